@@ -1,0 +1,1 @@
+"""Runs graphingest and its peers as whole processes, checks their outputs and prints the ratios."""

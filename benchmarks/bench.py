@@ -1,0 +1,55 @@
+"""What the cases of one run share: the options, the cached inputs and the scratch folders."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.inputs import tpch, transit
+from benchmarks.peers import environment
+
+
+@dataclass
+class Bench:
+    work: Path
+    peers: Path
+    repeat: int
+    shrink: float
+    peers_python: Path | None = None
+    # The folders in which a case left a checked workspace, by TPC-H scale.
+    ingested: dict[float, Path] = field(default_factory=dict)
+
+    def python(self) -> Path:
+        """The peers' Python. Cases that have no peer never install it."""
+        if self.peers_python is None:
+            self.peers_python = environment.prepare(self.peers)
+        return self.peers_python
+
+    def tpch(self, scale: float) -> Path:
+        return self._input("tpch", max(scale * self.shrink, tpch.LEAST_SCALE), tpch.build)
+
+    def transit(self, size: float) -> Path:
+        return self._input("transit", size * self.shrink, transit.build)
+
+    def scratch(self, name: str) -> Path:
+        """An empty folder. Its case removes it on success, so that after a failure the outputs remain."""
+        folder = self.work / "scratch" / name
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        return folder
+
+    def close(self) -> None:
+        for folder in self.ingested.values():
+            shutil.rmtree(folder)
+
+    def _input(self, name: str, size: float, build: Callable[[Path, float], None]) -> Path:
+        path = self.work / "inputs" / f"{name}-{size:g}.sqlite"
+        if not path.exists():
+            print(f"Generating {path}", file=sys.stderr)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(".partial")
+            partial.unlink(missing_ok=True)
+            build(partial, size)
+            partial.rename(path)
+        return path

@@ -1,0 +1,25 @@
+"""The cases by name, in the order in which they run: an ingest leaves its workspace to the republish."""
+
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.bench import Bench
+from benchmarks.cases import files, startup, stores
+from benchmarks.report import Result
+
+CASES: dict[str, Callable[[Bench], Result]] = {
+    "help": startup.show_help,
+    "convert": partial(files.convert, scale=0.1),
+    "mapping": partial(files.mapping, size=1),
+    "ingest-small": partial(stores.ingest, scale=0.02, target=2),
+    "ingest": partial(stores.ingest, scale=0.1, target=1.5),
+    "republish": partial(stores.republish, scale=0.1, target=12),
+    "memory-convert": partial(files.convert_alone, scale=1),
+    "memory-mapping": partial(files.mapping_alone, size=10),
+    "memory-ingest": partial(stores.ingest, scale=1),
+    "memory-republish": partial(stores.republish, scale=1),
+}
+GROUPS = {
+    "default": [name for name in CASES if not name.startswith("memory-")],
+    "memory": [name for name in CASES if name.startswith("memory-")],
+}

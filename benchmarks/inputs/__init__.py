@@ -1,0 +1,1 @@
+"""Seeded generators of the databases that the cases read."""

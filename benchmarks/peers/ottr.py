@@ -1,0 +1,47 @@
+"""maplib, which runs OTTR templates. They are derived from the R2RML, so that the IRIs agree."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pyoxigraph import QuerySolutions, RdfFormat, Store
+
+from benchmarks.process import Measurement, measure
+
+NAME = "maplib"
+SCRIPT = Path(__file__).with_name("run_maplib.py")
+
+RULES = """
+PREFIX rr: <http://www.w3.org/ns/r2rml#>
+SELECT ?table ?subject ?class ?predicate ?template ?column ?datatype WHERE {
+  ?map rr:logicalTable/rr:tableName ?table ; rr:subjectMap ?subjectMap ; rr:predicateObjectMap ?pair .
+  ?subjectMap rr:template ?subject ; rr:class ?class .
+  ?pair rr:predicate|(rr:predicateMap/rr:constant) ?predicate ; rr:objectMap ?object .
+  OPTIONAL { ?object rr:template ?template }
+  OPTIONAL { ?object rr:column ?column }
+  OPTIONAL { ?object rr:datatype ?datatype }
+}
+ORDER BY ?table ?predicate
+"""
+
+
+def convert(python: Path, database: Path, mapping: Path, output: Path) -> Measurement:
+    """Run a generated mapping to N-Triples. Reading the R2RML is not timed: maplib's users write none."""
+    output.unlink(missing_ok=True)
+    plan = output.with_suffix(".json")
+    plan.write_text(json.dumps(_tables(mapping), indent=2))
+    return measure([python, SCRIPT, database, plan, output])
+
+
+def _tables(mapping: Path) -> list[dict[str, Any]]:
+    store = Store()
+    store.load(path=mapping, format=RdfFormat.TURTLE, base_iri=mapping.as_uri())
+    solutions = store.query(RULES)
+    assert isinstance(solutions, QuerySolutions)
+    names = [variable.value for variable in solutions.variables]
+    tables: dict[str, dict[str, Any]] = {}
+    for solution in solutions:
+        rule = {name: solution[name].value for name in names if solution[name] is not None}
+        head = {name: rule.pop(name) for name in ("table", "subject", "class")}
+        tables.setdefault(head["table"], {**head, "objects": []})["objects"].append(rule)
+    return list(tables.values())

@@ -1,0 +1,67 @@
+"""`run_maplib.py DATABASE PLAN OUTPUT`: the process that is timed for maplib, in the peers' environment."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from adbc_driver_sqlite import dbapi
+from maplib import IRI, Model, Parameter, RDFType, Template, Triple, Variable
+
+RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
+XSD = "http://www.w3.org/2001/XMLSchema#"
+
+
+def iri(template: str) -> pl.Expr:
+    # TPC-H's keys are integers, so maplib is spared percent-encoding.
+    parts = re.split(r'\{"?(.*?)"?\}', template)
+    return pl.concat_str(pl.col(part) if n % 2 else pl.lit(part) for n, part in enumerate(parts) if part)
+
+
+def term(rule: dict[str, str]) -> pl.Expr:
+    if "template" in rule:
+        return iri(rule["template"])
+    column = pl.col(rule["column"].strip('"'))
+    return column.str.to_date("%Y-%m-%d") if rule.get("datatype") == XSD + "date" else column
+
+
+def read(connection: dbapi.Connection, table: dict[str, Any]) -> pl.DataFrame:
+    # maplib refuses decimal columns, so it gets doubles.
+    columns = [
+        f"CAST({rule['column']} AS REAL) AS {rule['column']}"
+        if rule.get("datatype") == XSD + "decimal"
+        else rule["column"]
+        for rule in table["objects"]
+        if "column" in rule
+    ]
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {', '.join(columns)} FROM {table['table']}")
+        return pl.DataFrame(cursor.fetch_arrow_table())
+
+
+def add(model: Model, table: dict[str, Any], rows: pl.DataFrame) -> None:
+    subject = Variable("subject")
+    terms = {"subject": iri(table["subject"])}
+    parameters = [Parameter(subject, rdf_type=RDFType.IRI)]
+    triples = [Triple(subject, IRI(RDF_TYPE), IRI(table["class"]))]
+    for number, rule in enumerate(table["objects"]):
+        name = f"object{number}"
+        terms[name] = term(rule)
+        parameters.append(Parameter(Variable(name), rdf_type=RDFType.IRI if "template" in rule else None))
+        triples.append(Triple(subject, IRI(rule["predicate"]), Variable(name)))
+    template = Template(IRI(table["class"] + "Template"), parameters, triples)
+    model.map(template, rows.select(**terms), validate_iris=False)
+
+
+def main(database: str, plan: str, output: str) -> None:
+    model = Model()
+    with dbapi.connect(database) as connection:
+        for table in json.loads(Path(plan).read_text()):
+            add(model, table, read(connection, table))
+    model.write(output, format="ntriples")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

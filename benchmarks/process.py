@@ -1,0 +1,91 @@
+"""Runs a command, and measures its wall time and the peak memory of its process tree."""
+
+import itertools
+import shlex
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.errors import BenchmarkError
+
+Command = Sequence[str | Path]
+
+SAMPLE_SECONDS = 0.025
+# Finding children reads the whole process table, so it is done less often than reading their memory.
+SAMPLES_PER_SEARCH = 10
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_bytes: int
+
+    def then(self, other: "Measurement") -> "Measurement":
+        """The cost of this step followed by another."""
+        return Measurement(self.seconds + other.seconds, max(self.peak_bytes, other.peak_bytes))
+
+
+class _Sampler(threading.Thread):
+    """Sums resident memory. Proportional set sizes would be finer, but reading them stalls the process."""
+
+    def __init__(self, pid: int) -> None:
+        super().__init__(daemon=True)
+        self.root = psutil.Process(pid)
+        self.finished = threading.Event()
+        self.peak = 0
+
+    def run(self) -> None:
+        tree = [self.root]
+        for sample in itertools.count(1):
+            if self.finished.wait(SAMPLE_SECONDS):
+                return
+            if sample % SAMPLES_PER_SEARCH == 0:
+                with suppress(psutil.Error):
+                    tree = [self.root, *self.root.children(recursive=True)]
+            self.peak = max(self.peak, sum(map(_resident, tree)))
+
+
+def _resident(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_info().rss)
+    except psutil.Error:
+        return 0
+
+
+def measure(command: Command) -> Measurement:
+    """Run a command to its end. Its output is shown only if it fails."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process:
+            sampler = _Sampler(process.pid)
+            sampler.start()
+            try:
+                status = process.wait()
+                seconds = time.perf_counter() - start
+            finally:
+                sampler.finished.set()
+                sampler.join()
+        if status:
+            log.seek(0)
+            raise _failure(command, status, log.read())
+    return Measurement(seconds, sampler.peak)
+
+
+def run(command: Command) -> str:
+    """Run a command that is not timed, and return its standard output."""
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise _failure(command, done.returncode, done.stdout + done.stderr)
+    return done.stdout
+
+
+def _failure(command: Command, status: int, output: str) -> BenchmarkError:
+    tail = "\n".join(output.splitlines()[-20:])
+    return BenchmarkError(f"`{shlex.join(map(str, command))}` ended with status {status}:\n{tail}")

@@ -1,0 +1,49 @@
+"""graphingest, through its command line only."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from benchmarks.host import script
+from benchmarks.process import Command, Measurement, measure, run
+
+DATASET = "tpch"
+
+
+def convert(database: Path, output: Path, mapping: Path | None = None) -> Measurement:
+    output.unlink(missing_ok=True)
+    how: Command = ["--mapping", mapping] if mapping else ["--name", DATASET]
+    return measure(_command("convert", database, *how, "-o", output))
+
+
+def ingest(database: Path, workspace: Path) -> Measurement:
+    """Build a workspace from nothing."""
+    shutil.rmtree(workspace, ignore_errors=True)
+    return measure(_command("ingest", database, "--name", DATASET, "--workspace", workspace))
+
+
+def publish(workspace: Path) -> Measurement:
+    return measure(_command("publish", DATASET, "--workspace", workspace))
+
+
+def show_help() -> Measurement:
+    return measure(_command("--help"))
+
+
+def query(workspace: Path, file: Path) -> str:
+    """The answer as CSV."""
+    options = ["--dataset", DATASET, "--format", "csv", "--timeout", "600"]
+    return run(_command("query", "--file", file, *options, "--workspace", workspace))
+
+
+def export_mapping(database: Path, output: Path) -> Path:
+    """Write the R2RML that graphingest generates for the database, for the peers to run."""
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        workspace = Path(folder, "workspace")
+        run(_command("ingest", database, "--name", DATASET, "--workspace", workspace, "--no-publish"))
+        run(_command("export", DATASET, "--part", "mapping", "-o", output, "--workspace", workspace))
+    return output
+
+
+def _command(*arguments: str | Path) -> Command:
+    return [script("graphingest"), *arguments]

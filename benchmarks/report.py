@@ -1,0 +1,87 @@
+"""Results, and the Markdown that shows them."""
+
+import platform
+import statistics
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+
+from benchmarks.bench import Bench
+from benchmarks.host import hardware
+from benchmarks.peers import environment, ottr
+from benchmarks.process import Measurement
+
+MEMORY_LIMIT = 1.5e9
+HEADINGS = ("Case", "Input", "Triples", "Time", "Memory", "Peer", "Its time", "Its memory", "Ratio", "Target")
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    runs: list[Measurement]
+    target: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """graphingest's runs of one case, whose output was checked."""
+
+    input: str
+    triples: int | None
+    runs: list[Measurement]
+    peers: tuple[Peer, ...] = ()
+    time_limit: float | None = None
+
+
+def render(bench: Bench, results: dict[str, Result], failed: list[str]) -> str:
+    rows = [list(HEADINGS), ["---"] * len(HEADINGS)]
+    for case, result in results.items():
+        rows += [_row(case, result, peer) for peer in result.peers or [None]]
+    notes = [
+        f"Times are medians of {bench.repeat} run(s). Memory is the highest peak, summed over all processes.",
+        f"Hardware: {hardware()}.",
+        f"Versions: {_versions(bench)}.",
+    ]
+    if any(peer.name == ottr.NAME for result in results.values() for peer in result.peers):
+        notes.append("maplib writes decimals as xsd:double and integers as xsd:long; the check allows both.")
+    if bench.shrink != 1:
+        notes.append(f"Sizes were multiplied by {bench.shrink:g}. The targets are meant for the full sizes.")
+    if failed:
+        notes.append(f"**Failed, so not shown: {', '.join(failed)}.**")
+    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", *(f"- {note}" for note in notes)])
+
+
+def _row(case: str, result: Result, peer: Peer | None) -> list[str]:
+    triples = "" if result.triples is None else f"{result.triples:,}"
+    targets = {f"under {MEMORY_LIMIT / 1e9:g} GB": _peak(result.runs) < MEMORY_LIMIT}
+    against = ["", "", "", ""]
+    if peer:
+        ratio = _median(peer.runs) / _median(result.runs)
+        against = [peer.name, *_cost(peer.runs), f"{ratio:.2f}x"]
+        targets = {f"{peer.target:g}x": ratio >= peer.target, **targets}
+    if result.time_limit:
+        targets = {f"under {result.time_limit:g} s": _median(result.runs) < result.time_limit}
+    verdict = "; ".join(f"{target} {'met' if met else '**missed**'}" for target, met in targets.items())
+    return [case, result.input, triples, *_cost(result.runs), *against, verdict]
+
+
+def _cost(runs: list[Measurement]) -> list[str]:
+    return [f"{_median(runs):.2f} s", f"{_peak(runs) / 1e6:,.0f} MB"]
+
+
+def _median(runs: list[Measurement]) -> float:
+    return statistics.median(run.seconds for run in runs)
+
+
+def _peak(runs: list[Measurement]) -> int:
+    return max(run.peak_bytes for run in runs)
+
+
+def _versions(bench: Bench) -> str:
+    versions = {"Python": platform.python_version()}
+    for name in ("graphingest", "duckdb", "pyarrow", "pyoxigraph"):
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    if bench.peers_python:
+        versions |= environment.versions(bench.peers_python)
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
