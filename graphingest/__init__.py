@@ -1,0 +1,26 @@
+"""Turn databases into a versioned knowledge graph, and keep it true as they change.
+
+workspace = graphingest.open("graphingest-workspace")
+shop = workspace.ingest("shop.sqlite").dataset
+shop.query("SELECT ?name { ?c :Customer.name ?name }").to_arrow()
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0.dev0"
+
+if TYPE_CHECKING:
+    from graphingest.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """The names of `graphingest.api`, imported on first use so that the command line starts quickly."""
+        if not name.startswith("_") or name == "__all__":
+            api = import_module("graphingest.api")
+            if name == "__all__" or name in api.__all__:
+                return getattr(api, name)
+        raise AttributeError(f"module 'graphingest' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*import_module("graphingest.api").__all__, "__version__"]

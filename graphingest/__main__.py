@@ -1,0 +1,5 @@
+"""Runs the command line as `python -m graphingest`."""
+
+from graphingest.cli import main
+
+main()

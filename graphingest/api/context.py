@@ -1,0 +1,62 @@
+"""What all handles of one open workspace share."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO
+
+import sqlalchemy as sa
+
+from graphingest.progress import Progress
+from graphingest.query.results import QueryResult
+from graphingest.query.running import run_query
+from graphingest.query.workers import Workers
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.storage.faults import storage_faults
+from graphingest.storage.output import as_output
+
+PathLike = str | os.PathLike[str]
+Target = PathLike | IO[bytes]
+
+
+@dataclass(frozen=True)
+class Context:
+    """Methods that write import the pipeline when called, so that a query does not load DuckDB or drivers."""
+
+    folder: WorkspaceFolder
+    progress: Progress
+    workers: Workers = field(default_factory=Workers)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """A consistent view of the records."""
+        with storage_faults(), self.folder.transaction() as connection:
+            yield connection
+
+    @contextmanager
+    def editing(self, *, create: bool = False) -> Iterator[sa.Connection]:
+        """A change to the records alone."""
+        with (
+            storage_faults(),
+            self.folder.writing(self.progress, create=create),
+            self.folder.transaction(write=True) as connection,
+        ):
+            yield connection
+
+    @storage_faults()
+    def query(self, query: str, edition: str | None, timeout: float | None) -> QueryResult:
+        """Run a query on one edition or on all."""
+        return run_query(self.folder, self.workers, query, edition, timeout)
+
+    @storage_faults()
+    def export(self, edition: str, output: Target, part: str, format: str | None) -> None:
+        """Write a part of an edition."""
+        from graphingest.pipeline.exporting import export
+
+        export(self.folder, edition, as_output(output), part, format, self.progress)
+
+
+def as_tuple(values: str | Iterable[str]) -> tuple[str, ...]:
+    """One name or several. A string is never taken for a list of its letters."""
+    return (values,) if isinstance(values, str) else tuple(values)

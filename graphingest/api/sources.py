@@ -1,0 +1,71 @@
+"""Handles on sources."""
+
+from collections.abc import Iterator
+
+from graphingest.api.context import Context, PathLike
+from graphingest.records import sources
+from graphingest.records.sources import SchemaVersion, SourceInfo
+from graphingest.sources.location import Location
+from graphingest.storage.faults import storage_faults
+
+
+class Source:
+    """A database with a selection of its tables and columns."""
+
+    def __init__(self, context: Context, name: str) -> None:
+        self._context = context
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"<Source {self.name}>"
+
+    def info(self) -> SourceInfo:
+        """The source's location, selection and datasets."""
+        with self._context.reading() as connection:
+            return sources.get_source(connection, self.name)
+
+    def schemas(self) -> list[SchemaVersion]:
+        """The newest snapshot of each schema."""
+        with self._context.reading() as connection:
+            return list(sources.current_schemas(connection, self.name).values())
+
+    def set(self, *, location: PathLike) -> None:
+        """Move the source, or give it a new password. The new location must open."""
+        from graphingest.pipeline.locations import NamedLocation, save_location
+        from graphingest.sources.databases import open_database
+
+        moved = NamedLocation(self.name, Location.parse(location))
+        with open_database(moved.location), self._context.editing() as connection:
+            save_location(
+                self._context.folder, connection, moved, sources.get_source(connection, self.name).settings
+            )
+
+
+class Sources:
+    """A workspace's sources, by name."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __getitem__(self, name: str) -> Source:
+        return Source(self._context, Source(self._context, name).info().name)
+
+    def __iter__(self) -> Iterator[Source]:
+        return (Source(self._context, info.name) for info in self.list())
+
+    def __contains__(self, name: object) -> bool:
+        return any(info.name == name for info in self.list())
+
+    def list(self) -> list[SourceInfo]:
+        """All sources."""
+        if not self._context.folder.exists:
+            return []
+        with self._context.reading() as connection:
+            return sources.list_sources(connection)
+
+    @storage_faults()
+    def remove(self, name: str) -> None:
+        """Forget a source that feeds no dataset."""
+        from graphingest.pipeline.removal import remove_source
+
+        remove_source(self._context.folder, name, self._context.progress)

@@ -1,0 +1,200 @@
+"""The workspace, from which every other handle is reached."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypedDict, Unpack
+
+from graphingest.api.context import Context, PathLike, Target, as_tuple
+from graphingest.api.datasets import Dataset, Datasets, Part, Runs, require_success
+from graphingest.api.sources import Source, Sources
+from graphingest.api.store import Store
+from graphingest.pipeline.requests import Converted, ConvertRequest, IngestRequest
+from graphingest.progress import Progress
+from graphingest.query.results import QueryResult
+from graphingest.records.folder import WorkspaceFolder, read_settings, write_settings
+from graphingest.records.runs import Run
+from graphingest.records.settings import WorkspaceSettings
+from graphingest.sources.selection import Selection
+from graphingest.storage.faults import storage_faults
+from graphingest.storage.output import as_output
+
+
+class Patterns(TypedDict, total=False):
+    """What to read from a source. Each is one pattern or several, and an exclusion wins."""
+
+    schemas: str | Iterable[str]
+    tables: str | Iterable[str]
+    exclude_tables: str | Iterable[str]
+    columns: str | Iterable[str]
+    exclude_columns: str | Iterable[str]
+
+
+class ConvertOptions(Patterns, total=False):
+    """The keywords of `Workspace.convert`."""
+
+    mapping: PathLike | None
+    direct: bool
+    name: str | None
+    base_iri: str | None
+    format: str | None
+
+
+@dataclass(frozen=True)
+class IngestResult:
+    """What an ingest made. `run` is None if it did not publish, and `notes` say what was left out."""
+
+    source: Source
+    dataset: Dataset
+    run: Run | None
+    notes: tuple[str, ...]
+
+
+class Workspace:
+    """One folder with the records, the data store and the graph store. Threads may share it."""
+
+    def __init__(self, path: PathLike | None = None, *, progress: Progress | None = None) -> None:
+        given = path or os.environ.get("GRAPHINGEST_WORKSPACE") or "graphingest-workspace"
+        self.path = Path(given).expanduser().resolve()
+        self._context = Context(WorkspaceFolder(self.path), progress or Progress())
+        self.sources = Sources(self._context)
+        self.datasets = Datasets(self._context)
+        self.runs = Runs(self._context)
+        self.store = Store(self._context)
+
+    def __repr__(self) -> str:
+        return f"<Workspace {self.path}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the idle query processes. They also end with the program."""
+        self._context.workers.close()
+
+    @storage_faults()
+    def ingest(
+        self,
+        source: PathLike,
+        *,
+        name: str | None = None,
+        dataset: str | None = None,
+        base_iri: str | None = None,
+        mapping: PathLike | None = None,
+        model: PathLike | None = None,
+        ntriples: bool | None = None,
+        publish: bool = True,
+        **patterns: Unpack[Patterns],
+    ) -> IngestResult:
+        """Register or reload a source, update its dataset's model and mappings, and publish.
+
+        `source` is a SQLAlchemy URL, a SQLite file or the name of a known source. `mapping` is an R2RML file
+        to use in place of generated mappings, and `model` its ontology. Patterns add to those given before.
+        If some jobs fail, the others are published and JobsFailedError is raised.
+        """
+        from graphingest.pipeline.ingesting import ingest
+
+        request = IngestRequest(
+            source,
+            name,
+            dataset,
+            _selection(patterns),
+            base_iri,
+            _path(mapping),
+            _path(model),
+            ntriples,
+            publish,
+        )
+        done = ingest(self._context.folder, request, self._context.progress)
+        handle = Dataset(self._context, done.dataset)
+        return IngestResult(
+            Source(self._context, done.source),
+            handle,
+            done.run and require_success(done.run, handle),
+            done.notes,
+        )
+
+    @storage_faults()
+    def convert(
+        self,
+        source: PathLike,
+        output: Target,
+        *,
+        mapping: PathLike | None = None,
+        direct: bool = False,
+        name: str | None = None,
+        base_iri: str | None = None,
+        format: str | None = None,
+        **patterns: Unpack[Patterns],
+    ) -> Converted:
+        """Write a source as RDF, and change nothing in the workspace.
+
+        It uses the R2RML file `mapping`, or the W3C Direct Mapping if `direct`, or else the mapping that
+        `ingest` would generate. A file appears whole or not at all.
+        """
+        from graphingest.pipeline.converting import convert
+
+        request = ConvertRequest(
+            source, as_output(output), format, name, _selection(patterns), base_iri, _path(mapping), direct
+        )
+        return convert(self._context.folder, request, self._context.progress)
+
+    def query(self, query: str, *, dataset: str | None = None, timeout: float | None = None) -> QueryResult:
+        """Run a SPARQL query on one dataset's Default Edition, or on all of them together."""
+        return self._context.query(query, dataset, timeout)
+
+    def export(self, edition: str, output: Target, *, part: Part = "data", format: str | None = None) -> None:
+        """Write a part of an edition, such as `shop` or `shop@run:7`, to a file or a binary stream."""
+        self._context.export(edition, output, part, format)
+
+    @storage_faults()
+    def settings(self) -> WorkspaceSettings:
+        """The workspace's settings."""
+        return self._context.folder.settings()
+
+    def set(
+        self,
+        *,
+        base_iri: str | None = None,
+        query_timeout: float | None = None,
+        query_memory_mb: int | None = None,
+        writer_wait: float | None = None,
+    ) -> WorkspaceSettings:
+        """Change the settings that are given."""
+        with self._context.editing(create=True) as connection:
+            settings = read_settings(connection).changed(
+                base_iri=base_iri,
+                query_timeout=query_timeout,
+                query_memory_mb=query_memory_mb,
+                writer_wait=writer_wait,
+            )
+            write_settings(connection, settings)
+        return settings
+
+
+def open(path: PathLike | None = None, *, progress: Progress | None = None) -> Workspace:
+    """The workspace at `path`, else at GRAPHINGEST_WORKSPACE, else ./graphingest-workspace.
+
+    It is made when it is first written to.
+    """
+    return Workspace(path, progress=progress)
+
+
+def convert(source: PathLike, output: Target, **options: Unpack[ConvertOptions]) -> Converted:
+    """Write a source as RDF, with no workspace needed. See `Workspace.convert`."""
+    return Workspace().convert(source, output, **options)
+
+
+def _selection(patterns: Patterns) -> Selection:
+    if unknown := patterns.keys() - Patterns.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = {name: as_tuple(values) for name, values in patterns.items()}  # type: ignore[arg-type]
+    return Selection(all_tables=not given.get("tables"), **given)
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)

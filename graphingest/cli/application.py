@@ -1,0 +1,137 @@
+"""The root command, the options that every command takes, and how errors end a command."""
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from graphingest import __version__
+from graphingest.cli.output import note, print_json
+from graphingest.errors import GraphingestError, UsageError
+
+if TYPE_CHECKING:
+    from graphingest.api import Workspace
+
+_STYLE: dict[str, Any] = {
+    "no_args_is_help": True,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["--help", "-h"], "max_content_width": 110},
+}
+WorkspaceOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace",
+        metavar="DIR",
+        help="The workspace. Default: GRAPHINGEST_WORKSPACE, or ./graphingest-workspace.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+DebugOption = Annotated[bool, typer.Option("--debug", help="Show a traceback with an error.")]
+
+app = typer.Typer(**_STYLE)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What a command gets from the options that all share."""
+
+    workspace: "Workspace"
+    json: bool
+
+    def show(self, result: object, as_text: Callable[[], None]) -> None:
+        """Print a result as JSON if that was asked for, and else as text."""
+        print_json(result) if self.json else as_text()
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"graphingest {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    context: typer.Context,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+    debug: DebugOption = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn databases into a versioned knowledge graph, and query it with SPARQL.
+
+    Start with: graphingest ingest SOURCE
+    """
+    context.obj = workspace, json, debug
+
+
+def group(name: str, description: str) -> typer.Typer:
+    """A command with subcommands."""
+    subcommands = typer.Typer(help=description, **_STYLE)
+    app.add_typer(subcommands, name=name)
+    return subcommands
+
+
+def command(parent: typer.Typer, name: str) -> Callable[[Callable[..., None]], None]:
+    """Register a function whose first parameter is an Invocation, adding the shared options to its own."""
+
+    def register(function: Callable[..., None]) -> None:
+        def run(
+            context: typer.Context,
+            workspace: WorkspaceOption = None,
+            json: JsonOption = False,
+            debug: DebugOption = False,
+            **own: Any,
+        ) -> None:
+            root_workspace, root_json, root_debug = context.obj
+            _invoke(
+                functools.partial(function, **own),
+                workspace or root_workspace,
+                json or root_json,
+                debug or root_debug,
+            )
+
+        own = list(inspect.signature(function).parameters.values())[1:]
+        context, *shared, _ = inspect.signature(run).parameters.values()
+        parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (context, *own, *shared)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        parent.command(name, help=inspect.getdoc(function))(run)
+
+    return register
+
+
+def _invoke(function: Callable[[Invocation], None], path: Path | None, json: bool, debug: bool) -> None:
+    from graphingest.api import Workspace
+    from graphingest.cli.progress import TerminalProgress
+
+    try:
+        with Workspace(path, progress=TerminalProgress()) as workspace:
+            function(Invocation(workspace, json))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python must not flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (typer.Exit, typer.Abort):
+        raise
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        raise typer.Exit(130) from None
+    except Exception as error:
+        if debug:
+            raise
+        if isinstance(error, GraphingestError):
+            note(str(error))
+        else:
+            note(
+                f"Unexpected {type(error).__name__}: {str(error)[:500]}\nRun again with --debug to see where."
+            )
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None

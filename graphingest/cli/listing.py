@@ -1,0 +1,38 @@
+"""What the groups that list, show and remove things share."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from graphingest.cli.application import Invocation
+from graphingest.cli.output import note, print_table, printable
+
+Name = Annotated[str, Argument(metavar="NAME")]
+Dataset = Annotated[str, Argument(metavar="DATASET")]
+Job = Annotated[str, Argument(metavar="JOB")]
+RunNumber = Annotated[int, Argument(metavar="NUMBER")]
+Yes = Annotated[
+    bool, Option("--yes", "-y", help="Do not ask first. Nothing is asked when there is no terminal.")
+]
+
+
+def show_list(
+    call: Invocation, items: Sequence[object], headers: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    """Print a list as a table, or say what to do if it is empty."""
+    empty = f"Nothing to list in {call.workspace.path}. Start with `graphingest ingest SOURCE`."
+    call.show(items, lambda: print_table(headers, rows) if items else note(empty))
+
+
+def confirm(yes: bool, question: str) -> None:
+    """Ask before deleting, if there is somebody to ask."""
+    if not yes and sys.stdin.isatty():
+        typer.confirm(question, abort=True, err=True)
+
+
+def show_removed(call: Invocation, noun: str, name: str | int) -> None:
+    """Say that something is gone."""
+    call.show({"removed": noun, "name": name}, lambda: print(printable(f"Removed {noun} {name}.")))

@@ -1,0 +1,74 @@
+"""The `source` commands."""
+
+from typing import Annotated
+
+from typer import Option
+
+from graphingest.cli.application import Invocation, command, group
+from graphingest.cli.listing import Name, show_list, show_removed
+from graphingest.cli.output import print_fields, print_table, printable
+
+sources = group("source", "The databases that feed datasets.")
+
+
+@command(sources, "list")
+def list_sources(call: Invocation) -> None:
+    """List the sources."""
+    found = call.workspace.sources.list()
+    show_list(
+        call,
+        found,
+        ["source", "location", "datasets"],
+        ((s.name, s.location, ", ".join(s.datasets)) for s in found),
+    )
+
+
+@command(sources, "show")
+def show_source(call: Invocation, name: Name) -> None:
+    """Show a source's selection and the tables of its schemas."""
+    source = call.workspace.sources[name]
+    info, schemas = source.info(), source.schemas()
+
+    def as_text() -> None:
+        patterns = {
+            key.replace("_", " "): ", ".join(value)
+            for key, value in info.settings.selection
+            if key != "all_tables"
+        }
+        print_fields(
+            {"source": info.name, "location": info.location, "datasets": ", ".join(info.datasets), **patterns}
+        )
+        for each in schemas:
+            print(f"\nSchema {printable(each.schema.name)}, version {each.version}")
+            rows = (
+                (
+                    t.name,
+                    "view" if t.is_view else "table",
+                    len(t.columns),
+                    ", ".join(t.primary_key),
+                    len(t.foreign_keys),
+                )
+                for t in each.schema.tables
+            )
+            print_table(["name", "kind", "columns", "primary key", "foreign keys"], rows)
+
+    call.show({**vars(info), "schemas": schemas}, as_text)
+
+
+@command(sources, "set")
+def set_source(
+    call: Invocation,
+    name: Name,
+    location: Annotated[str, Option("--location", metavar="SOURCE", help="The new URL or file.")],
+) -> None:
+    """Move a source or change its password. Names, IRIs and history stay."""
+    source = call.workspace.sources[name]
+    source.set(location=location)
+    call.show(info := source.info(), lambda: print(printable(f"Source {name} is now at {info.location}.")))
+
+
+@command(sources, "remove")
+def remove_source(call: Invocation, name: Name) -> None:
+    """Forget a source that feeds no dataset, and its password."""
+    call.workspace.sources.remove(name)
+    show_removed(call, "source", name)

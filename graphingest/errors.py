@@ -1,0 +1,72 @@
+"""The errors that graphingest raises on purpose. Each says the cause and, where there is one, a next step."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class GraphingestError(Exception):
+    """Base class. `cause` says what went wrong and `hint` what to do about it."""
+
+    def __init__(self, cause: str, hint: str = "") -> None:
+        super().__init__(cause, hint)
+        self.cause = cause
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.hint}" if self.hint else self.cause
+
+
+class UsageError(GraphingestError):
+    """An argument is not valid, or does not go with another."""
+
+
+class NotFoundError(GraphingestError):
+    """A name matches no source, dataset, job, run, schema, table or column."""
+
+    def __init__(self, cause: str, hint: str = "", *, name: str = "", known: Iterable[str] = ()) -> None:
+        super().__init__(cause, hint or suggest(name, known))
+        self.name = name
+
+
+class ConflictError(GraphingestError):
+    """A change clashes with something that the workspace already holds."""
+
+
+class SourceError(GraphingestError):
+    """A source cannot be reached, opened or read."""
+
+
+class MappingError(GraphingestError):
+    """A mapping is not valid R2RML, or does not match its source."""
+
+
+class DataError(GraphingestError):
+    """Rows cannot be turned into triples as the mapping asks."""
+
+
+class QueryError(GraphingestError):
+    """A query is malformed, refused, or stopped at a limit."""
+
+
+class WorkspaceError(GraphingestError):
+    """A workspace is missing, damaged, or written by a newer version."""
+
+
+class BusyError(WorkspaceError):
+    """Another process is writing to the workspace."""
+
+
+class StorageError(GraphingestError):
+    """A file cannot be written or read, for example because the disk is full."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of the known names, or lists the first few."""
+    names = sorted(set(known))
+    by_folded = {each.casefold(): each for each in names}
+    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f'Did you mean "{by_folded[close[0]]}"?'
+    if not names:
+        return ""
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return f"Choose from: {', '.join(names[:10])}{more}."

@@ -1,0 +1,68 @@
+"""Components, and the graphs that are lists of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from graphingest.mapping.relations import BoundRule, bind
+from graphingest.model.description import Job, Vocabulary
+from graphingest.storage.files import StoredFile
+from graphingest.storage.misfits import Misfits
+from graphingest.storage.rowsets import Rowset
+
+
+@dataclass(frozen=True)
+class Component:
+    """What one successful job left: its rules and class, and the rowsets that they read, by job name."""
+
+    run: int
+    job: Job
+    rowsets: dict[str, Rowset]
+    triples: int
+    misfits: tuple[Misfits, ...] = ()
+    ntriples: StoredFile | None = None
+
+    @property
+    def id(self) -> tuple[int, str]:
+        """A job leaves at most one component in a run."""
+        return self.run, self.job.name
+
+    @property
+    def rows(self) -> Rowset:
+        """The rowset of the job's own table."""
+        return self.rowsets[self.job.name]
+
+    @property
+    def files(self) -> list[StoredFile]:
+        """The files that the component keeps alive."""
+        parquet = [file for rowset in self.rowsets.values() for file in rowset.files]
+        return [*parquet, self.ntriples] if self.ntriples else parquet
+
+    @cached_property
+    def bound_rules(self) -> list[BoundRule]:
+        """The rules with the rows that they read."""
+        return bind(self.job.mapping.rules, self.rowsets)
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A named graph: the set of its components' triples. Beside it stands a graph of its model and shapes."""
+
+    iri: str
+    vocabulary: Vocabulary
+    components: tuple[Component, ...]
+    triples: int
+
+    @property
+    def jobs(self) -> list[Job]:
+        """The jobs as they were when their components were published."""
+        return [component.job for component in self.components]
+
+    @property
+    def bound_rules(self) -> list[BoundRule]:
+        """The rules of all components."""
+        return [rule for component in self.components for rule in component.bound_rules]
+
+
+def model_graph_iri(graph_iri: str) -> str:
+    """The IRI of the graph that holds a graph's model and shapes."""
+    return f"{graph_iri}/model"

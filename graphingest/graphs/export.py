@@ -1,0 +1,87 @@
+"""Writes rules' statements, or a Turtle document, in an RDF format."""
+
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import IO
+
+from pyoxigraph import RdfFormat, parse, serialize
+
+from graphingest.errors import UsageError
+from graphingest.mapping.relations import BoundRule
+from graphingest.mapping.rules import constant_iri
+from graphingest.mapping.statements import Chunk, compile_rules, stream_lines
+from graphingest.progress import Advance
+from graphingest.storage.engine import Engine
+from graphingest.terms.formats import RDF_FORMATS
+
+
+def in_named_graph(bound: Iterable[BoundRule], iri: str) -> list[BoundRule]:
+    """The rules with their statements in one named graph."""
+    return [replace(each, rule=replace(each.rule, graph=constant_iri(iri))) for each in bound]
+
+
+def write_statements(
+    bound: Sequence[BoundRule],
+    engine: Engine,
+    output: IO[bytes],
+    format_name: str,
+    prefixes: Mapping[str, str],
+    advance: Advance,
+) -> int:
+    """Write each statement once, and give their number. Rules need a format with graphs to have any."""
+    written = 0
+
+    def counted() -> Iterator[Chunk]:
+        nonlocal written
+        for chunk in stream_lines(compile_rules(bound, engine.data), engine):
+            yield chunk
+            written += chunk.lines
+            advance(chunk.lines)
+
+    if format_name in ("nt", "nq"):
+        for chunk in counted():
+            output.write(chunk.data)
+    else:
+        lines = io.BufferedReader(_ChunkReader(counted()), 1 << 20)
+        _serialize(parse(lines, RdfFormat.N_QUADS, lenient=True), output, format_name, prefixes)
+    return written
+
+
+def write_document(turtle: str, base: str, output: IO[bytes], format_name: str) -> None:
+    """Write a Turtle document as it is, or its triples in another format."""
+    if format_name == "turtle":
+        output.write(turtle.encode())
+    else:
+        parser = parse(turtle, RdfFormat.TURTLE, base_iri=base)
+        _serialize(list(parser), output, format_name, parser.prefixes)
+
+
+def _serialize(
+    quads: Iterable[object], output: IO[bytes], format_name: str, prefixes: Mapping[str, str]
+) -> None:
+    try:
+        serialize(quads, output, RDF_FORMATS[format_name], prefixes=dict(prefixes))  # type: ignore[arg-type]
+    except ValueError as error:
+        raise UsageError(
+            f"The data cannot be written as {format_name}: {error}", "Use nt or turtle."
+        ) from None
+
+
+class _ChunkReader(io.RawIOBase):
+    """Chunks as one stream, for Oxigraph's parser."""
+
+    def __init__(self, chunks: Iterator[Chunk]) -> None:
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        if not self._rest and (chunk := next(self._chunks, None)):
+            self._rest = memoryview(chunk.data).cast("B")
+        size = min(len(buffer), len(self._rest))
+        buffer[:size] = self._rest[:size]
+        self._rest = self._rest[size:]
+        return size

@@ -1,0 +1,1 @@
+"""Rules, their R2RML form, and their compilation to SQL."""

@@ -1,0 +1,61 @@
+"""How a foreign key becomes a rule: a template on the child's own columns where possible, else a join."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+from graphingest.mapping.rules import Join, Reference, Rule, TermMap
+from graphingest.sources.schema import Column, ForeignKey, Lookup, Table, TableId
+from graphingest.storage.rowsets import DERIVED
+from graphingest.terms.datatypes import Kind
+
+
+def matching_columns(child: Table, key: ForeignKey, parent: Table) -> tuple[Column, ...]:
+    """The columns to read so that the child's values are spelt as the parent's are.
+
+    Where the database takes `abc` for `ABC`, only it knows which row is meant, so it looks the row up.
+    """
+    own = [child.by_name[name] for name in key.columns]
+    referred = [parent.by_name[name] for name in key.parent_columns]
+    is_unique = any(set(key.parent_columns) == set(each) for each in parent.keys)
+    if not is_unique or all(map(_spelt_alike, own, referred)):
+        return tuple(own)
+    name = json.dumps([key.columns, key.parent, key.parent_columns], ensure_ascii=False)
+    return tuple(
+        replace(column, name=f"{DERIVED}{position} {name}", nullable=True, lookup=Lookup(key, position))
+        for position, column in enumerate(referred)
+    )
+
+
+def _spelt_alike(own: Column, referred: Column) -> bool:
+    kinds = {own.type.kind, referred.type.kind}
+    if kinds == {Kind.STRING}:
+        return not (own.loose or referred.loose)
+    return kinds <= {Kind.INTEGER, Kind.DECIMAL} or (
+        len(kinds) == 1 and own.type.zoned == referred.type.zoned
+    )
+
+
+def link_rule(table: str, subject: TermMap, predicate: TermMap, parent_subject: TermMap, join: Join) -> Rule:
+    """The rule that links each row of `table` to the row that `join` describes."""
+    own_by_parent = {parent: own for own, parent in join.conditions}
+    if set(own_by_parent) != set(parent_subject.columns):
+        return Rule(table, subject, predicate, parent_subject, join=join)
+    parts = (
+        Reference(own_by_parent[p.column]) if isinstance(p, Reference) else p for p in parent_subject.parts
+    )
+    return Rule(table, subject, predicate, replace(parent_subject, parts=tuple(parts)))
+
+
+def linkable_keys(child: Table, tables: Mapping[TableId, Table]) -> list[ForeignKey]:
+    """The child's foreign keys whose parent table and columns are among those read."""
+    return [
+        key
+        for key in child.foreign_keys
+        if key.parent in tables and set(key.parent_columns) <= tables[key.parent].by_name.keys()
+    ]
+
+
+def with_added_columns(table: Table, columns: list[Column]) -> Table:
+    """The table with those of the columns that it does not have yet."""
+    return replace(table, columns=tuple(dict.fromkeys([*table.columns, *columns])))

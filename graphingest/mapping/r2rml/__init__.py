@@ -1,0 +1,1 @@
+"""Reading a user's R2RML document, and resolving it against a source."""

@@ -1,0 +1,131 @@
+"""Rules bound to rowsets, and the relation that such rules read, as SQL."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from graphingest.mapping.rules import Join, Rule
+from graphingest.storage.files import DataStore
+from graphingest.storage.rowsets import ColumnSql, Rowset, comparable, rowset_sql
+from graphingest.terms.datatypes import Kind
+from graphingest.terms.overlap import overlapping_groups
+from graphingest.terms.quoting import sql_identifier
+
+_PARENT = "parent:"
+_NUMBERS = {Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE}
+
+
+@dataclass(frozen=True, eq=False)
+class BoundRule:
+    """A rule with the rows that it reads."""
+
+    rule: Rule
+    rows: Rowset
+    parent_rows: Rowset | None
+
+    @property
+    def scan(self) -> tuple[str, str | None, Join | None]:
+        """Equal for rules that can share one pass over their rows."""
+        return self.rows.id, self.parent_rows.id if self.parent_rows else None, self.rule.join
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """The kinds of the columns that the statement is made from."""
+        own = [self.rows.by_name[name] for name in self.rule.own_columns]
+        parents = (
+            [self.parent_rows.by_name[name] for name in self.rule.parent_columns] if self.parent_rows else []
+        )
+        return [column.type.kind for column in own + parents]
+
+    @property
+    def gives_no_repeats(self) -> bool:
+        """Whether keys prove that no two rows give the same statement."""
+        told = [column for term in self.rule.own_terms if term.is_injective for column in term.columns]
+        own_known = self.rows.is_key(told)
+        if self.rule.join is None or self.parent_rows is None:
+            return own_known
+        parent_known = self.rule.object.is_injective and self.parent_rows.is_key(self.rule.parent_columns)
+        own_side, parent_side = zip(*self.rule.join.conditions, strict=True)
+        # Across kinds, values that differ as keys (1 and 1.0E0) can be equal in the join.
+        alike = all(
+            self.rows.by_name[own].type.kind is self.parent_rows.by_name[parent].type.kind
+            for own, parent in self.rule.join.conditions
+        )
+        if own_known:
+            return parent_known or (alike and self.parent_rows.is_key(parent_side))
+        return parent_known and alike and self.rows.is_key(own_side)
+
+
+def bind(rules: Iterable[Rule], rowsets: Mapping[str, Rowset]) -> list[BoundRule]:
+    """The rules with their rowsets. A join to a table that has no rows stored yet gives nothing."""
+    return [
+        BoundRule(rule, rowsets[rule.table], rowsets[rule.join.table] if rule.join else None)
+        for rule in rules
+        if rule.join is None or rule.join.table in rowsets
+    ]
+
+
+def rule_groups(bound: Iterable[BoundRule]) -> list[list[BoundRule]]:
+    """The rules in groups such that rules of different groups never give the same statement."""
+    return overlapping_groups((each.rule.signature, each) for each in bound)
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A FROM item with the columns that some rules of one scan read, and no others."""
+
+    sql: str
+    rows: Rowset
+    parent_rows: Rowset | None
+    used: tuple[tuple[str, bool], ...]
+
+    def column(self, name: str, of_parent: bool = False, alias: str = "r") -> ColumnSql:
+        """Expressions on a column, where the relation has the given alias."""
+        if of_parent and self.parent_rows:
+            return ColumnSql(self.parent_rows.by_name[name], alias, _PARENT)
+        return ColumnSql(self.rows.by_name[name], alias)
+
+
+def relation_of(scan: Sequence[BoundRule], data: DataStore, *, distinct: bool = False) -> Relation:
+    """The relation of rules that share a scan. `distinct` drops rows that agree on all columns used."""
+    rows, parent_rows, join = scan[0].rows, scan[0].parent_rows, scan[0].rule.join
+    own = list(dict.fromkeys(name for each in scan for name in each.rule.own_columns))
+    parents = list(dict.fromkeys(name for each in scan for name in each.rule.parent_columns))
+    outputs = _fields(rows, own, "c", "")
+    if join and parent_rows:
+        own_side, parent_side = zip(*join.conditions, strict=True)
+        # Repeats on both sides of a join would multiply, so they go first.
+        left = _side(rows, [*own, *own_side], data, distinct)
+        right = _side(parent_rows, [*parents, *parent_side], data, distinct)
+        condition = " AND ".join(
+            _equal(ColumnSql(rows.by_name[a], "c"), ColumnSql(parent_rows.by_name[b], "p"))
+            for a, b in join.conditions
+        )
+        source = f"{left} c JOIN {right} p ON {condition}"
+        outputs += _fields(parent_rows, parents, "p", _PARENT)
+    else:
+        source = f"{rowset_sql(rows, data)} c"
+    sql = f"(SELECT {'DISTINCT ' if distinct else ''}{', '.join(outputs) or '1'} FROM {source})"
+    return Relation(
+        sql, rows, parent_rows, (*((name, False) for name in own), *((name, True) for name in parents))
+    )
+
+
+def _fields(rowset: Rowset, names: Iterable[str], alias: str, prefix: str) -> list[str]:
+    fields = dict.fromkeys(field for name in names for field in rowset.by_name[name].fields)
+    return [f"{alias}.{sql_identifier(field)} AS {sql_identifier(prefix + field)}" for field in fields]
+
+
+def _side(rowset: Rowset, names: Sequence[str], data: DataStore, distinct: bool) -> str:
+    if not distinct or rowset.is_key(names):
+        return rowset_sql(rowset, data)
+    return f"(SELECT DISTINCT {', '.join(_fields(rowset, names, 's', ''))} FROM {rowset_sql(rowset, data)} s)"
+
+
+def _equal(left: ColumnSql, right: ColumnSql) -> str:
+    """SQL's equality. Lexical forms decide it, except between kinds that spell one value differently."""
+    kinds = {left.column.type.kind, right.column.type.kind}
+    if len(kinds) > 1 and Kind.DOUBLE in kinds and kinds <= _NUMBERS:
+        return f"TRY_CAST({left.lexical} AS DOUBLE) = TRY_CAST({right.lexical} AS DOUBLE)"
+    if kinds == {Kind.DATE, Kind.DATETIME}:
+        return f"TRY_CAST({left.lexical} AS TIMESTAMP) = TRY_CAST({right.lexical} AS TIMESTAMP)"
+    return " = ".join(comparable(left, right))

@@ -1,0 +1,176 @@
+"""Compiles bound rules to queries that give N-Triples or N-Quads lines, each once, and runs them."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphingest.mapping.relations import BoundRule, Relation, relation_of, rule_groups
+from graphingest.mapping.rules import Rule
+from graphingest.mapping.term_sql import Pieces, Sql, concat, ntriples_pieces, value_pieces
+from graphingest.storage.engine import Engine
+from graphingest.storage.files import DataStore
+from graphingest.terms.datatypes import Kind
+from graphingest.terms.namespaces import RR
+from graphingest.terms.quoting import sql_string
+
+# DuckDB renders 2,048 rows at a time, so a very wide table takes several passes to bound the memory.
+_RULES_PER_SCAN = 32
+_CHUNK_BYTES = 6 << 20
+_LINE_BYTES = 170
+
+
+@dataclass(frozen=True)
+class Part:
+    """A query with the columns `text`, one or more whole lines, and `lines`, their number."""
+
+    sql: str
+    row_bytes: int
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole lines in UTF-8."""
+
+    data: pa.Buffer
+    lines: int
+
+
+def compile_rules(bound: Iterable[BoundRule], data: DataStore) -> list[Part]:
+    """Queries that together give the set of the rules' statements. Repeats are sought only where possible."""
+    direct, parts = [], []
+    for group in rule_groups(bound):
+        if len(group) == 1 and group[0].gives_no_repeats:
+            direct.append(group[0])
+        elif len(group) == 1 and _distinct_rows_give_distinct_lines(group[0]):
+            parts.append(_rows_part(group, relation_of(group, data, distinct=True)))
+        else:
+            parts.append(lines_part(f"SELECT DISTINCT line FROM ({group_lines_sql(group, data)})", group))
+    return [*(_rows_part(scan, relation_of(scan, data)) for scan in scans(direct)), *parts]
+
+
+def scans(bound: Iterable[BoundRule]) -> list[list[BoundRule]]:
+    """The rules in lists that can each be rendered in one pass."""
+    by_scan = defaultdict(list)
+    for each in bound:
+        by_scan[each.scan].append(each)
+    return [
+        rules[start : start + _RULES_PER_SCAN]
+        for rules in by_scan.values()
+        for start in range(0, len(rules), _RULES_PER_SCAN)
+    ]
+
+
+def lines_sql(rules: Sequence[Rule], relation: Relation) -> str:
+    """A query with one `line` for each row and rule, repeats included."""
+    renderer = _Renderer(relation)
+    lines = [
+        f"CASE WHEN {condition} THEN {concat(pieces)} END" for condition, pieces in map(renderer.line, rules)
+    ]
+    line = lines[0] if len(lines) == 1 else f"unnest([{', '.join(lines)}])"
+    return f"SELECT line FROM (SELECT {line} AS line FROM {renderer.source()}) WHERE line IS NOT NULL"
+
+
+def group_lines_sql(group: Iterable[BoundRule], data: DataStore) -> str:
+    """A query with each `line` of the rules at least once."""
+
+    def lines(each: BoundRule) -> str:
+        thin_out = not each.gives_no_repeats and Kind.DOUBLE not in each.kinds
+        return lines_sql([each.rule], relation_of([each], data, distinct=thin_out))
+
+    return " UNION ALL ".join(map(lines, group))
+
+
+def lines_part(sql: str, origins: Iterable[BoundRule]) -> Part:
+    """A part for a query with one `line` in each row."""
+    return Part(f"SELECT line AS text, 1 AS lines FROM ({sql})", _LINE_BYTES + _widest(origins))
+
+
+def _distinct_rows_give_distinct_lines(bound: BoundRule) -> bool:
+    rule = bound.rule
+    terms = [*rule.own_terms, rule.object]
+    # DISTINCT takes 0 and -0 for one double, and a value that does not fit can be spelt like one that does.
+    is_exact = Kind.DOUBLE not in bound.kinds and not any(
+        column.misfits for rows in (bound.rows, bound.parent_rows) if rows for column in rows.columns
+    )
+    return is_exact and not rule.requires and all(term.is_injective for term in terms)
+
+
+def _widest(bound: Iterable[BoundRule]) -> int:
+    return max(
+        (each.rows.row_bytes + (each.parent_rows.row_bytes if each.parent_rows else 0) for each in bound),
+        default=0,
+    )
+
+
+def _rows_part(scan: Sequence[BoundRule], relation: Relation) -> Part:
+    """All the lines of a row in one concatenation, which is several times faster than a row for each."""
+    renderer = _Renderer(relation)
+    pieces: Pieces = []
+    counts = []
+    for condition, line in (renderer.line(each.rule) for each in scan):
+        pieces += (
+            line if condition == "true" else [Sql(f"CASE WHEN {condition} THEN {concat(line)} ELSE '' END")]
+        )
+        counts.append(f"({condition})::INTEGER")
+    sql = f"SELECT {concat(pieces)} AS text, {' + '.join(counts)} AS lines FROM {renderer.source()}"
+    return Part(sql, _LINE_BYTES * len(scan) + _widest(scan[:1]))
+
+
+class _Renderer:
+    """Writes lines on one relation, working out each subject once for a row."""
+
+    def __init__(self, relation: Relation) -> None:
+        self._relation = relation
+        self._subjects: dict[str, str] = {}
+
+    def line(self, rule: Rule) -> tuple[str, Pieces]:
+        """The condition under which the rule gives a line, and that line."""
+        own = self._relation.column
+        of_object = partial(own, of_parent=rule.join is not None)
+        graph = self._graph(rule)
+        subject = concat(ntriples_pieces(rule.subject, own, graph))
+        alias = self._subjects.setdefault(subject, f'":subject{len(self._subjects)}"')
+        predicate, value = (
+            ntriples_pieces(rule.predicate, own, graph),
+            ntriples_pieces(rule.object, of_object, graph),
+        )
+        read = [*map(own, rule.own_columns), *map(of_object, rule.parent_columns)]
+        condition = " AND ".join(column.present for column in read if column.column.nulls) or "true"
+        return condition, [Sql(f"r.{alias}"), " ", *predicate, " ", *value, *graph, " .\n"]
+
+    def source(self) -> str:
+        """The FROM item for the lines written so far."""
+        subjects = ", ".join(f"{sql} AS {alias}" for sql, alias in self._subjects.items())
+        return f"(SELECT *, {subjects} FROM {self._relation.sql} r) r"
+
+    def _graph(self, rule: Rule) -> Pieces:
+        if rule.graph is None:
+            return []
+        iri = value_pieces(rule.graph, self._relation.column)
+        if rule.graph.constant:
+            return [" <", *iri, ">"]
+        is_default = f"{concat(iri)} = {sql_string(RR + 'defaultGraph')}"
+        return [Sql(f"CASE WHEN {is_default} THEN '' ELSE {concat([' <', *iri, '>'])} END")]
+
+
+def count_lines(parts: Iterable[Part], engine: Engine) -> int:
+    """How many statements the parts give. DuckDB renders no text that it does not need for this."""
+    return sum(engine.number(f"SELECT sum(lines) FROM ({part.sql})") for part in parts)
+
+
+def stream_lines(parts: Iterable[Part], engine: Engine) -> Iterator[Chunk]:
+    """The statements in chunks of a few megabytes, taken from Arrow's buffers without a copy."""
+    for part in parts:
+        for batch in engine.batches(part.sql, max(1, _CHUNK_BYTES // part.row_bytes)):
+            if lines := pc.sum(batch["lines"]).as_py():
+                texts = batch["text"].cast(pa.large_string())
+                _, offsets, data = texts.buffers()
+                start, end = (
+                    struct.unpack_from("=q", offsets, 8 * (texts.offset + at))[0] for at in (0, len(texts))
+                )
+                yield Chunk(data.slice(start, end - start), lines)

@@ -1,0 +1,20 @@
+"""A mapping divided into the work on each of its logical tables."""
+
+from dataclasses import dataclass
+
+from graphingest.mapping.rules import Rule
+from graphingest.sources.schema import Extraction
+
+
+@dataclass(frozen=True)
+class TableMapping:
+    """What to read from one logical table, and the rules on it. Rules refer to it by `name`."""
+
+    name: str
+    extraction: Extraction
+    rules: tuple[Rule, ...]
+
+    @property
+    def joined(self) -> set[str]:
+        """The other logical tables whose rows the rules need."""
+        return {rule.join.table for rule in self.rules if rule.join} - {self.name}

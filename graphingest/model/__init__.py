@@ -1,0 +1,1 @@
+"""The description of a dataset, and the OWL, SHACL and rules made from it."""

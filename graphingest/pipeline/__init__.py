@@ -1,0 +1,1 @@
+"""Ingesting, publishing, converting and removing."""

@@ -1,0 +1,114 @@
+"""Convert: from a source to one RDF file, by the path that publishing takes but in a temporary data store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from graphingest.errors import UsageError
+from graphingest.graphs.export import write_statements
+from graphingest.mapping.data_errors import require_valid_terms
+from graphingest.mapping.direct import direct_mapping
+from graphingest.mapping.r2rml.document import read_mapping
+from graphingest.mapping.r2rml.resolution import resolve_mapping
+from graphingest.mapping.relations import bind
+from graphingest.mapping.rules import in_one_graph
+from graphingest.mapping.tables import TableMapping
+from graphingest.model.description import Namespace
+from graphingest.model.generation import generate_jobs
+from graphingest.model.names import Names
+from graphingest.pipeline.locations import NamedLocation, resolve_source
+from graphingest.pipeline.planning import read_document
+from graphingest.pipeline.requests import Converted, ConvertRequest
+from graphingest.progress import Progress
+from graphingest.records import datasets, sources
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.settings import checked_base
+from graphingest.sources.databases import open_database
+from graphingest.sources.databases.base import Database
+from graphingest.sources.extraction import extract
+from graphingest.sources.reflection import reflect
+from graphingest.sources.selection import Selection
+from graphingest.storage.engine import open_engine
+from graphingest.storage.files import DataStore
+from graphingest.storage.inspection import find_misfits
+from graphingest.storage.misfits import Misfits
+from graphingest.storage.output import open_output
+from graphingest.terms.formats import RDF_FORMATS, choose_format
+from graphingest.terms.iris import is_absolute_iri
+from graphingest.terms.namespaces import STANDARD_PREFIXES
+
+
+@dataclass(frozen=True)
+class _Mapping:
+    tables: Sequence[TableMapping]
+    prefixes: dict[str, str]
+    notes: tuple[str, ...] = ()
+
+
+def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress) -> Converted:
+    """Write the source's graph. The workspace is only read, for a source's name, and need not exist."""
+    format_name = choose_format(
+        request.format, request.output, RDF_FORMATS, "nq" if request.mapping else "nt"
+    )
+    if request.mapping and (request.direct or request.selection != Selection()):
+        raise UsageError(
+            "A mapping of your own decides what is read.", "Leave out --direct and the patterns."
+        )
+    if request.base_iri is not None and not is_absolute_iri(request.base_iri):
+        raise UsageError(f'"{request.base_iri}" cannot be a base IRI.', "Give an absolute IRI.")
+    source = resolve_source(folder, request.source, request.name)
+    with (
+        TemporaryDirectory(prefix="graphingest-") as scratch,
+        open_engine(DataStore(Path(scratch), durable=False)) as engine,
+    ):
+        rowsets, misfits = {}, list[Misfits]()
+        with open_database(source.location) as database:
+            mapping = _choose_mapping(folder, request, source, database)
+            with database.snapshot() as reader:
+                for number, table in enumerate(mapping.tables):
+                    label = table.extraction.table.label
+                    with progress.task(f"Reading {label}", "rows") as advance:
+                        rowsets[table.name] = extract(table.extraction, reader, engine, str(number), advance)
+                    misfits += find_misfits(rowsets[table.name], label, engine)
+        rules, notes = [rule for table in mapping.tables for rule in table.rules], mapping.notes
+        require_valid_terms(bind(rules, rowsets), engine)
+        if not RDF_FORMATS[format_name].supports_datasets and any(rule.graph for rule in rules):
+            rules = list(in_one_graph(rules))
+            notes += (
+                f"The format {format_name} has no named graphs, so they are merged. "
+                "To keep them, write .nq or .trig.",
+            )
+        with open_output(request.output) as stream, progress.task("Writing", "triples") as advance:
+            triples = write_statements(
+                bind(rules, rowsets), engine, stream, format_name, mapping.prefixes, advance
+            )
+    return Converted(sum(rows.rows for rows in rowsets.values()), triples, notes, tuple(misfits))
+
+
+def _choose_mapping(
+    folder: WorkspaceFolder, request: ConvertRequest, source: NamedLocation, database: Database
+) -> _Mapping:
+    base, prefixes = folder.settings().base_iri, {"xsd": STANDARD_PREFIXES["xsd"]}
+    if request.mapping:
+        maps = read_mapping(read_document(request.mapping, "mapping"), request.base_iri, base)
+        return _Mapping(resolve_mapping(maps, database), prefixes)
+    selection, names = request.selection, Names()
+    if folder.exists and source.name == request.source:
+        # A known source keeps its selection, and the names that its dataset has given.
+        with folder.transaction() as connection:
+            known = sources.get_source(connection, source.name)
+            selection = known.settings.selection.extended(selection)
+            if source.name in known.datasets:
+                pipeline = datasets.load_pipeline(connection, source.name)
+                base, names = pipeline.vocabulary.namespace.base, pipeline.names
+    reflection = reflect(database, selection, request.selection)
+    if request.direct:
+        return _Mapping(
+            direct_mapping(reflection.tables, checked_base(request.base_iri or base)),
+            prefixes,
+            reflection.notes,
+        )
+    namespace = Namespace(checked_base(request.base_iri or base), source.name)
+    jobs = generate_jobs(reflection.tables, names, namespace)
+    return _Mapping([job.mapping for job in jobs], prefixes | {"": namespace.terms}, reflection.notes)

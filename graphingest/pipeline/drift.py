@@ -1,0 +1,77 @@
+"""Compares what jobs expect with what their source has now. Publishing takes no change from the schema."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from graphingest.errors import SourceError
+from graphingest.model.description import Job
+from graphingest.sources.databases.base import Database
+from graphingest.sources.schema import Table, TableId
+from graphingest.storage.rowsets import DERIVED
+
+
+@dataclass(frozen=True)
+class Drift:
+    """Why each job in `faults` cannot run, and notes on changes that do no harm."""
+
+    faults: dict[str, str]
+    notes: list[str]
+
+
+def find_drift(
+    jobs: Sequence[Job], recorded: Mapping[TableId, Table], database: Database, source: str
+) -> Drift:
+    """Check each job's table. `recorded` has the tables with all their columns, as last ingested."""
+    drift = Drift({}, [])
+    current = _describe_tables([job.table for job in jobs if not job.table.query], database)
+    hint = f"Run `graphingest ingest {source}` to update the model and mappings."
+    for job in jobs:
+        expected = job.table
+        table = _describe_query(expected, database) if expected.query else current[expected.id]
+        if isinstance(table, str):
+            drift.faults[job.name] = f"{table}\n{hint}"
+        elif mismatch := _mismatch(expected, table):
+            drift.faults[job.name] = f"{mismatch}\n{hint}"
+        elif job.definition and (new := table.by_name.keys() - recorded.get(table.id, table).by_name.keys()):
+            names = ", ".join(sorted(new))
+            drift.notes.append(f"{table.label} has new columns, which are left out: {names}. {hint}")
+    return drift
+
+
+def _describe_tables(tables: Iterable[Table], database: Database) -> dict[TableId, Table | str]:
+    """Each table as it is now, or what is wrong with it."""
+    found: dict[TableId, Table | str] = {
+        table.id: f"table {table.label} is no longer in the source." for table in tables
+    }
+    for relative in {schema for schema, _ in found}:
+        schema = relative or database.default_schema
+        existing = database.list_tables(schema) if schema in database.schema_names() else {}
+        names = [name for of, name in found if of == relative and name in existing]
+        try:
+            found |= {table.id: table for table in database.describe(schema, names)}
+        except SourceError:  # One broken view must not fail the other jobs.
+            for name in names:
+                try:
+                    found[relative, name] = database.describe(schema, [name])[0]
+                except SourceError as error:
+                    found[relative, name] = error.cause
+    return found
+
+
+def _describe_query(table: Table, database: Database) -> Table | str:
+    try:
+        return database.describe_query(table.name, table.query or "")
+    except SourceError as error:
+        return error.cause
+
+
+def _mismatch(expected: Table, table: Table) -> str | None:
+    for column in expected.columns:
+        if column.name.startswith(DERIVED):
+            continue
+        if (found := table.by_name.get(column.name)) is None:
+            return f'column "{column.name}" is no longer in table {table.label}.'
+        if found.declared.casefold() != column.declared.casefold():
+            change = f"from {column.declared} to {found.declared}"
+            return f'column "{column.name}" of table {table.label} has changed {change}.'
+    return None

@@ -1,0 +1,79 @@
+"""From what a user calls a source to where it is, with any password kept out of the records."""
+
+import os
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from graphingest.errors import ConflictError, SourceError, UsageError, suggest
+from graphingest.records import sources
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.settings import SourceSettings, checked_name
+from graphingest.records.sources import SourceInfo
+from graphingest.sources.location import Location
+
+
+@dataclass(frozen=True)
+class NamedLocation:
+    """A source that may or may not be recorded yet."""
+
+    name: str
+    location: Location
+
+
+def resolve_source(
+    folder: WorkspaceFolder, source: str | os.PathLike[str], name: str | None
+) -> NamedLocation:
+    """The known source with this name, or else the database at this URL or path."""
+    known: dict[str, SourceInfo] = {}
+    if folder.exists and isinstance(source, str):
+        with folder.transaction() as connection:
+            known = {each.name: each for each in sources.list_sources(connection)}
+        if source in known:
+            if name not in (None, source):
+                raise UsageError(
+                    f"{source} is already the name of a source.", f"To name a dataset, use --dataset {name}."
+                )
+            return NamedLocation(source, stored_location(folder, known[source]))
+        if (
+            (guess := suggest(source, known)).startswith("Did")
+            and source.isidentifier()
+            and not os.path.lexists(source)
+        ):
+            raise SourceError(f'There is no source or file "{source}".', guess)
+    location = Location.parse(source)
+    return NamedLocation(checked_name(location.default_name() if name is None else name, "source"), location)
+
+
+def stored_location(folder: WorkspaceFolder, source: SourceInfo) -> Location:
+    """A recorded source's location, with its password."""
+    location = Location(source.location)
+    if not location.has_secret:
+        return location
+    if (secret := folder.secret(source.name)) is None or Location(secret).text != source.location:
+        raise SourceError(
+            f"The password of source {source.name} is not in this workspace.",
+            f"Give it with `graphingest source set {source.name} --location URL`.",
+        )
+    return Location(secret)
+
+
+def existing_settings(connection: sa.Connection, source: NamedLocation) -> SourceSettings | None:
+    """The settings recorded under the source's name, which must not belong to another location."""
+    for known in sources.list_sources(connection, source.name):
+        if Location(known.location).place != source.location.place:
+            raise ConflictError(
+                f'The name "{source.name}" already belongs to {known.location}.',
+                f"Choose another with --name, or move the source: "
+                f"`graphingest source set {source.name} --location SOURCE`.",
+            )
+        return known.settings
+    return None
+
+
+def save_location(
+    folder: WorkspaceFolder, connection: sa.Connection, source: NamedLocation, settings: SourceSettings
+) -> None:
+    """Record a source."""
+    folder.set_secret(source.name, source.location.given if source.location.has_secret else None)
+    sources.save_source(connection, source.name, source.location.text, settings)

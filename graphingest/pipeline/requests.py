@@ -1,0 +1,59 @@
+"""What ingest and convert are asked to do, and what they report."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphingest.records.runs import Run
+from graphingest.sources.selection import Selection
+from graphingest.storage.misfits import Misfits
+from graphingest.storage.output import Output
+
+
+@dataclass(frozen=True)
+class IngestRequest:
+    """The options of one ingest. What is left out stays as the previous ingest had it."""
+
+    source: str | os.PathLike[str]
+    name: str | None
+    dataset: str | None
+    selection: Selection
+    base_iri: str | None
+    mapping: Path | None
+    model: Path | None
+    ntriples: bool | None
+    publish: bool
+
+
+@dataclass(frozen=True)
+class Ingested:
+    """What an ingest did. `run` is None if it did not publish."""
+
+    source: str
+    dataset: str
+    notes: tuple[str, ...]
+    run: Run | None
+
+
+@dataclass(frozen=True)
+class ConvertRequest:
+    """What to convert, with which mapping: the user's, the W3C Direct Mapping, or else the generated one."""
+
+    source: str | os.PathLike[str]
+    output: Output
+    format: str | None
+    name: str | None
+    selection: Selection
+    base_iri: str | None
+    mapping: Path | None
+    direct: bool
+
+
+@dataclass(frozen=True)
+class Converted:
+    """What a conversion wrote."""
+
+    rows: int
+    triples: int
+    notes: tuple[str, ...]
+    misfits: tuple[Misfits, ...]

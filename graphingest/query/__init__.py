@@ -1,0 +1,1 @@
+"""SPARQL queries, run in worker processes."""

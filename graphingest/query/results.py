@@ -1,0 +1,116 @@
+"""The whole answer to a query, in each form that users ask for."""
+
+import io
+import os
+import shutil
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import IO, TYPE_CHECKING, Any
+
+from pyoxigraph import (
+    QueryBoolean,
+    QueryResultsFormat,
+    QuerySolutions,
+    RdfFormat,
+    parse,
+    parse_query_results,
+    serialize,
+)
+
+from graphingest.errors import UsageError
+from graphingest.query.worker import Form
+from graphingest.storage.faults import storage_faults
+from graphingest.storage.output import as_output, open_output
+from graphingest.terms.formats import RDF_FORMATS, RESULT_FORMATS, choose_format
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_TABULAR_FORMATS = [*RESULT_FORMATS, "parquet"]
+_GRAPH_FORMATS = ["turtle", "nt", "nq", "trig", "jsonld", *_TABULAR_FORMATS]
+
+
+class QueryResult:
+    """A complete result. `form` is "select", "ask" or "graph", and `notes` name any stale jobs.
+
+    As a table, a graph has the columns subject, predicate and object, and an ASK the column boolean.
+    """
+
+    def __init__(
+        self, form: Form, spool: IO[bytes], prefixes: Mapping[str, str], notes: tuple[str, ...]
+    ) -> None:
+        self.form = form
+        self.prefixes = dict(prefixes)
+        self.notes = notes
+        self._spool = spool
+        weakref.finalize(self, spool.close)
+
+    def __bool__(self) -> bool:
+        """The answer to an ASK, or else whether there is any row."""
+        if self.form == "ask":
+            return self._rewound().read().strip() == b"true"
+        return next(iter(self.solutions()), None) is not None
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Each row as a dictionary of Python values."""
+        return (row for batch in self.to_arrow().to_batches(4096) for row in batch.to_pylist())
+
+    def to_arrow(self) -> "pa.Table":
+        """A table whose columns are typed where all their values share a datatype, and text otherwise."""
+        from graphingest.query.arrow import tsv_to_arrow
+
+        return tsv_to_arrow(self._tsv().read())
+
+    def solutions(self) -> QuerySolutions:
+        """The rows as RDF terms, with their datatypes and languages."""
+        solutions = parse_query_results(self._tsv().read(), QueryResultsFormat.TSV)
+        assert isinstance(solutions, QuerySolutions)
+        return solutions
+
+    def write(self, output: str | os.PathLike[str] | IO[bytes], format: str | None = None) -> None:
+        """Write to a file or a binary stream. Without a format, a file's extension decides."""
+        target = as_output(output)
+        is_graph = self.form == "graph"
+        if not is_graph and format in ("turtle", "nt"):
+            raise UsageError(
+                f"Only CONSTRUCT and DESCRIBE give {format}.", f"Use one of: {', '.join(_TABULAR_FORMATS)}."
+            )
+        name = choose_format(
+            format, target, _GRAPH_FORMATS if is_graph else _TABULAR_FORMATS, "turtle" if is_graph else "csv"
+        )
+        name = "jsonld" if is_graph and name == "json" else name
+        with storage_faults(), open_output(target) as stream:
+            if name == "parquet":
+                import pyarrow.parquet as pq
+
+                pq.write_table(self.to_arrow(), stream, compression="zstd")
+            elif name == ("nt" if is_graph else "tsv"):
+                shutil.copyfileobj(self._rewound(), stream)
+            elif is_graph and name in RDF_FORMATS:
+                prefixes = self._prefixes_in_use()
+                serialize(
+                    parse(self._rewound(), RdfFormat.N_TRIPLES), stream, RDF_FORMATS[name], prefixes=prefixes
+                )
+            else:
+                source = self._tsv() if is_graph else self._rewound()
+                parsed: QuerySolutions | QueryBoolean = parse_query_results(source, QueryResultsFormat.TSV)
+                parsed.serialize(stream, RESULT_FORMATS[name])
+
+    def _rewound(self) -> IO[bytes]:
+        self._spool.seek(0)
+        return self._spool
+
+    def _tsv(self) -> IO[bytes]:
+        if self.form == "select":
+            return self._rewound()
+        if self.form == "ask":
+            return io.BytesIO(b"?boolean\n" + self._rewound().read().strip() + b"\n")
+        rows = (line.removesuffix(b" .\n").replace(b" ", b"\t", 2) + b"\n" for line in self._rewound())
+        return io.BytesIO(b"?subject\t?predicate\t?object\n" + b"".join(rows))
+
+    def _prefixes_in_use(self) -> dict[str, str]:
+        start = self._rewound().read(1 << 20)
+        shortest = {
+            iri: name for name, iri in sorted(self.prefixes.items(), key=lambda entry: -len(entry[0]))
+        }
+        return {name: iri for iri, name in shortest.items() if f"<{iri}".encode() in start}

@@ -1,0 +1,132 @@
+"""The records of editions, their components, and what the current store generation holds."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from graphingest.graphs.components import Component, Graph
+from graphingest.model.description import Vocabulary
+from graphingest.records import tables
+from graphingest.records.database import from_json, to_json
+from graphingest.records.files import keep_files
+from graphingest.terms.overlap import Signature
+
+
+@dataclass(frozen=True)
+class StoredGraph:
+    """A graph of the current generation, and the edition that it holds."""
+
+    iri: str
+    edition: int
+    triples: int
+
+
+@dataclass(frozen=True)
+class Generation:
+    """The current generation of the graph store. `name` is None before anything is published."""
+
+    name: str | None
+    graphs: tuple[StoredGraph, ...]
+
+
+def load_edition(connection: sa.Connection, edition: int) -> Graph:
+    """An edition with its components."""
+    row = connection.execute(tables.editions.select().where(tables.editions.c.id == edition)).one()
+    own, members = tables.components.c, tables.edition_components
+    query = sa.select(own.document).join(members).where(members.c.edition == edition).order_by(own.job)
+    components = tuple(from_json(Component, document) for document in connection.scalars(query))
+    return Graph(row.iri, from_json(Vocabulary, row.vocabulary), components, row.triples)
+
+
+def default_edition(connection: sa.Connection, dataset: str) -> int | None:
+    """The edition that a dataset's pointer is on."""
+    own = tables.datasets.c
+    edition: int | None = connection.scalar(sa.select(own.default_edition).where(own.name == dataset))
+    return edition
+
+
+def edition_of_run(connection: sa.Connection, run: int) -> int | None:
+    """The Default Edition as a run left it, if the run was committed."""
+    edition: int | None = connection.scalar(
+        sa.select(tables.editions.c.id).where(tables.editions.c.run == run)
+    )
+    return edition
+
+
+def save_default_edition(
+    connection: sa.Connection, graph: Graph, run: int, footprints: Mapping[str, Sequence[Signature]]
+) -> int:
+    """Record the edition that a run made, with the components that are new, and move the pointer to it."""
+    dataset = graph.vocabulary.namespace.dataset
+    row = {"dataset": dataset, "run": run, "iri": graph.iri, "triples": graph.triples}
+    documents = {"vocabulary": to_json(graph.vocabulary), "footprints": json.dumps(footprints)}
+    edition = connection.execute(tables.editions.insert(), row | documents).lastrowid
+    own, members = tables.components.c, tables.edition_components
+    previous = (
+        sa.select(own.run, own.job, own.id)
+        .join(members)
+        .where(members.c.edition == default_edition(connection, dataset))
+    )
+    known = {(found.run, found.job): found.id for found in connection.execute(previous)}
+    ids = [known.get(each.id) or _save_component(connection, dataset, each) for each in graph.components]
+    if ids:
+        connection.execute(members.insert(), [{"edition": edition, "component": each} for each in ids])
+    connection.execute(
+        tables.datasets.update().where(tables.datasets.c.name == dataset).values(default_edition=edition)
+    )
+    return edition
+
+
+def _save_component(connection: sa.Connection, dataset: str, component: Component) -> int:
+    row = {
+        "dataset": dataset,
+        "run": component.run,
+        "job": component.job.name,
+        "document": to_json(component),
+    }
+    sizes = {"rows": component.rows.rows, "triples": component.triples}
+    number = connection.execute(tables.components.insert(), row | sizes).lastrowid
+    keep_files(connection, component.files, component=number)
+    return number
+
+
+def delete_unused_components(connection: sa.Connection, dataset: str) -> None:
+    """Forget the dataset's components that are in no edition."""
+    own = tables.components.c
+    is_used = sa.exists().where(tables.edition_components.c.component == own.id)
+    connection.execute(tables.components.delete().where(own.dataset == dataset, ~is_used))
+
+
+def load_footprints(connection: sa.Connection, graphs: Iterable[StoredGraph]) -> dict[str, list[Signature]]:
+    """How the triples begin, for these graphs and their model graphs."""
+    query = sa.select(tables.editions.c.footprints).where(
+        tables.editions.c.id.in_([graph.edition for graph in graphs])
+    )
+    return {
+        iri: [tuple(signature) for signature in signatures]
+        for document in connection.scalars(query)
+        for iri, signatures in json.loads(document).items()
+    }
+
+
+def current_generation(connection: sa.Connection) -> Generation:
+    """The generation that queries read."""
+    stored = tables.stored_graphs
+    query = (
+        sa.select(stored.c.iri, stored.c.edition, tables.editions.c.triples)
+        .join(tables.editions)
+        .order_by(stored.c.iri)
+    )
+    graphs = tuple(StoredGraph(*row) for row in connection.execute(query))
+    return Generation(connection.scalar(sa.select(tables.workspace.c.generation)), graphs)
+
+
+def save_generation(connection: sa.Connection, name: str, holding: Mapping[str, int] | None = None) -> None:
+    """Make a generation current. `holding` gives the edition of each graph in which it differs."""
+    connection.execute(tables.workspace.update().values(generation=name))
+    for iri, edition in (holding or {}).items():
+        connection.execute(
+            tables.stored_graphs.insert().prefix_with("OR REPLACE"), {"iri": iri, "edition": edition}
+        )

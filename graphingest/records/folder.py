@@ -1,0 +1,143 @@
+"""A workspace's folder: where its parts are, and who may write to it."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from graphingest.errors import BusyError, WorkspaceError
+from graphingest.progress import Progress
+from graphingest.records import tables
+from graphingest.records.database import Records, from_json, to_json
+from graphingest.records.settings import WorkspaceSettings
+from graphingest.storage.files import DataStore
+from graphingest.storage.locks import exclusive_lock
+
+_POLL_SECONDS = 0.05
+
+
+class WorkspaceFolder:
+    """Nothing is created until something is written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.data = DataStore(path / "data")
+        self.store = path / "store"
+        self.scratch = path / "scratch"
+        self._secrets = path / "secrets.json"
+        self._records = Records(path / "records.sqlite")
+
+    @property
+    def exists(self) -> bool:
+        """Whether the workspace has been created."""
+        return self._records.path.is_file()
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[sa.Connection]:
+        """A transaction on the records. Write only inside `writing`."""
+        self.require()
+        with self._records.transaction(write=write) as connection:
+            yield connection
+
+    def require(self) -> None:
+        """Raise unless the workspace exists."""
+        if not self.exists:
+            raise WorkspaceError(
+                f"There is no workspace at {self.path}.",
+                "Run `graphingest ingest SOURCE` to make one, or name yours with --workspace.",
+            )
+
+    @contextmanager
+    def writing(self, progress: Progress, *, create: bool = False) -> Iterator[None]:
+        """Be the workspace's only writer, after waiting for the one before."""
+        if create and not self.exists:
+            self._create()
+        self.require()
+        patience = self.settings().writer_wait
+        deadline = time.monotonic() + patience
+        with ExitStack() as waiting:
+            announced = False
+            while True:
+                with exclusive_lock(self.path) as held:
+                    if held:
+                        waiting.close()
+                        for folder in (self.data.root, self.store, self.scratch):
+                            folder.mkdir(exist_ok=True)
+                        yield
+                        return
+                if time.monotonic() >= deadline and announced:
+                    raise BusyError(
+                        f"Another process is still writing to {self.path} after {patience:g} seconds.",
+                        "Run the command again when it has finished, or raise `workspace set --writer-wait`.",
+                    )
+                if not announced:
+                    waiting.enter_context(progress.task("Waiting for another writer to finish"))
+                    announced = True
+                time.sleep(_POLL_SECONDS)
+
+    def has_writer(self) -> bool:
+        """Whether some process is writing now."""
+        with exclusive_lock(self.path) as held:
+            return not held
+
+    def _create(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise WorkspaceError(f"{self.path} is a file, not a folder.", "Name a folder with --workspace.")
+        # Leftovers in these folders are deleted, so they must not be somebody's own.
+        for part in (self.data.root, self.store, self.scratch, self._secrets):
+            if part.exists() and not self.exists:
+                raise WorkspaceError(
+                    f"{self.path} is not a workspace, and already holds {part.name}.",
+                    "Name a new or empty folder with --workspace.",
+                )
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._records.path.touch()
+
+    def settings(self) -> WorkspaceSettings:
+        """The workspace's settings, or the defaults if it does not exist yet."""
+        if not self.exists:
+            return WorkspaceSettings()
+        with self.transaction() as connection:
+            return read_settings(connection)
+
+    def secret(self, source: str) -> str | None:
+        """A source's location as it was given, if that holds a password."""
+        return self._read_secrets().get(source)
+
+    def set_secret(self, source: str, location: str | None) -> None:
+        """Keep or forget a location with a password, in a file that only its owner can read."""
+        secrets = self._read_secrets()
+        if secrets.pop(source, None) == location:
+            return
+        partial = self.scratch / self._secrets.name
+        with open(
+            partial, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
+        ) as file:
+            json.dump(secrets | ({source: location} if location else {}), file, indent=2)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(self._secrets)
+
+    def _read_secrets(self) -> dict[str, str]:
+        try:
+            return dict(json.loads(self._secrets.read_bytes())) if self._secrets.exists() else {}
+        except ValueError:
+            raise WorkspaceError(
+                f"{self._secrets} is damaged.", "Delete it, and give each password again."
+            ) from None
+
+
+def read_settings(connection: sa.Connection) -> WorkspaceSettings:
+    """The workspace's settings."""
+    return from_json(
+        WorkspaceSettings, connection.execute(sa.select(tables.workspace.c.settings)).scalar_one()
+    )
+
+
+def write_settings(connection: sa.Connection, settings: WorkspaceSettings) -> None:
+    """Replace the workspace's settings."""
+    connection.execute(tables.workspace.update().values(settings=to_json(settings)))

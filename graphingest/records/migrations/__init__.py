@@ -1,0 +1,1 @@
+"""Alembic migrations. The revision of each is the format version that it leads to."""

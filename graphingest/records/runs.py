@@ -1,0 +1,134 @@
+"""The records of runs and of each job's part in them."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from graphingest.errors import NotFoundError
+from graphingest.records import tables
+from graphingest.records.database import from_json, to_json
+from graphingest.records.datasets import mark_jobs
+from graphingest.records.files import request_sweep
+from graphingest.storage.misfits import Misfits
+
+RunStatus = Literal["running", "succeeded", "partial", "failed", "interrupted"]
+
+
+@dataclass(frozen=True)
+class JobRun:
+    """One job in one run. A job is "reissued" when its stored rows are linked anew to another job's."""
+
+    run: int
+    job: str
+    status: Literal["succeeded", "failed", "reissued"]
+    seconds: float
+    rows: int | None = None
+    triples: int | None = None
+    changed: bool = False
+    error: str | None = None
+    misfits: tuple[Misfits, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    """One publishing. It is "partial" when some jobs failed and the others were published.
+
+    `added` and `removed` count the triples by which the Default Edition changed.
+    """
+
+    number: int
+    dataset: str
+    status: RunStatus
+    started_at: datetime
+    seconds: float | None = None
+    added: int | None = None
+    removed: int | None = None
+    error: str | None = None
+    notes: tuple[str, ...] = ()
+    jobs: tuple[JobRun, ...] = ()
+
+    @property
+    def folder(self) -> str:
+        """The run's folder within the data store."""
+        return f"run-{self.number:06}"
+
+
+def begin_run(connection: sa.Connection, dataset: str) -> Run:
+    """Give a run its number. Until it is committed, everything in its folder is a leftover."""
+    started_at = datetime.now(UTC).replace(microsecond=0)
+    row = {"dataset": dataset, "status": "running", "started_at": started_at.isoformat(), "notes": "[]"}
+    number = connection.execute(tables.runs.insert(), row).lastrowid
+    run = Run(number, dataset, "running", started_at)
+    request_sweep(connection, run.folder)
+    return run
+
+
+def finish_run(connection: sa.Connection, run: Run) -> None:
+    """Record how a run and its jobs ended."""
+    values = {name: getattr(run, name) for name in ("status", "seconds", "added", "removed", "error")}
+    update = tables.runs.update().where(tables.runs.c.id == run.number)
+    connection.execute(update.values(notes=json.dumps(run.notes), **values))
+    if rows := [{"run": run.number, "job": each.job, "document": to_json(each)} for each in run.jobs]:
+        connection.execute(tables.job_runs.insert(), rows)
+    mark_jobs(
+        connection, run.dataset, ((j.job, j.status == "failed") for j in run.jobs if j.status != "reissued")
+    )
+
+
+def mark_interrupted(connection: sa.Connection) -> None:
+    """Close the runs whose process died. Only the writer knows that none is running."""
+    connection.execute(
+        tables.runs.update().where(tables.runs.c.status == "running").values(status="interrupted")
+    )
+
+
+def list_runs(connection: sa.Connection, dataset: str | None = None, number: int | None = None) -> list[Run]:
+    """Runs, oldest first: all of them, those of a dataset, or the one with this number."""
+    own = tables.runs.c
+    conditions = [
+        column == value for column, value in ((own.dataset, dataset), (own.id, number)) if value is not None
+    ]
+    jobs = defaultdict(list)
+    for row in connection.execute(
+        tables.job_runs.select().join(tables.runs).where(*conditions).order_by("job")
+    ):
+        jobs[row.run].append(from_json(JobRun, row.document))
+    return [
+        Run(
+            row.id,
+            row.dataset,
+            row.status,
+            datetime.fromisoformat(row.started_at),
+            row.seconds,
+            row.added,
+            row.removed,
+            row.error,
+            tuple(json.loads(row.notes)),
+            tuple(jobs[row.id]),
+        )
+        for row in connection.execute(tables.runs.select().where(*conditions).order_by(own.id))
+    ]
+
+
+def get_run(connection: sa.Connection, number: int, dataset: str | None = None) -> Run:
+    """The run with this number."""
+    if 0 < number < 2**63 and (found := list_runs(connection, dataset, number)):
+        return found[0]
+    owner = f"Dataset {dataset} has" if dataset else "There is"
+    raise NotFoundError(f"{owner} no run {number}.", "See `graphingest run list`.", name=str(number))
+
+
+def job_history(connection: sa.Connection, dataset: str, job: str) -> list[JobRun]:
+    """A job's part in each run, oldest first."""
+    own = tables.job_runs.c
+    query = sa.select(own.document).join(tables.runs).where(tables.runs.c.dataset == dataset, own.job == job)
+    return [from_json(JobRun, document) for document in connection.scalars(query.order_by(own.run))]
+
+
+def delete_run(connection: sa.Connection, number: int) -> None:
+    """Forget a run and the edition that it left."""
+    connection.execute(tables.runs.delete().where(tables.runs.c.id == number))

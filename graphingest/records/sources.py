@@ -1,0 +1,106 @@
+"""The records of sources and of their numbered schemas."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from graphingest.errors import NotFoundError
+from graphingest.records import tables
+from graphingest.records.database import from_json, to_json
+from graphingest.records.settings import SourceSettings
+from graphingest.sources.schema import Schema
+
+
+@dataclass(frozen=True)
+class SourceInfo:
+    """A source. `location` never holds a password."""
+
+    name: str
+    location: str
+    settings: SourceSettings
+    datasets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SchemaVersion:
+    """A numbered snapshot of one schema."""
+
+    version: int
+    taken_at: datetime
+    schema: Schema
+
+
+def list_sources(connection: sa.Connection, name: str | None = None) -> list[SourceInfo]:
+    """All sources, or the one with this name if there is one."""
+    query = tables.sources.select().order_by(tables.sources.c.name)
+    fed = sa.select(tables.datasets.c.name).order_by(tables.datasets.c.name)
+    return [
+        SourceInfo(
+            row.name,
+            row.location,
+            from_json(SourceSettings, row.settings),
+            tuple(connection.scalars(fed.where(tables.datasets.c.source == row.name))),
+        )
+        for row in connection.execute(
+            query if name is None else query.where(tables.sources.c.name == name)
+        ).all()
+    ]
+
+
+def get_source(connection: sa.Connection, name: str) -> SourceInfo:
+    """The source with this name."""
+    if found := list_sources(connection, name):
+        return found[0]
+    raise NotFoundError(
+        f'There is no source "{name}".', name=name, known=connection.scalars(sa.select(tables.sources.c.name))
+    )
+
+
+def save_source(connection: sa.Connection, name: str, location: str, settings: SourceSettings) -> None:
+    """Add or change a source."""
+    values = {"location": location, "settings": to_json(settings)}
+    connection.execute(
+        insert(tables.sources).values(name=name, **values).on_conflict_do_update(["name"], set_=values)
+    )
+
+
+def delete_source(connection: sa.Connection, name: str) -> None:
+    """Forget a source and its schemas."""
+    connection.execute(tables.sources.delete().where(tables.sources.c.name == name))
+
+
+def current_schemas(connection: sa.Connection, source: str) -> dict[str, SchemaVersion]:
+    """The newest snapshot of each schema. The default schema is under "", whatever it is called."""
+    own = tables.schemas.c
+    newest = sa.select(own.name, sa.func.max(own.version)).where(own.source == source).group_by(own.name)
+    query = tables.schemas.select().where(own.source == source, sa.tuple_(own.name, own.version).in_(newest))
+    return {
+        row.name: SchemaVersion(
+            row.version, datetime.fromisoformat(row.taken_at), from_json(Schema, row.document)
+        )
+        for row in connection.execute(query.order_by(own.name))
+    }
+
+
+def save_schemas(
+    connection: sa.Connection, source: str, schemas: Iterable[Schema], default_schema: str
+) -> None:
+    """Give each schema that differs from its newest snapshot the next number."""
+    current = current_schemas(connection, source)
+    for schema in schemas:
+        name = "" if schema.name == default_schema else schema.name
+        newest = current.get(name)
+        if newest is None or newest.schema != schema:
+            version = newest.version + 1 if newest else 1
+            taken_at = datetime.now(UTC).isoformat(timespec="seconds")
+            row = {
+                "source": source,
+                "name": name,
+                "version": version,
+                "taken_at": taken_at,
+                "document": to_json(schema),
+            }
+            connection.execute(tables.schemas.insert(), row)

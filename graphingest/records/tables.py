@@ -1,0 +1,118 @@
+"""The tables of the records, as the newest migration leaves them. `document` columns hold JSON."""
+
+import sqlalchemy as sa
+
+FORMAT_VERSION = 1
+
+metadata = sa.MetaData()
+
+
+def _owner(name: str, target: str, *, key: bool = False, nullable: bool = False) -> sa.Column[object]:
+    """A reference to the row that this one is deleted with."""
+    return sa.Column(
+        name, sa.ForeignKey(target, ondelete="CASCADE"), primary_key=key, nullable=nullable, index=not key
+    )
+
+
+def _text(name: str, *, key: bool = False, nullable: bool = False) -> sa.Column[str]:
+    return sa.Column(name, sa.Text, primary_key=key, nullable=nullable)
+
+
+def _integer(name: str, *, key: bool = False, nullable: bool = False) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer, primary_key=key, nullable=nullable)
+
+
+workspace = sa.Table(
+    "workspace", metadata, _integer("id", key=True), _text("settings"), _text("generation", nullable=True)
+)
+sources = sa.Table("sources", metadata, _text("name", key=True), _text("location"), _text("settings"))
+schemas = sa.Table(
+    "schemas",
+    metadata,
+    _owner("source", "sources.name", key=True),
+    _text("name", key=True),
+    _integer("version", key=True),
+    _text("taken_at"),
+    _text("document"),
+)
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    _text("name", key=True),
+    sa.Column("source", sa.ForeignKey("sources.name"), nullable=False),
+    _text("prefix"),
+    _text("base_iri"),
+    _text("settings"),
+    _text("vocabulary"),
+    _text("names"),
+    _integer("default_edition", nullable=True),
+)
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _owner("dataset", "datasets.name", key=True),
+    _text("name", key=True),
+    _text("table_label"),
+    _text("class_name", nullable=True),
+    sa.Column("gone", sa.Boolean, nullable=False),
+    sa.Column("failed", sa.Boolean, nullable=False),
+    _text("document"),
+)
+runs = sa.Table(
+    "runs",
+    metadata,
+    _integer("id", key=True),
+    _owner("dataset", "datasets.name"),
+    _text("status"),
+    _text("started_at"),
+    sa.Column("seconds", sa.Float),
+    _integer("added", nullable=True),
+    _integer("removed", nullable=True),
+    _text("error", nullable=True),
+    _text("notes"),
+    # A run's number names its folder, so it is never given twice.
+    sqlite_autoincrement=True,
+)
+job_runs = sa.Table(
+    "job_runs", metadata, _owner("run", "runs.id", key=True), _text("job", key=True), _text("document")
+)
+components = sa.Table(
+    "components",
+    metadata,
+    _integer("id", key=True),
+    _owner("dataset", "datasets.name"),
+    _integer("run"),
+    _text("job"),
+    _integer("rows"),
+    _integer("triples"),
+    _text("document"),
+)
+editions = sa.Table(
+    "editions",
+    metadata,
+    _integer("id", key=True),
+    _owner("dataset", "datasets.name"),
+    _owner("run", "runs.id", nullable=True),
+    _text("iri"),
+    _integer("triples"),
+    _text("vocabulary"),
+    _text("footprints"),
+)
+edition_components = sa.Table(
+    "edition_components",
+    metadata,
+    _owner("edition", "editions.id", key=True),
+    sa.Column("component", sa.ForeignKey("components.id", ondelete="CASCADE"), primary_key=True, index=True),
+)
+# The edition that each graph of the current store generation holds.
+stored_graphs = sa.Table("stored_graphs", metadata, _text("iri", key=True), _owner("edition", "editions.id"))
+# What keeps each file of the data store alive.
+files = sa.Table(
+    "files",
+    metadata,
+    sa.Column("key", sa.Text, nullable=False, index=True),
+    _owner("run", "runs.id", nullable=True),
+    _owner("component", "components.id", nullable=True),
+)
+# Folders of the data store that may hold files which nothing keeps alive.
+sweeps = sa.Table("sweeps", metadata, _text("folder", key=True))

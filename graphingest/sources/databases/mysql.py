@@ -1,0 +1,123 @@
+"""MySQL and MariaDB."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from graphingest.sources.databases.base import CONNECT_TIMEOUT_SECONDS, Database
+from graphingest.sources.schema import Column
+from graphingest.terms.datatypes import SINGLE_PRECISION, Kind, ValueType
+
+_TYPES = {
+    **dict.fromkeys(
+        ("tinyint", "smallint", "mediumint", "int", "bigint", "year", "bit"), ValueType(Kind.INTEGER)
+    ),
+    **dict.fromkeys(
+        ("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob"), ValueType(Kind.BINARY)
+    ),
+    "vector": ValueType(Kind.BINARY),
+    "decimal": ValueType(Kind.DECIMAL),
+    "float": ValueType(Kind.DOUBLE, SINGLE_PRECISION),
+    "double": ValueType(Kind.DOUBLE),
+    "date": ValueType(Kind.DATE),
+    "time": ValueType(Kind.TIME),
+    "datetime": ValueType(Kind.DATETIME),
+    "timestamp": ValueType(Kind.DATETIME, zoned=True),
+}
+# The column types of the client protocol, by their codes.
+_PROTOCOL_TYPES = {
+    **dict.fromkeys((1, 2, 3, 8, 9), "bigint"),
+    0: "decimal",
+    246: "decimal",
+    4: "float",
+    5: "double",
+    7: "timestamp",
+    10: "date",
+    11: "time",
+    12: "datetime",
+    13: "year",
+    16: "bit",
+    245: "json",
+    255: "geometry",
+}
+_GEOMETRY = re.compile("geom.*|(multi)?(point|linestring|polygon)")
+_COLUMNS = sa.text("""
+    SELECT table_name, column_name, column_type, data_type, is_nullable, character_maximum_length,
+           numeric_precision, numeric_scale, column_comment
+    FROM information_schema.columns WHERE table_schema = :schema ORDER BY table_name, ordinal_position
+""")
+
+
+class MySql(Database):
+    """Each database on the server is a schema. Values that drivers would round or drop are read as text."""
+
+    extra = "mysql"
+    extra_packages = "pymysql"
+    system_schemas = frozenset({"information_schema", "mysql", "performance_schema", "sys"})
+    schemas_belong_together = False
+    comments_on_views = False
+    ignores_case = True
+
+    def _engine_options(self) -> dict[str, Any]:
+        defaults = {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "charset": "utf8mb4"}
+        return {
+            "connect_args": {name: value for name, value in defaults.items() if name not in self.url.query}
+        }
+
+    def _prepare_session(self) -> None:
+        self.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        # The server drops a client that pauses for a minute while it streams.
+        self.rows("SET time_zone = '+00:00', net_write_timeout = 3600")
+
+    def _begin(self) -> None:
+        self.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+
+    def _columns(self, schema: str, names: Sequence[str]) -> dict[str, list[Column]]:
+        columns = defaultdict(list)
+        found = self.connection.execute(
+            _COLUMNS, {"schema": schema}, execution_options={"no_parameters": False}
+        )
+        for table, name, declared, base, nullable, length, precision, scale, comment in found:
+            value_type = _TYPES.get(base, ValueType(Kind.STRING))
+            if base == "decimal":
+                value_type = ValueType(Kind.DECIMAL, precision, scale)
+            length = length if base in ("char", "varchar") else None
+            loose = value_type.kind is Kind.STRING  # Nearly all collations ignore case or trailing spaces.
+            columns[table].append(
+                Column(name, declared, value_type, nullable == "YES", length, comment or None, loose)
+            )
+        return columns
+
+    def _query_columns(self, relation: str) -> list[Column]:
+        empty = f"SELECT * FROM {relation} q LIMIT 0"
+        with self.connection.exec_driver_sql(empty) as result:
+            codes: dict[str, Any] = {column[0]: column[1] for column in result.cursor.description or ()}
+        # Text and bytes share their codes, and differ in their character sets.
+        charsets = ", ".join(f"CHARSET(t.{self.quote(name)})" for name in codes)
+        found = self.rows(f"SELECT {charsets} FROM (SELECT 1) one LEFT JOIN ({empty}) t ON TRUE")[0]
+        bases = [
+            _PROTOCOL_TYPES.get(code, "blob" if charset == "binary" else "text")
+            for code, charset in zip(codes.values(), found, strict=True)
+        ]
+        return [
+            Column(name, base, _TYPES.get(base, ValueType(Kind.STRING)))
+            for name, base in zip(codes, bases, strict=True)
+        ]
+
+    def _output(self, expression: str, column: Column) -> str:
+        base = re.split(r"\W", column.declared)[0]
+        if _GEOMETRY.fullmatch(base):
+            return f"CONCAT('SRID=', ST_SRID({expression}), ';', ST_AsText({expression}))"
+        if base == "bit":
+            return f"CAST({expression} AS UNSIGNED)"
+        if column.type.kind is Kind.DOUBLE:
+            return f"{expression} + 0e0"  # A FLOAT is otherwise sent with six digits only.
+        if column.type.zoned:
+            # A zero TIMESTAMP is no moment, so it is reported as it stands.
+            return f"CONCAT({expression}, IF({expression} > 0, 'Z', ''))"
+        if column.type.kind in (Kind.INTEGER, Kind.BINARY) or base.endswith(("char", "text")):
+            return expression
+        return f"CAST({expression} AS CHAR)"

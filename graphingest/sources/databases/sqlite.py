@@ -1,0 +1,181 @@
+"""SQLite files: opening them read-only and reflecting them from their pragmas."""
+
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from graphingest.errors import SourceError, suggest
+from graphingest.sources.databases.base import Database, Reader, tidy_foreign_keys, tidy_keys
+from graphingest.sources.databases.sqlite_reading import BUSY_SECONDS, SqliteSnapshot
+from graphingest.sources.databases.sqlite_types import declared_type, stored_type
+from graphingest.sources.schema import Column, ForeignKey, Table
+from graphingest.sources.selection import Selection
+from graphingest.storage.writing import Batch
+
+# The tables in which the FTS and R*Tree modules keep a virtual table's data.
+_SHADOW = re.compile(r"(.+)_(?:data|idx|content|docsize|config|segments|segdir|stat|node|rowid|parent)")
+
+
+class Sqlite(Database):
+    """SQLAlchemy's reflection drops declared types that it does not know, so the pragmas are read instead."""
+
+    ignores_case = True
+
+    @cached_property
+    def _path(self) -> Path:
+        return Path(self.url.database or "").expanduser().resolve()
+
+    @property
+    def _uri(self) -> str:
+        return f"{self._path.as_uri()}?mode=ro"
+
+    def _engine_options(self) -> dict[str, Any]:
+        if not self._path.is_file():
+            near = [path.name for path in self._path.parent.glob(f"{self._path.name[:1]}*") if path.is_file()]
+            problem = "is a folder, not a database file" if self._path.is_dir() else "does not exist"
+            guess = suggest(self._path.name, near)
+            raise SourceError(
+                f"{self._path} {problem}.",
+                guess
+                if guess.startswith("Did")
+                else "Give a SQLite file, a database URL or the name of a source.",
+            )
+        return {"creator": lambda: sqlite3.connect(self._uri, uri=True, timeout=BUSY_SECONDS)}
+
+    def _prepare_session(self) -> None:
+        self.rows("SELECT count(*) FROM sqlite_master")
+
+    def _connect_error(self, message: str) -> SourceError:
+        if "not a database" in message:
+            return SourceError(
+                f"{self._path} is not a SQLite database.", "Give a SQLite file or a database URL."
+            )
+        return SourceError(
+            f"Cannot open {self._path}: {message}.", "Check that the file is whole and readable."
+        )
+
+    @cached_property
+    def _definitions(self) -> dict[str, str]:
+        found = self.rows("SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'view')")
+        return {name: sql.upper() for name, sql in found if not name.startswith("sqlite_")}
+
+    def list_tables(self, schema: str) -> dict[str, bool]:
+        def is_virtual(name: str) -> bool:
+            return self._definitions.get(name, "").startswith("CREATE VIRTUAL")
+
+        with self.faults("list the tables"):
+            return {
+                name: not sql.startswith("CREATE TABLE")
+                for name, sql in self._definitions.items()
+                if not ((shadow := _SHADOW.fullmatch(name)) and is_virtual(shadow[1]))
+            }
+
+    def _pragma(self, name: str, subject: str) -> Sequence[Any]:
+        return self.rows(f"PRAGMA {name}({self.quote(subject)})")
+
+    def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
+        tables = []
+        for name in names:
+            with self.faults(f"read the definition of {name}"):
+                primary_key = self._primary_key(name)
+                columns = self._described_columns(name)
+                keys = tidy_keys(self._unique_keys(name), primary_key)
+                links = tidy_foreign_keys(self._foreign_keys(name))
+                is_view = self._definitions[name].startswith("CREATE VIEW")
+                tables.append(Table(None, name, tuple(columns), primary_key, keys, links, is_view=is_view))
+        return tables
+
+    def _described_columns(self, table: str) -> list[Column]:
+        columns = []
+        loose = "COLLATE" in self._definitions.get(table, "")
+        for found in self._pragma("table_xinfo", table):
+            if found.hidden == 1:  # The hidden columns of a virtual table. Generated columns are 2 and 3.
+                continue
+            value_type, length = declared_type(found.type)
+            if value_type is None:
+                classes = self.rows(
+                    f"SELECT DISTINCT typeof(t.{self.quote(found.name)}) FROM {self.quote(table)} t"
+                )
+                value_type = stored_type([row[0] for row in classes])
+            nullable = not found.notnull and not found.pk
+            columns.append(Column(found.name, found.type, value_type, nullable, length, loose=loose))
+        return columns
+
+    def _primary_key(self, table: str) -> tuple[str, ...]:
+        return tuple(
+            row.name for row in sorted(self._pragma("table_info", table), key=lambda row: row.pk) if row.pk
+        )
+
+    def _unique_keys(self, table: str) -> Iterator[tuple[str, ...]]:
+        for index in self._pragma("index_list", table):
+            columns = tuple(row.name for row in self._pragma("index_info", index.name))
+            if index.unique and not index.partial and None not in columns:
+                yield columns
+
+    @cached_property
+    def _names_by_folded(self) -> dict[str, str]:
+        return {name.lower(): name for name in self._definitions}
+
+    def _foreign_keys(self, table: str) -> Iterator[ForeignKey]:
+        """A REFERENCES clause may spell names in any case, omit the columns, or name what does not exist."""
+        keys = defaultdict(list)
+        for number, _, parent, child_column, parent_column, *_ in self._pragma("foreign_key_list", table):
+            keys[number, self._names_by_folded.get(parent.lower())].append((child_column, parent_column))
+        for (_, parent), pairs in keys.items():
+            if parent is not None:
+                spellings = {row.name.lower(): row.name for row in self._pragma("table_xinfo", parent)}
+                referred = tuple(spellings.get(name.lower(), "") for _, name in pairs if name)
+                referred = referred or self._primary_key(parent)
+                if len(referred) == len(pairs) and all(referred):
+                    yield ForeignKey(tuple(child for child, _ in pairs), (None, parent), referred)
+
+    def settle(self, tables: list[Table], selection: Selection, notes: list[str]) -> list[Table]:
+        """SQLite lets a primary key hold NULL, and such a key identifies nothing."""
+        settled = []
+        for table in tables:
+            with self.faults(f"read {table.label}"):
+                nulls = " OR ".join(f"t.{self.quote(name)} IS NULL" for name in table.primary_key)
+                if nulls and self.rows(f"SELECT 1 FROM {self.from_sql(table)} WHERE {nulls} LIMIT 1"):
+                    notes.append(
+                        f"The primary key of {table.label} holds NULL, so it does not identify the rows."
+                    )
+                    columns = (
+                        replace(c, nullable=c.nullable or c.name in table.primary_key) for c in table.columns
+                    )
+                    table = replace(table, columns=tuple(columns), primary_key=(), unique_keys=table.keys)
+            settled.append(table)
+        return settled
+
+    def _query_columns(self, relation: str) -> list[Column]:
+        # A temporary view passes declared types on, and is not part of the file.
+        self.rows(f'CREATE TEMP VIEW ":query" AS SELECT * FROM {relation}')
+        try:
+            columns = self._described_columns(":query")
+        finally:
+            self.rows('DROP VIEW temp.":query"')
+        # SQLite renames a repeated column to "name:1".
+        names = {column.name for column in columns}
+        stems = [re.sub(r":[0-9]+$", "", column.name) for column in columns]
+        return [
+            replace(c, name=stem if stem in names else c.name) for c, stem in zip(columns, stems, strict=True)
+        ]
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Reader]:
+        with self.faults("begin reading"):
+            self.connection.close()
+            snapshot = SqliteSnapshot(self._path, self._uri)
+
+        def read(table: Table) -> Generator[Batch, None, None]:
+            with self.faults(f"read {table.label}"):
+                columns = [(self.column_sql(column), column.type.kind) for column in table.columns]
+                yield from snapshot.read(columns, self.from_sql(table))
+
+        with closing(snapshot):
+            yield read

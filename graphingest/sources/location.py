@@ -1,0 +1,119 @@
+"""Where a source is, kept apart from the secrets that open it."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from sqlalchemy.engine import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from graphingest.errors import SourceError
+
+_HIDDEN = "***"
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+# The password runs to the last "@" before the options, so one that holds "@" or "/" needs no escaping.
+# "host:5432/db?user=a@b" has a port, not a password.
+_PASSWORD = re.compile(r"^([^:/]+://[^:/]*):(?![0-9]+(?:/[^@?]*)?\?)([^@]*(?:@[^@?]*)*)(?=@)")
+_SECRET_OPTION = re.compile(
+    r"([?&][\w-]*(?:pass|pwd|secret|token|odbc_connect|private_key)[\w-]*)=([^&]*)", re.I
+)
+_DEFAULT_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mysql+pymysql",
+}
+
+
+@dataclass(frozen=True)
+class Location:
+    """A URL, or the absolute path of a file. Only `text` may be shown or recorded."""
+
+    given: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, source: str | os.PathLike[str]) -> "Location":
+        """The location that a user's argument names."""
+        text = os.fspath(source)
+        if text.startswith(("sqlite:", "sqlite+pysqlite:")) and not _VARIABLE.search(text):
+            text = (cls(text).url().database or "").removeprefix("file:")
+        if "://" in text or _VARIABLE.search(text):
+            return cls(text)
+        if re.search(r"(?i)\b(?:password|pwd)\s*=|:[^/@]+@", text) and not Path(text).exists():
+            raise _malformed()
+        return cls(str(Path(text).expanduser().resolve()))
+
+    @property
+    def text(self) -> str:
+        """The location with each secret that is not a `${VARIABLE}` hidden."""
+
+        def hide(separator: str, match: re.Match[str]) -> str:
+            return match[0] if _VARIABLE.fullmatch(match[2]) else match[1] + separator + _HIDDEN
+
+        text = _PASSWORD.sub(lambda match: hide(":", match), self.given)
+        return _SECRET_OPTION.sub(lambda match: hide("=", match), text)
+
+    @property
+    def has_secret(self) -> bool:
+        """Whether `text` hides something."""
+        return _HIDDEN in self.text and "://" in self.text
+
+    @property
+    def place(self) -> str:
+        """The location without its secrets, however they were given: equal for the same database."""
+        return _SECRET_OPTION.sub("", _PASSWORD.sub(r"\1", self.given))
+
+    def url(self) -> URL:
+        """The URL to connect with, its variables filled in from the environment."""
+        text = self._expanded()
+        if "://" not in text:
+            return URL.create("sqlite", database=text)
+        try:
+            url = make_url(_PASSWORD.sub(r"\1", text))
+        except (ArgumentError, ValueError):
+            raise _malformed() from None
+        if "@" in (url.host or ""):
+            raise _malformed()
+        if password := _PASSWORD.match(text):
+            url = url.set(password=unquote(password[2]))
+        return url.set(drivername=_DEFAULT_DRIVERS.get(url.drivername, url.drivername))
+
+    def default_name(self) -> str:
+        """The name of the file or database, made legal as a source's name."""
+        url = self.url()
+        name = url.database or url.host or url.get_backend_name()
+        if url.get_backend_name() == "sqlite" or "/" in name:
+            name = Path(name).stem
+        return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "source"
+
+    def scrub(self, message: str) -> str:
+        """A driver's message without the secrets that it may repeat."""
+        text = self._expanded()
+        for match in [*_PASSWORD.finditer(text), *_SECRET_OPTION.finditer(text)]:
+            for secret in filter(None, {match[2], unquote(match[2])}):
+                message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", _HIDDEN, message)
+        return message
+
+    def _expanded(self) -> str:
+        password = _PASSWORD.match(self.given)
+
+        def value(match: re.Match[str]) -> str:
+            if match[1] not in os.environ:
+                raise SourceError(
+                    f"The environment variable {match[1]} is not set.", "Set it and run the command again."
+                )
+            before = self.given[: match.start()]
+            needs_escapes = (password and match.start() < password.end()) or "?" in before
+            return quote(os.environ[match[1]], safe="") if needs_escapes else os.environ[match[1]]
+
+        return _VARIABLE.sub(value, self.given)
+
+
+def _malformed() -> SourceError:
+    # The text is not repeated, since a password cannot be found in a URL that does not parse.
+    return SourceError(
+        "The source is not a valid database URL.",
+        "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE.",
+    )

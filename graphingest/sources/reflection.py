@@ -1,0 +1,87 @@
+"""Takes the snapshot of a source that its selection asks for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from graphingest.errors import NotFoundError, SourceError
+from graphingest.sources.databases.base import Database
+from graphingest.sources.schema import Schema, Table, TableId
+from graphingest.sources.selection import Selection, matches
+
+
+@dataclass(frozen=True)
+class Reflection:
+    """The schemas as they are recorded, and their tables narrowed to the columns that are read."""
+
+    schemas: tuple[Schema, ...]
+    tables: tuple[Table, ...]
+    default_schema: str
+    existing: frozenset[TableId]
+    notes: tuple[str, ...]
+
+
+def reflect(database: Database, selection: Selection, new: Selection) -> Reflection:
+    """Read the source's catalog. Each pattern in `new` must match something, since a typo could leak data."""
+    default, available = database.default_schema, database.schema_names()
+    _require(new.schemas, [(name,) for name in available], "schema")
+    chosen = [name for name in available if any(matches(pattern, (name,)) for pattern in selection.schemas)]
+    if not selection.schemas:
+        chosen = [default] if default in available else []
+    # A qualified table pattern brings its schema along.
+    named = [
+        name
+        for name in available
+        if any(p.casefold().startswith(f"{name}.".casefold()) for p in selection.tables)
+    ]
+    listings = {name: database.list_tables(name) for name in sorted({*chosen, *named})}
+    _require(
+        new.tables + new.exclude_tables,
+        [(schema, table) for schema, listing in listings.items() for table in listing],
+        "table",
+    )
+    by_pattern = selection.model_copy(update={"all_tables": False})
+    described = []
+    for schema, listing in listings.items():
+        rule = selection if schema in chosen else by_pattern
+        names = [
+            name
+            for name, on_request in listing.items()
+            if rule.takes_table(schema, name, on_request=on_request)
+        ]
+        described += database.describe(schema, sorted(names))
+    notes: list[str] = []
+    tables = database.settle(described, selection, notes)
+    paths = [
+        (table.schema or default, table.name, column.name) for table in tables for column in table.columns
+    ]
+    _require(new.columns + new.exclude_columns, paths, "column")
+    narrowed = [selection.narrow(table.schema or default, table, notes) for table in tables]
+    notes += [
+        f"No column of {table.label} is selected, so it is left out."
+        for table in narrowed
+        if not table.columns
+    ]
+    others = [name for name in available if name not in listings]
+    if not any(table.columns for table in narrowed):
+        hint = f"Choose one of its other schemas with --schema: {', '.join(others)}." if others else ""
+        raise SourceError(
+            f"The selection takes no table from {database.location.text}.",
+            hint or "Check the patterns. A view is read only when --table selects it.",
+        )
+    if others and not selection.schemas and database.schemas_belong_together:
+        notes.append(f"These schemas are not read: {', '.join(others[:10])}. Choose schemas with --schema.")
+    schemas = (Schema(name, tuple(t for t in tables if (t.schema or default) == name)) for name in listings)
+    existing = frozenset(
+        (database.relative(schema), name) for schema, listing in listings.items() for name in listing
+    )
+    return Reflection(
+        tuple(schemas), tuple(t for t in narrowed if t.columns), default, existing, tuple(notes)
+    )
+
+
+def _require(patterns: Iterable[str], paths: Sequence[Sequence[str]], noun: str) -> None:
+    for pattern in patterns:
+        # A wildcard may be there for what comes later. A plain name that matches nothing is a mistake.
+        if not set("*?") & set(pattern) and not any(matches(pattern, path) for path in paths):
+            known = (".".join(path[-pattern.count(".") - 1 :]) for path in paths)
+            raise NotFoundError(f'The source has no {noun} "{pattern}" to select.', name=pattern, known=known)

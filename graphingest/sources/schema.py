@@ -1,0 +1,96 @@
+"""What a source holds: tables, columns, types and keys."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from graphingest.storage.rowsets import DERIVED
+from graphingest.terms.datatypes import Kind, ValueType
+
+TableId = tuple[str | None, str]
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    """Columns that refer to columns of a parent table."""
+
+    columns: tuple[str, ...]
+    parent: TableId
+    parent_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Makes a column of the parent's own spelling of the value at `position` in a foreign key."""
+
+    foreign_key: ForeignKey
+    position: int
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column. In a `loose` one, the database may take different spellings for equal (`abc` and `ABC`)."""
+
+    name: str
+    declared: str
+    type: ValueType
+    nullable: bool = True
+    length: int | None = None
+    comment: str | None = None
+    loose: bool = False
+    lookup: Lookup | None = None
+
+
+# Read in place of real columns when a mapping needs only to know that there are rows.
+ROW_MARKER = Column(DERIVED + "marker", "", ValueType(Kind.INTEGER))
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table, a view, or the result of `query`. `schema` is None in the connection's default schema."""
+
+    schema: str | None
+    name: str
+    columns: tuple[Column, ...]
+    primary_key: tuple[str, ...] = ()
+    unique_keys: tuple[tuple[str, ...], ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    comment: str | None = None
+    is_view: bool = False
+    row_filter: str | None = None
+    query: str | None = None
+
+    @property
+    def id(self) -> TableId:
+        """What tells this table from the source's others."""
+        return self.schema, self.name
+
+    @property
+    def label(self) -> str:
+        """The name for messages."""
+        return f"{self.schema}.{self.name}" if self.schema else self.name
+
+    @property
+    def keys(self) -> tuple[tuple[str, ...], ...]:
+        """The primary key, if any, and then the unique keys."""
+        return ((self.primary_key,) if self.primary_key else ()) + self.unique_keys
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        """The columns by name."""
+        return {column.name: column for column in self.columns}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The selected tables of one schema, with all their columns."""
+
+    name: str
+    tables: tuple[Table, ...]
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What to read. `identity` names the columns that must tell all rows apart, if any must."""
+
+    table: Table
+    identity: tuple[str, ...] = ()

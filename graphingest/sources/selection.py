@@ -1,0 +1,124 @@
+"""Which schemas, tables and columns of a source are read."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from pydantic import BaseModel, ConfigDict
+
+from graphingest.sources.schema import Table
+
+_CREDENTIAL = re.compile(
+    r"(?:.*_)?(?:password|passwd|passphrase|pwd|secret|api_?key|api_token|private_key|secret_key"
+    r"|secret_access_key|(?:access|refresh|auth)_token)(?:_?(?:hash|hashed|digest|salt|encrypted))?"
+)
+_YES_OR_NO = re.compile(r"(?:is|has|must|needs|use|uses|requires?|force)_")
+
+
+class Selection(BaseModel):
+    """Patterns with `*` and `?`, in any letter case. A name may be qualified: `sales.orders.total`.
+
+    `all_tables` takes every table that is not a view. `tables` takes what it matches, views included.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    schemas: tuple[str, ...] = ()
+    all_tables: bool = True
+    tables: tuple[str, ...] = ()
+    exclude_tables: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    exclude_columns: tuple[str, ...] = ()
+
+    def extended(self, more: "Selection") -> "Selection":
+        """This selection with further patterns. Including again exactly what was excluded lifts that."""
+
+        def union(*groups: Iterable[str]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(pattern for group in groups for pattern in group))
+
+        lifted_columns = set(self.exclude_columns) & set(more.columns)
+        return Selection(
+            schemas=union(self.schemas, more.schemas),
+            all_tables=self.all_tables,
+            tables=union(self.tables, more.tables),
+            exclude_tables=union(
+                (p for p in self.exclude_tables if p not in more.tables), more.exclude_tables
+            ),
+            columns=union(self.columns, (p for p in more.columns if self.columns or p not in lifted_columns)),
+            exclude_columns=union(
+                (p for p in self.exclude_columns if p not in lifted_columns), more.exclude_columns
+            ),
+        )
+
+    def excludes_table(self, schema: str, table: str) -> bool:
+        """Whether an exclude pattern matches the table."""
+        return any(matches(pattern, (schema, table)) for pattern in self.exclude_tables)
+
+    def takes_table(self, schema: str, table: str, *, on_request: bool) -> bool:
+        """Whether the table is read. One that is taken only `on_request` needs a pattern of its own."""
+        included = (self.all_tables and not on_request) or any(
+            matches(p, (schema, table)) for p in self.tables
+        )
+        return included and not self.excludes_table(schema, table)
+
+    def narrow(self, schema: str, table: Table, notes: list[str]) -> Table:
+        """The table with only the columns that are read, and only the keys that lie within them."""
+        paths = {column.name: (schema, table.name, column.name) for column in table.columns}
+        # Naming a credential only lifts its guard. It would surprise if it also dropped the other columns.
+        narrowing = [
+            pattern
+            for pattern in self.columns
+            if not is_credential(pattern.rpartition(".")[2]) and _addresses(pattern, schema, table)
+        ]
+        kept = []
+        for name, path in paths.items():
+            named = any(pattern.casefold() in _spellings(path) for pattern in self.columns)
+            included = named or not narrowing or any(matches(pattern, path) for pattern in narrowing)
+            if not included or any(matches(pattern, path) for pattern in self.exclude_columns):
+                continue
+            if is_credential(name) and not named:
+                notes.append(
+                    f"{table.label}.{name} looks like a credential and is not read. "
+                    f"To read it, add --column '{table.label}.{name}'."
+                )
+            else:
+                kept.append(name)
+        return with_columns(table, kept)
+
+
+def with_columns(table: Table, names: Iterable[str]) -> Table:
+    """The table with only these columns and the keys that lie within them."""
+    kept = set(names)
+    return replace(
+        table,
+        columns=tuple(column for column in table.columns if column.name in kept),
+        primary_key=table.primary_key if kept.issuperset(table.primary_key) else (),
+        unique_keys=tuple(key for key in table.unique_keys if kept.issuperset(key)),
+        foreign_keys=tuple(key for key in table.foreign_keys if kept.issuperset(key.columns)),
+    )
+
+
+def is_credential(name: str) -> bool:
+    """Whether a column is plainly named as a password, secret or key to a service."""
+    words = re.sub(r"[\s-]+|(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+    return bool(_CREDENTIAL.fullmatch(words)) and not _YES_OR_NO.match(words) and not set("*?") & set(name)
+
+
+def matches(pattern: str, path: Sequence[str]) -> bool:
+    """Whether a pattern matches a name. Each dot in the pattern may stand for one level of qualification."""
+    folded = pattern.casefold().replace("[", "[[]")
+    spellings = _spellings(path)[: pattern.count(".") + 1]
+    return any(fnmatchcase(spelling, folded) for spelling in spellings)
+
+
+def _spellings(path: Sequence[str]) -> list[str]:
+    return [".".join(path[start:]).casefold() for start in reversed(range(len(path)))]
+
+
+def _addresses(pattern: str, schema: str, table: Table) -> bool:
+    """Whether a column pattern speaks of this table. One without a table speaks of those where it matches."""
+    qualifier = pattern.rpartition(".")[0]
+    if qualifier and matches(qualifier, (schema, table.name)):
+        return True
+    return any(matches(pattern, (schema, table.name, column.name)) for column in table.columns)

@@ -1,0 +1,1 @@
+"""The data store: files, rowsets and DuckDB."""

@@ -1,0 +1,69 @@
+"""DuckDB, set up for bounded memory and no downloads, beside the data store that it reads."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from graphingest.storage.files import DataStore
+
+# Memory grows with each thread that renders or loads triples, so more cores than this are not used.
+THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
+
+
+class Engine:
+    """Runs SQL over a data store's files. Each call has a cursor of its own, so threads may share it."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, data: DataStore) -> None:
+        self._connection = connection
+        self._table_numbers = itertools.count()
+        self.data = data
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        """The whole of a small result."""
+        with self._connection.cursor() as cursor:
+            return cursor.execute(sql).fetchall()
+
+    def number(self, sql: str) -> int:
+        """The single number that a query gives, with NULL as 0."""
+        return int(self.rows(sql)[0][0] or 0)
+
+    def batches(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
+        """A result as a stream."""
+        with self._connection.cursor() as cursor:
+            yield from cursor.sql(sql).to_arrow_reader(rows)
+
+    def materialize(self, sql: str) -> tuple[str, int]:
+        """Keep a result in a table that spills to disk. Gives the table's name and its number of rows."""
+        name = f"scratch_{next(self._table_numbers)}"
+        return name, self.number(f"CREATE TABLE {name} AS {sql}")
+
+    def drop(self, name: str) -> None:
+        """Free a table made by `materialize`."""
+        self.rows(f"DROP TABLE {name}")
+
+
+@contextmanager
+def open_engine(data: DataStore, scratch: Path | None = None) -> Iterator[Engine]:
+    """An engine that spills into a new folder under `scratch`, or under the system's temporary folder."""
+    with TemporaryDirectory(prefix="graphingest-", dir=scratch) as spill:
+        config: dict[str, Any] = {
+            "threads": THREADS,
+            "memory_limit": f"{256 + 128 * THREADS}MB",
+            "temp_directory": spill,
+            "preserve_insertion_order": False,
+            "arrow_large_buffer_size": True,
+            "enable_external_file_cache": False,
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "max_expression_depth": 20_000,
+        }
+        with duckdb.connect(config=config) as connection:
+            yield Engine(connection, data)

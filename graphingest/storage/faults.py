@@ -1,0 +1,41 @@
+"""Turns the libraries' many ways of saying that a write failed into one error."""
+
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from graphingest.errors import GraphingestError, StorageError, WorkspaceError
+
+_FULL = ("no space left", "disk is full", "disk quota exceeded")
+_DAMAGED = ("malformed", "not a database")
+
+
+@contextmanager
+def storage_faults() -> Iterator[None]:
+    """Raise a failure of the disk, of DuckDB's files or of the records as a GraphingestError."""
+    try:
+        yield
+    except (GraphingestError, BrokenPipeError):
+        raise
+    except Exception as error:
+        fault = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's error.
+        # DuckDB is not imported for this: if it raised the error, it is loaded.
+        duckdb = sys.modules.get("duckdb")
+        from_duckdb = duckdb and isinstance(fault, duckdb.IOException | duckdb.OutOfMemoryException)
+        if not from_duckdb and not isinstance(fault, OSError | sqlite3.DatabaseError):
+            raise
+        message = str(fault).strip().partition("\n")[0]
+        if any(phrase in str(fault).lower() for phrase in _FULL):
+            raise StorageError(
+                "The disk is full. No edition was changed.",
+                "Free some space, for example with `graphingest run remove`, and run the command again.",
+            ) from error
+        if isinstance(fault, sqlite3.DatabaseError) and any(phrase in message for phrase in _DAMAGED):
+            raise WorkspaceError(
+                f"The workspace's records are damaged: {message}.", "Restore the workspace from a backup."
+            ) from error
+        raise StorageError(
+            f"A file could not be written or read: {message}",
+            "Check the path, its permissions and the free space, and run the command again.",
+        ) from error

@@ -1,0 +1,64 @@
+"""Questions about stored rows: are keys unique, which values do not fit, did anything change."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from graphingest.storage.engine import Engine
+from graphingest.storage.misfits import MisfitExample, Misfits
+from graphingest.storage.rowsets import DERIVED, ColumnSql, Rowset, rowset_sql, same_values_sql
+
+_EXAMPLES = 5
+_EXAMPLE_LENGTH = 80
+
+
+def _columns(rowset: Rowset, names: Sequence[str], alias: str = "r") -> list[ColumnSql]:
+    return [ColumnSql(rowset.by_name[name], alias) for name in names]
+
+
+def repeated_key(rowset: Rowset, key: Sequence[str], engine: Engine) -> str | None:
+    """A value of the key that two rows share, if there is one."""
+    columns = _columns(rowset, key)
+    shown = ", ".join(f"min({column.identity})::VARCHAR" for column in columns)
+    found = engine.rows(
+        f"SELECT {shown} FROM {rowset_sql(rowset, engine.data)} r "
+        f"WHERE {' AND '.join(column.present for column in columns)} "
+        f"GROUP BY {', '.join(column.identity for column in columns)} HAVING count(*) > 1 LIMIT 1"
+    )
+    return ", ".join(found[0]) if found else None
+
+
+def find_misfits(rowset: Rowset, table: str, engine: Engine) -> tuple[Misfits, ...]:
+    """A report for each column that has values that do not fit."""
+    key_columns = _columns(rowset, rowset.keys[0] if rowset.keys else ())
+    key = f"concat_ws('/', {', '.join(column.lexical for column in key_columns)})" if key_columns else "''"
+    reports = []
+    for column in rowset.columns:
+        if column.misfits and not column.name.startswith(DERIVED):
+            sql = ColumnSql(column, "r")
+            found = engine.rows(
+                f"SELECT {key}, left({sql.lexical}, {_EXAMPLE_LENGTH}) "
+                f"FROM {rowset_sql(rowset, engine.data)} r "
+                f"WHERE {sql.misfit} ORDER BY ALL LIMIT {_EXAMPLES}"
+            )
+            examples = tuple(MisfitExample(*row) for row in found)
+            reports.append(Misfits(table, column.name, f"xsd:{column.type.kind}", column.misfits, examples))
+    return tuple(reports)
+
+
+def same_rows(old: Rowset, new: Rowset, engine: Engine) -> bool:
+    """Whether two rowsets hold the same set of rows, in any order."""
+    if replace(old, files=(), row_bytes=0) != replace(new, files=(), row_bytes=0):
+        return False
+    if [file.sha256 for file in old.files] == [file.sha256 for file in new.files]:
+        return True
+    names = list(new.by_name)
+    old_sql, new_sql = rowset_sql(old, engine.data), rowset_sql(new, engine.data)
+    # Different sums of hashes prove a change cheaply. Equal ones prove nothing, so the rows are compared.
+    fingerprint = f"SELECT sum(hash({', '.join(column.identity for column in _columns(new, names))})) FROM"
+    if engine.number(f"{fingerprint} {old_sql} r") != engine.number(f"{fingerprint} {new_sql} r"):
+        return False
+    condition = same_values_sql(zip(_columns(old, names, "a"), _columns(new, names, "b"), strict=True))
+    return not any(
+        engine.rows(f"SELECT 1 FROM {left} a ANTI JOIN {right} b ON {condition} LIMIT 1")
+        for left, right in ((old_sql, new_sql), (new_sql, old_sql))
+    )

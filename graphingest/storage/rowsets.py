@@ -1,0 +1,135 @@
+"""Rowsets: immutable versions of a table, and the SQL that reads them."""
+
+import glob
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from graphingest.storage.files import DataStore, StoredFile
+from graphingest.terms.datatypes import Kind, ValueType
+from graphingest.terms.lexical import lexical_sql
+from graphingest.terms.quoting import sql_identifier, sql_string
+
+# No database allows NUL in a name, so columns that graphingest adds cannot collide with a source's.
+DERIVED = "\0"
+ROW_IDENTITY = DERIVED + "row"
+EXACT_SUFFIX = ":exact"
+MISFIT_SUFFIX = ":text"
+
+
+@dataclass(frozen=True)
+class StoredColumn:
+    """A source column in Parquet. A value is in one of three fields.
+
+    `field` holds typed values. `field:exact` holds valid values that the Parquet type cannot, as lexical
+    forms. `field:text` holds values that do not fit the column's type. A companion exists only if it is used.
+    """
+
+    name: str
+    field: str
+    type: ValueType
+    nulls: int = 0
+    exact: int = 0
+    misfits: int = 0
+
+    @property
+    def fields(self) -> list[str]:
+        """The Parquet fields that hold this column."""
+        companions = ((EXACT_SUFFIX, self.exact), (MISFIT_SUFFIX, self.misfits))
+        return [self.field, *(self.field + suffix for suffix, count in companions if count)]
+
+
+@dataclass(frozen=True)
+class Rowset:
+    """One version of a table. Each of `keys` was found unique among the rows where it has no NULL."""
+
+    files: tuple[StoredFile, ...]
+    columns: tuple[StoredColumn, ...]
+    rows: int
+    row_bytes: int
+    keys: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def id(self) -> str:
+        """What tells this rowset from all others in its data store."""
+        return self.files[0].key
+
+    @cached_property
+    def by_name(self) -> dict[str, StoredColumn]:
+        """The columns by their names in the source."""
+        return {column.name: column for column in self.columns}
+
+    def is_key(self, names: Iterable[str]) -> bool:
+        """Whether values of these columns tell the rows apart."""
+        given = set(names)
+        return any(given.issuperset(key) for key in self.keys)
+
+
+def rowset_sql(rowset: Rowset, data: DataStore) -> str:
+    """A FROM item with the rowset's fields. Every reader of rows starts here."""
+    paths = ", ".join(sql_string(glob.escape(str(data.path(file)))) for file in rowset.files)
+    return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {len(rowset.files) > 1})"
+
+
+@dataclass(frozen=True)
+class ColumnSql:
+    """SQL expressions on a stored column. `qualifier` is a table alias and `prefix` precedes its fields."""
+
+    column: StoredColumn
+    qualifier: str
+    prefix: str = ""
+
+    def _field(self, field: str) -> str:
+        return f"{self.qualifier}.{sql_identifier(self.prefix + field)}"
+
+    @property
+    def value(self) -> str:
+        """The typed value, which is NULL where a companion holds it."""
+        return self._field(self.column.field)
+
+    @property
+    def present(self) -> str:
+        """A condition: the source's value is not NULL."""
+        return "(" + " OR ".join(f"{self._field(field)} IS NOT NULL" for field in self.column.fields) + ")"
+
+    @property
+    def misfit(self) -> str:
+        """A condition: the value does not fit the column's type."""
+        return (
+            f"({self._field(self.column.field + MISFIT_SUFFIX)} IS NOT NULL)"
+            if self.column.misfits
+            else "false"
+        )
+
+    @property
+    def lexical(self) -> str:
+        """The canonical lexical form, or the text of a value that does not fit."""
+        forms = [lexical_sql(self.value, self.column.type), *map(self._field, self.column.fields[1:])]
+        return forms[0] if len(forms) == 1 else f"coalesce({', '.join(forms)})"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether typed values are equal just when their lexical forms are. Doubles are not: 0 equals -0."""
+        return len(self.column.fields) == 1 and self.column.type.kind is not Kind.DOUBLE
+
+    @property
+    def identity(self) -> str:
+        """The cheapest expression that is equal in two rows just when the lexical forms are."""
+        return self.value if self.is_plain else self.lexical
+
+
+def comparable(left: ColumnSql, right: ColumnSql) -> tuple[str, str]:
+    """Expressions on two columns that are equal just when their lexical forms are."""
+    if left.is_plain and right.is_plain and left.column.type == right.column.type:
+        return left.value, right.value
+    return left.lexical, right.lexical
+
+
+def same_values_sql(pairs: Iterable[tuple[ColumnSql, ColumnSql]]) -> str:
+    """A join condition: each pair of columns, of one kind, gives the same literal or none."""
+    conditions = []
+    for left, right in pairs:
+        conditions.append(" IS NOT DISTINCT FROM ".join(comparable(left, right)))
+        if left.column.misfits or right.column.misfits:
+            conditions.append(f"{left.misfit} = {right.misfit}")
+    return " AND ".join(conditions) or "true"

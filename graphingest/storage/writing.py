@@ -1,0 +1,150 @@
+"""Writes batches of values as a rowset's Parquet files."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from graphingest.storage.engine import Engine
+from graphingest.storage.files import DataStore, StoredFile, plain_names
+from graphingest.storage.fitting import Values, arrow_type, fit
+from graphingest.storage.rowsets import (
+    EXACT_SUFFIX,
+    MISFIT_SUFFIX,
+    ROW_IDENTITY,
+    ColumnSql,
+    Rowset,
+    StoredColumn,
+    rowset_sql,
+)
+from graphingest.terms.datatypes import Kind, ValueType
+from graphingest.terms.quoting import sql_string
+
+BATCH_BYTES = 32 << 20
+BATCH_ROWS = 65_536
+
+Batch = Sequence[Values]
+
+
+def rows_per_batch(row_bytes: int) -> int:
+    """How many rows of this size make a batch."""
+    return max(1, min(BATCH_ROWS, BATCH_BYTES // max(row_bytes, 1)))
+
+
+def write_rowset(
+    batches: Iterable[Batch], types: Mapping[str, ValueType], data: DataStore, stem: str
+) -> Rowset:
+    """Store the batches in files whose keys begin with `stem`. One is read while another is written."""
+    writer = _RowsetWriter(types, data, stem)
+    try:
+        with ThreadPoolExecutor(1) as background:
+            writing: Future[None] | None = None
+            for batch in batches:
+                if writing:
+                    writing.result()
+                writing = background.submit(writer.write, batch)
+            if writing:
+                writing.result()
+        return writer.finish()
+    finally:
+        writer.close()
+
+
+def with_row_identity(rowset: Rowset, engine: Engine, stem: str) -> Rowset:
+    """A copy of a keyless rowset with a key: a digest of each row's values, and which such row it is."""
+    # Names are part of the digest and NULLs are not, so a new column that is empty changes no identity.
+    columns = [ColumnSql(column, "r") for column in sorted(rowset.columns, key=lambda column: column.name)]
+    values = ", ".join(
+        f"to_json({sql_string(each.column.name)}) || to_json({each.lexical})" for each in columns
+    )
+    sql = (
+        'SELECT * EXCLUDE (":digest"), ":digest" || \'-\' || row_number() OVER (PARTITION BY ":digest") '
+        f'AS ":row" FROM (SELECT *, md5(concat({values})) AS ":digest" '
+        f"FROM {rowset_sql(rowset, engine.data)} r)"
+    )
+    types = {column.name: column.type for column in rowset.columns} | {ROW_IDENTITY: ValueType(Kind.STRING)}
+
+    def values_of(batch: pa.RecordBatch, column: StoredColumn) -> Values:
+        def companion(field: str) -> pa.Array | None:
+            return batch[field].cast(pa.string()) if field in column.fields else None
+
+        typed = batch[column.field].cast(arrow_type(column.type))
+        return Values(typed, companion(column.field + MISFIT_SUFFIX), companion(column.field + EXACT_SUFFIX))
+
+    batches = (
+        [*(values_of(batch, column) for column in rowset.columns), Values(batch[":row"].cast(pa.string()))]
+        for batch in engine.batches(sql, rows_per_batch(rowset.row_bytes))
+    )
+    return replace(write_rowset(batches, types, engine.data, stem), keys=((ROW_IDENTITY,),))
+
+
+class _RowsetWriter:
+    """Begins a new file when a companion field is first needed, so clean tables have none."""
+
+    def __init__(self, types: Mapping[str, ValueType], data: DataStore, stem: str) -> None:
+        self._columns = [
+            StoredColumn(name, field, types[name])
+            for name, field in zip(types, plain_names(types), strict=True)
+        ]
+        self._data = data
+        self._stem = stem
+        self._files: list[StoredFile] = []
+        self._writer: pq.ParquetWriter | None = None
+        self._filled: Counter[str] = Counter()
+        self._rows = 0
+        self._row_bytes = 0
+
+    def write(self, batch: Batch) -> None:
+        arrays = {}
+        for column, values in zip(self._columns, batch, strict=True):
+            fitted = fit(values, column.type)
+            arrays[column.field] = fitted.values
+            for suffix, array in ((EXACT_SUFFIX, fitted.exact), (MISFIT_SUFFIX, fitted.misfits)):
+                if array is not None and array.null_count < len(array):
+                    arrays[column.field + suffix] = array
+                elif column.field + suffix in self._filled:
+                    arrays[column.field + suffix] = pa.nulls(len(fitted.values), pa.string())
+        table = pa.table(arrays)
+        self._filled.update({field: len(array) - array.null_count for field, array in arrays.items()})
+        self._rows += len(table)
+        self._row_bytes = max(self._row_bytes, table.nbytes // max(len(table), 1))
+        if self._writer and self._writer.schema != table.schema:
+            self._seal()
+        if not self._writer:
+            self._writer = pq.ParquetWriter(
+                self._data.new_path(self._key),
+                table.schema,
+                compression="zstd",
+                store_decimal_as_integer=True,
+            )
+        self._writer.write_table(table)
+
+    def finish(self) -> Rowset:
+        if not self._writer:
+            self.write([Values(pa.nulls(0, arrow_type(column.type))) for column in self._columns])
+        self._seal()
+        return Rowset(
+            tuple(self._files), tuple(map(self._counted, self._columns)), self._rows, self._row_bytes
+        )
+
+    def close(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.close()
+
+    @property
+    def _key(self) -> str:
+        return f"{self._stem}-{len(self._files)}.parquet"
+
+    def _seal(self) -> None:
+        self.close()
+        self._files.append(self._data.seal(self._key))
+
+    def _counted(self, column: StoredColumn) -> StoredColumn:
+        typed, exact, misfits = (
+            self._filled[column.field + end] for end in ("", EXACT_SUFFIX, MISFIT_SUFFIX)
+        )
+        return replace(column, nulls=self._rows - typed - exact - misfits, exact=exact, misfits=misfits)

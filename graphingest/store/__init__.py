@@ -1,0 +1,1 @@
+"""The Oxigraph store: generations and their one writer."""

@@ -1,0 +1,126 @@
+"""The store's only writer: brings a graph from one edition to another, in a new generation."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyoxigraph import NamedNode, Store
+
+from graphingest.graphs.components import Graph, model_graph_iri
+from graphingest.graphs.delta import Delta, Triples, delta
+from graphingest.mapping.statements import compile_rules
+from graphingest.model.description import ClassDefinition
+from graphingest.model.documents import class_quads, common_quads, definitions_of, model_turtle
+from graphingest.progress import Progress
+from graphingest.records.editions import Generation
+from graphingest.storage.engine import Engine
+from graphingest.store.generations import is_readable, write_generation
+from graphingest.store.loading import BULK_LINES, delete, insert
+
+# How many triples can be loaded in the time that deleting one takes.
+_DELETION_COST = 3
+
+
+@dataclass(frozen=True)
+class Synced:
+    """The generation that holds the new state, and how many triples the graph gained and lost."""
+
+    generation: str
+    added: int
+    removed: int
+
+
+@dataclass(frozen=True)
+class GraphStore:
+    """The store at `root` in its current generation. `load_edition` gives the graph of a recorded edition."""
+
+    root: Path
+    current: Generation
+    load_edition: Callable[[int], Graph]
+    engine: Engine
+    progress: Progress
+
+    def sync(self, old: Graph | None, new: Graph | None) -> Synced:
+        """Replace the graph `old`, which the store holds, with `new`. None stands for no graph."""
+        with self.progress.task("Comparing editions"):
+            change = (
+                delta(old, new, self.engine) if old and new else Delta(self._whole(old), self._whole(new))
+            )
+        counts = change.added.count, change.removed.count
+        others = [graph for graph in self.current.graphs if not old or graph.iri != old.iri]
+        cost_of_change = change.added.count + _DELETION_COST * change.removed.count
+        cost_afresh = sum(graph.triples for graph in others) + (new.triples if new else 0)
+        previous = self.current.name
+        if not previous or not is_readable(self.root / previous) or cost_afresh < cost_of_change:
+            return Synced(self._build([graph.edition for graph in others], new), *counts)
+        if old and new and not any(counts) and _same_model(old, new):
+            return Synced(previous, *counts)
+        return Synced(
+            write_generation(self.root, previous, lambda store: self._apply(store, old, new, change)), *counts
+        )
+
+    def rebuild(self) -> str:
+        """A generation with the same graphs, loaded from the data store."""
+        return self._build([graph.edition for graph in self.current.graphs], None)
+
+    def compact(self) -> str:
+        """A generation with the same graphs, in files that are merged for faster queries."""
+        if not self.current.name or not is_readable(self.root / self.current.name):
+            return write_generation(self.root, self.rebuild(), Store.optimize)
+        with self.progress.task("Compacting the graph store"):
+            return write_generation(self.root, self.current.name, Store.optimize)
+
+    def _build(self, editions: Iterable[int], extra: Graph | None) -> str:
+        def fill(store: Store) -> None:
+            for graph in filter(None, (*map(self.load_edition, editions), extra)):
+                self._apply(store, None, graph, Delta(added=self._whole(graph)))
+
+        return write_generation(self.root, None, fill)
+
+    def _whole(self, graph: Graph | None) -> Triples:
+        return (
+            Triples(compile_rules(graph.bound_rules, self.engine.data), graph.triples) if graph else Triples()
+        )
+
+    def _apply(self, store: Store, old: Graph | None, new: Graph | None, change: Delta) -> None:
+        graph = new or old
+        assert graph
+        name, model = NamedNode(graph.iri), NamedNode(model_graph_iri(graph.iri))
+        total = change.removed.count + change.added.count + change.restated.count
+        with self.progress.task(f"Storing {graph.vocabulary.namespace.dataset}", "triples", total) as advance:
+            # Deleting comes first, because the store keeps one form of a value that has several spellings.
+            delete(store, name, change.removed, self.engine, advance)
+            for triples in (change.added, change.restated):
+                insert(store, name, triples, self.engine, advance)
+            if new:
+                store.add_graph(name)
+                _sync_model(store, model, old, new)
+            else:
+                store.remove_graph(name)  # It is empty by now. On a full graph this would take minutes.
+                store.remove_graph(model)
+
+
+def _common_part(graph: Graph) -> str:
+    return model_turtle(graph.vocabulary, [job for job in graph.jobs if not job.definition])
+
+
+def _same_model(old: Graph, new: Graph) -> bool:
+    return _common_part(old) == _common_part(new) and definitions_of(old.jobs) == definitions_of(new.jobs)
+
+
+def _sync_model(store: Store, name: NamedNode, old: Graph | None, new: Graph) -> None:
+    namespace = new.vocabulary.namespace
+    held: set[ClassDefinition] = set()
+    quads = []
+    if old and _common_part(old) == _common_part(new):
+        held = set(definitions_of(old.jobs))
+    else:
+        if old:
+            store.clear_graph(name)
+        quads += common_quads(new.vocabulary, new.jobs, name)
+    wanted = set(definitions_of(new.jobs))
+    for definition in held - wanted:
+        for quad in class_quads(definition, namespace, name):
+            store.remove(quad)
+    quads += [quad for definition in wanted - held for quad in class_quads(definition, namespace, name)]
+    (store.bulk_extend if len(quads) >= BULK_LINES else store.extend)(quads)

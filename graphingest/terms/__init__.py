@@ -1,0 +1,1 @@
+"""IRIs, XSD forms and quoting."""

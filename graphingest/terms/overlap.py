@@ -1,0 +1,35 @@
+"""Proves, from how their terms begin, that two sources of triples can never give the same one."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+# For each position of a triple, a text that all its terms begin with. "" says nothing.
+Signature = tuple[str, ...]
+# Ends the text of a term that is known whole, which is then the beginning of no other.
+WHOLE = "\0"
+
+
+def overlapping_groups(signed: Iterable[tuple[Signature, Item]]) -> list[list[Item]]:
+    """The items in groups such that items of different groups share no triple."""
+    groups = [list(signed)]
+    if not groups[0]:
+        return []
+    # Splitting on one position can remove the item that tied others together on another.
+    count = 0
+    while count != len(groups):
+        count = len(groups)
+        for position in range(len(groups[0][0][0])):
+            groups = [part for group in groups for part in _split(group, position)]
+    return [[item for _, item in group] for group in groups]
+
+
+def _split(group: Sequence[tuple[Signature, Item]], position: int) -> list[list[tuple[Signature, Item]]]:
+    parts: list[list[tuple[Signature, Item]]] = []
+    for entry in sorted(group, key=lambda entry: entry[0][position]):
+        if parts and entry[0][position].startswith(parts[-1][0][0][position]):
+            parts[-1].append(entry)
+        else:
+            parts.append([entry])
+    return parts

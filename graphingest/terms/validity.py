@@ -1,0 +1,61 @@
+"""The lexical spaces of XSD datatypes, as DuckDB conditions."""
+
+from collections.abc import Callable
+
+from graphingest.terms.lexical import CLOCK_PATTERN
+from graphingest.terms.namespaces import XSD
+
+_INTEGER = "[+-]?[0-9]+"
+_DECIMAL = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)"
+_DOUBLE = f"{_DECIMAL}([eE]{_INTEGER})?|[+-]?INF|NaN"
+_YEAR = "-?([1-9][0-9]{4,}|[0-9]{4})"
+_DATE = f"{_YEAR}-[0-9]{{2}}-[0-9]{{2}}"
+_TIME = rf"({CLOCK_PATTERN}:[0-5][0-9](\.[0-9]+)?|24:00:00(\.0+)?)"
+_ZONE = "(Z|[+-]((0[0-9]|1[0-3]):[0-5][0-9]|14:00))"
+_PATTERNS = {
+    "integer": _INTEGER,
+    "nonNegativeInteger": r"\+?[0-9]+|-0+",
+    "positiveInteger": r"\+?0*[1-9][0-9]*",
+    "nonPositiveInteger": r"-[0-9]+|\+?0+",
+    "negativeInteger": "-0*[1-9][0-9]*",
+    "decimal": _DECIMAL,
+    "double": _DOUBLE,
+    "float": _DOUBLE,
+    "boolean": "true|false|0|1",
+    "hexBinary": "([0-9A-Fa-f]{2})*",
+    "time": f"{_TIME}{_ZONE}?",
+    "gYear": f"{_YEAR}{_ZONE}?",
+}
+_CALENDAR_PATTERNS = {
+    "date": f"{_DATE}{_ZONE}?",
+    "dateTime": f"{_DATE}T{_TIME}{_ZONE}?",
+    "dateTimeStamp": f"{_DATE}T{_TIME}{_ZONE}",
+}
+_BOUNDED_INTEGERS = {
+    "long": "BIGINT",
+    "int": "INTEGER",
+    "short": "SMALLINT",
+    "byte": "TINYINT",
+    "unsignedLong": "UBIGINT",
+    "unsignedInt": "UINTEGER",
+    "unsignedShort": "USMALLINT",
+    "unsignedByte": "UTINYINT",
+}
+
+
+def validity_sql(datatype: str) -> Callable[[str], str] | None:
+    """What makes a condition on a text, true if it is in the datatype's lexical space. None if unknown."""
+    name = datatype.removeprefix(XSD)
+    if name in _PATTERNS:
+        return lambda text: f"regexp_full_match({text}, '{_PATTERNS[name]}')"
+    if name in _CALENDAR_PATTERNS:
+        return lambda text: (
+            f"regexp_full_match({text}, '{_CALENDAR_PATTERNS[name]}') "
+            f"AND TRY_CAST(regexp_extract({text}, '{_DATE}') AS DATE) IS NOT NULL"
+        )
+    if name in _BOUNDED_INTEGERS:
+        return lambda text: (
+            f"regexp_full_match({text}, '{_INTEGER}') "
+            f"AND TRY_CAST({text} AS {_BOUNDED_INTEGERS[name]}) IS NOT NULL"
+        )
+    return None
