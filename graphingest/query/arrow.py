@@ -43,7 +43,7 @@ def _column(terms: pa.Array) -> pa.Array:
     quoted, datatypes, iris, bare = pc.extract_regex(terms, _TERM).flatten()
     texts = pc.binary_join_element_wise(quoted, iris, bare, "")
     kinds = _kinds(datatypes, bare)
-    if kinds == {Kind.BINARY}:
+    if kinds == {Kind.BINARY} and pc.all(pc.match_substring_regex(texts, "^([0-9A-Fa-f]{2})*$")).as_py():
         return pa.array(
             [None if text is None else bytes.fromhex(text) for text in texts.to_pylist()], pa.binary()
         )

@@ -4,7 +4,6 @@ import io
 import re
 import secrets
 import signal
-import sys
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -119,17 +118,12 @@ class _Server:
             return "ask" if isinstance(result, QueryBoolean) else "select"
 
 
-def serve() -> None:
-    """Answer requests on the socket named by the first argument, until the other end closes it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    channel = Connection(int(sys.argv[1]))
+def serve(channel: Connection) -> None:
+    """Answer requests until the other end closes the channel."""
     server = _Server(channel)
-    try:
-        while True:
-            request = channel.recv()
-            # The parent enforces the deadline. This ends the query if the parent has been killed.
-            signal.setitimer(signal.ITIMER_REAL, min(request.timeout + _GRACE_SECONDS, _LONGEST_ALARM))
-            channel.send(server.answer(request))
-            signal.setitimer(signal.ITIMER_REAL, 0)
-    except (EOFError, ConnectionError):
-        return
+    while True:
+        request = channel.recv()
+        # The parent enforces the deadline. This ends the query if the parent has been killed.
+        signal.setitimer(signal.ITIMER_REAL, min(request.timeout + _GRACE_SECONDS, _LONGEST_ALARM))
+        channel.send(server.answer(request))
+        signal.setitimer(signal.ITIMER_REAL, 0)

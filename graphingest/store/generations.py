@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,15 +20,40 @@ def is_readable(folder: Path) -> bool:
     return True
 
 
-def write_generation(root: Path, previous: str | None, change: Callable[[Store], None]) -> str:
+class Draft:
+    """A generation being written. It can be closed for a while, to let another process write to it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def store(self) -> Store:
+        """The open store. Callers keep no reference to it, since it closes with the last one."""
+        with self._opening:
+            if self._store is None:
+                self._store = Store(self.folder)
+            return self._store
+
+    def close(self) -> None:
+        """Let go of the store."""
+        self._store = None
+
+
+def write_generation(root: Path, previous: str | None, change: Callable[[Draft], None]) -> str:
     """Make a generation from a checkpoint of the previous one, or from nothing, and give its name."""
-    folder = root / f"generation-{secrets.token_hex(6)}"
+    draft = Draft(root / f"generation-{secrets.token_hex(6)}")
     if previous:
-        Store.read_only(str(root / previous)).backup(folder)  # Hard links, so size does not matter.
-    store = Store(folder)
-    change(store)
-    store.flush()
-    return folder.name  # The store closes here, with its last reference.
+        Store.read_only(str(root / previous)).backup(draft.folder)  # Hard links, so size does not matter.
+    else:
+        draft.folder.mkdir()
+    try:
+        change(draft)
+        draft.store.flush()
+    finally:
+        draft.close()
+    return draft.folder.name
 
 
 def remove_generations(root: Path, keep: str | None) -> None:

@@ -1,47 +1,105 @@
-"""Sends N-Triples to Oxigraph from several threads, in batches that bound the memory."""
+"""Sends N-Triples to a generation, in batches that bound the memory."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 
-from pyoxigraph import NamedNode, RdfFormat, Store
+from pyoxigraph import NamedNode, RdfFormat
 
 from graphingest.graphs.delta import Triples
 from graphingest.mapping.statements import Chunk, stream_lines
 from graphingest.progress import Advance
 from graphingest.storage.engine import THREADS, Engine
+from graphingest.store.bulk_loading import bulk_loader, load_without_merging, send_batches
+from graphingest.store.generations import Draft
 
-# The bulk loader needs about 1.2 kB for each triple in flight. Larger batches leave less to compact.
-_LINES_IN_FLIGHT = 500_000
-_BYTES_IN_FLIGHT = 128 << 20
-# Below this, a transaction is as fast and leaves fewer files.
-BULK_LINES = 20_000
-_DELETE_LINES = 5_000
+# Below this, transactions are fast enough, and leave fewer files than the bulk loader.
+BULK_LINES = 100_000
+_TRANSACTION_LINES = 5_000
+# The bulk loader needs about 1.2 kB for each triple in flight.
+_LINES_IN_FLIGHT = 740_000
+_BYTES_IN_FLIGHT = 160 << 20
+# Each batch is a file in each index. Queries slow down with every unmerged file, and writers wait at 20.
+_UNMERGED_BATCHES = 10
+# Small batches sort faster, but a merge opens all its files at once, and a process may be allowed only 256.
+_SMALL_BATCH = 100_000
+_BATCHES_PER_MERGE = 160
+
+Batch = tuple[bytes, int]
 
 
-def insert(store: Store, graph: NamedNode, triples: Triples, engine: Engine, advance: Advance) -> None:
+@dataclass(frozen=True)
+class _Round:
+    """Lines to load in equal batches. With `merge`, RocksDB merges the files of earlier rounds meanwhile."""
+
+    lines: int
+    batches: int
+    threads: int
+    merge: bool = False
+
+
+def insert(draft: Draft, graph: NamedNode, triples: Triples, engine: Engine, advance: Advance) -> None:
     """Add triples to a graph. They are valid by construction, so the parser need not check them."""
-    load = store.bulk_load if triples.count >= BULK_LINES else store.load
-    # Equal batches, the same number for each thread, so that the threads finish together.
-    batches = THREADS * math.ceil(triples.count / _LINES_IN_FLIGHT) or 1
-    _in_batches(
-        lambda lines: load(lines, RdfFormat.N_TRIPLES, to_graph=graph, lenient=True),
-        _gather(stream_lines(triples.parts, engine), max(triples.count // batches, BULK_LINES)),
-        advance,
-    )
+    chunks = stream_lines(triples.parts, engine)
+    if triples.count < BULK_LINES:
+        load = partial(draft.store.load, format=RdfFormat.N_TRIPLES, to_graph=graph, lenient=True)
+        _transact(load, chunks, advance)
+        return
+    *earlier, last = _plan_rounds(triples.count)
+    for each in earlier:
+        size = math.ceil(each.lines / each.batches)
+        draft.store.flush()  # This waits until the files of the round before are merged.
+        _bulk_load(draft, graph, each, islice(_gather(chunks, size), each.batches), advance)
+    batches = _gather(chunks, math.ceil(last.lines / last.batches))
+    for first in batches:  # Once, unless very long lines make for many more batches than planned.
+        _bulk_load(draft, graph, last, chain([first], islice(batches, _BATCHES_PER_MERGE)), advance)
+        draft.store.flush()
 
 
-def delete(store: Store, graph: NamedNode, triples: Triples, engine: Engine, advance: Advance) -> None:
+def _plan_rounds(lines: int) -> list[_Round]:
+    """Merging takes one core, so the last round is a few large batches loaded beside it, on the others."""
+    largest = _LINES_IN_FLIGHT // max(THREADS, 2)
+    rest = lines - _UNMERGED_BATCHES * largest
+    if rest <= 0:
+        return [_Round(lines, THREADS * math.ceil(lines / largest / THREADS), THREADS)]
+    rounds = math.ceil(rest / (2 * _SMALL_BATCH * _BATCHES_PER_MERGE))
+    batches = min(math.ceil(rest / rounds / _SMALL_BATCH), _BATCHES_PER_MERGE)
+    last = _Round(lines - rest, _UNMERGED_BATCHES, max(THREADS - 1, 1), merge=True)
+    return [*[_Round(rest // rounds, batches, THREADS)] * rounds, last]
+
+
+def _bulk_load(
+    draft: Draft, graph: NamedNode, plan: _Round, batches: Iterable[Batch], advance: Advance
+) -> None:
+    if plan.merge:
+        send_batches(bulk_loader(draft.store, graph.value), _counted(batches, advance), plan.threads)
+    else:
+        draft.close()
+        load_without_merging(draft.folder, graph.value, _counted(batches, advance), plan.threads)
+
+
+def delete(draft: Draft, graph: NamedNode, triples: Triples, engine: Engine, advance: Advance) -> None:
     """Remove triples from a graph."""
-    _in_batches(
-        lambda lines: store.update(f"DELETE DATA {{ GRAPH {graph} {{\n{lines.decode()}}} }}"),
-        _gather(stream_lines(triples.parts, engine), _DELETE_LINES),
+    _transact(
+        lambda lines: draft.store.update(f"DELETE DATA {{ GRAPH {graph} {{\n{lines.decode()}}} }}"),
+        stream_lines(triples.parts, engine),
         advance,
     )
 
 
-def _gather(chunks: Iterable[Chunk], size: int) -> Iterator[tuple[bytes, int]]:
+def _transact(send: Callable[[bytes], None], chunks: Iterable[Chunk], advance: Advance) -> None:
+    send_batches(send, _counted(_gather(chunks, _TRANSACTION_LINES), advance), THREADS)
+
+
+def _counted(batches: Iterable[Batch], advance: Advance) -> Iterator[bytes]:
+    for lines, count in batches:
+        yield lines
+        advance(count)
+
+
+def _gather(chunks: Iterable[Chunk], size: int) -> Iterator[Batch]:
     """Batches of `size` lines on average, each with its exact number."""
     pending: list[Chunk] = []
     owed, held = size, 0
@@ -56,24 +114,7 @@ def _gather(chunks: Iterable[Chunk], size: int) -> Iterator[tuple[bytes, int]]:
         yield _drain(pending)
 
 
-def _drain(chunks: list[Chunk]) -> tuple[bytes, int]:
+def _drain(chunks: list[Chunk]) -> Batch:
     batch = b"".join(chunk.data for chunk in chunks), sum(chunk.lines for chunk in chunks)
     chunks.clear()
     return batch
-
-
-def _in_batches(
-    send: Callable[[bytes], None], batches: Iterable[tuple[bytes, int]], advance: Advance
-) -> None:
-    def work(lines: bytes, count: int) -> None:
-        send(lines)
-        advance(count)
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        running: deque[Future[None]] = deque()
-        for batch in batches:
-            running.append(pool.submit(work, *batch))
-            if len(running) > THREADS:
-                running.popleft().result()
-        for future in running:
-            future.result()

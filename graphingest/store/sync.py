@@ -14,7 +14,7 @@ from graphingest.model.documents import class_quads, common_quads, definitions_o
 from graphingest.progress import Progress
 from graphingest.records.editions import Generation
 from graphingest.storage.engine import Engine
-from graphingest.store.generations import is_readable, write_generation
+from graphingest.store.generations import Draft, is_readable, write_generation
 from graphingest.store.loading import BULK_LINES, delete, insert
 
 # How many triples can be loaded in the time that deleting one takes.
@@ -50,13 +50,13 @@ class GraphStore:
         others = [graph for graph in self.current.graphs if not old or graph.iri != old.iri]
         cost_of_change = change.added.count + _DELETION_COST * change.removed.count
         cost_afresh = sum(graph.triples for graph in others) + (new.triples if new else 0)
-        previous = self.current.name
-        if not previous or not is_readable(self.root / previous) or cost_afresh < cost_of_change:
+        previous = self._readable_generation()
+        if not previous or cost_afresh < cost_of_change:
             return Synced(self._build([graph.edition for graph in others], new), *counts)
         if old and new and not any(counts) and _same_model(old, new):
             return Synced(previous, *counts)
         return Synced(
-            write_generation(self.root, previous, lambda store: self._apply(store, old, new, change)), *counts
+            write_generation(self.root, previous, lambda draft: self._apply(draft, old, new, change)), *counts
         )
 
     def rebuild(self) -> str:
@@ -65,15 +65,17 @@ class GraphStore:
 
     def compact(self) -> str:
         """A generation with the same graphs, in files that are merged for faster queries."""
-        if not self.current.name or not is_readable(self.root / self.current.name):
-            return write_generation(self.root, self.rebuild(), Store.optimize)
+        previous = self._readable_generation() or self.rebuild()
         with self.progress.task("Compacting the graph store"):
-            return write_generation(self.root, self.current.name, Store.optimize)
+            return write_generation(self.root, previous, lambda draft: draft.store.optimize())
+
+    def _readable_generation(self) -> str | None:
+        return self.current.name if self.current.name and is_readable(self.root / self.current.name) else None
 
     def _build(self, editions: Iterable[int], extra: Graph | None) -> str:
-        def fill(store: Store) -> None:
+        def fill(draft: Draft) -> None:
             for graph in filter(None, (*map(self.load_edition, editions), extra)):
-                self._apply(store, None, graph, Delta(added=self._whole(graph)))
+                self._apply(draft, None, graph, Delta(added=self._whole(graph)))
 
         return write_generation(self.root, None, fill)
 
@@ -82,22 +84,24 @@ class GraphStore:
             Triples(compile_rules(graph.bound_rules, self.engine.data), graph.triples) if graph else Triples()
         )
 
-    def _apply(self, store: Store, old: Graph | None, new: Graph | None, change: Delta) -> None:
+    def _apply(self, draft: Draft, old: Graph | None, new: Graph | None, change: Delta) -> None:
         graph = new or old
         assert graph
         name, model = NamedNode(graph.iri), NamedNode(model_graph_iri(graph.iri))
         total = change.removed.count + change.added.count + change.restated.count
         with self.progress.task(f"Storing {graph.vocabulary.namespace.dataset}", "triples", total) as advance:
             # Deleting comes first, because the store keeps one form of a value that has several spellings.
-            delete(store, name, change.removed, self.engine, advance)
+            delete(draft, name, change.removed, self.engine, advance)
             for triples in (change.added, change.restated):
-                insert(store, name, triples, self.engine, advance)
+                insert(draft, name, triples, self.engine, advance)
+        with self.progress.task("Merging the store's files"):
             if new:
-                store.add_graph(name)
-                _sync_model(store, model, old, new)
+                draft.store.add_graph(name)
+                _sync_model(draft.store, model, old, new)
             else:
-                store.remove_graph(name)  # It is empty by now. On a full graph this would take minutes.
-                store.remove_graph(model)
+                draft.store.remove_graph(name)  # It is empty by now. On a full graph this takes minutes.
+                draft.store.remove_graph(model)
+            draft.store.flush()
 
 
 def _common_part(graph: Graph) -> str:

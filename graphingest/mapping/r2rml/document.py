@@ -8,19 +8,6 @@ from graphingest.mapping.r2rml.term_maps import read_term_maps
 from graphingest.mapping.rules import TermMap, constant_iri
 from graphingest.terms.namespaces import RDF, RR
 
-# R2RML defines rr:SQL2008. The others are names that mappings commonly put in its namespace.
-_SQL_VERSIONS = {
-    "SQL2008",
-    "Oracle",
-    "MySQL",
-    "MSSQLServer",
-    "HSQLDB",
-    "PostgreSQL",
-    "DB2",
-    "Informix",
-    "SQLite",
-}
-
 
 @dataclass(frozen=True)
 class LogicalTable:
@@ -103,9 +90,6 @@ def _logical_table(node: Node) -> LogicalTable:
     name, query = table.text("tableName"), table.text("sqlQuery")
     if (name is None) == (query is None):
         raise node.fault("its logical table needs exactly one of rr:tableName and rr:sqlQuery.")
-    for version in table.all("sqlVersion"):
-        if (iri := version.iri("sqlVersion")).startswith(RR) and iri.removeprefix(RR) not in _SQL_VERSIONS:
-            raise node.fault(f"{iri.replace(RR, 'rr:')} is not an SQL version identifier.", "Use rr:SQL2008.")
     return LogicalTable(name, query and query.strip())
 
 

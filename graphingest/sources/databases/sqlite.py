@@ -17,6 +17,7 @@ from graphingest.sources.databases.sqlite_types import declared_type, stored_typ
 from graphingest.sources.schema import Column, ForeignKey, Table
 from graphingest.sources.selection import Selection
 from graphingest.storage.writing import Batch
+from graphingest.terms.datatypes import ValueType
 
 # The tables in which the FTS and R*Tree modules keep a virtual table's data.
 _SHADOW = re.compile(r"(.+)_(?:data|idx|content|docsize|config|segments|segdir|stat|node|rowid|parent)")
@@ -92,20 +93,31 @@ class Sqlite(Database):
         return tables
 
     def _described_columns(self, table: str) -> list[Column]:
-        columns = []
+        # Hidden 1 marks a virtual table's control columns. Generated columns are 2 and 3.
+        found = [row for row in self._pragma("table_xinfo", table) if row.hidden != 1]
+        declared = {row.name: declared_type(row.type) for row in found}
+        stored = self._stored_types(
+            table, [name for name, (value_type, _) in declared.items() if not value_type]
+        )
         loose = "COLLATE" in self._definitions.get(table, "")
-        for found in self._pragma("table_xinfo", table):
-            if found.hidden == 1:  # The hidden columns of a virtual table. Generated columns are 2 and 3.
-                continue
-            value_type, length = declared_type(found.type)
-            if value_type is None:
-                classes = self.rows(
-                    f"SELECT DISTINCT typeof(t.{self.quote(found.name)}) FROM {self.quote(table)} t"
-                )
-                value_type = stored_type([row[0] for row in classes])
-            nullable = not found.notnull and not found.pk
-            columns.append(Column(found.name, found.type, value_type, nullable, length, loose=loose))
+        columns = []
+        for row in found:
+            value_type, length = declared[row.name]
+            nullable = not row.notnull and not row.pk
+            columns.append(
+                Column(row.name, row.type, value_type or stored[row.name], nullable, length, loose=loose)
+            )
         return columns
+
+    def _stored_types(self, table: str, names: Sequence[str]) -> dict[str, ValueType]:
+        """The types of these columns' values, found in one pass, since a view may be slow."""
+        if not names:
+            return {}
+        classes = ", ".join(f"group_concat(DISTINCT typeof(t.{self.quote(name)}))" for name in names)
+        found = self.rows(f"SELECT {classes} FROM {self.quote(table)} t")[0]
+        return {
+            name: stored_type((each or "null").split(",")) for name, each in zip(names, found, strict=True)
+        }
 
     def _primary_key(self, table: str) -> tuple[str, ...]:
         return tuple(
@@ -175,7 +187,9 @@ class Sqlite(Database):
         def read(table: Table) -> Generator[Batch, None, None]:
             with self.faults(f"read {table.label}"):
                 columns = [(self.column_sql(column), column.type.kind) for column in table.columns]
-                yield from snapshot.read(columns, self.from_sql(table))
+                yield from snapshot.read(
+                    columns, self.from_sql(table), computed=bool(table.query or table.is_view)
+                )
 
         with closing(snapshot):
             yield read

@@ -17,6 +17,7 @@ from graphingest.terms.datatypes import Kind
 
 BUSY_SECONDS = 30
 _SHORT_BYTES = 256
+_UNKNOWN_ROW_BYTES = 4096
 _USUAL_CLASS = {
     Kind.INTEGER: "integer",
     Kind.BOOLEAN: "integer",
@@ -47,7 +48,7 @@ class SqliteSnapshot:
                 "BEGIN",
                 "PRAGMA schema_version",
             ):
-                self._first_row(statement)
+                self._rows(statement)
         except BaseException:
             self.close()
             raise
@@ -73,6 +74,10 @@ class SqliteSnapshot:
 
     def _survey(self, columns: Sequence[tuple[str, Kind]], relation: str) -> tuple[list[bool], int]:
         """Which columns hold a value of an unusual storage class, and a bound on the size of a row."""
+        plan = self._rows(f"EXPLAIN QUERY PLAN SELECT * FROM {relation}")
+        if "TEMP B-TREE" in str(plan):
+            # A query that groups or sorts costs more to run twice than to read as if all columns were mixed.
+            return [True] * len(columns), _UNKNOWN_ROW_BYTES
         unusual = [_is_unusual(sql, kind) for sql, kind in columns]
         sizes = [f"length({sql})" for sql, kind in columns if kind in (Kind.STRING, Kind.BINARY)]
         short_row = 16 * len(columns) + _SHORT_BYTES // 4 * len(sizes)
@@ -81,13 +86,13 @@ class SqliteSnapshot:
             f"WHEN {test} THEN 1" for test in [*unusual, *(f"{size} > {_SHORT_BYTES}" for size in sizes)]
         )
         findings = ", ".join(f"coalesce(max({each}), 0)" for each in [*unusual, *sizes])
-        found = self._first_row(f"SELECT {findings} FROM {relation} WHERE CASE {notable} END")
+        found = self._rows(f"SELECT {findings} FROM {relation} WHERE CASE {notable} END")[0]
         return [bool(flag) for flag in found[: len(columns)]], short_row + sum(found[len(columns) :])
 
-    def _first_row(self, sql: str) -> Any:
+    def _rows(self, sql: str) -> Any:
         with closing(self._connection.cursor()) as cursor:
             cursor.execute(sql)
-            return cursor.fetchone()
+            return cursor.fetchall()
 
     def _fetch(
         self, outputs: Sequence[tuple[str, str]], relation: str, rows: int
@@ -153,6 +158,8 @@ def _merge(texts: pa.Array, reals: pa.Array, blobs: pa.Array, kind: Kind) -> Val
     values = pc.coalesce(checked.values, reals.cast(pa.string()))
     if kind is Kind.BINARY:
         values, misfits = blobs, values
+    elif blobs.null_count == len(blobs):
+        return Values(values, checked.misfits)
     else:
         misfits = pa.array(
             [None if blob is None else f"X'{blob.hex().upper()}'" for blob in blobs.to_pylist()], pa.string()

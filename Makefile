@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := $(BIN)/graphingest --workspace build/demo
+
+.PHONY: demo test lint reference benchmark
+
+demo: $(VENV)/.base
+	rm -rf build/demo
+	$(DEMO) ingest sample_data/shop.sqlite
+	@echo; cat sample_data/top_customers.rq; echo
+	$(DEMO) query --file sample_data/top_customers.rq
+	@echo; echo "Try your own: $(DEMO) query 'SELECT ?name { ?c :Customer.name ?name }'"
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reference: $(VENV)/.dev
+	$(BIN)/python -m tests.support.reference > docs/commands.md
+
+benchmark: $(VENV)/.benchmark
+	$(BIN)/python -m benchmarks $(BENCHMARK_FLAGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.benchmark: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

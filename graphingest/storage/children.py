@@ -1,0 +1,52 @@
+"""Child processes that run one function of graphingest and talk over a socket."""
+
+import os
+import signal
+import subprocess
+import sys
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+
+class Child:
+    """Runs `serve(channel)`. Unlike `multiprocessing`, it does not import the user's script."""
+
+    def __init__(
+        self, serve: Callable[[Connection], None], environment: Mapping[str, str] | None = None
+    ) -> None:
+        self.channel, theirs = Pipe()
+        with theirs:
+            # -P keeps the current folder out of the path, which is passed on as this process has it.
+            arguments = [serve.__module__, serve.__name__, str(theirs.fileno())]
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env={**(environment or {}), **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+            )
+        self._owner = os.getpid()
+        self.stop = weakref.finalize(self, _stop, self.process, self._owner)
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether the child is alive and belongs to this process, and not to one that was forked from."""
+        return self._owner == os.getpid() and self.process.poll() is None
+
+
+def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
+    if os.getpid() == owner:
+        process.kill()
+        process.wait()
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what an interrupt ends.
+    module, function, descriptor = sys.argv[1:]
+    with suppress(EOFError, ConnectionError):  # The parent has gone.
+        getattr(import_module(module), function)(Connection(int(descriptor)))

@@ -1,0 +1,133 @@
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import graphingest
+from tests.support import servers
+from tests.support.graphs import RR_PREFIXES, SHOP
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the tests that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"Skips are failures here. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_workspace(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHINGEST_WORKSPACE", str(tmp_path / "workspace"))
+
+
+@pytest.fixture
+def workspace():
+    with graphingest.open() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def new_postgresql():
+    with servers.postgresql_server() as create:
+        yield create
+
+
+@pytest.fixture(scope="session")
+def new_mariadb():
+    with servers.mariadb_server() as create:
+        yield create
+
+
+@pytest.fixture
+def new_sqlite(tmp_path):
+    numbers = itertools.count()
+    return lambda: servers.sqlite_database(tmp_path / f"db{next(numbers)}.sqlite")
+
+
+@pytest.fixture
+def sqlite(new_sqlite):
+    return new_sqlite()
+
+
+@pytest.fixture
+def postgresql(new_postgresql):
+    return new_postgresql()
+
+
+@pytest.fixture
+def mariadb(new_mariadb):
+    return new_mariadb()
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "mariadb"])
+def database(request):
+    """An empty database of each kind."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def ingest(workspace):
+    """Runs a script in a database, and ingests that as the dataset `db`."""
+
+    def run(database, script="", **options):
+        if script:
+            database.run(script)
+        return workspace.ingest(database.url, name="db", **options).dataset
+
+    return run
+
+
+@pytest.fixture
+def shop_file(tmp_path):
+    """A copy of the sample that a test may change."""
+    return servers.sqlite_database(shutil.copy(SHOP, tmp_path / "shop.sqlite"))
+
+
+@pytest.fixture
+def shop(workspace, shop_file):
+    return workspace.ingest(shop_file.url).dataset
+
+
+@pytest.fixture
+def mapping(tmp_path):
+    """Writes an R2RML document with the prefixes rr, ex and xsd."""
+
+    def write(turtle):
+        path = tmp_path / "mapping.ttl"
+        path.write_text(RR_PREFIXES + turtle, encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command line as a process, and checks its exit code."""
+
+    def run(*arguments, code=0, input="", env=None):
+        command = [sys.executable, "-m", "graphingest", *map(str, arguments)]
+        environment = os.environ | (env or {})
+        done = subprocess.run(
+            command, cwd=tmp_path, input=input, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "--debug" in arguments or not ("Traceback" in done.stderr or "Unexpected" in done.stderr), (
+            done.stderr
+        )
+        return done
+
+    return run

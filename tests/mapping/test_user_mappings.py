@@ -1,0 +1,245 @@
+"""R2RML beyond the W3C cases, and datasets made from a user's mapping."""
+
+import pytest
+from pyoxigraph import BlankNode
+
+import graphingest
+from graphingest import DataError, JobsFailedError, MappingError, QueryError
+from tests.support.graphs import (
+    ROOT,
+    assert_store_matches_export,
+    converted,
+    exported,
+    files_under,
+    quads,
+    scalar,
+    short,
+)
+
+PEOPLE = """
+    CREATE TABLE person (id INTEGER PRIMARY KEY, team VARCHAR(9), score VARCHAR(9), weight DOUBLE PRECISION);
+    CREATE TABLE team (name VARCHAR(9));
+    INSERT INTO person VALUES (1, 'red', '1.50', 30), (2, 'red', '1.5', 0.00001), (3, NULL, NULL, NULL);
+    INSERT INTO team VALUES ('red'), ('red')
+"""
+
+
+def triples_map(
+    objects="", subject='rr:template "http://example.com/{id}"', table='rr:tableName "person"', name="people"
+):
+    pairs = f"; rr:predicateObjectMap [ rr:predicate ex:p ; rr:objectMap [ {objects} ] ]" if objects else ""
+    return f"ex:{name} rr:logicalTable [ {table} ] ; rr:subjectMap [ {subject} ] {pairs} .\n"
+
+
+def pairs(document):
+    return sorted(
+        (short(quad.subject).removeprefix("http://example.com/"), short(quad.object))
+        for quad in quads(document)
+    )
+
+
+def test_a_self_join_on_a_shared_value_gives_four_links(database, mapping):
+    database.run(PEOPLE)
+    path = mapping(
+        triples_map('rr:parentTriplesMap ex:people ; rr:joinCondition [ rr:child "team" ; rr:parent "team" ]')
+    )
+    assert pairs(converted(database.url, mapping=path)) == [
+        (a, f"http://example.com/{b}") for a in "12" for b in "12"
+    ]
+
+
+def test_a_join_on_a_key_finds_only_rows_that_exist(sqlite, mapping):
+    sqlite.run(
+        "CREATE TABLE person (id INTEGER PRIMARY KEY, boss REAL REFERENCES person); INSERT INTO person VALUES (1, 9), (2, 1)"
+    )
+    path = mapping(
+        triples_map('rr:parentTriplesMap ex:people ; rr:joinCondition [ rr:child "boss" ; rr:parent "id" ]')
+    )
+    assert pairs(converted(sqlite.url, mapping=path)) == [("2", "http://example.com/1")]
+
+
+def test_templates_whose_values_can_run_together_give_each_triple_once(sqlite, mapping):
+    sqlite.run(
+        "CREATE TABLE person (a TEXT, b TEXT, PRIMARY KEY (a, b)); INSERT INTO person VALUES ('x-y', 'z'), ('x', 'y-z')"
+    )
+    path = mapping(triples_map(subject='rr:template "http://example.com/{a}-{b}" ; rr:class ex:C'))
+    assert len(quads(converted(sqlite.url, mapping=path))) == 1
+
+
+def test_a_double_can_be_given_as_a_decimal(database, mapping):
+    database.run(PEOPLE)
+    path = mapping(triples_map('rr:column "weight" ; rr:datatype xsd:decimal'))
+    assert pairs(converted(database.url, mapping=path)) == [
+        ("1", ("30", "decimal")),
+        ("2", ("0.00001", "decimal")),
+    ]
+
+
+def test_only_the_columns_in_use_are_read(postgresql, mapping):
+    postgresql.run(f"{PEOPLE}; CREATE VIEW risky AS SELECT id, team, 1 / (id - id) AS boom FROM person")
+    assert (
+        len(
+            quads(
+                converted(
+                    postgresql.url,
+                    mapping=mapping(triples_map('rr:column "team"', table='rr:tableName "public.risky"')),
+                )
+            )
+        )
+        == 2
+    )
+
+
+def test_named_graphs_are_kept_in_quads_and_merged_in_triples(sqlite, mapping, tmp_path):
+    sqlite.run(PEOPLE)
+    path = mapping(
+        triples_map(subject='rr:constant ex:s ; rr:class ex:C ; rr:graphMap [ rr:template "urn:g:{id}" ]')
+    )
+    assert len(quads(converted(sqlite.url, mapping=path, format="nq"))) == 3
+    result = graphingest.convert(sqlite.url, tmp_path / "out.nt", mapping=path)
+    assert len(quads((tmp_path / "out.nt").read_bytes())) == 1 and "merged" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("turtle", "message"),
+    [
+        (triples_map('rr:column "teem"'), 'people: table person has no column teem.\nDid you mean "team"'),
+        (
+            triples_map(table='rr:tableName "persons"'),
+            'people: the source has no table persons.\nDid you mean "person"',
+        ),
+        (triples_map('rr:colum "team"'), 'people: rr:colum is not an R2RML property.\nDid you mean "column"'),
+        (
+            triples_map('rr:column "id" ; rr:template "{id}"'),
+            "exactly one of rr:constant, rr:column and rr:template",
+        ),
+        (
+            triples_map('rr:column "id" ; rr:language "en" ; rr:datatype xsd:int'),
+            "both rr:datatype and rr:language",
+        ),
+        (triples_map('rr:column "id" ; rr:termType rr:IRI ; rr:language "en"'), "apply only to literals"),
+        (triples_map('rr:template "urn:{id"'), "stray brace"),
+        (triples_map('rr:template "http://example.com/a b/{id}"'), "cannot give a valid IRI"),
+        (
+            triples_map("rr:parentTriplesMap ex:peeple"),
+            'is not a triples map.\nDid you mean "http://example.com/people"',
+        ),
+        (
+            triples_map("rr:parentTriplesMap ex:t")
+            + triples_map("", "rr:constant ex:s", 'rr:tableName "team"', "t"),
+            "without an rr:joinCondition",
+        ),
+        (
+            triples_map('rr:parentTriplesMap ex:people ; rr:joinCondition [ rr:child "id" ]'),
+            "both rr:child and rr:parent",
+        ),
+        (triples_map(table='rr:sqlQuery "SELECT id, team AS id FROM person"'), "(?i)duplicate column"),
+        (triples_map(table='rr:sqlQuery "DELETE FROM person"'), "refuses its rr:sqlQuery"),
+        ("ex:m <http://w3id.org/rml/logicalSource> [] ; rr:subjectMap [] .", "belongs to RML"),
+        ("ex:a ex:b ex:c .", "no triples map"),
+        ("ex:a ex:b", "not valid Turtle.*line 3"),
+    ],
+    ids=lambda value: "" if "ex:" in value else value[:30],
+)
+def test_a_wrong_mapping_is_refused(database, mapping, turtle, message):
+    database.run(PEOPLE)
+    with pytest.raises(MappingError, match=message):
+        converted(database.url, mapping=mapping(turtle))
+
+
+@pytest.mark.parametrize(
+    ("objects", "message"),
+    [
+        (
+            'rr:column "team" ; rr:datatype xsd:integer',
+            "column team gives 'red', which is not a valid xsd:integer",
+        ),
+        ('rr:template "2023-02-3{id}" ; rr:datatype xsd:date', "not a valid xsd:date"),
+        ('rr:template "{id}00" ; rr:datatype xsd:byte', "gives '200', which is not a valid xsd:byte"),
+    ],
+)
+def test_a_data_error_leaves_no_file(sqlite, mapping, tmp_path, objects, message):
+    sqlite.run(PEOPLE)
+    with pytest.raises(DataError, match=message):
+        graphingest.convert(sqlite.url, tmp_path / "out.nq", mapping=mapping(triples_map(objects)))
+    assert files_under(tmp_path) == ["db0.sqlite", "mapping.ttl"]
+
+
+def test_a_dataset_from_a_mapping(workspace, shop_file):
+    path = ROOT / "sample_data" / "shop-schema-org.ttl"
+    dataset = workspace.ingest(shop_file.url, mapping=path).dataset
+    assert quads(exported(dataset)) == quads(converted(shop_file.url, mapping=path))
+    assert exported(dataset, "mapping") == path.read_bytes()
+    assert dataset.query("ASK { GRAPH ?g { schema:Product a owl:Class } }")
+    shop_file.run("UPDATE product SET name = 'New' WHERE id = 1")
+    run = workspace.ingest("shop").run
+    assert (run.added, run.removed) == (1, 1)
+    assert_store_matches_export(dataset)
+
+
+def test_a_triple_stays_until_the_last_row_of_any_job_is_gone(ingest, sqlite, mapping):
+    subject = 'rr:template "http://example.com/{%s}" ; rr:class ex:Team'
+    path = mapping(
+        triples_map("", subject % "team") + triples_map("", subject % "name", 'rr:tableName "team"', "teams")
+    )
+    dataset = ingest(sqlite, PEOPLE, mapping=path)
+    for change in ("DELETE FROM person WHERE id = 1", "DELETE FROM team", "DELETE FROM person"):
+        assert dataset.info().triples == scalar(dataset, "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }") == 1
+        sqlite.run(change)
+        dataset.publish()
+    assert not dataset.query("ASK { ?s ?p ?o }")
+
+
+def test_deleting_one_spelling_of_a_value_keeps_the_other(ingest, sqlite, mapping):
+    ballast = "WITH RECURSIVE n(i) AS (SELECT 9 UNION SELECT i + 1 FROM n WHERE i < 99) INSERT INTO person SELECT i, i, i, i FROM n"
+    path = mapping(triples_map('rr:column "score" ; rr:datatype xsd:decimal', 'rr:template "urn:{team}"'))
+    dataset = ingest(sqlite, f"{PEOPLE}; {ballast}", mapping=path)
+    sqlite.run("DELETE FROM person WHERE id = 1")
+    assert dataset.publish().removed == 1
+    assert dataset.query("ASK { <urn:red> ?p 1.5 }")
+
+
+def test_an_edition_has_one_graph_and_no_blank_nodes(workspace, sqlite, mapping):
+    sqlite.run(PEOPLE)
+    path = mapping(
+        triples_map('rr:column "id"', 'rr:column "team" ; rr:termType rr:BlankNode ; rr:graph ex:g')
+    )
+    assert isinstance(next(iter(quads(converted(sqlite.url, mapping=path)))).subject, BlankNode)
+    result = workspace.ingest(sqlite.url, name="db", mapping=path)
+    assert "one graph" in result.notes[0]
+    assert "/db/.well-known/genid/" in scalar(result.dataset, "SELECT ?s { ?s ?p 1, 2 }")
+
+
+def test_a_data_error_fails_only_its_job(ingest, sqlite, mapping):
+    teams = triples_map('rr:column "name"', "rr:constant ex:teams", 'rr:tableName "team"', "teams")
+    dataset = ingest(
+        sqlite, PEOPLE, mapping=mapping(triples_map('rr:column "score" ; rr:datatype xsd:decimal') + teams)
+    )
+    sqlite.run("UPDATE person SET score = 'high'; INSERT INTO team VALUES ('blue')")
+    with pytest.raises(
+        JobsFailedError, match="Job person failed: Triples map people: .*not a valid xsd:decimal"
+    ):
+        dataset.publish()
+    assert dataset.query("ASK { ?s ?p 1.5 . ?t ?p 'blue' }")
+
+
+def test_an_edited_mapping_and_model_replace_the_generated_ones(workspace, shop, tmp_path):
+    path, model = tmp_path / "edited.ttl", tmp_path / "model.ttl"
+    path.write_bytes(exported(shop, "mapping").replace(b":Customer.name", b"<https://schema.org/name>"))
+    model.write_text(
+        "<https://schema.org/name> <http://www.w3.org/2000/01/rdf-schema#label> 'name' ; <urn:p> [] ."
+    )
+    run = workspace.ingest("shop", mapping=path, model=model).run
+    assert (run.added, run.removed) == (24, 24)
+    assert_store_matches_export(shop)
+    assert scalar(shop, f"SELECT (COUNT(*) AS ?n) FROM <{shop.info().graph}/model> {{ ?s ?p ?o }}") == 2
+    assert exported(shop, "model") == model.read_bytes()
+
+
+def test_datasets_that_may_share_triples_are_not_merged(workspace, sqlite, mapping):
+    sqlite.run(PEOPLE)
+    for name in ("one", "two"):
+        workspace.ingest(sqlite.url, name=name, mapping=mapping(triples_map('rr:column "id"')))
+    with pytest.raises(QueryError, match="count twice"):
+        workspace.query("ASK {}")
+    assert scalar(workspace, "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }", dataset="two") == 3
