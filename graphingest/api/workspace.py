@@ -193,7 +193,7 @@ def _selection(patterns: Patterns) -> Selection:
     if unknown := patterns.keys() - Patterns.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     given = {name: as_tuple(values) for name, values in patterns.items()}  # type: ignore[arg-type]
-    return Selection(all_tables=not given.get("tables"), **given)
+    return Selection(default_schema=not given.get("schemas"), all_tables=not given.get("tables"), **given)
 
 
 def _path(path: PathLike | None) -> Path | None:

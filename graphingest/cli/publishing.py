@@ -113,7 +113,7 @@ def publish(
         list[str] | None, Option("--job", metavar="TABLE", help="Run only this job. Repeatable.")
     ] = None,
     on_failure: Annotated[
-        OnFailure, Option(help="Keep a failed job's older data, or exclude it.")
+        OnFailure, Option(metavar="ACTION", help="keep (a failed job's older data) or exclude.")
     ] = OnFailure.KEEP,
 ) -> None:
     """Run a dataset's jobs and update its Default Edition.

@@ -116,7 +116,7 @@ def export(
     call: Invocation,
     edition: Annotated[str, Argument(metavar="EDITION", help="A dataset's name, or NAME@run:NUMBER.")],
     part: Annotated[
-        Part, Option(help="The data, the OWL model, the R2RML mapping or the SHACL shapes.")
+        Part, Option(metavar="PART", help="data, model (OWL), mapping (R2RML) or shapes (SHACL).")
     ] = Part.DATA,
     format: Annotated[
         str | None, Option("--format", metavar="FORMAT", help="nt, nq, turtle, trig, xml or jsonld.")

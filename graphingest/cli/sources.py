@@ -33,7 +33,7 @@ def show_source(call: Invocation, name: Name) -> None:
         patterns = {
             key.replace("_", " "): ", ".join(value)
             for key, value in info.settings.selection
-            if key != "all_tables"
+            if isinstance(value, tuple)
         }
         print_fields(
             {"source": info.name, "location": info.location, "datasets": ", ".join(info.datasets), **patterns}

@@ -25,8 +25,8 @@ def reflect(database: Database, selection: Selection, new: Selection) -> Reflect
     default, available = database.default_schema, database.schema_names()
     _require(new.schemas, [(name,) for name in available], "schema")
     chosen = [name for name in available if any(matches(pattern, (name,)) for pattern in selection.schemas)]
-    if not selection.schemas:
-        chosen = [default] if default in available else []
+    if selection.default_schema and default in available:
+        chosen.append(default)
     # A qualified table pattern brings its schema along.
     named = [
         name

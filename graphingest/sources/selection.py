@@ -19,11 +19,13 @@ _YES_OR_NO = re.compile(r"(?:is|has|must|needs|use|uses|requires?|force)_")
 class Selection(BaseModel):
     """Patterns with `*` and `?`, in any letter case. A name may be qualified: `sales.orders.total`.
 
-    `all_tables` takes every table that is not a view. `tables` takes what it matches, views included.
+    `default_schema` and `all_tables` (all but views) hold if the first ingest named no schema or no table,
+    and later patterns add to them. `tables` takes whatever it matches, views included.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    default_schema: bool = True
     schemas: tuple[str, ...] = ()
     all_tables: bool = True
     tables: tuple[str, ...] = ()
@@ -39,6 +41,7 @@ class Selection(BaseModel):
 
         lifted_columns = set(self.exclude_columns) & set(more.columns)
         return Selection(
+            default_schema=self.default_schema,
             schemas=union(self.schemas, more.schemas),
             all_tables=self.all_tables,
             tables=union(self.tables, more.tables),

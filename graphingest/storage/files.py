@@ -49,11 +49,14 @@ class DataStore:
         """Where to read a recorded file."""
         path = self.root / file.key
         if not path.is_file() or path.stat().st_size != file.size:
-            raise WorkspaceError(
-                f"The data file {path} is missing or damaged.",
-                "Restore it from a backup, or remove the dataset and ingest it again.",
-            )
+            raise _damaged(path)
         return path
+
+    def verify(self, file: StoredFile) -> None:
+        """Raise unless a recorded file still has its checksum."""
+        with (path := self.path(file)).open("rb") as content:
+            if hashlib.file_digest(content, "sha256").hexdigest() != file.sha256:
+                raise _damaged(path)
 
     def sweep(self, folder: str, keep: Collection[str]) -> None:
         """Delete the files under a folder whose keys are not kept, then the folders left empty."""
@@ -63,6 +66,13 @@ class DataStore:
                     path.unlink()
             if not any(Path(parent).iterdir()):
                 Path(parent).rmdir()
+
+
+def _damaged(path: Path) -> WorkspaceError:
+    return WorkspaceError(
+        f"The data file {path} is missing or damaged.",
+        "Restore it from a backup, or remove the dataset and ingest it again.",
+    )
 
 
 def plain_names(names: Iterable[str]) -> list[str]:

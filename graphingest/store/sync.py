@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from pyoxigraph import NamedNode, Store
@@ -74,7 +75,10 @@ class GraphStore:
 
     def _build(self, editions: Iterable[int], extra: Graph | None) -> str:
         def fill(draft: Draft) -> None:
-            for graph in filter(None, (*map(self.load_edition, editions), extra)):
+            for graph in filter(None, chain(map(self.load_edition, editions), [extra])):
+                # Parquet has no checksums of its own, so damage could pass for data.
+                for file in (file for component in graph.components for file in component.rows.files):
+                    self.engine.data.verify(file)
                 self._apply(draft, None, graph, Delta(added=self._whole(graph)))
 
         return write_generation(self.root, None, fill)

@@ -284,3 +284,15 @@ def test_a_load_in_several_rounds_stores_every_triple(workspace, ingest, sqlite,
         scalar(dataset, "SELECT (SUM(?n) AS ?sum) { ?s :T.n ?n }")
         == sqlite.rows("SELECT sum(n) FROM t")[0][0]
     )
+
+
+def test_a_damaged_data_file_is_never_loaded(workspace, shop):
+    (path,) = workspace.path.rglob("orders-0.parquet")
+    content = bytearray(path.read_bytes())
+    content[100] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(WorkspaceError, match="orders-0.parquet is missing or damaged"):
+        workspace.store.rebuild()
+    assert len(subjects(shop, "Orders")) == 100
+    workspace.datasets.remove("shop")
+    assert_store_matches_export(workspace.ingest("shop").dataset)

@@ -141,7 +141,7 @@ def test_tables_of_several_schemas_stay_apart(ingest, postgresql, workspace):
 def test_a_schema_added_later_keeps_the_default_one(ingest, postgresql):
     ingest(postgresql, SCHEMAS)
     dataset = ingest(postgresql, schemas="s2")
-    assert [job.table for job in dataset.jobs] == ["s1.t", "s2.t"]
+    assert [(job.table, job.state) for job in dataset.jobs] == [("s1.t", "published"), ("s2.t", "published")]
     assert subjects(dataset, "S1T") == ["S1T/3"]
 
 

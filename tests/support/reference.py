@@ -29,8 +29,7 @@ def sections(command, path):
     if options:
         yield "\n| Option | Meaning |\n|---|---|\n"
     for option in options:
-        value = option.metavar or "\\|".join(getattr(option.type, "choices", ()))
-        yield f"| `{' '.join(filter(None, [', '.join(option.opts + option.secondary_opts), value]))}` | {option.help} |\n"
+        yield f"| `{' '.join(filter(None, [', '.join(option.opts + option.secondary_opts), option.metavar]))}` | {option.help} |\n"
 
 
 def command_reference():

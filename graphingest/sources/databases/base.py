@@ -113,8 +113,7 @@ class Database:
     def faults(self, doing: str) -> Iterator[None]:
         """Raise whatever a driver raises as a SourceError, with no secret in its message or its chain."""
         try:
-            with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
-                yield
+            yield
         except GraphingestError:
             raise
         except Exception as error:  # noqa: BLE001  Drivers share no base class.
@@ -197,7 +196,9 @@ class Database:
     def _inspect(self, topic: str, schema: str, names: Sequence[str]) -> dict[str, Any]:
         method = getattr(self._inspector, f"get_multi_{topic}")
         try:
-            found = method(self.relative(schema), filter_names=names, kind=ObjectKind.ANY)
+            # SQLAlchemy warns of each type that it does not know. Those are read as text.
+            with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
+                found = method(self.relative(schema), filter_names=names, kind=ObjectKind.ANY)
         except NotImplementedError:
             return {}
         return {name: value for (_, name), value in found.items()}

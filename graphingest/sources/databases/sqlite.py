@@ -187,9 +187,7 @@ class Sqlite(Database):
         def read(table: Table) -> Generator[Batch, None, None]:
             with self.faults(f"read {table.label}"):
                 columns = [(self.column_sql(column), column.type.kind) for column in table.columns]
-                yield from snapshot.read(
-                    columns, self.from_sql(table), computed=bool(table.query or table.is_view)
-                )
+                yield from snapshot.read(columns, self.from_sql(table))
 
         with closing(snapshot):
             yield read
