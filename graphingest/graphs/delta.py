@@ -69,7 +69,7 @@ def delta(old: Graph, new: Graph, engine: Engine) -> Delta:
         else:
             _compare_groups(before, after, result, engine)
     for rules, triples in ((gone, result.removed), (fresh, result.added)):
-        parts = compile_rules(rules, engine.data)
+        parts = compile_rules(rules, engine)
         triples.include(parts, count_lines(parts, engine))
     for scan in scans(successors):
         _compare_scan(scan, [successors[bound] for bound in scan], result, engine)
@@ -103,7 +103,7 @@ def _keep(sql: str, origins: Sequence[BoundRule], triples: Triples, engine: Engi
 
 def _compare_scan(old: Sequence[BoundRule], new: Sequence[BoundRule], result: Delta, engine: Engine) -> None:
     """Rules whose every triple has one row: changed rows alone decide, since no other can give the triple."""
-    relations = relation_of(old, engine.data), relation_of(new, engine.data)
+    relations = relation_of(old, engine), relation_of(new, engine)
     changed = [
         replace(left, sql=engine.materialize(f"FROM {_only_in(left, right).sql}")[0])
         for left, right in (relations, relations[::-1])
@@ -125,7 +125,7 @@ def _compare_groups(
     if removed and literals and any(bound.rule.object.datatype for bound in (*old, *new)):
         # IRIs hold no spaces, so a line's first two words are its subject and predicate.
         words = " AND ".join(f"split_part(a.line, ' ', {n}) = split_part(b.line, ' ', {n})" for n in (1, 2))
-        lines = group_lines_sql(literals, engine.data)
+        lines = group_lines_sql(literals, engine)
         _keep(
             f"SELECT DISTINCT a.line FROM ({lines}) a SEMI JOIN {removed} b ON {words}",
             new,
@@ -141,16 +141,16 @@ def _keep_difference(
     counterparts = {bound.rule: bound for bound in other}
     candidates = []
     for bound in side:
-        relation = relation_of([bound], engine.data)
+        relation = relation_of([bound], engine)
         if (counterpart := counterparts.get(bound.rule)) and _same_rule(bound, counterpart):
             if counterpart.scan == bound.scan:
                 continue
-            relation = _only_in(relation, relation_of([counterpart], engine.data))
+            relation = _only_in(relation, relation_of([counterpart], engine))
         candidates.append(lines_sql([bound.rule], relation))
     if not candidates:
         return None
     table, count = engine.materialize(f"SELECT DISTINCT line FROM ({' UNION ALL '.join(candidates)})")
-    known = group_lines_sql(other, engine.data)
+    known = group_lines_sql(other, engine)
     kept = _keep(f"FROM {table} ANTI JOIN ({known}) USING (line)", side, triples, engine) if count else None
     engine.drop(table)
     return kept

@@ -34,7 +34,7 @@ def write_statements(
 
     def counted() -> Iterator[Chunk]:
         nonlocal written
-        for chunk in stream_lines(compile_rules(bound, engine.data), engine):
+        for chunk in stream_lines(compile_rules(bound, engine), engine):
             yield chunk
             written += chunk.lines
             advance(chunk.lines)

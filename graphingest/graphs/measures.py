@@ -19,10 +19,10 @@ def count_triples(components: Sequence[Component], engine: Engine) -> int:
         owners = {owner for owner, _ in group}
         if len(owners) > 1:
             separately = [
-                compile_rules([each for by, each in group if by == owner], engine.data) for owner in owners
+                compile_rules([each for by, each in group if by == owner], engine) for owner in owners
             ]
             total -= sum(count_lines(parts, engine) for parts in separately)
-            total += count_lines(compile_rules([each for _, each in group], engine.data), engine)
+            total += count_lines(compile_rules([each for _, each in group], engine), engine)
     return total
 
 

@@ -28,7 +28,7 @@ def require_valid_terms(bound: Iterable[BoundRule], engine: Engine) -> None:
 
 
 def _check(bound: BoundRule, term: TermMap, of_parent: bool, engine: Engine) -> None:
-    relation = relation_of([bound], engine.data)
+    relation = relation_of([bound], engine)
     columns = partial(relation.column, of_parent=of_parent)
     is_valid = _validity(term, columns)
     if is_valid is None:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from graphingest.mapping.rules import Join, Rule
-from graphingest.storage.files import DataStore
 from graphingest.storage.rowsets import ColumnSql, Rowset, comparable, rowset_sql
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.overlap import overlapping_groups
 from graphingest.terms.quoting import sql_identifier
+
+if TYPE_CHECKING:
+    from graphingest.storage.engine import Engine
 
 _PARENT = "parent:"
 _NUMBERS = {Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE}
@@ -85,7 +88,7 @@ class Relation:
         return ColumnSql(self.rows.by_name[name], alias)
 
 
-def relation_of(scan: Sequence[BoundRule], data: DataStore, *, distinct: bool = False) -> Relation:
+def relation_of(scan: Sequence[BoundRule], engine: "Engine", *, distinct: bool = False) -> Relation:
     """The relation of rules that share a scan. `distinct` drops rows that agree on all columns used."""
     rows, parent_rows, join = scan[0].rows, scan[0].parent_rows, scan[0].rule.join
     own = list(dict.fromkeys(name for each in scan for name in each.rule.own_columns))
@@ -94,8 +97,8 @@ def relation_of(scan: Sequence[BoundRule], data: DataStore, *, distinct: bool = 
     if join and parent_rows:
         own_side, parent_side = zip(*join.conditions, strict=True)
         # Repeats on both sides of a join would multiply, so they go first.
-        left = _side(rows, [*own, *own_side], data, distinct)
-        right = _side(parent_rows, [*parents, *parent_side], data, distinct)
+        left = _side(rows, [*own, *own_side], engine, distinct)
+        right = _side(parent_rows, [*parents, *parent_side], engine, distinct)
         condition = " AND ".join(
             _equal(ColumnSql(rows.by_name[a], "c"), ColumnSql(parent_rows.by_name[b], "p"))
             for a, b in join.conditions
@@ -103,7 +106,7 @@ def relation_of(scan: Sequence[BoundRule], data: DataStore, *, distinct: bool = 
         source = f"{left} c JOIN {right} p ON {condition}"
         outputs += _fields(parent_rows, parents, "p", _PARENT)
     else:
-        source = f"{rowset_sql(rows, data)} c"
+        source = f"{rowset_sql(rows, engine)} c"
     sql = f"(SELECT {'DISTINCT ' if distinct else ''}{', '.join(outputs) or '1'} FROM {source})"
     return Relation(
         sql, rows, parent_rows, (*((name, False) for name in own), *((name, True) for name in parents))
@@ -115,10 +118,12 @@ def _fields(rowset: Rowset, names: Iterable[str], alias: str, prefix: str) -> li
     return [f"{alias}.{sql_identifier(field)} AS {sql_identifier(prefix + field)}" for field in fields]
 
 
-def _side(rowset: Rowset, names: Sequence[str], data: DataStore, distinct: bool) -> str:
+def _side(rowset: Rowset, names: Sequence[str], engine: "Engine", distinct: bool) -> str:
     if not distinct or rowset.is_key(names):
-        return rowset_sql(rowset, data)
-    return f"(SELECT DISTINCT {', '.join(_fields(rowset, names, 's', ''))} FROM {rowset_sql(rowset, data)} s)"
+        return rowset_sql(rowset, engine)
+    return (
+        f"(SELECT DISTINCT {', '.join(_fields(rowset, names, 's', ''))} FROM {rowset_sql(rowset, engine)} s)"
+    )
 
 
 def _equal(left: ColumnSql, right: ColumnSql) -> str:

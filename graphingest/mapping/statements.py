@@ -13,7 +13,6 @@ from graphingest.mapping.relations import BoundRule, Relation, relation_of, rule
 from graphingest.mapping.rules import Rule
 from graphingest.mapping.term_sql import Pieces, Sql, concat, ntriples_pieces, value_pieces
 from graphingest.storage.engine import Engine
-from graphingest.storage.files import DataStore
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.namespaces import RR
 from graphingest.terms.quoting import sql_string
@@ -40,17 +39,17 @@ class Chunk:
     lines: int
 
 
-def compile_rules(bound: Iterable[BoundRule], data: DataStore) -> list[Part]:
+def compile_rules(bound: Iterable[BoundRule], engine: Engine) -> list[Part]:
     """Queries that together give the set of the rules' statements. Repeats are sought only where possible."""
     direct, parts = [], []
     for group in rule_groups(bound):
         if len(group) == 1 and group[0].gives_no_repeats:
             direct.append(group[0])
         elif len(group) == 1 and _distinct_rows_give_distinct_lines(group[0]):
-            parts.append(_rows_part(group, relation_of(group, data, distinct=True)))
+            parts.append(_rows_part(group, relation_of(group, engine, distinct=True)))
         else:
-            parts.append(lines_part(f"SELECT DISTINCT line FROM ({group_lines_sql(group, data)})", group))
-    return [*(_rows_part(scan, relation_of(scan, data)) for scan in scans(direct)), *parts]
+            parts.append(lines_part(f"SELECT DISTINCT line FROM ({group_lines_sql(group, engine)})", group))
+    return [*(_rows_part(scan, relation_of(scan, engine)) for scan in scans(direct)), *parts]
 
 
 def scans(bound: Iterable[BoundRule]) -> list[list[BoundRule]]:
@@ -75,12 +74,12 @@ def lines_sql(rules: Sequence[Rule], relation: Relation) -> str:
     return f"SELECT line FROM (SELECT {line} AS line FROM {renderer.source()}) WHERE line IS NOT NULL"
 
 
-def group_lines_sql(group: Iterable[BoundRule], data: DataStore) -> str:
+def group_lines_sql(group: Iterable[BoundRule], engine: Engine) -> str:
     """A query with each `line` of the rules at least once."""
 
     def lines(each: BoundRule) -> str:
         thin_out = not each.gives_no_repeats and Kind.DOUBLE not in each.kinds
-        return lines_sql([each.rule], relation_of([each], data, distinct=thin_out))
+        return lines_sql([each.rule], relation_of([each], engine, distinct=thin_out))
 
     return " UNION ALL ".join(map(lines, group))
 

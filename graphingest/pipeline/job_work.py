@@ -131,7 +131,7 @@ class JobWork:
             and (old.ntriples or not wants_ntriples)
         ):
             return old if old.job == job else replace(old, run=self._run.number, job=job)
-        parts = compile_rules(bind(job.mapping.rules, rowsets), self._engine.data)
+        parts = compile_rules(bind(job.mapping.rules, rowsets), self._engine)
         if wants_ntriples:
             with self._progress.task(f"Writing {job.name}", "triples") as advance:
                 key = f"{self._run.folder}/ntriples/{self._file_names[job.name]}.nt.gz"

@@ -9,12 +9,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import psutil
 import pyarrow as pa
 
 from graphingest.storage.files import DataStore
 
 # Memory grows with each thread that renders or loads triples, so more cores than this are not used.
 THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
+_MEMORY_BYTES = (256 + 128 * THREADS) * 10**6
+_USUAL_WORKING_BYTES = 16 << 20
+_WORKING_COPIES = 16 * THREADS
 
 
 class Engine:
@@ -23,7 +27,15 @@ class Engine:
     def __init__(self, connection: duckdb.DuckDBPyConnection, data: DataStore) -> None:
         self._connection = connection
         self._table_numbers = itertools.count()
+        self._working_bytes = _USUAL_WORKING_BYTES
         self.data = data
+
+    def make_room(self, working_bytes: int) -> None:
+        """Raise the memory limit for very long values: the rows being worked on cannot spill to disk."""
+        if working_bytes > self._working_bytes:
+            self._working_bytes = working_bytes
+            wanted = _MEMORY_BYTES + _WORKING_COPIES * (working_bytes - _USUAL_WORKING_BYTES)
+            self.rows(f"SET memory_limit = '{min(wanted, psutil.virtual_memory().total * 3 // 4)}B'")
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         """The whole of a small result."""
@@ -55,7 +67,7 @@ def open_engine(data: DataStore, scratch: Path | None = None) -> Iterator[Engine
     with TemporaryDirectory(prefix="graphingest-", dir=scratch) as spill:
         config: dict[str, Any] = {
             "threads": THREADS,
-            "memory_limit": f"{256 + 128 * THREADS}MB",
+            "memory_limit": f"{_MEMORY_BYTES}B",
             "temp_directory": spill,
             "preserve_insertion_order": False,
             "arrow_large_buffer_size": True,

@@ -29,7 +29,11 @@ def storage_faults() -> Iterator[None]:
         if any(phrase in str(fault).lower() for phrase in _FULL):
             raise StorageError(
                 "The disk is full. No edition was changed.",
-                "Free some space, for example with `graphingest run remove`, and run the command again.",
+                "Free some space and run the command again. `graphingest run remove` deletes past runs.",
+            ) from error
+        if message.startswith("Out of Memory"):
+            raise StorageError(
+                f"The work does not fit in memory: {message}", "Exclude the columns with the longest values."
             ) from error
         if isinstance(fault, sqlite3.DatabaseError) and any(phrase in message for phrase in _DAMAGED):
             raise WorkspaceError(

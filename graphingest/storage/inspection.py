@@ -20,7 +20,7 @@ def repeated_key(rowset: Rowset, key: Sequence[str], engine: Engine) -> str | No
     columns = _columns(rowset, key)
     shown = ", ".join(f"min({column.identity})::VARCHAR" for column in columns)
     found = engine.rows(
-        f"SELECT {shown} FROM {rowset_sql(rowset, engine.data)} r "
+        f"SELECT {shown} FROM {rowset_sql(rowset, engine)} r "
         f"WHERE {' AND '.join(column.present for column in columns)} "
         f"GROUP BY {', '.join(column.identity for column in columns)} HAVING count(*) > 1 LIMIT 1"
     )
@@ -37,7 +37,7 @@ def find_misfits(rowset: Rowset, table: str, engine: Engine) -> tuple[Misfits, .
             sql = ColumnSql(column, "r")
             found = engine.rows(
                 f"SELECT {key}, left({sql.lexical}, {_EXAMPLE_LENGTH}) "
-                f"FROM {rowset_sql(rowset, engine.data)} r "
+                f"FROM {rowset_sql(rowset, engine)} r "
                 f"WHERE {sql.misfit} ORDER BY ALL LIMIT {_EXAMPLES}"
             )
             examples = tuple(MisfitExample(*row) for row in found)
@@ -47,12 +47,14 @@ def find_misfits(rowset: Rowset, table: str, engine: Engine) -> tuple[Misfits, .
 
 def same_rows(old: Rowset, new: Rowset, engine: Engine) -> bool:
     """Whether two rowsets hold the same set of rows, in any order."""
-    if replace(old, files=(), row_bytes=0) != replace(new, files=(), row_bytes=0):
+    if replace(old, files=(), row_bytes=0, group_bytes=0) != replace(
+        new, files=(), row_bytes=0, group_bytes=0
+    ):
         return False
     if [file.sha256 for file in old.files] == [file.sha256 for file in new.files]:
         return True
     names = list(new.by_name)
-    old_sql, new_sql = rowset_sql(old, engine.data), rowset_sql(new, engine.data)
+    old_sql, new_sql = rowset_sql(old, engine), rowset_sql(new, engine)
     # Different sums of hashes prove a change cheaply. Equal ones prove nothing, so the rows are compared.
     fingerprint = f"SELECT sum(hash({', '.join(column.identity for column in _columns(new, names))})) FROM"
     if engine.number(f"{fingerprint} {old_sql} r") != engine.number(f"{fingerprint} {new_sql} r"):

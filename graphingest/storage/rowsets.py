@@ -4,17 +4,22 @@ import glob
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from graphingest.storage.files import DataStore, StoredFile
+from graphingest.storage.files import StoredFile
 from graphingest.terms.datatypes import Kind, ValueType
 from graphingest.terms.lexical import lexical_sql
 from graphingest.terms.quoting import sql_identifier, sql_string
+
+if TYPE_CHECKING:  # Queries load rowset descriptions, and must not load DuckDB for that.
+    from graphingest.storage.engine import Engine
 
 # No database allows NUL in a name, so columns that graphingest adds cannot collide with a source's.
 DERIVED = "\0"
 ROW_IDENTITY = DERIVED + "row"
 EXACT_SUFFIX = ":exact"
 MISFIT_SUFFIX = ":text"
+_VECTOR_ROWS = 2048  # How many rows DuckDB works on at once.
 
 
 @dataclass(frozen=True)
@@ -41,12 +46,17 @@ class StoredColumn:
 
 @dataclass(frozen=True)
 class Rowset:
-    """One version of a table. Each of `keys` was found unique among the rows where it has no NULL."""
+    """One version of a table. Each of `keys` was found unique among the rows where it has no NULL.
+
+    `group_bytes` is the size in memory of the largest row group, and `row_bytes` the most that the rows
+    of one group take on average.
+    """
 
     files: tuple[StoredFile, ...]
     columns: tuple[StoredColumn, ...]
     rows: int
     row_bytes: int
+    group_bytes: int
     keys: tuple[tuple[str, ...], ...] = ()
 
     @property
@@ -65,9 +75,10 @@ class Rowset:
         return any(given.issuperset(key) for key in self.keys)
 
 
-def rowset_sql(rowset: Rowset, data: DataStore) -> str:
+def rowset_sql(rowset: Rowset, engine: "Engine") -> str:
     """A FROM item with the rowset's fields. Every reader of rows starts here."""
-    paths = ", ".join(sql_string(glob.escape(str(data.path(file)))) for file in rowset.files)
+    engine.make_room(max(rowset.group_bytes, min(rowset.rows, _VECTOR_ROWS) * rowset.row_bytes))
+    paths = ", ".join(sql_string(glob.escape(str(engine.data.path(file)))) for file in rowset.files)
     return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {len(rowset.files) > 1})"
 
 

@@ -23,7 +23,7 @@ from graphingest.storage.rowsets import (
 from graphingest.terms.datatypes import Kind, ValueType
 from graphingest.terms.quoting import sql_string
 
-BATCH_BYTES = 32 << 20
+BATCH_BYTES = 16 << 20
 BATCH_ROWS = 65_536
 
 Batch = Sequence[Values]
@@ -63,7 +63,7 @@ def with_row_identity(rowset: Rowset, engine: Engine, stem: str) -> Rowset:
     sql = (
         'SELECT * EXCLUDE (":digest"), ":digest" || \'-\' || row_number() OVER (PARTITION BY ":digest") '
         f'AS ":row" FROM (SELECT *, md5(concat({values})) AS ":digest" '
-        f"FROM {rowset_sql(rowset, engine.data)} r)"
+        f"FROM {rowset_sql(rowset, engine)} r)"
     )
     types = {column.name: column.type for column in rowset.columns} | {ROW_IDENTITY: ValueType(Kind.STRING)}
 
@@ -96,6 +96,7 @@ class _RowsetWriter:
         self._filled: Counter[str] = Counter()
         self._rows = 0
         self._row_bytes = 0
+        self._group_bytes = 0
 
     def write(self, batch: Batch) -> None:
         arrays = {}
@@ -110,6 +111,7 @@ class _RowsetWriter:
         table = pa.table(arrays)
         self._filled.update({field: len(array) - array.null_count for field, array in arrays.items()})
         self._rows += len(table)
+        self._group_bytes = max(self._group_bytes, table.nbytes)
         self._row_bytes = max(self._row_bytes, table.nbytes // max(len(table), 1))
         if self._writer and self._writer.schema != table.schema:
             self._seal()
@@ -127,7 +129,11 @@ class _RowsetWriter:
             self.write([Values(pa.nulls(0, arrow_type(column.type))) for column in self._columns])
         self._seal()
         return Rowset(
-            tuple(self._files), tuple(map(self._counted, self._columns)), self._rows, self._row_bytes
+            tuple(self._files),
+            tuple(map(self._counted, self._columns)),
+            self._rows,
+            self._row_bytes,
+            self._group_bytes,
         )
 
     def close(self) -> None:

@@ -84,9 +84,7 @@ class GraphStore:
         return write_generation(self.root, None, fill)
 
     def _whole(self, graph: Graph | None) -> Triples:
-        return (
-            Triples(compile_rules(graph.bound_rules, self.engine.data), graph.triples) if graph else Triples()
-        )
+        return Triples(compile_rules(graph.bound_rules, self.engine), graph.triples) if graph else Triples()
 
     def _apply(self, draft: Draft, old: Graph | None, new: Graph | None, change: Delta) -> None:
         graph = new or old

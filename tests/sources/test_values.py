@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
+import graphingest
 from tests.support.graphs import converted, exported, quads, values
 
 
@@ -315,3 +316,12 @@ def test_awkward_text_survives_a_strict_parser(ingest, database):
     dataset = ingest(database)
     assert values(dataset, "T.v") == {"1": text}
     assert dataset.query("SELECT ?v { ?s :T.v ?v }").to_arrow()["v"].to_pylist() == [text]
+
+
+def test_very_long_values(sqlite, tmp_path):
+    sqlite.run("""CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT);
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 8)
+        INSERT INTO t SELECT i, i || replace(hex(zeroblob(5000000)), '0', 'é"') FROM n""")
+    assert graphingest.convert(sqlite.url, tmp_path / "out.nt").triples == 24
+    assert (tmp_path / "out.nt").stat().st_size > 8 * 40_000_000
+    (tmp_path / "out.nt").unlink()
