@@ -1,5 +1,8 @@
 """The command line. Libraries are imported inside the commands, so that `--help` is quick."""
 
+import io
+import sys
+
 # Each module registers its commands.
 from graphingest.cli import datasets, publishing, querying, runs, sources, upkeep  # noqa: F401
 from graphingest.cli.application import app
@@ -7,4 +10,6 @@ from graphingest.cli.application import app
 
 def main() -> None:
     """Run the command in `sys.argv`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Results are UTF-8 in every format, whatever the locale.
     app(prog_name="graphingest")

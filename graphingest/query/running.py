@@ -32,6 +32,8 @@ def run_query(
         raise QueryError(
             f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.", "Split it into several."
         )
+    if not query.strip():
+        raise QueryError("The query is empty.", "Try: SELECT * { ?s ?p ?o } LIMIT 10")
     if timeout is not None and not timeout > 0:
         raise UsageError("The time limit must be more than 0 seconds.")
     tried = None

@@ -123,3 +123,8 @@ def test_long_work_shows_a_bar_on_a_terminal():
         [sys.executable, "-c", script], stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"}
     )
     assert b"1,000 of 2,000 triples" in os.read(screen, 1 << 16)
+
+
+def test_results_are_utf8_in_any_locale(cli, shop):
+    environment = {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
+    assert "Café" in cli("query", "SELECT ?name { ?c :Customer.name ?name }", env=environment).stdout

@@ -124,7 +124,7 @@ def test_several_datasets(workspace, shop, shop_file):
     ("query", "message"),
     [
         ("SELECT * {\n  ?s ?p ?o\n  ?x }", "not valid SPARQL at line 3"),
-        ("", "not valid SPARQL"),
+        ("", "The query is empty"),
         ("SELECT * { ?s ex:p 'no:prefix' }", 'prefix "ex:", which is not declared'),
         ("DELETE WHERE { ?s ?p ?o }", "Updates are refused"),
         ("SELECT * { ?service ?p }", "not valid SPARQL at line 1, column 2"),
