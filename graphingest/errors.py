@@ -1,6 +1,7 @@
 """The errors that graphingest raises on purpose. Each says the cause and, where there is one, a next step."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -24,7 +25,8 @@ class NotFoundError(GraphingestError):
     """A name matches no source, dataset, job, run, schema, table or column."""
 
     def __init__(self, cause: str, hint: str = "", *, name: str = "", known: Iterable[str] = ()) -> None:
-        super().__init__(cause, hint or suggest(name, known))
+        # A URL may have been given where a name belongs.
+        super().__init__(without_passwords(cause), hint or suggest(name, known))
         self.name = name
 
 
@@ -58,6 +60,15 @@ class BusyError(WorkspaceError):
 
 class StorageError(GraphingestError):
     """A file cannot be written or read, for example because the disk is full."""
+
+
+def without_passwords(text: str) -> str:
+    """The text with the password of any URL in it hidden."""
+    return re.sub(
+        r"(://[^:/\s]*:)\S*(?=@)|((?i:password|pwd)=)[^&\s\"]*",
+        lambda match: f"{match[1] or match[2]}***",
+        text,
+    )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

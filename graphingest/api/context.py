@@ -8,6 +8,7 @@ from typing import IO
 
 import sqlalchemy as sa
 
+from graphingest.errors import UsageError
 from graphingest.progress import Progress
 from graphingest.query.results import QueryResult
 from graphingest.query.running import run_query
@@ -57,6 +58,9 @@ class Context:
         export(self.folder, edition, as_output(output), part, format, self.progress)
 
 
-def as_tuple(values: str | Iterable[str]) -> tuple[str, ...]:
-    """One name or several. A string is never taken for a list of its letters."""
-    return (values,) if isinstance(values, str) else tuple(values)
+def as_tuple(values: str | Iterable[str] | None, keyword: str) -> tuple[str, ...]:
+    """One name or several. None means no restriction, and a list that came out empty must not."""
+    names = () if values is None else (values,) if isinstance(values, str) else tuple(values)
+    if not names and values is not None and not keyword.startswith("exclude"):
+        raise UsageError(f"The list of {keyword} is empty.", "Leave it out to take all.")
+    return names

@@ -126,7 +126,7 @@ class Dataset:
 
     @storage_faults()
     def publish(
-        self, jobs: str | Iterable[str] = (), *, on_failure: Literal["keep", "exclude"] = "keep"
+        self, jobs: str | Iterable[str] | None = None, *, on_failure: Literal["keep", "exclude"] = "keep"
     ) -> Run:
         """Run all jobs, or those named, and send the difference to the store.
 
@@ -137,7 +137,9 @@ class Dataset:
 
         if on_failure not in ("keep", "exclude"):
             raise UsageError(f'on_failure cannot be "{on_failure}".', 'Give "keep" or "exclude".')
-        run = publish(self._context.folder, self.name, as_tuple(jobs), on_failure, self._context.progress)
+        run = publish(
+            self._context.folder, self.name, as_tuple(jobs, "jobs"), on_failure, self._context.progress
+        )
         return require_success(run, self)
 
     def query(self, query: str, *, timeout: float | None = None) -> QueryResult:

@@ -32,10 +32,9 @@ class Source:
     def set(self, *, location: PathLike) -> None:
         """Move the source, or give it a new password. The new location must open."""
         from graphingest.pipeline.locations import NamedLocation, save_location
-        from graphingest.sources.databases import open_database
 
         moved = NamedLocation(self.name, Location.parse(location))
-        with open_database(moved.location), self._context.editing() as connection:
+        with moved.open(), self._context.editing() as connection:
             save_location(
                 self._context.folder, connection, moved, sources.get_source(connection, self.name).settings
             )

@@ -24,11 +24,11 @@ from graphingest.storage.output import as_output
 class Patterns(TypedDict, total=False):
     """What to read from a source. Each is one pattern or several, and an exclusion wins."""
 
-    schemas: str | Iterable[str]
-    tables: str | Iterable[str]
-    exclude_tables: str | Iterable[str]
-    columns: str | Iterable[str]
-    exclude_columns: str | Iterable[str]
+    schemas: str | Iterable[str] | None
+    tables: str | Iterable[str] | None
+    exclude_tables: str | Iterable[str] | None
+    columns: str | Iterable[str] | None
+    exclude_columns: str | Iterable[str] | None
 
 
 class ConvertOptions(Patterns, total=False):
@@ -192,7 +192,7 @@ def convert(source: PathLike, output: Target, **options: Unpack[ConvertOptions])
 def _selection(patterns: Patterns) -> Selection:
     if unknown := patterns.keys() - Patterns.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    given = {name: as_tuple(values) for name, values in patterns.items()}  # type: ignore[arg-type]
+    given = {name: as_tuple(values, name) for name, values in patterns.items()}  # type: ignore[arg-type]
     return Selection(default_schema=not given.get("schemas"), all_tables=not given.get("tables"), **given)
 
 

@@ -6,10 +6,12 @@ import sys
 # Each module registers its commands.
 from graphingest.cli import datasets, publishing, querying, runs, sources, upkeep  # noqa: F401
 from graphingest.cli.application import app
+from graphingest.cli.interrupts import exit_soon_after_interrupt
 
 
 def main() -> None:
     """Run the command in `sys.argv`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Results are UTF-8 in every format, whatever the locale.
+    exit_soon_after_interrupt()
     app(prog_name="graphingest")

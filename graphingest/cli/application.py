@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from graphingest import __version__
+from graphingest.cli.interrupts import INTERRUPTED
 from graphingest.cli.output import note, print_json
 from graphingest.errors import GraphingestError, UsageError
 
@@ -124,7 +125,7 @@ def _invoke(function: Callable[[Invocation], None], path: Path | None, json: boo
         raise
     except KeyboardInterrupt:
         note("Interrupted.")
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
     except Exception as error:
         if debug:
             raise

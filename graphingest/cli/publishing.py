@@ -87,11 +87,11 @@ def ingest(
             model=model,
             ntriples=ntriples,
             publish=not no_publish,
-            schemas=schemas or (),
-            tables=tables or (),
-            exclude_tables=exclude_tables or (),
-            columns=columns or (),
-            exclude_columns=exclude_columns or (),
+            schemas=schemas,
+            tables=tables,
+            exclude_tables=exclude_tables,
+            columns=columns,
+            exclude_columns=exclude_columns,
         )
         if result.run is None:
             print_notes(result.notes)
@@ -121,7 +121,7 @@ def publish(
     Only the difference goes to the graph store. Queries see the old edition or the new one, never a mix.
     If a job fails, the others are still published and the exit code is 1.
     """
-    _report(call, lambda: call.workspace.datasets[dataset].publish(jobs or (), on_failure=on_failure.value))
+    _report(call, lambda: call.workspace.datasets[dataset].publish(jobs, on_failure=on_failure.value))
 
 
 def _report(call: Invocation, work: Callable[[], "Run | None"]) -> None:
@@ -181,11 +181,11 @@ def convert(
         name=name,
         base_iri=base_iri,
         format=format,
-        schemas=schemas or (),
-        tables=tables or (),
-        exclude_tables=exclude_tables or (),
-        columns=columns or (),
-        exclude_columns=exclude_columns or (),
+        schemas=schemas,
+        tables=tables,
+        exclude_tables=exclude_tables,
+        columns=columns,
+        exclude_columns=exclude_columns,
     )
     print_notes(result.notes, result.misfits)
     summary = f"Wrote {counted(result.triples, 'triple')} from {counted(result.rows, 'row')}"

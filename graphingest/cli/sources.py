@@ -35,6 +35,8 @@ def show_source(call: Invocation, name: Name) -> None:
             for key, value in info.settings.selection
             if isinstance(value, tuple)
         }
+        if info.settings.selection.all_tables:
+            patterns["tables"] = ", ".join(["(all but views)", *info.settings.selection.tables])
         print_fields(
             {"source": info.name, "location": info.location, "datasets": ", ".join(info.datasets), **patterns}
         )

@@ -14,6 +14,7 @@ from graphingest.mapping.statements import Chunk, compile_rules, stream_lines
 from graphingest.progress import Advance
 from graphingest.storage.engine import Engine
 from graphingest.terms.formats import RDF_FORMATS
+from graphingest.terms.xml import guarded
 
 
 def in_named_graph(bound: Iterable[BoundRule], iri: str) -> list[BoundRule]:
@@ -61,7 +62,7 @@ def _serialize(
     quads: Iterable[object], output: IO[bytes], format_name: str, prefixes: Mapping[str, str]
 ) -> None:
     try:
-        serialize(quads, output, RDF_FORMATS[format_name], prefixes=dict(prefixes))  # type: ignore[arg-type]
+        serialize(quads, guarded(output, format_name), RDF_FORMATS[format_name], prefixes=dict(prefixes))  # type: ignore[arg-type]
     except ValueError as error:
         raise UsageError(
             f"The data cannot be written as {format_name}: {error}", "Use nt or turtle."

@@ -5,7 +5,7 @@ from functools import partial
 
 from graphingest.errors import DataError
 from graphingest.mapping.relations import BoundRule, relation_of
-from graphingest.mapping.rules import TermKind, TermMap
+from graphingest.mapping.rules import Rule, TermKind, TermMap
 from graphingest.mapping.term_sql import Columns, concat, value_pieces
 from graphingest.storage.engine import Engine
 from graphingest.terms.iris import is_absolute_iri_sql
@@ -15,42 +15,48 @@ from graphingest.terms.validity import validity_sql
 
 def require_valid_terms(bound: Iterable[BoundRule], engine: Engine) -> None:
     """Raise DataError for the first term map that gives an invalid term. Generated rules cannot."""
-    checked = set()
+    valid = set()
     for each in bound:
         rule = each.rule
         terms = [(term, False) for term in rule.own_terms] + ([(rule.object, True)] if rule.join else [])
         for term, of_parent in terms:
-            # An object counts only on rows that have a subject.
-            identity = (each.scan, rule.subject, term, of_parent)
-            if (term.base or term.datatype) and identity not in checked:
-                checked.add(identity)
-                _check(each, term, of_parent, engine)
+            if not (term.base or term.datatype) or (identity := (each.scan, term, of_parent)) in valid:
+                continue
+            # Most term maps are valid on every row, and many rules share a subject, so that is asked first.
+            if _first_invalid(each, term, of_parent, engine, in_statement=False) is None:
+                valid.add(identity)
+            elif (value := _first_invalid(each, term, of_parent, engine, in_statement=True)) is not None:
+                raise _data_error(rule, term, value)
 
 
-def _check(bound: BoundRule, term: TermMap, of_parent: bool, engine: Engine) -> None:
+def _first_invalid(
+    bound: BoundRule, term: TermMap, of_parent: bool, engine: Engine, *, in_statement: bool
+) -> str | None:
+    """An invalid term on any row or, if `in_statement`, on a row for which the rule gives a statement."""
     relation = relation_of([bound], engine)
     columns = partial(relation.column, of_parent=of_parent)
-    is_valid = _validity(term, columns)
-    if is_valid is None:
-        return
-    read = [*map(columns, term.columns), *map(relation.column, bound.rule.subject.columns)]
+    if (is_valid := _validity(term, columns)) is None:
+        return None
+    read = [relation.column(*used) for used in relation.used] if in_statement else map(columns, term.columns)
     present = " AND ".join(column.present for column in read) or "true"
     found = engine.rows(
         f"SELECT left(term, 200) FROM (SELECT {concat(value_pieces(term, columns))} AS term "
         f"FROM {relation.sql} r WHERE {present}) WHERE NOT ({is_valid('term')}) LIMIT 1"
     )
-    if not found:
-        return
-    origin = f"Triples map {bound.rule.origin}: " + (
+    return str(found[0][0]) if found else None
+
+
+def _data_error(rule: Rule, term: TermMap, value: str) -> DataError:
+    origin = f"Triples map {rule.origin}: " + (
         f"column {', '.join(term.columns)}" if term.columns else "a constant"
     )
     if term.kind is TermKind.IRI:
-        raise DataError(
-            f"{origin} gives {found[0][0]!r}, which is not a valid IRI.",
+        return DataError(
+            f"{origin} gives {value!r}, which is not a valid IRI.",
             "Mend the value, or use an rr:template, which escapes the values put into it.",
         )
-    raise DataError(
-        f"{origin} gives {found[0][0]!r}, which is not a valid {(term.datatype or '').replace(XSD, 'xsd:')}.",
+    return DataError(
+        f"{origin} gives {value!r}, which is not a valid {(term.datatype or '').replace(XSD, 'xsd:')}.",
         "Mend the value, convert it in an rr:sqlQuery, or change the rr:datatype.",
     )
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
-from graphingest.mapping.rules import Join, Reference, Rule, TermMap
+from graphingest.mapping.rules import Join, Rule, TermMap
 from graphingest.sources.schema import Column, ForeignKey, Lookup, Table, TableId
 from graphingest.storage.rowsets import DERIVED
 from graphingest.terms.datatypes import Kind
@@ -18,7 +18,7 @@ def matching_columns(child: Table, key: ForeignKey, parent: Table) -> tuple[Colu
     own = [child.by_name[name] for name in key.columns]
     referred = [parent.by_name[name] for name in key.parent_columns]
     is_unique = any(set(key.parent_columns) == set(each) for each in parent.keys)
-    if not is_unique or all(map(_spelt_alike, own, referred)):
+    if not is_unique or all(map(spelt_alike, own, referred)):
         return tuple(own)
     name = json.dumps([key.columns, key.parent, key.parent_columns], ensure_ascii=False)
     return tuple(
@@ -27,13 +27,12 @@ def matching_columns(child: Table, key: ForeignKey, parent: Table) -> tuple[Colu
     )
 
 
-def _spelt_alike(own: Column, referred: Column) -> bool:
+def spelt_alike(own: Column, referred: Column) -> bool:
+    """Whether the database takes two values of these columns for equal just when they are spelt alike."""
     kinds = {own.type.kind, referred.type.kind}
     if kinds == {Kind.STRING}:
         return not (own.loose or referred.loose)
-    return kinds <= {Kind.INTEGER, Kind.DECIMAL} or (
-        len(kinds) == 1 and own.type.zoned == referred.type.zoned
-    )
+    return kinds <= {Kind.INTEGER, Kind.DECIMAL} or (own.type == referred.type)
 
 
 def link_rule(table: str, subject: TermMap, predicate: TermMap, parent_subject: TermMap, join: Join) -> Rule:
@@ -41,10 +40,7 @@ def link_rule(table: str, subject: TermMap, predicate: TermMap, parent_subject: 
     own_by_parent = {parent: own for own, parent in join.conditions}
     if set(own_by_parent) != set(parent_subject.columns):
         return Rule(table, subject, predicate, parent_subject, join=join)
-    parts = (
-        Reference(own_by_parent[p.column]) if isinstance(p, Reference) else p for p in parent_subject.parts
-    )
-    return Rule(table, subject, predicate, replace(parent_subject, parts=tuple(parts)))
+    return Rule(table, subject, predicate, parent_subject.renamed(own_by_parent.__getitem__))
 
 
 def linkable_keys(child: Table, tables: Mapping[TableId, Table]) -> list[ForeignKey]:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from graphingest.storage.engine import Engine
 
 _PARENT = "parent:"
-_NUMBERS = {Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +47,9 @@ class BoundRule:
             return own_known
         parent_known = self.rule.object.is_injective and self.parent_rows.is_key(self.rule.parent_columns)
         own_side, parent_side = zip(*self.rule.join.conditions, strict=True)
-        # Across kinds, values that differ as keys (1 and 1.0E0) can be equal in the join.
-        alike = all(
-            self.rows.by_name[own].type.kind is self.parent_rows.by_name[parent].type.kind
-            for own, parent in self.rule.join.conditions
-        )
         if own_known:
-            return parent_known or (alike and self.parent_rows.is_key(parent_side))
-        return parent_known and alike and self.rows.is_key(own_side)
+            return parent_known or self.parent_rows.is_key(parent_side)
+        return parent_known and self.rows.is_key(own_side)
 
 
 def bind(rules: Iterable[Rule], rowsets: Mapping[str, Rowset]) -> list[BoundRule]:
@@ -100,7 +94,7 @@ def relation_of(scan: Sequence[BoundRule], engine: "Engine", *, distinct: bool =
         left = _side(rows, [*own, *own_side], engine, distinct)
         right = _side(parent_rows, [*parents, *parent_side], engine, distinct)
         condition = " AND ".join(
-            _equal(ColumnSql(rows.by_name[a], "c"), ColumnSql(parent_rows.by_name[b], "p"))
+            " = ".join(comparable(ColumnSql(rows.by_name[a], "c"), ColumnSql(parent_rows.by_name[b], "p")))
             for a, b in join.conditions
         )
         source = f"{left} c JOIN {right} p ON {condition}"
@@ -124,13 +118,3 @@ def _side(rowset: Rowset, names: Sequence[str], engine: "Engine", distinct: bool
     return (
         f"(SELECT DISTINCT {', '.join(_fields(rowset, names, 's', ''))} FROM {rowset_sql(rowset, engine)} s)"
     )
-
-
-def _equal(left: ColumnSql, right: ColumnSql) -> str:
-    """SQL's equality. Lexical forms decide it, except between kinds that spell one value differently."""
-    kinds = {left.column.type.kind, right.column.type.kind}
-    if len(kinds) > 1 and Kind.DOUBLE in kinds and kinds <= _NUMBERS:
-        return f"TRY_CAST({left.lexical} AS DOUBLE) = TRY_CAST({right.lexical} AS DOUBLE)"
-    if kinds == {Kind.DATE, Kind.DATETIME}:
-        return f"TRY_CAST({left.lexical} AS TIMESTAMP) = TRY_CAST({right.lexical} AS TIMESTAMP)"
-    return " = ".join(comparable(left, right))

@@ -1,7 +1,7 @@
 """The one form of a mapping: a list of rules, each of which gives at most one statement for a row."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import pairwise
@@ -52,6 +52,13 @@ class TermMap:
     def constant(self) -> str | None:
         """The IRI or lexical form, if it is the same for all rows."""
         return None if self.columns or self.base else "".join(map(str, self.parts))
+
+    def renamed(self, new_name: Callable[[str], str]) -> "TermMap":
+        """The same term map on other columns."""
+        parts = (
+            Reference(new_name(part.column)) if isinstance(part, Reference) else part for part in self.parts
+        )
+        return replace(self, parts=tuple(parts))
 
     @property
     def is_injective(self) -> bool:

@@ -8,11 +8,15 @@ from graphingest.sources.schema import Extraction
 
 @dataclass(frozen=True)
 class TableMapping:
-    """What to read from one logical table, and the rules on it. Rules refer to it by `name`."""
+    """What to read from one logical table, and the rules on it. Rules refer to it by `name`.
+
+    A table that is the source's own join of two others `follows` them: it is read whenever either is.
+    """
 
     name: str
     extraction: Extraction
     rules: tuple[Rule, ...]
+    follows: tuple[str, ...] = ()
 
     @property
     def joined(self) -> set[str]:

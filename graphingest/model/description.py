@@ -128,8 +128,12 @@ class Job:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A dataset's names, with the user's own R2RML and ontology where it has them, as Turtle."""
+    """A dataset's names, with the user's own R2RML and ontology where it has them, as Turtle.
+
+    `mapping_base` is the base IRI that the user gave for the mapping, which outranks the mapping's own.
+    """
 
     namespace: Namespace
     mapping: str | None = None
     model: str | None = None
+    mapping_base: str | None = None

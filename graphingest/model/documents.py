@@ -70,4 +70,4 @@ def common_quads(vocabulary: Vocabulary, jobs: Sequence[Job], graph: NamedNode) 
         )
         return [Quad(quad.subject, quad.predicate, quad.object, graph) for quad in parsed]
     except SyntaxError as error:
-        raise MappingError(f"The model is not valid Turtle: {error.msg}") from None
+        raise MappingError(f"The model is not valid Turtle: {error.msg}", "Save it as Turtle.") from None

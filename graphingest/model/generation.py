@@ -95,5 +95,21 @@ def without_links(job: Job, parents: set[str], namespace: Namespace) -> Job:
         rules = tuple(rule for rule in job.mapping.rules if not rule.join or rule.join.table not in parents)
         return replace(job, mapping=replace(job.mapping, rules=rules))
     links = tuple(link for link in job.definition.links if link.join.table not in parents)
-    definition = replace(job.definition, links=links)
+    return _redefined(job, replace(job.definition, links=links), namespace)
+
+
+def without_columns(job: Job, columns: set[str], namespace: Namespace) -> Job:
+    """A generated job without the properties, keys and links that these columns give."""
+    if job.definition is None:
+        return job
+    definition = replace(
+        job.definition,
+        unique_keys=tuple(key for key in job.definition.unique_keys if columns.isdisjoint(key)),
+        properties=tuple(each for each in job.definition.properties if each.column.name not in columns),
+        links=tuple(link for link in job.definition.links if columns.isdisjoint(link.foreign_key.columns)),
+    )
+    return _redefined(job, definition, namespace)
+
+
+def _redefined(job: Job, definition: ClassDefinition, namespace: Namespace) -> Job:
     return Job(replace(job.mapping, rules=class_rules(job.name, definition, namespace)), definition)

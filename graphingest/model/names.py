@@ -116,7 +116,8 @@ def _capitalized(parts: Iterable[str]) -> str:
 
 
 def _class_name(name: str) -> str:
-    return _capitalized(words(name)) or "Table"
+    spelt = _capitalized(words(name)) or "Table"
+    return f"_{spelt}" if spelt[0].isdigit() else spelt  # RDF/XML has no names that begin with a digit.
 
 
 def _member_name(parts: Sequence[str]) -> str:

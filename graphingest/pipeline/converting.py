@@ -23,8 +23,7 @@ from graphingest.pipeline.requests import Converted, ConvertRequest
 from graphingest.progress import Progress
 from graphingest.records import datasets, sources
 from graphingest.records.folder import WorkspaceFolder
-from graphingest.records.settings import checked_base
-from graphingest.sources.databases import open_database
+from graphingest.records.settings import checked_base, with_final_slash
 from graphingest.sources.databases.base import Database
 from graphingest.sources.extraction import extract
 from graphingest.sources.reflection import reflect
@@ -58,12 +57,19 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
     if request.base_iri is not None and not is_absolute_iri(request.base_iri):
         raise UsageError(f'"{request.base_iri}" cannot be a base IRI.', "Give an absolute IRI.")
     source = resolve_source(folder, request.source, request.name)
+    inputs = [Path(source.location.url().database or ""), request.mapping or Path()]
+    if (
+        isinstance(request.output, Path)
+        and request.output.is_file()
+        and any(each.is_file() and each.samefile(request.output) for each in inputs)
+    ):
+        raise UsageError(f"{request.output} is an input of this conversion.", "Write to another file.")
     with (
         TemporaryDirectory(prefix="graphingest-") as scratch,
         open_engine(DataStore(Path(scratch), durable=False)) as engine,
     ):
         rowsets, misfits = {}, list[Misfits]()
-        with open_database(source.location) as database:
+        with source.open() as database:
             mapping = _choose_mapping(folder, request, source, database)
             with database.snapshot() as reader:
                 for number, table in enumerate(mapping.tables):
@@ -91,7 +97,11 @@ def _choose_mapping(
 ) -> _Mapping:
     base, prefixes = folder.settings().base_iri, {"xsd": STANDARD_PREFIXES["xsd"]}
     if request.mapping:
-        maps = read_mapping(read_document(request.mapping, "mapping"), request.base_iri, base)
+        maps = read_mapping(
+            read_document(request.mapping, "mapping"),
+            request.base_iri and with_final_slash(request.base_iri),
+            base,
+        )
         return _Mapping(resolve_mapping(maps, database), prefixes)
     selection, names = request.selection, Names()
     if folder.exists and source.name == request.source:

@@ -1,28 +1,30 @@
 """Compares what jobs expect with what their source has now. Publishing takes no change from the schema."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphingest.errors import SourceError
 from graphingest.model.description import Job
 from graphingest.sources.databases.base import Database
 from graphingest.sources.schema import Table, TableId
 from graphingest.storage.rowsets import DERIVED
+from graphingest.terms.datatypes import Kind
 
 
 @dataclass(frozen=True)
 class Drift:
-    """Why each job in `faults` cannot run, and notes on changes that do no harm."""
+    """Why each job in `faults` cannot run, notes on changes that do no harm, and the jobs that can."""
 
     faults: dict[str, str]
     notes: list[str]
+    runnable: list[Job]
 
 
 def find_drift(
     jobs: Sequence[Job], recorded: Mapping[TableId, Table], database: Database, source: str
 ) -> Drift:
     """Check each job's table. `recorded` has the tables with all their columns, as last ingested."""
-    drift = Drift({}, [])
+    drift = Drift({}, [], [])
     current = _describe_tables([job.table for job in jobs if not job.table.query], database)
     hint = f"Run `graphingest ingest {source}` to update the model and mappings."
     for job in jobs:
@@ -30,12 +32,24 @@ def find_drift(
         table = _describe_query(expected, database) if expected.query else current[expected.id]
         if isinstance(table, str):
             drift.faults[job.name] = f"{table}\n{hint}"
-        elif mismatch := _mismatch(expected, table):
+        elif mismatch := _mismatch(job, table):
             drift.faults[job.name] = f"{mismatch}\n{hint}"
-        elif job.definition and (new := table.by_name.keys() - recorded.get(table.id, table).by_name.keys()):
-            names = ", ".join(sorted(new))
-            drift.notes.append(f"{table.label} has new columns, which are left out: {names}. {hint}")
+        elif job.definition is None:
+            drift.runnable.append(_with_current_types(job, table))
+        else:
+            drift.runnable.append(job)
+            if new := ", ".join(
+                name for name in table.by_name if name not in recorded.get(table.id, table).by_name
+            ):
+                drift.notes.append(f"{table.label} has new columns, which are left out: {new}. {hint}")
     return drift
+
+
+def _with_current_types(job: Job, table: Table) -> Job:
+    """A column that declares no type has that of its values now. A user's mapping has no model to keep to."""
+    columns = tuple(table.by_name.get(column.name, column) for column in job.table.columns)
+    extraction = replace(job.mapping.extraction, table=replace(job.table, columns=columns))
+    return replace(job, mapping=replace(job.mapping, extraction=extraction))
 
 
 def _describe_tables(tables: Iterable[Table], database: Database) -> dict[TableId, Table | str]:
@@ -65,8 +79,8 @@ def _describe_query(table: Table, database: Database) -> Table | str:
         return error.cause
 
 
-def _mismatch(expected: Table, table: Table) -> str | None:
-    for column in expected.columns:
+def _mismatch(job: Job, table: Table) -> str | None:
+    for column in job.table.columns:
         if column.name.startswith(DERIVED):
             continue
         if (found := table.by_name.get(column.name)) is None:
@@ -74,4 +88,7 @@ def _mismatch(expected: Table, table: Table) -> str | None:
         if found.declared.casefold() != column.declared.casefold():
             change = f"from {column.declared} to {found.declared}"
             return f'column "{column.name}" of table {table.label} has changed {change}.'
+        # An empty column without a declared type was taken for text, where numbers would pass unnoticed.
+        if job.definition and column.type.kind is Kind.STRING and found.type.kind is not Kind.STRING:
+            return f'column "{column.name}" of table {table.label} now holds xsd:{found.type.kind}, not text.'
     return None

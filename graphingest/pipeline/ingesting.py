@@ -5,7 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 from pyoxigraph import NamedNode
 
-from graphingest.errors import ConflictError, UsageError
+from graphingest.errors import ConflictError, MappingError, UsageError
 from graphingest.mapping.r2rml.document import read_mapping
 from graphingest.model.description import Namespace, Vocabulary
 from graphingest.model.documents import common_quads
@@ -21,13 +21,11 @@ from graphingest.records import datasets, sources
 from graphingest.records.datasets import Pipeline
 from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.records.settings import (
-    DEFAULT_BASE_IRI,
     DatasetSettings,
     SourceSettings,
     checked_base,
     checked_name,
 )
-from graphingest.sources.databases import open_database
 from graphingest.sources.databases.base import Database
 from graphingest.sources.selection import Selection
 
@@ -40,17 +38,24 @@ def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) 
     model = read_document(request.model, "model") if request.model else None
     if request.dataset is not None:
         checked_name(request.dataset, "dataset")
-    with open_database(source.location) as database, exclusive_work(folder, progress, create=True):
+    with source.open() as database, exclusive_work(folder, progress, create=True):
         with folder.transaction() as connection:
             known = existing_settings(connection, source)
             current = _current_pipeline(connection, source.name, request.dataset, base)
-        selection = known.selection.extended(request.selection) if known else request.selection
+            selection = known.selection.extended(request.selection) if known else request.selection
+            if known and selection != known.selection:
+                _require_sole_reader(connection, source.name, current.dataset)
         current = _with_options(current, mapping, model, request.ntriples)
         with progress.task("Reading the schema"):
-            plan = _plan(current, database, selection, request.selection)
+            plan = _plan(current, database, selection, request.selection, mapping is not None)
         pipeline = plan.pipeline
         with folder.transaction(write=True) as connection:
-            save_location(folder, connection, source, SourceSettings(selection=selection))
+            save_location(
+                folder,
+                connection,
+                source,
+                SourceSettings(selection=selection, default_schema=database.default_schema),
+            )
             if plan.reflection:
                 sources.save_schemas(
                     connection, source.name, plan.reflection.schemas, plan.reflection.default_schema
@@ -75,7 +80,7 @@ def _current_pipeline(
         dataset = fed[0] if len(fed) == 1 else source
     if not datasets.list_datasets(connection, dataset):
         namespace = Namespace(base or read_settings(connection).base_iri, dataset)
-        return Pipeline(source, Vocabulary(namespace), DatasetSettings(), Names(), {})
+        return Pipeline(source, Vocabulary(namespace, mapping_base=base), DatasetSettings(), Names(), {})
     current = datasets.load_pipeline(connection, dataset)
     if current.source != source:
         raise ConflictError(
@@ -87,6 +92,16 @@ def _current_pipeline(
             "Make a new dataset with --dataset, or remove this one first.",
         )
     return current
+
+
+def _require_sole_reader(connection: sa.Connection, source: str, dataset: str) -> None:
+    """A selection belongs to its source, so changing it for one dataset would change others unseen."""
+    for other in sources.get_source(connection, source).datasets:
+        if other != dataset and datasets.load_pipeline(connection, other).vocabulary.mapping is None:
+            raise ConflictError(
+                f"The selection of source {source} also decides what dataset {other} holds.",
+                "For a selection of its own, ingest the database again under another --name.",
+            )
 
 
 def _with_options(
@@ -105,13 +120,22 @@ def _with_options(
     return replace(current, vocabulary=vocabulary, settings=settings)
 
 
-def _plan(current: Pipeline, database: Database, selection: Selection, new: Selection) -> Plan:
+def _plan(
+    current: Pipeline, database: Database, selection: Selection, new: Selection, is_new_mapping: bool
+) -> Plan:
     if (mapping := current.vocabulary.mapping) is None:
         return plan_generated(current, database, selection, new)
     if new != Selection():
         raise UsageError(
             "A mapping of your own decides what is read.", "Leave out the schema, table and column patterns."
         )
-    base = current.vocabulary.namespace.base
-    maps = read_mapping(mapping, None if base == DEFAULT_BASE_IRI else base, base)
-    return plan_mapped(current, database, maps)
+    vocabulary = current.vocabulary
+    try:
+        return plan_mapped(
+            current, database, read_mapping(mapping, vocabulary.mapping_base, vocabulary.namespace.base)
+        )
+    except MappingError as error:
+        if is_new_mapping:
+            raise
+        hint = f"{error.hint} Edit your mapping to match the source, and give it again with --mapping."
+        raise MappingError(error.cause, hint.strip()) from None

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from graphingest.mapping.relations import bind
 from graphingest.mapping.statements import compile_rules, count_lines
 from graphingest.model.description import Job
 from graphingest.model.generation import without_links
+from graphingest.pipeline.joins import rowsets_for, with_old_joins
 from graphingest.pipeline.run_folder import write_ntriples
 from graphingest.progress import Progress
 from graphingest.records.datasets import Pipeline
@@ -81,48 +82,66 @@ class JobWork:
                 if name in jobs and name not in self._loaded and not (drop_failed and name in self.failures)
             }
             rows = {name: component.rows for name, component in kept.items()} | self._loaded
-            for name in list(self._loaded):
+            loaded = {
+                name: with_old_joins(jobs[name], self._previous.get(name), rows) for name in self._loaded
+            }
+            for name, job in loaded.items():
                 with self._attempt(name):
-                    require_valid_terms(
-                        bind(jobs[name].mapping.rules, _rowsets(jobs[name], rows)), self._engine
-                    )
-        for name in self._loaded:
+                    self._validate(job, rows)
+        for name, job in loaded.items():
             with self._attempt(name):
-                self._made[name] = self._component(jobs[name], rows)
+                self._made[name] = self._component(self._linkable(job), rows)
         for name, old in kept.items():
-            if job := self._relinked(old, rows):
+            if relinked := self._relinked(old, rows):
                 with self._attempt(name):
-                    require_valid_terms(bind(job.mapping.rules, _rowsets(job, rows)), self._engine)
-                    self._made[name] = self._component(job, rows)
+                    self._validate(relinked, rows)
+                    self._made[name] = self._component(relinked, rows)
         return tuple(component for _, component in sorted((kept | self._made).items()))
 
-    def _relinked(self, old: Component, rows: Mapping[str, Rowset]) -> Job | None:
-        """The job to reissue a component with, if a job that it links to has moved. Else None."""
+    def _validate(self, job: Job, rows: Mapping[str, Rowset]) -> None:
+        require_valid_terms(bind(job.mapping.rules, rowsets_for(job, rows)), self._engine)
 
-        def identity(job: Job | None) -> tuple[str, ...] | None:
-            return job.mapping.extraction.identity if job else None
-
+    def _rekeyed(self, names: Iterable[str]) -> set[str]:
+        """Those of the jobs whose published rows have other IRIs than the pipeline now gives them."""
         jobs = self._pipeline.jobs
-        removed = old.job.parents - jobs.keys()
-        rekeyed = any(
-            name in self._previous and identity(self._previous[name].job) != identity(jobs[name])
-            for name in old.job.parents & self._loaded.keys()
+        return {
+            name
+            for name in names
+            if name in jobs
+            and name in self._previous
+            and _identity(self._previous[name].job) != _identity(jobs[name])
+        }
+
+    def _linkable(self, job: Job) -> Job:
+        """The job without links that would miss their rows, because the parent still has its old IRIs."""
+        if not (waiting := self._rekeyed(job.parents - self._loaded.keys())):
+            return job
+        self._note_missing_links(job, waiting)
+        return without_links(job, waiting, self._pipeline.vocabulary.namespace)
+
+    def _note_missing_links(self, job: Job, parents: set[str]) -> None:
+        self.notes.append(
+            f"Job {job.name} has no links to {', '.join(sorted(parents))} until that is published."
         )
-        if not removed and not rekeyed and _rowsets(old.job, rows) == old.rowsets:
+
+    def _relinked(self, old: Component, rows: Mapping[str, Rowset]) -> Job | None:
+        """The job to reissue a component with, if its links or its exclusions have moved. Else None."""
+        current = self._pipeline.jobs[old.job.name]
+        moved = old.job.parents - self._pipeline.jobs.keys()
+        moved |= self._rekeyed((old.job.parents | current.parents) & self._loaded.keys())
+        is_narrowed = current.name in self._pipeline.gone and current != old.job
+        if not moved and not is_narrowed and rowsets_for(old.job, rows) == old.rowsets:
             return None
-        current = jobs[old.job.name]
-        if identity(current) == identity(old.job) and set(current.table.columns) <= set(
+        if _identity(current) == _identity(old.job) and set(current.table.columns) <= set(
             old.job.table.columns
         ):
-            return current
-        return without_links(old.job, removed, self._pipeline.vocabulary.namespace)
+            return self._linkable(current)
+        return without_links(old.job, moved, self._pipeline.vocabulary.namespace)
 
     def _component(self, job: Job, rows: Mapping[str, Rowset]) -> Component:
-        rowsets, old = _rowsets(job, rows), self._previous.get(job.name)
+        rowsets, old = rowsets_for(job, rows), self._previous.get(job.name)
         if missing := job.mapping.joined - rowsets.keys():
-            self.notes.append(
-                f"Job {job.name} has no links to {', '.join(sorted(missing))} until that is published."
-            )
+            self._note_missing_links(job, missing)
         wants_ntriples = self._pipeline.settings.ntriples
         if (
             old
@@ -162,13 +181,5 @@ class JobWork:
         return tuple(outcome for _, outcome in sorted(outcomes.items()))
 
 
-def _rowsets(job: Job, rows: Mapping[str, Rowset]) -> dict[str, Rowset]:
-    """The job's own rowset, and those of the jobs it joins that are stored with the columns it needs."""
-    joins = (rule for rule in job.mapping.rules if rule.join)
-    lacking = {
-        table
-        for rule in joins
-        for table, column in rule.columns_by_table()
-        if table not in rows or column not in rows[table].by_name
-    }
-    return {name: rows[name] for name in sorted({job.name, *job.mapping.joined} - lacking)}
+def _identity(job: Job) -> tuple[str, ...]:
+    return job.mapping.extraction.identity

@@ -10,6 +10,8 @@ from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.settings import SourceSettings, checked_name
 from graphingest.records.sources import SourceInfo
+from graphingest.sources.databases import open_database
+from graphingest.sources.databases.base import Database
 from graphingest.sources.location import Location
 
 
@@ -19,6 +21,11 @@ class NamedLocation:
 
     name: str
     location: Location
+    default_schema: str | None = None
+
+    def open(self) -> Database:
+        """Connect to the source."""
+        return open_database(self.location, self.default_schema)
 
 
 def resolve_source(
@@ -26,26 +33,29 @@ def resolve_source(
 ) -> NamedLocation:
     """The known source with this name, or else the database at this URL or path."""
     known: dict[str, SourceInfo] = {}
-    if folder.exists and isinstance(source, str):
+    if folder.exists:
         with folder.transaction() as connection:
             known = {each.name: each for each in sources.list_sources(connection)}
-        if source in known:
-            if name not in (None, source):
-                raise UsageError(
-                    f"{source} is already the name of a source.", f"To name a dataset, use --dataset {name}."
-                )
-            return NamedLocation(source, stored_location(folder, known[source]))
-        if (
-            (guess := suggest(source, known)).startswith("Did")
-            and source.isidentifier()
-            and not os.path.lexists(source)
-        ):
-            raise SourceError(f'There is no source or file "{source}".', guess)
+    if isinstance(source, str) and source in known:
+        if name not in (None, source):
+            raise UsageError(
+                f"{source} is already the name of a source.", f"To name a dataset, use --dataset {name}."
+            )
+        return known_source(folder, known[source])
+    could_be_name = isinstance(source, str) and source.isidentifier() and not os.path.lexists(source)
+    if could_be_name and (guess := suggest(str(source), known)).startswith("Did"):
+        raise SourceError(f'There is no source or file "{source}".', guess)
     location = Location.parse(source)
-    return NamedLocation(checked_name(location.default_name() if name is None else name, "source"), location)
+    name = checked_name(location.default_name() if name is None else name, "source")
+    return NamedLocation(name, location, known[name].settings.default_schema if name in known else None)
 
 
-def stored_location(folder: WorkspaceFolder, source: SourceInfo) -> Location:
+def known_source(folder: WorkspaceFolder, source: SourceInfo) -> NamedLocation:
+    """A recorded source."""
+    return NamedLocation(source.name, _stored_location(folder, source), source.settings.default_schema)
+
+
+def _stored_location(folder: WorkspaceFolder, source: SourceInfo) -> Location:
     """A recorded source's location, with its password."""
     location = Location(source.location)
     if not location.has_secret:

@@ -10,7 +10,7 @@ from graphingest.mapping.r2rml.document import TriplesMap
 from graphingest.mapping.r2rml.resolution import resolve_mapping
 from graphingest.mapping.rules import in_one_graph
 from graphingest.model.description import Job
-from graphingest.model.generation import generate_jobs, without_links
+from graphingest.model.generation import generate_jobs, without_columns, without_links
 from graphingest.records.datasets import Pipeline
 from graphingest.sources.databases.base import Database
 from graphingest.sources.reflection import Reflection, reflect
@@ -30,7 +30,7 @@ class Plan:
 
 def plan_generated(current: Pipeline, database: Database, selection: Selection, new: Selection) -> Plan:
     """A job for each selected table. The job of a table that has gone is kept, with its data."""
-    reflection = reflect(database, selection, new)
+    reflection = reflect(database, selection, new, [job.table for job in current.jobs.values()])
     namespace, names, default = (
         current.vocabulary.namespace,
         deepcopy(current.names),
@@ -45,12 +45,18 @@ def plan_generated(current: Pipeline, database: Database, selection: Selection, 
     removed = tuple(name for name in current.settings.removed_jobs if name not in asked_for)
     tables = [table for table in reflection.tables if names.job_of(table.id) not in removed]
     jobs = {job.name: job for job in generate_jobs(tables, names, namespace)}
-    gone = {
-        name: job
-        for name, job in current.jobs.items()
-        if job.table.id not in reflection.existing
-        and not selection.excludes_table(job.table.schema or default, job.table.name)
-    }
+    gone = {}
+    for name, job in current.jobs.items():
+        table = job.table
+        if table.id not in reflection.existing and not selection.excludes_table(
+            table.schema or default, table.name
+        ):
+            excluded = {
+                column for column in table.by_name if selection.excludes_column(table, column, default)
+            }
+            # Rows cannot be given new IRIs without their table, so excluding the key takes the whole job.
+            if not excluded & set(job.mapping.extraction.identity):
+                gone[name] = without_columns(job, excluded, namespace)
     dropped = current.jobs.keys() - jobs.keys() - gone.keys()
     jobs |= {name: without_links(job, dropped, namespace) for name, job in gone.items()}
     notes = [
@@ -67,7 +73,9 @@ def plan_generated(current: Pipeline, database: Database, selection: Selection, 
 def plan_mapped(current: Pipeline, database: Database, maps: Sequence[TriplesMap]) -> Plan:
     """A job for each logical table. An edition is one graph without blank nodes, so the rules are made so."""
     namespace, removed = current.vocabulary.namespace, set(current.settings.removed_jobs)
-    mappings = [mapping for mapping in resolve_mapping(maps, database) if mapping.name not in removed]
+    earlier_names = {job.table.query: name for name, job in current.jobs.items() if job.table.query}
+    resolved = resolve_mapping(maps, database, earlier_names)
+    mappings = [mapping for mapping in resolved if removed.isdisjoint((mapping.name, *mapping.follows))]
     jobs = (Job(replace(each, rules=in_one_graph(each.rules, namespace.blank_nodes))) for each in mappings)
     pipeline = replace(
         current, jobs={job.name: without_links(job, removed, namespace) for job in jobs}, gone=frozenset()

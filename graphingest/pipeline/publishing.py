@@ -13,7 +13,7 @@ from graphingest.model.description import Job
 from graphingest.pipeline.collector import collect, exclusive_work
 from graphingest.pipeline.drift import find_drift
 from graphingest.pipeline.job_work import JobWork
-from graphingest.pipeline.locations import stored_location
+from graphingest.pipeline.locations import known_source
 from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.pipeline.run_folder import write_description
 from graphingest.progress import Progress
@@ -23,7 +23,6 @@ from graphingest.records.files import keep_files
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.runs import JobRun, Run
 from graphingest.records.sources import current_schemas, get_source
-from graphingest.sources.databases import open_database
 from graphingest.storage.faults import storage_faults
 
 OnFailure = Literal["keep", "exclude"]
@@ -47,11 +46,15 @@ def publish(
                 f"The table of job {min(gone)} is gone.",
                 "Its last data stays until `graphingest job remove`.",
             )
-        jobs = [pipeline.jobs[name] for name in chosen or pipeline.jobs if name not in pipeline.gone]
+        jobs = [
+            job
+            for name, job in pipeline.jobs.items()
+            if name not in pipeline.gone and (not chosen or chosen.keys() & {name, *job.mapping.follows})
+        ]
         recorded = {table.id: table for version in schemas for table in version.schema.tables}
 
         def read(work: JobWork) -> None:
-            with open_database(stored_location(folder, source)) as database:
+            with known_source(folder, source).open() as database:
                 drift = find_drift(
                     jobs,
                     recorded,
@@ -60,7 +63,7 @@ def publish(
                 )
                 work.failures |= drift.faults
                 work.notes += drift.notes
-                work.read([job for job in jobs if job.name not in drift.faults], database)
+                work.read(drift.runnable, database)
 
         return execute_run(folder, pipeline, jobs, read, progress, drop_failed=on_failure == "exclude")
 

@@ -53,7 +53,7 @@ def remove_job(folder: WorkspaceFolder, dataset: str, name: str, progress: Progr
             jobs={
                 other: without_links(job, {name}, namespace)
                 for other, job in current.jobs.items()
-                if other != name
+                if name not in (other, *job.mapping.follows)
             },
             gone=current.gone - {name},
         )

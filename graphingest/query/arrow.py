@@ -25,7 +25,7 @@ def tsv_to_arrow(tsv: bytes) -> pa.Table:
     header = tsv[: tsv.index(b"\n")].decode()
     names = [variable[1:] for variable in header.split("\t") if variable]
     if not names:
-        return pa.table({})
+        return pa.table({"none": pa.nulls(tsv.count(b"\n") - 1)}).select([])
     terms = csv.read_csv(
         pa.BufferReader(tsv),
         csv.ReadOptions(

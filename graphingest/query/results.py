@@ -22,6 +22,7 @@ from graphingest.query.worker import Form
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
 from graphingest.terms.formats import RDF_FORMATS, RESULT_FORMATS, choose_format
+from graphingest.terms.xml import guarded
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -89,12 +90,15 @@ class QueryResult:
             elif is_graph and name in RDF_FORMATS:
                 prefixes = self._prefixes_in_use()
                 serialize(
-                    parse(self._rewound(), RdfFormat.N_TRIPLES), stream, RDF_FORMATS[name], prefixes=prefixes
+                    parse(self._rewound(), RdfFormat.N_TRIPLES),
+                    guarded(stream, name),
+                    RDF_FORMATS[name],
+                    prefixes=prefixes,
                 )
             else:
                 source = self._tsv() if is_graph else self._rewound()
                 parsed: QuerySolutions | QueryBoolean = parse_query_results(source, QueryResultsFormat.TSV)
-                parsed.serialize(stream, RESULT_FORMATS[name])
+                parsed.serialize(guarded(stream, name), RESULT_FORMATS[name])
 
     def _rewound(self) -> IO[bytes]:
         self._spool.seek(0)

@@ -1,6 +1,7 @@
 """What must be known of a query before it runs: its prefixes, its dataset clauses and its keywords."""
 
 import re
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urljoin
@@ -17,6 +18,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_JOINED_KEYWORD = re.compile("PREFIX|FROM|NAMED", re.IGNORECASE)
 _UPDATE_KEYWORDS = {"INSERT", "DELETE", "LOAD", "CLEAR", "DROP", "CREATE", "ADD", "MOVE", "COPY", "WITH"}
 
 
@@ -33,35 +35,44 @@ class QueryText:
 
 def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
     """Read a query's tokens. Nothing here judges whether it is well formed."""
-    tokens = [(match.lastgroup, match[0]) for match in _TOKEN.finditer(query) if match.lastgroup != "skip"]
+    tokens = deque(
+        (match.lastgroup, match[0]) for match in _TOKEN.finditer(query) if match.lastgroup != "skip"
+    )
     prefixes, base = dict(known_prefixes), ""
     graphs: dict[bool, list[str]] = {False: [], True: []}
     undeclared, keywords = [], []
 
     def resolve(token: str) -> str:
-        if token.startswith("<"):
+        if not token.startswith("<"):
+            prefix, _, local = token.partition(":")
+            return prefixes.get(prefix, "") + local.replace("\\", "")
+        try:
             iri = re.sub(
-                r"\\u(\w{4})|\\U(\w{8})",
-                lambda match: match[0].encode().decode("unicode_escape"),
-                token[1:-1],
+                r"\\u\w{4}|\\U\w{8}", lambda match: match[0].encode().decode("unicode_escape"), token[1:-1]
             )
             return iri if ":" in iri or not base else urljoin(base, iri) + "#" * iri.endswith("#")
-        prefix, _, local = token.partition(":")
-        return prefixes.get(prefix, "") + local.replace("\\", "")
+        except ValueError:
+            return ""  # The parser reports it.
 
-    for index, (kind, token) in enumerate(tokens):
-        before = [text.upper() for _, text in tokens[max(index - 2, 0) : index]]
+    before = ["", ""]
+    while tokens:
+        kind, token = tokens.popleft()
+        prefix = token.partition(":")[0]
+        if kind == "name" and prefix not in prefixes and before[1].upper() != "PREFIX":
+            if keyword := _JOINED_KEYWORD.match(token):  # SPARQL needs no space in `FROM e:graph`.
+                tokens.extendleft([("name", token[keyword.end() :]), ("word", keyword[0])])
+                continue
+            undeclared.append(prefix)
+        earlier, last = (each.upper() for each in before)
         if kind == "word":
             keywords.append(token.upper())
-        elif kind == "iri" and before[-1:] == ["BASE"]:
+        elif kind == "iri" and last == "BASE":
             base = resolve(token)
-        elif kind == "iri" and len(before) == 2 and before[0] == "PREFIX":
-            prefixes[tokens[index - 1][1].removesuffix(":")] = resolve(token)
-        elif before[-1:] != ["PREFIX"]:
-            if kind == "name" and (prefix := token.partition(":")[0]) not in prefixes:
-                undeclared.append(prefix)
-            if before[-1:] == ["FROM"] or before == ["FROM", "NAMED"]:
-                graphs[before[-1] == "NAMED"].append(resolve(token))
+        elif kind == "iri" and earlier == "PREFIX":
+            prefixes[before[1].removesuffix(":")] = resolve(token)
+        elif last == "FROM" or (earlier, last) == ("FROM", "NAMED"):
+            graphs[last == "NAMED"].append(resolve(token))
+        before = [before[1], token]
     form = next((word for word in keywords if word not in ("BASE", "PREFIX")), "")
     default, named = (tuple(dict.fromkeys(graphs[is_named])) for is_named in (False, True))
     return QueryText(default, named, tuple(undeclared), form in _UPDATE_KEYWORDS, "SERVICE" in keywords)

@@ -12,7 +12,7 @@ from graphingest.records.runs import get_run
 
 def find_edition(connection: sa.Connection, name: str) -> tuple[str, int | None]:
     """The dataset and the edition that a name means. The edition is None before the first publish."""
-    dataset, _, version = name.partition("@")
+    dataset, _, version = (name, "", "") if "://" in name else name.partition("@")
     get_dataset(connection, dataset)
     if version in ("", "default"):
         return dataset, default_edition(connection, dataset)

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic import NonNegativeFloat as Seconds
 
-from graphingest.errors import UsageError
+from graphingest.errors import UsageError, without_passwords
 from graphingest.sources.selection import Selection
 from graphingest.terms.iris import is_absolute_iri
 
@@ -42,9 +42,10 @@ class WorkspaceSettings(Settings):
 
 
 class SourceSettings(Settings):
-    """What is read from a source."""
+    """What is read from a source, and the schema that unqualified names meant at its first ingest."""
 
     selection: Selection = Selection()
+    default_schema: str | None = None
 
 
 class DatasetSettings(Settings):
@@ -54,9 +55,14 @@ class DatasetSettings(Settings):
     removed_jobs: tuple[str, ...] = ()
 
 
+def with_final_slash(iri: str) -> str:
+    """The IRI with a slash added, unless a name can follow it as it is."""
+    return iri if iri.endswith(("/", ":", "#")) else f"{iri}/"
+
+
 def checked_base(iri: str) -> str:
-    """A base IRI that names can follow. A missing final slash is added."""
-    base = iri if iri.endswith(("/", ":")) else f"{iri}/"
+    """A base IRI that names can follow."""
+    base = with_final_slash(iri)
     if "?" in base or not is_absolute_iri(f"{base}name/model#Term"):
         raise UsageError(
             f'"{iri}" cannot be a base IRI.',
@@ -69,7 +75,7 @@ def checked_name(name: str, noun: str) -> str:
     """The name of a source or dataset, which goes into IRIs and folder names as it is."""
     if not re.fullmatch(r"\w[\w.-]{0,59}", name) or not is_absolute_iri(f"name:{name}"):
         raise UsageError(
-            f'"{name}" cannot be the name of a {noun}.',
+            f'"{without_passwords(name)}" cannot be the name of a {noun}.',
             "Use up to 60 letters, digits, underscores, dots and hyphens.",
         )
     return name

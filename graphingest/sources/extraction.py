@@ -42,4 +42,4 @@ def _require_identity(rowset: Rowset, extraction: Extraction, engine: Engine) ->
     if nulls := max(rowset.by_name[name].nulls for name in extraction.identity):
         raise DataError(f"{subject} is NULL in {nulls:,} of its rows.", hint)
     if (value := repeated_key(rowset, extraction.identity, engine)) is not None:
-        raise DataError(f"{subject} is not unique: several rows have ({value}).", hint)
+        raise DataError(f"{subject} is not unique: several rows have ({value}), or spellings of it.", hint)

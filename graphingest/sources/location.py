@@ -13,11 +13,10 @@ from graphingest.errors import SourceError
 
 _HIDDEN = "***"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-# The password runs to the last "@" before the options, so one that holds "@" or "/" needs no escaping.
-# "host:5432/db?user=a@b" has a port, not a password.
-_PASSWORD = re.compile(r"^([^:/]+://[^:/]*):(?![0-9]+(?:/[^@?]*)?\?)([^@]*(?:@[^@?]*)*)(?=@)")
+# The password runs to the last "@", so it needs no escaping, and no reading of the URL can show a part of it.
+_PASSWORD = re.compile(r"^([^:/]+://[^:/]*):(.*)(?=@)", re.DOTALL)
 _SECRET_OPTION = re.compile(
-    r"([?&][\w-]*(?:pass|pwd|secret|token|odbc_connect|private_key)[\w-]*)=([^&]*)", re.I
+    r"([?&;][\w-]*(?:pass|pwd|secret|token|odbc_connect|private_key)[\w-]*)=([^&]*)", re.I
 )
 _DEFAULT_DRIVERS = {
     "postgres": "postgresql+psycopg",
@@ -70,13 +69,19 @@ class Location:
         text = self._expanded()
         if "://" not in text:
             return URL.create("sqlite", database=text)
+        password = _PASSWORD.match(text)
+        if password and re.search(r"\?\w+=", password[2]):
+            raise SourceError(
+                "The source's URL is ambiguous: its password could end at more than one place.",
+                "Write @ as %40 in its options, and ? as %3F in its password.",
+            )
         try:
             url = make_url(_PASSWORD.sub(r"\1", text))
         except (ArgumentError, ValueError):
             raise _malformed() from None
         if "@" in (url.host or ""):
             raise _malformed()
-        if password := _PASSWORD.match(text):
+        if password:
             url = url.set(password=unquote(password[2]))
         return url.set(drivername=_DEFAULT_DRIVERS.get(url.drivername, url.drivername))
 

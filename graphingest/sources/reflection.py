@@ -20,8 +20,13 @@ class Reflection:
     notes: tuple[str, ...]
 
 
-def reflect(database: Database, selection: Selection, new: Selection) -> Reflection:
-    """Read the source's catalog. Each pattern in `new` must match something, since a typo could leak data."""
+def reflect(
+    database: Database, selection: Selection, new: Selection, published: Sequence[Table] = ()
+) -> Reflection:
+    """Read the source's catalog. Each pattern in `new` must match something, since a typo could leak data.
+
+    An exclusion may also match a table that was `published` and has since left the source.
+    """
     default, available = database.default_schema, database.schema_names()
     _require(new.schemas, [(name,) for name in available], "schema")
     chosen = [name for name in available if any(matches(pattern, (name,)) for pattern in selection.schemas)]
@@ -34,10 +39,10 @@ def reflect(database: Database, selection: Selection, new: Selection) -> Reflect
         if any(p.casefold().startswith(f"{name}.".casefold()) for p in selection.tables)
     ]
     listings = {name: database.list_tables(name) for name in sorted({*chosen, *named})}
+    listed = [(schema, table) for schema, listing in listings.items() for table in listing]
+    _require(new.tables, listed, "table")
     _require(
-        new.tables + new.exclude_tables,
-        [(schema, table) for schema, listing in listings.items() for table in listing],
-        "table",
+        new.exclude_tables, listed + [(table.schema or default, table.name) for table in published], "table"
     )
     by_pattern = selection.model_copy(update={"all_tables": False})
     described = []
@@ -51,11 +56,9 @@ def reflect(database: Database, selection: Selection, new: Selection) -> Reflect
         described += database.describe(schema, sorted(names))
     notes: list[str] = []
     tables = database.settle(described, selection, notes)
-    paths = [
-        (table.schema or default, table.name, column.name) for table in tables for column in table.columns
-    ]
-    _require(new.columns + new.exclude_columns, paths, "column")
-    narrowed = [selection.narrow(table.schema or default, table, notes) for table in tables]
+    _require(new.columns, _column_paths(tables, default), "column")
+    _require(new.exclude_columns, _column_paths([*tables, *published], default), "column")
+    narrowed = [selection.narrow(table, default, notes) for table in tables]
     notes += [
         f"No column of {table.label} is selected, so it is left out."
         for table in narrowed
@@ -77,6 +80,12 @@ def reflect(database: Database, selection: Selection, new: Selection) -> Reflect
     return Reflection(
         tuple(schemas), tuple(t for t in narrowed if t.columns), default, existing, tuple(notes)
     )
+
+
+def _column_paths(tables: Iterable[Table], default: str) -> list[tuple[str, str, str]]:
+    return [
+        (table.schema or default, table.name, column.name) for table in tables for column in table.columns
+    ]
 
 
 def _require(patterns: Iterable[str], paths: Sequence[Sequence[str]], noun: str) -> None:

@@ -56,6 +56,7 @@ class Table:
     foreign_keys: tuple[ForeignKey, ...] = ()
     comment: str | None = None
     is_view: bool = False
+    inherits: tuple[TableId, ...] = ()
     row_filter: str | None = None
     query: str | None = None
 

@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict
 from graphingest.sources.schema import Table
 
 _CREDENTIAL = re.compile(
-    r"(?:.*_)?(?:password|passwd|passphrase|pwd|secret|api_?key|api_token|private_key|secret_key"
-    r"|secret_access_key|(?:access|refresh|auth)_token)(?:_?(?:hash|hashed|digest|salt|encrypted))?"
+    r"(?:.*(?:password|passwd|passphrase)|(?:.*_)?(?:pwd|secret|api_?key|api_token|private_key|secret_key"
+    r"|secret_access_key|(?:access|refresh|auth)_token))s?"
+    r"(?:_?(?:[0-9]+|hash|hashed|digest|salt|enc|encrypted|md5|sha|plain|text|value|reset|token|old|new))*"
 )
 _YES_OR_NO = re.compile(r"(?:is|has|must|needs|use|uses|requires?|force)_")
 
@@ -32,6 +33,7 @@ class Selection(BaseModel):
     exclude_tables: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     exclude_columns: tuple[str, ...] = ()
+    restored_columns: tuple[str, ...] = ()
 
     def extended(self, more: "Selection") -> "Selection":
         """This selection with further patterns. Including again exactly what was excluded lifts that."""
@@ -48,7 +50,8 @@ class Selection(BaseModel):
             exclude_tables=union(
                 (p for p in self.exclude_tables if p not in more.tables), more.exclude_tables
             ),
-            columns=union(self.columns, (p for p in more.columns if self.columns or p not in lifted_columns)),
+            columns=union(self.columns, (p for p in more.columns if p not in lifted_columns)),
+            restored_columns=union(self.restored_columns, sorted(lifted_columns)),
             exclude_columns=union(
                 (p for p in self.exclude_columns if p not in lifted_columns), more.exclude_columns
             ),
@@ -65,8 +68,14 @@ class Selection(BaseModel):
         )
         return included and not self.excludes_table(schema, table)
 
-    def narrow(self, schema: str, table: Table, notes: list[str]) -> Table:
+    def excludes_column(self, table: Table, column: str, default_schema: str) -> bool:
+        """Whether an exclude pattern matches the column, in its table or in one that this inherits from."""
+        paths = [(schema or default_schema, name, column) for schema, name in (table.id, *table.inherits)]
+        return any(matches(pattern, path) for pattern in self.exclude_columns for path in paths)
+
+    def narrow(self, table: Table, default_schema: str, notes: list[str]) -> Table:
         """The table with only the columns that are read, and only the keys that lie within them."""
+        schema = table.schema or default_schema
         paths = {column.name: (schema, table.name, column.name) for column in table.columns}
         # Naming a credential only lifts its guard. It would surprise if it also dropped the other columns.
         narrowing = [
@@ -76,9 +85,13 @@ class Selection(BaseModel):
         ]
         kept = []
         for name, path in paths.items():
-            named = any(pattern.casefold() in _spellings(path) for pattern in self.columns)
-            included = named or not narrowing or any(matches(pattern, path) for pattern in narrowing)
-            if not included or any(matches(pattern, path) for pattern in self.exclude_columns):
+            named = any(
+                pattern.casefold() in _spellings(path) for pattern in self.columns + self.restored_columns
+            )
+            included = (
+                named or not narrowing or any(matches(p, path) for p in (*narrowing, *self.restored_columns))
+            )
+            if not included or self.excludes_column(table, name, default_schema):
                 continue
             if is_credential(name) and not named:
                 notes.append(

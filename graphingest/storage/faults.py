@@ -19,6 +19,8 @@ def storage_faults() -> Iterator[None]:
     except (GraphingestError, BrokenPipeError):
         raise
     except Exception as error:
+        if "Query interrupted" in str(error):  # How DuckDB passes on a Ctrl-C.
+            raise KeyboardInterrupt from None
         fault = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's error.
         # DuckDB is not imported for this: if it raised the error, it is loaded.
         duckdb = sys.modules.get("duckdb")

@@ -1,5 +1,6 @@
 """Files written for the user: they appear whole or not at all."""
 
+import io
 import os
 import secrets
 from collections.abc import Iterator
@@ -9,13 +10,17 @@ from typing import IO, cast
 
 from isal import igzip
 
-from graphingest.errors import StorageError
+from graphingest.errors import StorageError, UsageError
 
 Output = Path | IO[bytes]
 
 
 def as_output(target: str | os.PathLike[str] | IO[bytes]) -> Output:
     """A path or a binary stream, however the caller gave it."""
+    if isinstance(target, io.TextIOBase):
+        raise UsageError(
+            "The output is a text stream.", "Give a path, or a binary stream such as io.BytesIO."
+        )
     return Path(target) if isinstance(target, str | os.PathLike) else target
 
 

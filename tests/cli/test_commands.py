@@ -4,10 +4,12 @@ import os
 import pty
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 from pyoxigraph import DefaultGraph, parse
 
+from graphingest import DataError
 from tests.support.graphs import ROOT, SHOP, exported, quads
 
 
@@ -128,3 +130,25 @@ def test_long_work_shows_a_bar_on_a_terminal():
 def test_results_are_utf8_in_any_locale(cli, shop):
     environment = {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
     assert "Café" in cli("query", "SELECT ?name { ?c :Customer.name ?name }", env=environment).stdout
+
+
+def test_convert_does_not_overwrite_its_source(cli, shop_file):
+    assert (
+        "is an input" in cli("convert", "shop.sqlite", "--format", "nt", "-o", shop_file.url, code=2).stderr
+    )
+
+
+def test_xml_keeps_line_ends_and_refuses_what_it_cannot_hold(ingest, sqlite, tmp_path):
+    dataset = ingest(
+        sqlite, """CREATE TABLE "2020" ("1" TEXT); INSERT INTO "2020" VALUES ('a' || char(13, 10) || 'b')"""
+    )
+    writers = [dataset.export, lambda path: dataset.query("SELECT ?v { ?s :_2020.1 ?v }").write(path)]
+    for write in writers:
+        write(tmp_path / "out.xml")
+        assert "a\r\nb" in ElementTree.parse(tmp_path / "out.xml").getroot().itertext()
+    sqlite.run('UPDATE "2020" SET "1" = char(11)')
+    dataset.publish()
+    for write in writers:
+        with pytest.raises(DataError, match="U\\+000B"):
+            write(tmp_path / "bad.xml")
+    assert not (tmp_path / "bad.xml").exists()

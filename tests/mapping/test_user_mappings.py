@@ -136,6 +136,15 @@ def test_named_graphs_are_kept_in_quads_and_merged_in_triples(sqlite, mapping, t
         (triples_map(table='rr:sqlQuery "SELECT id, team AS id FROM person"'), "(?i)duplicate column"),
         (triples_map(table='rr:sqlQuery "DELETE FROM person"'), "refuses its rr:sqlQuery"),
         ("ex:m <http://w3id.org/rml/logicalSource> [] ; rr:subjectMap [] .", "belongs to RML"),
+        (
+            triples_map('rr:column "id" ; rr:graph ex:g'),
+            "rr:graph is in the wrong place.\nIt belongs in an rr:subjectMap",
+        ),
+        (triples_map() + "ex:people rr:class ex:C .", "rr:class is in the wrong place"),
+        (triples_map('rr:column "id" ; rr:joinCondition []'), "needs an rr:parentTriplesMap"),
+        (triples_map(table='rr:sqlQuery "SELECT id, teem FROM person"'), 'Did you mean "team"'),
+        (triples_map(table='rr:sqlQuery "SELECT id FROM persn"'), 'Did you mean "person"'),
+        (triples_map(table='rr:tableName "elsewhere.public.person"'), "no catalog elsewhere"),
         ("ex:a ex:b ex:c .", "no triples map"),
         ("ex:a ex:b", "not valid Turtle.*line 3"),
     ],
@@ -243,3 +252,109 @@ def test_datasets_that_may_share_triples_are_not_merged(workspace, sqlite, mappi
     with pytest.raises(QueryError, match="count twice"):
         workspace.query("ASK {}")
     assert scalar(workspace, "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }", dataset="two") == 3
+
+
+def joined(parent_table='rr:tableName "p"', parent_subject="http://example.com/p{id}", parent_objects=""):
+    join = 'rr:parentTriplesMap ex:parents ; rr:joinCondition [ rr:child "k" ; rr:parent "k" ]'
+    parents = triples_map(parent_objects, f'rr:template "{parent_subject}"', parent_table, "parents")
+    return triples_map(join, table='rr:tableName "c"') + parents
+
+
+@pytest.mark.parametrize("parent_table", ['rr:tableName "p"', 'rr:sqlQuery "SELECT * FROM p; -- all"'])
+@pytest.mark.parametrize(
+    ("kind", "child", "parent", "values"),
+    [
+        ("sqlite", "INT", "TEXT UNIQUE", ["7", "'7'", "'007'"]),
+        ("sqlite", "TEXT COLLATE NOCASE", "TEXT UNIQUE", ["'a'", "'a'", "'A'"]),
+        ("sqlite", "TEXT", "TEXT COLLATE NOCASE", ["'a'", "'a'", "'A'"]),
+        ("sqlite", "BOOLEAN", "INT", ["1", "1", "2"]),
+        ("postgresql", "char(5)", "char(3)", ["'ab'", "'ab'", "'b'"]),
+        ("postgresql", "timestamp", "date", ["'2024-01-02'", "'2024-01-02'", "'2024-01-03'"]),
+        ("postgresql", "float8", "float8", ["0", "'-0'", "1"]),
+        ("mariadb", "VARCHAR(5)", "VARCHAR(5)", ["'ab'", "'AB'", "'ab '"]),
+        ("mariadb", "INT", "VARCHAR(5) UNIQUE", ["7", "'7'", "'007'"]),
+    ],
+)
+def test_a_join_gives_what_the_databases_join_gives(
+    request, mapping, kind, child, parent, values, parent_table
+):
+    database = request.getfixturevalue(kind)
+    database.run(f"""CREATE TABLE c (id INT, k {child}); CREATE TABLE p (id INT, k {parent});
+        INSERT INTO c VALUES (1, {values[0]}); INSERT INTO p VALUES (1, {values[1]}), (2, {values[2]})""")
+    expected = database.rows("SELECT p.id FROM c JOIN p ON c.k = p.k ORDER BY 1")
+    found = pairs(converted(database.url, mapping=mapping(joined(parent_table))))
+    assert expected and found == [("1", f"http://example.com/p{number}") for (number,) in expected]
+
+
+def test_a_join_that_the_database_makes_follows_both_tables(ingest, mariadb, mapping):
+    script = "CREATE TABLE c (id INT, k CHAR); CREATE TABLE p (id INT, k CHAR); INSERT INTO c VALUES (1, 'C')"
+    dataset = ingest(mariadb, script, mapping=mapping(joined(parent_objects='rr:column "id"')))
+    mariadb.run("INSERT INTO p VALUES (2, 'c')")
+    assert [job.job for job in dataset.publish("p").jobs] == ["c+p", "p"]
+    assert dataset.query("ASK { <http://example.com/1> ?p <http://example.com/p2> }")
+    dataset.jobs.remove("p")
+    assert dataset.info().triples == 0
+
+
+def test_a_join_that_the_database_refuses_names_its_triples_map(postgresql, mapping):
+    postgresql.run("CREATE TABLE c (id int, k int); CREATE TABLE p (id int, k text)")
+    with pytest.raises(
+        MappingError, match="people: the source refuses its join with p: operator does not exist"
+    ):
+        converted(postgresql.url, mapping=mapping(joined()))
+
+
+def test_links_stay_while_an_edited_parent_fails(ingest, sqlite, mapping):
+    script = """CREATE TABLE c (id INT, k INT); CREATE TABLE p (id INT, k INT, code TEXT);
+        INSERT INTO c VALUES (1, 5); INSERT INTO p VALUES (2, 5, 'x')"""
+    dataset = ingest(sqlite, script, mapping=mapping(joined()))
+    with pytest.raises(JobsFailedError):
+        ingest(
+            sqlite,
+            mapping=mapping(
+                joined(parent_subject="urn:{code}", parent_objects='rr:column "code" ; rr:datatype xsd:int')
+            ),
+        )
+    assert pairs(exported(dataset)) == [("1", "http://example.com/p2")]
+
+
+def test_a_querys_job_keeps_its_name_when_maps_are_added(ingest, sqlite, mapping):
+    people = triples_map('rr:column "id"', table='rr:sqlQuery "SELECT * FROM person"')
+    ingest(sqlite, PEOPLE, mapping=mapping(people))
+    dataset = ingest(sqlite, mapping=mapping(people.replace("ex:people", "ex:first") + people))
+    assert [job.name for job in dataset.jobs] == ["people"]
+
+
+@pytest.mark.parametrize(
+    ("option", "declared", "expected"),
+    [
+        ("http://option.example/x", True, "http://option.example/x/"),
+        (None, True, "http://document.example/"),
+        (None, False, "http://workspace.example/"),
+    ],
+)
+def test_the_base_of_relative_iris(ingest, workspace, sqlite, mapping, option, declared, expected):
+    workspace.set(base_iri="http://workspace.example/")
+    path = mapping(
+        "@base <http://document.example/> ." * declared
+        + triples_map("rr:constant ex:o", 'rr:template "p/{id}"')
+    )
+    dataset = ingest(sqlite, PEOPLE, mapping=path, base_iri=option)
+    assert quads(exported(dataset)) == quads(converted(sqlite.url, mapping=path, base_iri=option))
+    assert dataset.query(f"ASK {{ <{expected}p/1> ?p ?o }}")
+
+
+def test_a_computed_sqlite_column_has_the_type_of_its_current_values(ingest, sqlite, mapping):
+    path = mapping(
+        triples_map('rr:column "total"', table='rr:sqlQuery "SELECT id, sum(x) AS total FROM t GROUP BY id"')
+    )
+    dataset = ingest(sqlite, "CREATE TABLE t (id INT, x NUMERIC)", mapping=path)
+    sqlite.run("INSERT INTO t VALUES (1, 5)")
+    dataset.publish()
+    assert pairs(exported(dataset)) == [("1", ("5", "integer"))]
+
+
+def test_an_invalid_value_that_no_triple_uses_is_no_error(sqlite, mapping):
+    sqlite.run(f"{PEOPLE}; UPDATE person SET score = 'high' WHERE team IS NULL")
+    path = mapping(triples_map('rr:column "score" ; rr:datatype xsd:decimal', 'rr:template "urn:{team}"'))
+    assert len(quads(converted(sqlite.url, mapping=path))) == 2

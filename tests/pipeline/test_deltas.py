@@ -72,7 +72,7 @@ def test_a_history_of_changes(own_mapping, rounds):
                 for statement in statements:
                     connection.execute(*statement)
             before = quads(exported(dataset))
-            run = dataset.publish(sorted(jobs))
+            run = dataset.publish(sorted(jobs) or None)
             after = quads(exported(dataset))
             assert (run.added, run.removed) == (len(after - before), len(before - after))
             assert_store_matches_export(dataset)

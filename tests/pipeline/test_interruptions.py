@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -163,3 +164,27 @@ def test_a_full_disk_leaves_no_partial_output(sqlite, small_disk, cli):
     assert (
         files_under(small_disk) == ["filler", "out.nt"] and (small_disk / "out.nt").read_text() == "earlier"
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "slow"),
+    [
+        ("postgresql", "SELECT n FROM t WHERE pg_sleep(n)::text = ''"),
+        (
+            "sqlite",
+            "SELECT n FROM t WHERE (WITH RECURSIVE r(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM r WHERE i < n * 1e9) SELECT max(i) FROM r) >= 0",
+        ),
+    ],
+)
+def test_ctrl_c_during_a_slow_read_commits_nothing(ingest, request, kind, slow):
+    database = request.getfixturevalue(kind)
+    dataset = ingest(
+        database, f"CREATE TABLE t (n int); INSERT INTO t VALUES (0); CREATE VIEW slow AS {slow}", tables="*"
+    )
+    database.run("UPDATE t SET n = 30")
+    command = [sys.executable, "-m", "graphingest", "publish", "db", "--on-failure", "exclude"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("Reading slow"))
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(20), process.stderr.read()) == (130, "Interrupted.\n")
+    assert (dataset.info().run, dataset.runs.list()[-1].status) == (1, "interrupted")

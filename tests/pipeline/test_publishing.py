@@ -296,3 +296,11 @@ def test_a_damaged_data_file_is_never_loaded(workspace, shop):
     assert len(subjects(shop, "Orders")) == 100
     workspace.datasets.remove("shop")
     assert_store_matches_export(workspace.ingest("shop").dataset)
+
+
+def test_numbers_in_a_column_that_was_taken_for_text_need_an_ingest(ingest, sqlite):
+    dataset = ingest(sqlite, "CREATE TABLE t (id INTEGER PRIMARY KEY, untyped)")
+    sqlite.run("INSERT INTO t VALUES (1, 5)")
+    with pytest.raises(JobsFailedError, match="now holds xsd:integer"):
+        dataset.publish()
+    assert values(ingest(sqlite), "T.untyped") == {"1": ("5", "integer")}

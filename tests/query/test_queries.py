@@ -84,6 +84,10 @@ def test_arrow_columns_are_typed_without_loss(shop, terms, expected, arrow_type)
     assert (column.to_pylist(), column.type) == (expected, arrow_type)
 
 
+def test_a_solution_without_variables_is_a_row(shop):
+    assert list(shop.query("SELECT * {}")) == [{}]
+
+
 def test_zoned_moments_are_utc(shop):
     assert scalar(shop, "SELECT ('2024-01-02T03:04:05Z'^^xsd:dateTime AS ?v) {}") == datetime(
         2024, 1, 2, 3, 4, 5, tzinfo=UTC
@@ -115,6 +119,9 @@ def test_several_datasets(workspace, shop, shop_file):
         == 5
     )
     assert scalar(workspace, f"PREFIX shop: <{BASE}rdf/model#> " + COUNT.format("", "?s a shop:Product")) == 0
+    assert (
+        scalar(workspace, f"PREFIXe:<{BASE}rdf/edition/> " + COUNT.format("FROMe:default", categories)) == 5
+    )
     assert "There is no graph" in workspace.query("ASK FROM <urn:none> {}").notes[0]
     with pytest.raises(QueryError, match="Choose a dataset with --dataset"):
         workspace.query(NAMES)
@@ -126,6 +133,8 @@ def test_several_datasets(workspace, shop, shop_file):
         ("SELECT * {\n  ?s ?p ?o\n  ?x }", "not valid SPARQL at line 3"),
         ("", "The query is empty"),
         ("SELECT * { ?s ex:p 'no:prefix' }", 'prefix "ex:", which is not declared'),
+        (r"SELECT * FROM <\uZZZZ> {}", "not valid SPARQL"),
+        ("BASE <http://[> SELECT * FROM <x> {}", "not valid SPARQL"),
         ("DELETE WHERE { ?s ?p ?o }", "Updates are refused"),
         ("SELECT * { ?service ?p }", "not valid SPARQL at line 1, column 2"),
         ("ASK " + "{" * 200_000 + "}" * 200_000, "nested too deeply"),

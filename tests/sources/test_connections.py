@@ -177,3 +177,39 @@ def test_a_query_in_a_mapping_cannot_write(postgresql, mapping):
     with pytest.raises((SourceError, MappingError), match="read-only"):
         converted(postgresql.url, mapping=path)
     assert postgresql.rows("SELECT is_called FROM counter") == [(False,)]
+
+
+@pytest.mark.parametrize("password", ["2024?Zq9", "12/x?Zq9", "Ab@cd?Zq9", "a?b=Zq9", "Zq9:/#"])
+def test_no_part_of_an_awkward_password_is_shown(workspace, password):
+    url = f"postgresql://me:{password}@127.0.0.1:{free_port()}/db"
+    for attempt in (
+        workspace.ingest,
+        lambda url: workspace.export(url, "out.nt"),
+        workspace.sources.__getitem__,
+    ):
+        workspace.set()
+        with pytest.raises(graphingest.GraphingestError) as raised:
+            attempt(url)
+        assert "Zq9" not in str(raised.value)
+
+
+def test_a_mysql_reader_needs_only_select(ingest, mariadb):
+    name = mariadb.url.rpartition("/")[2]
+    mariadb.run(f"""CREATE TABLE t (id int PRIMARY KEY, hidden int); INSERT INTO t VALUES (1, 2);
+        CREATE VIEW v AS SELECT id FROM t; CREATE USER '{name}'@'127.0.0.1' IDENTIFIED BY 'pw';
+        GRANT SELECT (id) ON t TO '{name}'@'127.0.0.1'; GRANT SELECT ON v TO '{name}'@'127.0.0.1'""")
+    mariadb.url = f"mysql://{name}:pw@" + mariadb.url.partition("@")[2]
+    dataset = ingest(mariadb, tables="*")
+    assert (subjects(dataset, "T"), len(subjects(dataset, "V"))) == (["T/1"], 1)
+
+
+def test_a_broken_mysql_view_is_named(ingest, mariadb):
+    with pytest.raises(SourceError, match="definition of v: .*invalid"):
+        ingest(mariadb, f"{TWO_TABLES}; CREATE VIEW v AS SELECT id FROM u; DROP TABLE u", tables="*")
+
+
+def test_a_postgresql_database_without_an_encoding(ingest, postgresql):
+    postgresql.run("CREATE DATABASE legacy ENCODING 'SQL_ASCII' TEMPLATE template0")
+    postgresql.url = postgresql.url.rpartition("/")[0] + "/legacy"
+    with pytest.raises(SourceError, match="takes no table"):
+        ingest(postgresql)

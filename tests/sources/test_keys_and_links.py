@@ -123,6 +123,8 @@ def test_a_child_published_before_its_parent_is_linked_later(ingest, sqlite):
         ("sqlite", "TEXT COLLATE NOCASE", "TEXT", "'ABC'", "'abc'", "P/ABC"),
         ("sqlite", "INTEGER", "REAL", "1", "1", "P/1"),
         ("postgresql", "char(4)", "char(2)", "'a'", "'a'", "P/a%20%20%20"),
+        ("postgresql", "interval", "interval", "'1 day'", "'24 hours'", "P/P1D"),
+        ("postgresql", "float8", "real", "0.1::real", "0.1", "P/1.0000000149011612E-1"),
     ],
 )
 def test_a_link_follows_the_databases_own_idea_of_equal(
@@ -190,3 +192,35 @@ def test_a_key_that_repeats_in_an_inheriting_table_loses_no_row(ingest, postgres
     script = """CREATE TABLE log (id int PRIMARY KEY); CREATE TABLE old_log () INHERITS (log);
         INSERT INTO log VALUES (1); INSERT INTO old_log VALUES (1)"""
     assert len(subjects(ingest(postgresql, script), "Log")) == 2
+
+
+def test_keys_of_tables_with_awkward_names(ingest, database):
+    dataset = ingest(
+        database,
+        """CREATE TABLE "p%s" ("a`b" INTEGER PRIMARY KEY); INSERT INTO "p%s" VALUES (1);
+        CREATE TABLE "c%" (id INTEGER PRIMARY KEY, p_id INTEGER, FOREIGN KEY (p_id) REFERENCES "p%s" ("a`b"));
+        INSERT INTO "c%" VALUES (2, 1)""",
+    )
+    assert values(dataset, "C.p") == {"2": "PS/1"}
+
+
+def test_only_whole_unique_indexes_are_keys(ingest, postgresql):
+    dataset = ingest(
+        postgresql,
+        """CREATE TABLE t (a int NOT NULL, b text NOT NULL, c int NOT NULL, d int NOT NULL); INSERT INTO t VALUES (1, 'b', 3, 4);
+        CREATE UNIQUE INDEX ON t (a) WHERE a > 0; CREATE UNIQUE INDEX ON t (lower(b)); CREATE UNIQUE INDEX ON t (d, c) INCLUDE (a)""",
+    )
+    assert subjects(dataset, "T") == ["T/4/3"]
+
+
+def test_links_wait_for_a_parent_whose_key_has_changed(ingest, sqlite):
+    ingest(sqlite, LINKED)
+    dataset = ingest(
+        sqlite,
+        "DELETE FROM pair; DROP TABLE parent; CREATE TABLE parent (code VARCHAR(5) PRIMARY KEY); INSERT INTO parent VALUES ('q')",
+        publish=False,
+    )
+    assert "no links to parent" in dataset.publish("coded").notes[0]
+    assert values(dataset, "Coded.parent") == {}
+    dataset.publish("parent")
+    assert values(dataset, "Coded.parent") == {"1": "Parent/q"}

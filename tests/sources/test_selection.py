@@ -1,6 +1,6 @@
 import pytest
 
-from graphingest import NotFoundError, SourceError
+from graphingest import ConflictError, NotFoundError, SourceError, UsageError
 from tests.support.graphs import exported, files_under, subjects, values
 
 USERS = """
@@ -151,3 +151,59 @@ def test_mysql_databases_are_schemas(ingest, mariadb, new_mariadb):
     name, own = other.url.rpartition("/")[2], mariadb.url.rpartition("/")[2]
     script = f"CREATE TABLE u (id int PRIMARY KEY, t_id int, FOREIGN KEY (t_id) REFERENCES {name}.t (id)); INSERT INTO u VALUES (5, 1)"
     assert values(ingest(mariadb, script, schemas=[own, name]), "U.t") == {"5": "T/1"}
+
+
+def test_lifting_an_exclusion_does_not_narrow_its_table(ingest, sqlite):
+    ingest(sqlite, USERS, columns="user_log.id", exclude_columns="users.email")
+    assert properties(ingest(sqlite, columns="users.email"), "Users") == [
+        "email",
+        "has_password",
+        "id",
+        "secretary",
+    ]
+
+
+def test_an_exclusion_reaches_a_table_that_has_gone(ingest, sqlite):
+    ingest(sqlite, USERS)
+    ingest(sqlite, "DROP VIEW user_emails; DROP TABLE users")
+    dataset = ingest(sqlite, exclude_columns="users.email")
+    assert (values(dataset, "Users.email"), values(dataset, "Users.secretary")) == ({}, {"1": "desk"})
+    assert jobs(ingest(sqlite, exclude_tables="users")) == ["user_log"]
+
+
+def test_an_exclusion_reaches_an_inheriting_table(ingest, postgresql):
+    script = "CREATE TABLE person (id int, ssn text); CREATE TABLE staff (desk text) INHERITS (person)"
+    assert properties(ingest(postgresql, script, exclude_columns="person.ssn"), "Staff") == ["desk", "id"]
+
+
+def test_one_datasets_patterns_do_not_change_another(ingest, sqlite):
+    ingest(sqlite, USERS)
+    with pytest.raises(ConflictError, match="another --name"):
+        ingest(sqlite, dataset="second", tables="users")
+
+
+def test_an_empty_list_does_not_mean_everything(ingest, sqlite):
+    with pytest.raises(UsageError, match="list of tables is empty"):
+        ingest(sqlite, USERS, tables=[])
+
+
+def test_which_names_are_credentials(ingest, sqlite):
+    secret = [
+        "hashedpassword",
+        "password1",
+        "PasswordResetToken",
+        "api_key_value",
+        "old_passwords",
+        "client_secret",
+    ]
+    harmless = ["password_changed_at", "secret_santa", "token_count"]
+    assert properties(ingest(sqlite, f"CREATE TABLE t ({', '.join(secret + harmless)})"), "T") == harmless
+
+
+def test_a_changed_search_path_changes_no_meaning(ingest, postgresql):
+    name = postgresql.url.rpartition("/")[2]
+    script = f"{SCHEMAS}; CREATE TABLE t (id int PRIMARY KEY, s_id int REFERENCES s1.t); INSERT INTO t VALUES (9, 1)"
+    before = exported(dataset := ingest(postgresql, script, schemas="*"), "model")
+    postgresql.run(f"ALTER DATABASE {name} SET search_path = s1, public")
+    assert dataset.publish().added == 0
+    assert exported(ingest(postgresql), "model") == before and subjects(dataset, "T") == ["T/9"]

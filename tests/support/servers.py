@@ -151,7 +151,7 @@ def mariadb_server():
 
     def start(folder):
         (folder / "init.sql").write_text(
-            f"GRANT ALL ON *.* TO tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';"
+            f"GRANT ALL ON *.* TO tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;"
         )
         network = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
         quick = ["--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]

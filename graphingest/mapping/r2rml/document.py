@@ -1,12 +1,16 @@
 """Reads an R2RML document into triples maps, refusing whatever the Recommendation does not allow."""
 
+import re
 from dataclasses import dataclass
 
 from graphingest.errors import MappingError, suggest
-from graphingest.mapping.r2rml.graph import MappingGraph, Node, Term
+from graphingest.mapping.r2rml.graph import MappingGraph, Node, Term, triples_map_fault
 from graphingest.mapping.r2rml.term_maps import read_term_maps
 from graphingest.mapping.rules import TermMap, constant_iri
 from graphingest.terms.namespaces import RDF, RR
+
+# With any comments after it. A quote would mean that the semicolon is inside a string.
+_FINAL_SEMICOLON = re.compile(r";(?:[\s;]|--[^\n']*+|/\*[^']*?\*/)*+\Z")
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,19 @@ class TriplesMap:
     subject: TermMap
     statements: tuple[Statement, ...]
 
+    def fault(self, problem: str, hint: str = "") -> MappingError:
+        """The error to raise for a fault in this triples map."""
+        return triples_map_fault(self.name, problem, hint)
+
 
 def read_mapping(turtle: str, base: str | None, default_base: str) -> list[TriplesMap]:
     """The document's triples maps. Relative IRIs get `base`, else the document's, else the default."""
-    graph = MappingGraph(turtle)
+    graph = MappingGraph(turtle, base or default_base)
     nodes = graph.triples_maps()
     if not nodes:
         raise MappingError("The mapping has no triples map.", f"Check that the prefix rr: stands for <{RR}>.")
     positions = {node.term: position for position, node in enumerate(nodes)}
-    return [_triples_map(node, positions, base or graph.base or default_base) for node in nodes]
+    return [_triples_map(node, positions, base or graph.base) for node in nodes]
 
 
 def _triples_map(node: Node, positions: dict[Term, int], base: str) -> TriplesMap:
@@ -90,7 +98,7 @@ def _logical_table(node: Node) -> LogicalTable:
     name, query = table.text("tableName"), table.text("sqlQuery")
     if (name is None) == (query is None):
         raise node.fault("its logical table needs exactly one of rr:tableName and rr:sqlQuery.")
-    return LogicalTable(name, query and query.strip())
+    return LogicalTable(name, query and _FINAL_SEMICOLON.sub("", query).strip())
 
 
 def _reference(node: Node, positions: dict[Term, int]) -> ParentReference:

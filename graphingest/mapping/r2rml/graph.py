@@ -11,14 +11,25 @@ from graphingest.terms.namespaces import RDF, RR
 
 Term = NamedNode | BlankNode | Literal
 
-# Only to name the triples maps of a document that declares no base.
-_DOCUMENT_BASE = "https://graphingest.example/mapping"
-_VOCABULARY = frozenset(
-    "child class column constant datatype graph graphMap inverseExpression joinCondition language "  # noqa: SIM905
-    "logicalTable object objectMap parent parentTriplesMap predicate predicateMap predicateObjectMap "
-    "sqlQuery sqlVersion subject subjectMap tableName template termType".split()
-)
+_TERM_MAP = {"constant", "column", "template", "termType", "inverseExpression", "datatype", "language"}
+_TRIPLES_MAP = {"logicalTable", "subject", "subjectMap", "predicateObjectMap"}
+# What a resource may have, by the property whose value it is.
+_ALLOWED = {
+    "logicalTable": {"tableName", "sqlQuery", "sqlVersion"},
+    "subjectMap": _TERM_MAP | {"class", "graph", "graphMap"},
+    "predicateObjectMap": {"predicate", "predicateMap", "object", "objectMap", "graph", "graphMap"},
+    "predicateMap": _TERM_MAP,
+    "objectMap": _TERM_MAP | {"parentTriplesMap", "joinCondition"},
+    "graphMap": _TERM_MAP,
+    "joinCondition": {"child", "parent"},
+}
+_VOCABULARY = _TRIPLES_MAP.union(*_ALLOWED.values())
 _RML = ("http://semweb.mmlab.be/ns/rml#", "http://w3id.org/rml/")
+
+
+def triples_map_fault(name: str, problem: str, hint: str) -> MappingError:
+    """The error for a fault in a triples map."""
+    return MappingError(f"Triples map {name}: {problem}", hint)
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class Node:
 
     def fault(self, problem: str, hint: str = "") -> MappingError:
         """The error to raise for a fault here."""
-        return MappingError(f"Triples map {self.owner}: {problem}", hint)
+        return triples_map_fault(self.owner, problem, hint)
 
     def all(self, name: str) -> list["Node"]:
         """The values of an R2RML property."""
@@ -63,7 +74,7 @@ class Node:
         return self.term.value
 
     def require_known_properties(self) -> None:
-        """A misspelt property would otherwise drop triples silently."""
+        """A misspelt or misplaced property would otherwise drop triples silently."""
         for predicate in self.graph.properties(self.term):
             name = predicate.removeprefix(RR)
             if predicate.startswith(_RML):
@@ -72,22 +83,29 @@ class Node:
                 )
             if predicate.startswith(RR) and name not in _VOCABULARY:
                 raise self.fault(f"rr:{name} is not an R2RML property.", suggest(name, _VOCABULARY))
+            if predicate.startswith(RR) and name not in self.graph.allowed[self.term]:
+                places = [f"an rr:{place}" for place, names in _ALLOWED.items() if name in names] or [
+                    "a triples map"
+                ]
+                raise self.fault(f"rr:{name} is in the wrong place.", f"It belongs in {' or '.join(places)}.")
 
 
 class MappingGraph:
     """The statements of a Turtle document, in the order written."""
 
-    def __init__(self, turtle: str) -> None:
+    def __init__(self, turtle: str, base: str) -> None:
+        self.allowed: dict[object, set[str]] = defaultdict(set)
         self._statements: dict[object, dict[str, list[Term]]] = defaultdict(dict)
-        parser = parse(turtle, RdfFormat.TURTLE, base_iri=_DOCUMENT_BASE)
+        parser = parse(turtle, RdfFormat.TURTLE, base_iri=base)
         try:
             for quad in parser:
                 values = self._statements[quad.subject].setdefault(quad.predicate.value, [])
                 if isinstance(quad.object, Term) and quad.object not in values:
                     values.append(quad.object)
+                self.allowed[quad.object] |= _ALLOWED.get(quad.predicate.value.removeprefix(RR), set())
         except SyntaxError as error:
             raise MappingError(f"The mapping is not valid Turtle: {error.msg}") from None
-        self.base = None if parser.base_iri == _DOCUMENT_BASE else parser.base_iri
+        self.base = parser.base_iri or base
 
     def properties(self, term: Term) -> dict[str, list[Term]]:
         """A resource's values, by property IRI."""
@@ -95,13 +113,14 @@ class MappingGraph:
 
     def triples_maps(self) -> list[Node]:
         """Every resource that is typed or used as a triples map, under its short name."""
-        telling = {RR + name for name in ("logicalTable", "subjectMap", "subject", "predicateObjectMap")}
+        telling = {RR + name for name in _TRIPLES_MAP}
         nodes: list[Node] = []
         for term, properties in self._statements.items():
             if telling & properties.keys() or NamedNode(RR + "TriplesMap") in properties.get(
                 RDF + "type", ()
             ):
                 assert isinstance(term, Term)
+                self.allowed[term] |= _TRIPLES_MAP
                 name = re.split("[#/]", term.value.rstrip("#/"))[-1] if isinstance(term, NamedNode) else ""
                 nodes.append(Node(self, term, name or f"map{len(nodes) + 1}"))
         return nodes

@@ -50,6 +50,8 @@ def _term_map(node: Node, position: str, base: str) -> TermMap:
     constant, column, template = node.one("constant"), node.text("column"), node.text("template")
     if sum(each is not None for each in (constant, column, template)) != 1:
         raise node.fault(f"each {position} map needs exactly one of rr:constant, rr:column and rr:template.")
+    if node.all("joinCondition"):
+        raise node.fault("rr:joinCondition needs an rr:parentTriplesMap beside it.")
     datatype_node, language = node.one("datatype"), _language(node)
     datatype = datatype_node.iri("datatype") if datatype_node else None
     if datatype and language:

@@ -14,6 +14,6 @@ _BY_BACKEND: dict[str, type[Database]] = {
 }
 
 
-def open_database(location: Location) -> Database:
+def open_database(location: Location, default_schema: str | None = None) -> Database:
     """Connect to a source. Use the result in a `with` statement."""
-    return _BY_BACKEND.get(location.url().get_backend_name(), Database)(location)
+    return _BY_BACKEND.get(location.url().get_backend_name(), Database)(location, default_schema)

@@ -1,28 +1,25 @@
 """The generic database: reflection and streaming reads through any SQLAlchemy dialect."""
 
-import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, Self
 
 import pyarrow as pa
 import sqlalchemy as sa
-from sqlalchemy.engine.reflection import ObjectKind
 
 from graphingest.errors import GraphingestError, SourceError
+from graphingest.sources.databases.catalog import Definition, inspect_definitions, inspect_views
 from graphingest.sources.databases.python_values import (
     fetch_arrays,
     to_array,
-    type_of_sqlalchemy,
     type_of_values,
 )
 from graphingest.sources.location import Location
-from graphingest.sources.schema import ROW_MARKER, Column, ForeignKey, Table
+from graphingest.sources.schema import ROW_MARKER, Column, Table
 from graphingest.sources.selection import Selection
 from graphingest.storage.fitting import Values
 from graphingest.storage.writing import Batch
-from graphingest.terms.datatypes import Kind
 from graphingest.terms.quoting import sql_identifier
 
 Reader = Callable[[Table], Generator[Batch, None, None]]
@@ -42,15 +39,17 @@ class Database:
 
     extra: str | None = None
     extra_packages = ""
-    comments_on_views = True
     system_schemas: frozenset[str] = frozenset(
         {"information_schema", "INFORMATION_SCHEMA", "pg_catalog", "sys"}
     )
     schemas_belong_together = True
     ignores_case = False
+    referring = ""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, default_schema: str | None = None) -> None:
+        """`default_schema` is the one that an earlier connection had, for a server that can change it."""
         self.location = location
+        self._earlier_default = default_schema
         self.url = location.url()
         self._engine = self._create_engine()
         try:
@@ -119,8 +118,12 @@ class Database:
         except Exception as error:  # noqa: BLE001  Drivers share no base class.
             raise SourceError(f"Cannot {doing}: {self._message(error)}") from None
 
-    def rows(self, sql: str) -> Sequence[Any]:
-        """The whole result of a statement in the database's own SQL."""
+    def rows(self, sql: str, **parameters: object) -> Sequence[Any]:
+        """The whole result of a statement in the database's own SQL, with any parameters as `:name`."""
+        if parameters:
+            return self.connection.execute(
+                sa.text(sql), parameters, execution_options={"no_parameters": False}
+            ).all()
         result = self.connection.exec_driver_sql(sql)
         return result.all() if result.returns_rows else []
 
@@ -134,6 +137,11 @@ class Database:
     def default_schema(self) -> str:
         """The schema of unqualified names, or "" if there is none."""
         return self._inspector.default_schema_name or ""
+
+    @property
+    def search_path(self) -> list[str]:
+        """The schemas in which the database looks for an unqualified name."""
+        return [self.default_schema]
 
     def schema_names(self) -> list[str]:
         """The schemas that can be selected."""
@@ -149,77 +157,16 @@ class Database:
         """Each table's name, and whether it is taken only on request, as views are."""
         with self.faults("list the tables"):
             tables = dict.fromkeys(self._inspector.get_table_names(self.relative(schema)), False)
-            return tables | dict.fromkeys(self._view_names(schema), True)
-
-    def _view_names(self, schema: str) -> list[str]:
-        names = []
-        for method in (self._inspector.get_view_names, self._inspector.get_materialized_view_names):
-            with suppress(NotImplementedError):
-                names += method(self.relative(schema))
-        return names
+            return tables | dict.fromkeys(inspect_views(self._inspector, self.relative(schema)), True)
 
     def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
         """The named tables of a schema, in the order given."""
-        if not names:
-            return []
         with self.faults("read the definitions of the tables"):
-            columns, views = self._columns(schema, names), set(self._view_names(schema))
-            primary, unique, indexes, foreign, comments = (
-                self._inspect(topic, schema, names)
-                for topic in (
-                    "pk_constraint",
-                    "unique_constraints",
-                    "indexes",
-                    "foreign_keys",
-                    "table_comment",
-                )
-            )
-            tables = []
-            for name in names:
-                primary_key = tuple(primary.get(name, {}).get("constrained_columns") or ())
-                keys = [*unique.get(name, ()), *filter(_is_whole_unique_index, indexes.get(name, ()))]
-                table = Table(
-                    self.relative(schema),
-                    name,
-                    tuple(columns.get(name, ())),
-                    primary_key,
-                    tidy_keys((tuple(key["column_names"]) for key in keys), primary_key),
-                    tidy_foreign_keys(map(self._foreign_key, foreign.get(name, ()))),
-                    comments.get(name, {}).get("text")
-                    if name not in views or self.comments_on_views
-                    else None,
-                    is_view=name in views,
-                )
-                tables.append(table)
-            return tables
+            definitions = self._definitions(schema, names) if names else {}
+        return [definitions[name].table(self.relative(schema), name) for name in names]
 
-    def _inspect(self, topic: str, schema: str, names: Sequence[str]) -> dict[str, Any]:
-        method = getattr(self._inspector, f"get_multi_{topic}")
-        try:
-            # SQLAlchemy warns of each type that it does not know. Those are read as text.
-            with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
-                found = method(self.relative(schema), filter_names=names, kind=ObjectKind.ANY)
-        except NotImplementedError:
-            return {}
-        return {name: value for (_, name), value in found.items()}
-
-    def _foreign_key(self, key: Mapping[str, Any]) -> ForeignKey:
-        parent = (self.relative(key["referred_schema"]), key["referred_table"])
-        return ForeignKey(tuple(key["constrained_columns"]), parent, tuple(key["referred_columns"]))
-
-    def _columns(self, schema: str, names: Sequence[str]) -> dict[str, list[Column]]:
-        def column(found: Mapping[str, Any]) -> Column:
-            value_type = type_of_sqlalchemy(found["type"])
-            is_text = value_type.kind is Kind.STRING
-            length = getattr(found["type"], "length", None) if is_text else None
-            declared = repr(found["type"]).removesuffix("()")
-            return Column(
-                found["name"], declared, value_type, found["nullable"], length, found.get("comment"), is_text
-            )
-
-        return {
-            name: list(map(column, found)) for name, found in self._inspect("columns", schema, names).items()
-        }
+    def _definitions(self, schema: str, names: Sequence[str]) -> Mapping[str, Definition]:
+        return inspect_definitions(self._inspector, self.relative(schema), names)
 
     def settle(self, tables: list[Table], selection: Selection, notes: list[str]) -> list[Table]:
         """The selected tables, corrected for what only their rows or each other can tell."""
@@ -235,7 +182,7 @@ class Database:
         with self._stream(f"SELECT * FROM {relation} t") as result:
             names, sample = list(result.keys()), result.fetchmany(_SAMPLE_ROWS)
         return [
-            Column(name, "", type_of_values([row[index] for row in sample]))
+            Column(name, "", type_of_values([row[index] for row in sample]), loose=True)
             for index, name in enumerate(names)
         ]
 
@@ -276,11 +223,15 @@ class Database:
         dialect = self._engine.dialect
         marks = dialect.identifier_preparer.initial_quote, dialect.identifier_preparer.final_quote
         spell = dialect.denormalize_name if dialect.requires_name_normalize else str
-        return ".".join(sql_identifier(spell(name), *marks) for name in names if name)
+        return ".".join(sql_identifier(spell(name), *marks) for name in names if name is not None)
+
+    def relation_sql(self, table: Table) -> str:
+        """The table's name, or its query in parentheses."""
+        return subquery(table.query) if table.query else self.quote(*table.id)
 
     def from_sql(self, table: Table) -> str:
         """What follows FROM to read the table's rows under the alias `t`."""
-        relation = subquery(table.query) if table.query else self.quote(*table.id)
+        relation = self.relation_sql(table)
         return f"{relation} t WHERE {table.row_filter}" if table.row_filter else f"{relation} t"
 
     def column_sql(self, column: Column) -> str:
@@ -291,32 +242,13 @@ class Database:
             return f"t.{self.quote(column.name)}"
         key, position = column.lookup.foreign_key, column.lookup.position
         pairs = zip(key.parent_columns, key.columns, strict=True)
-        condition = " AND ".join(f"p.{self.quote(parent)} = t.{self.quote(child)}" for parent, child in pairs)
+        condition = " AND ".join(
+            f"p.{self.quote(parent)} = {self.referring}t.{self.quote(child)}" for parent, child in pairs
+        )
         parent = f"SELECT p.{self.quote(key.parent_columns[position])} FROM {self.quote(*key.parent)} p"
         return f"COALESCE(({parent} WHERE {condition}), t.{self.quote(key.columns[position])})"
 
 
 def subquery(query: str) -> str:
     """A user's SELECT statement in parentheses. The line break ends a comment on its last line."""
-    return f"({query.strip().rstrip('; ')}\n)"
-
-
-def tidy_keys(keys: Iterable[tuple[str, ...]], primary_key: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
-    """Unique keys without repeats, shortest first, in an order that does not depend on their creation."""
-    return tuple(
-        sorted({key for key in keys if set(key) != set(primary_key)}, key=lambda key: (len(key), key))
-    )
-
-
-def tidy_foreign_keys(keys: Iterable[ForeignKey]) -> tuple[ForeignKey, ...]:
-    """Foreign keys without repeats, in an order that does not depend on their creation."""
-    return tuple(
-        sorted(
-            set(keys), key=lambda key: (key.columns, key.parent[0] or "", key.parent[1], key.parent_columns)
-        )
-    )
-
-
-def _is_whole_unique_index(index: Mapping[str, Any]) -> bool:
-    partial = any(option.endswith("_where") for option in index.get("dialect_options", {}))
-    return bool(index["unique"]) and None not in index["column_names"] and not partial
+    return f"({query}\n)"

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import sqlalchemy as sa
-
+from graphingest.errors import SourceError
 from graphingest.sources.databases.base import CONNECT_TIMEOUT_SECONDS, Database
-from graphingest.sources.schema import Column
+from graphingest.sources.databases.catalog import Definition
+from graphingest.sources.schema import Column, ForeignKey
 from graphingest.terms.datatypes import SINGLE_PRECISION, Kind, ValueType
 
 _TYPES = {
@@ -44,11 +44,20 @@ _PROTOCOL_TYPES = {
     255: "geometry",
 }
 _GEOMETRY = re.compile("geom.*|(multi)?(point|linestring|polygon)")
-_COLUMNS = sa.text("""
-    SELECT table_name, column_name, column_type, data_type, is_nullable, character_maximum_length,
-           numeric_precision, numeric_scale, column_comment
-    FROM information_schema.columns WHERE table_schema = :schema ORDER BY table_name, ordinal_position
-""")
+# SHOW CREATE TABLE, which SQLAlchemy parses, needs more privileges than reading does.
+_TABLES = (
+    "SELECT table_name, table_type, table_comment FROM information_schema.tables WHERE table_schema = :schema"
+)
+_COLUMNS = """
+    SELECT table_name, column_name, column_type, data_type, is_nullable, column_comment,
+           character_maximum_length, numeric_precision, numeric_scale, column_key
+    FROM information_schema.columns WHERE table_schema = :schema ORDER BY ordinal_position
+"""
+_KEYS = """
+    SELECT table_name, constraint_name, referenced_table_schema, referenced_table_name,
+           column_name, referenced_column_name
+    FROM information_schema.key_column_usage WHERE table_schema = :schema ORDER BY ordinal_position
+"""
 
 
 class MySql(Database):
@@ -58,7 +67,6 @@ class MySql(Database):
     extra_packages = "pymysql"
     system_schemas = frozenset({"information_schema", "mysql", "performance_schema", "sys"})
     schemas_belong_together = False
-    comments_on_views = False
     ignores_case = True
 
     def _engine_options(self) -> dict[str, Any]:
@@ -75,21 +83,36 @@ class MySql(Database):
     def _begin(self) -> None:
         self.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
 
-    def _columns(self, schema: str, names: Sequence[str]) -> dict[str, list[Column]]:
-        columns = defaultdict(list)
-        found = self.connection.execute(
-            _COLUMNS, {"schema": schema}, execution_options={"no_parameters": False}
-        )
-        for table, name, declared, base, nullable, length, precision, scale, comment in found:
-            value_type = _TYPES.get(base, ValueType(Kind.STRING))
-            if base == "decimal":
-                value_type = ValueType(Kind.DECIMAL, precision, scale)
-            length = length if base in ("char", "varchar") else None
-            loose = value_type.kind is Kind.STRING  # Nearly all collations ignore case or trailing spaces.
-            columns[table].append(
-                Column(name, declared, value_type, nullable == "YES", length, comment or None, loose)
-            )
-        return columns
+    def _definitions(self, schema: str, names: Sequence[str]) -> dict[str, Definition]:
+        definitions: dict[str, Definition] = defaultdict(Definition)
+        for table, *column, key in self.rows(_COLUMNS, schema=schema):
+            definitions[table].columns.append(_column(*column))
+            if key == "PRI":  # All that a reader with grants on single columns is told of the keys.
+                definitions[table].primary_key += (column[0],)
+        for table, kind, comment in self.rows(_TABLES, schema=schema):
+            if table in names and not definitions[table].columns:
+                raise SourceError(
+                    f"Cannot read the definition of {table}: it is invalid, or not granted.",
+                    "Mend it, or exclude it.",
+                )
+            definitions[table].is_view = kind == "VIEW"
+            definitions[table].comment = None if kind == "VIEW" else comment
+        keys = defaultdict(list)
+        for *constraint, column, referred in self.rows(_KEYS, schema=schema):
+            keys[tuple(constraint)].append((column, referred))
+        for (table, constraint, parent_schema, parent), pairs in keys.items():
+            columns, referred = zip(*pairs, strict=True)
+            if parent is not None:
+                definitions[table].foreign_keys.append(
+                    ForeignKey(columns, (self.relative(parent_schema), parent), referred)
+                )
+            elif constraint == "PRIMARY":
+                # A system-versioned table's key also lists the hidden column row_end.
+                visible = definitions[table].primary_key
+                definitions[table].primary_key = tuple(c for c in columns if c != "row_end" or c in visible)
+            else:
+                definitions[table].unique_keys.append(columns)
+        return definitions
 
     def _query_columns(self, relation: str) -> list[Column]:
         empty = f"SELECT * FROM {relation} q LIMIT 0"
@@ -103,7 +126,7 @@ class MySql(Database):
             for code, charset in zip(codes.values(), found, strict=True)
         ]
         return [
-            Column(name, base, _TYPES.get(base, ValueType(Kind.STRING)))
+            _column(name, base, base, "YES", "", None, None, None)
             for name, base in zip(codes, bases, strict=True)
         ]
 
@@ -121,3 +144,23 @@ class MySql(Database):
         if column.type.kind in (Kind.INTEGER, Kind.BINARY) or base.endswith(("char", "text")):
             return expression
         return f"CAST({expression} AS CHAR)"
+
+
+def _column(
+    name: str,
+    declared: str,
+    base: str,
+    nullable: str,
+    comment: str,
+    length: int | None,
+    precision: int | None,
+    scale: int | None,
+) -> Column:
+    value_type = (
+        ValueType(Kind.DECIMAL, precision, scale)
+        if base == "decimal"
+        else _TYPES.get(base, ValueType(Kind.STRING))
+    )
+    length = length if base in ("char", "varchar") else None
+    loose = value_type.kind is Kind.STRING  # Nearly all collations ignore case or trailing spaces.
+    return Column(name, declared, value_type, nullable == "YES", length, comment or None, loose)

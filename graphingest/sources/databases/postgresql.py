@@ -1,19 +1,22 @@
-"""PostgreSQL: types from its catalog, partitions folded into their table, and reads through ADBC."""
+"""PostgreSQL: partitions folded into their table, and reads through ADBC."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import adbc_driver_manager
 import pyarrow as pa
-import sqlalchemy as sa
 
-from graphingest.sources.databases.base import CONNECT_TIMEOUT_SECONDS, Database, Reader, tidy_foreign_keys
+from graphingest.sources.databases.adbc import ArrowConnection
+from graphingest.sources.databases.base import CONNECT_TIMEOUT_SECONDS, Database, Reader
+from graphingest.sources.databases.catalog import Definition, tidy_foreign_keys
+from graphingest.sources.databases.postgresql_catalog import TABLES, TYPE_NAMES, column_of, read_definitions
 from graphingest.sources.schema import Column, Table, TableId
 from graphingest.sources.selection import Selection
-from graphingest.terms.datatypes import SINGLE_PRECISION, Kind, ValueType
+from graphingest.terms.datatypes import Kind
 from graphingest.terms.quoting import sql_string
 
 _SESSION = (
@@ -27,22 +30,6 @@ _SESSION = (
     "SET bytea_output = 'hex'",
     "SET extra_float_digits = 3",
 )
-_TYPES = {
-    "bool": ValueType(Kind.BOOLEAN),
-    "int2": ValueType(Kind.INTEGER),
-    "int4": ValueType(Kind.INTEGER),
-    "int8": ValueType(Kind.INTEGER),
-    "float4": ValueType(Kind.DOUBLE, SINGLE_PRECISION),
-    "float8": ValueType(Kind.DOUBLE),
-    "numeric": ValueType(Kind.DECIMAL),
-    "money": ValueType(Kind.DECIMAL),
-    "date": ValueType(Kind.DATE),
-    "time": ValueType(Kind.TIME),
-    "timetz": ValueType(Kind.TIME),
-    "timestamp": ValueType(Kind.DATETIME),
-    "timestamptz": ValueType(Kind.DATETIME, zoned=True),
-    "bytea": ValueType(Kind.BINARY),
-}
 # Everything else is read as the server's text: drivers misread infinite dates, nested arrays, money and more.
 _CASTS = {
     Kind.BOOLEAN: "bool",
@@ -51,33 +38,6 @@ _CASTS = {
     Kind.BINARY: "bytea",
     Kind.DECIMAL: "numeric::text",
 }
-_HEADER_BYTES = 4  # A type modifier is offset by VARHDRSZ.
-_BASE_TYPES = """
-    WITH RECURSIVE base (oid, name, kind, parent, modifier) AS (
-        SELECT oid, typname, typtype, typbasetype, typtypmod FROM pg_type WHERE typtype <> 'c'
-        UNION ALL
-        SELECT b.oid, t.typname, t.typtype, t.typbasetype, greatest(b.modifier, t.typtypmod)
-        FROM base b JOIN pg_type t ON t.oid = b.parent)
-"""
-_COLUMNS = f"""{_BASE_TYPES}
-    SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod), b.name,
-           greatest(a.atttypmod, b.modifier), NOT a.attnotnull,
-           col_description(c.oid, a.attnum), NOT coalesce(l.collisdeterministic, true)
-    FROM pg_attribute a
-    JOIN pg_class c ON c.oid = a.attrelid
-    JOIN pg_namespace n ON n.oid = c.relnamespace
-    LEFT JOIN base b ON b.oid = a.atttypid AND b.kind <> 'd'
-    LEFT JOIN pg_collation l ON l.oid = a.attcollation
-    WHERE n.nspname = :schema AND c.relname = ANY(:names) AND a.attnum > 0 AND NOT a.attisdropped
-    ORDER BY c.relname, a.attnum
-"""
-_TABLES = """
-    SELECT c.relname, c.relkind NOT IN ('r', 'p') OR EXISTS (
-        SELECT FROM pg_depend d
-        WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e')
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE n.nspname = :schema AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
-"""
 _INHERITANCE = """
     SELECT cn.nspname, c.relname, pn.nspname, p.relname, i.inhseqno = 1 AND c.relispartition,
            i.inhseqno = 1 AND
@@ -95,36 +55,43 @@ class PostgreSql(Database):
 
     extra = "postgresql"
     extra_packages = "'psycopg[binary]' adbc-driver-postgresql"
-    _adbc: Any = None
+    _adbc: ArrowConnection | None = None
 
     def _engine_options(self) -> dict[str, Any]:
-        if self.url.get_driver_name().startswith("psycopg") and "connect_timeout" not in self.url.query:
-            return {"connect_args": {"connect_timeout": CONNECT_TIMEOUT_SECONDS}}
-        return {}
+        if not self.url.get_driver_name().startswith("psycopg"):
+            return {}
+        timeout = self.url.query.get("connect_timeout", CONNECT_TIMEOUT_SECONDS)
+        return {"connect_args": {"connect_timeout": timeout, "client_encoding": "utf8"}}
 
     def _prepare_session(self) -> None:
-        for statement in _SESSION:
+        # A new schema or a changed search path must not change which table an unqualified name means.
+        path = self.rows("SELECT current_schemas(false)::text[]")[0][0]
+        if self._earlier_default and self._earlier_default in self._inspector.get_schema_names():
+            path = [self._earlier_default, *path]
+        self._path: list[str] = path
+        self._session = (*_SESSION, f"SET search_path = {', '.join(map(self.quote, path)) or 'DEFAULT'}")
+        for statement in self._session:
             self.rows(statement)
         self.connection.commit()
 
-    def _catalog(self, sql: str, **parameters: object) -> Sequence[Any]:
-        return self.connection.execute(
-            sa.text(sql), parameters, execution_options={"no_parameters": False}
-        ).all()
+    @property
+    def default_schema(self) -> str:
+        return self._path[0] if self._path else ""
+
+    @property
+    def search_path(self) -> list[str]:
+        return self._path
 
     def list_tables(self, schema: str) -> dict[str, bool]:
         with self.faults("list the tables"):
-            return dict(self._catalog(_TABLES, schema=schema))
+            return dict(self.rows(TABLES, schema=schema))
 
-    def _columns(self, schema: str, names: Sequence[str]) -> dict[str, list[Column]]:
-        columns = defaultdict(list)
-        for table, *column in self._catalog(_COLUMNS, schema=schema, names=list(names)):
-            columns[table].append(_column(*column))
-        return columns
+    def _definitions(self, schema: str, names: Sequence[str]) -> dict[str, Definition]:
+        return read_definitions(partial(self.rows, schema=schema, names=list(names)), self.relative)
 
     @cached_property
     def _type_names(self) -> dict[int, str]:
-        return dict(self.rows(f"{_BASE_TYPES} SELECT oid::int8, name FROM base WHERE kind <> 'd'"))
+        return dict(self.rows(TYPE_NAMES))
 
     def _query_columns(self, relation: str) -> list[Column]:
         with self.connection.exec_driver_sql(f"SELECT * FROM {relation} t LIMIT 0") as result:
@@ -133,7 +100,7 @@ class PostgreSql(Database):
             ]
         names = self._type_names
         return [
-            _column(name, names.get(oid, ""), names.get(oid), -1, True, None, False)
+            column_of(name, names.get(oid, ""), names.get(oid), -1, True, None, False)
             for name, oid in described
         ]
 
@@ -147,14 +114,22 @@ class PostgreSql(Database):
                 )
             selected = {table.id for table in tables}
             owners: dict[TableId, TableId] = {}
+            parents = [(child, parent) for parent, found in children.items() for child, _, _ in found]
             settled = [self._gather(table, children, selected, selection, owners, notes) for table in tables]
 
         def owner(table: TableId) -> TableId:
             return owner(owners[table]) if table in owners else table
 
+        def ancestors(table: TableId) -> tuple[TableId, ...]:
+            return tuple(
+                each for child, parent in parents if child == table for each in (parent, *ancestors(parent))
+            )
+
         return [
             replace(
-                t, foreign_keys=tidy_foreign_keys(replace(k, parent=owner(k.parent)) for k in t.foreign_keys)
+                t,
+                inherits=ancestors(t.id),
+                foreign_keys=tidy_foreign_keys(replace(k, parent=owner(k.parent)) for k in t.foreign_keys),
             )
             for t in settled
             if t.id not in owners
@@ -212,18 +187,18 @@ class PostgreSql(Database):
                 self._adbc = self._connect_adbc()
                 if self._adbc:
                     stack.enter_context(closing(self._adbc))
-                    for statement in (*_SESSION, "BEGIN"):
+                    for statement in (*self._session, "BEGIN"):
                         self._execute(statement)
                 self._execute("SELECT 1")  # The first query fixes the snapshot.
                 self._execute("SAVEPOINT reading")
             yield self._read
 
-    def _connect_adbc(self) -> Any:
+    def _connect_adbc(self) -> ArrowConnection | None:
         """A connection to the very server that psycopg reached, or None to read through SQLAlchemy."""
         if self.url.get_driver_name() != "psycopg":
             return None
         try:
-            from adbc_driver_postgresql import dbapi
+            import adbc_driver_postgresql
             from psycopg.conninfo import make_conninfo
         except ImportError:
             return None
@@ -231,58 +206,27 @@ class PostgreSql(Database):
         info = driver_connection.info
         reached = {"host": info.host, "hostaddr": info.hostaddr, "port": info.port, "password": info.password}
         try:
-            return dbapi.connect(make_conninfo(info.dsn, **reached), autocommit=True)
-        except dbapi.Error:  # Its own build of libpq lacks some ways to log in.
+            return ArrowConnection(adbc_driver_postgresql.connect(make_conninfo(info.dsn, **reached)))
+        except adbc_driver_manager.Error:  # Its own build of libpq lacks some ways to log in.
             return None
 
     def _execute(self, statement: str) -> None:
-        if self._adbc:
-            with self._adbc.cursor() as cursor:
-                cursor.adbc_statement.set_sql_query(statement)
-                cursor.adbc_statement.execute_update()
-        else:
-            self.rows(statement)
+        self._adbc.execute(statement) if self._adbc else self.rows(statement)
 
     def _fetch(self, sql: str, table: Table) -> Iterator[list[pa.Array]]:
-        fetch: Callable[[str, Table], Iterator[list[pa.Array]]] = (
-            self._fetch_adbc if self._adbc else super()._fetch
-        )
         try:
-            yield from fetch(sql, table)
+            if self._adbc:
+                yield from (batch.columns for batch in self._adbc.batches(sql))
+            else:
+                yield from super()._fetch(sql, table)
         except Exception:
             # A failed statement would fail all later ones in the transaction. If this fails too, so do they.
             with suppress(Exception):
                 self._execute("ROLLBACK TO reading")
             raise
 
-    def _fetch_adbc(self, sql: str, table: Table) -> Iterator[list[pa.Array]]:
-        with self._adbc.cursor() as cursor:
-            cursor.execute(sql)
-            for batch in cursor.fetch_record_batch():
-                yield batch.columns
-
     def _output(self, expression: str, column: Column) -> str:
         if column.loose and column.type.kind is Kind.STRING:
             # A cast to text would strip the padding of CHAR(n).
-            return f"CASE WHEN {expression} IS NOT NULL THEN concat({expression}) END"
+            return f"CASE WHEN num_nulls({expression}) = 0 THEN concat({expression}) END"
         return f"{expression}::{_CASTS.get(column.type.kind, 'text')}"
-
-
-def _column(
-    name: str,
-    declared: str,
-    base: str | None,
-    modifier: int,
-    nullable: bool,
-    comment: str | None,
-    loose: bool,
-) -> Column:
-    value_type = _TYPES.get(base or "", ValueType(Kind.STRING))
-    size = modifier - _HEADER_BYTES if modifier is not None and modifier >= _HEADER_BYTES else None
-    if base == "numeric" and size is not None:
-        # The scale is a signed number of 11 bits.
-        value_type = ValueType(Kind.DECIMAL, size >> 16, ((size & 0x7FF) ^ 0x400) - 0x400)
-    length = size if base in ("varchar", "bpchar") else None
-    return Column(
-        name, declared, value_type, nullable, length, comment, loose or base in ("bpchar", "citext")
-    )

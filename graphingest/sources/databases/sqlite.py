@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from graphingest.errors import SourceError, suggest
-from graphingest.sources.databases.base import Database, Reader, tidy_foreign_keys, tidy_keys
+from graphingest.sources.databases.base import Database, Reader
+from graphingest.sources.databases.catalog import Definition
 from graphingest.sources.databases.sqlite_reading import BUSY_SECONDS, SqliteSnapshot
 from graphingest.sources.databases.sqlite_types import declared_type, stored_type
 from graphingest.sources.schema import Column, ForeignKey, Table
@@ -27,6 +28,7 @@ class Sqlite(Database):
     """SQLAlchemy's reflection drops declared types that it does not know, so the pragmas are read instead."""
 
     ignores_case = True
+    referring = "+"  # This drops the child's affinity, so that it is compared as a foreign key is.
 
     @cached_property
     def _path(self) -> Path:
@@ -62,35 +64,40 @@ class Sqlite(Database):
         )
 
     @cached_property
-    def _definitions(self) -> dict[str, str]:
+    def _statements(self) -> dict[str, str]:
         found = self.rows("SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'view')")
         return {name: sql.upper() for name, sql in found if not name.startswith("sqlite_")}
 
+    @cached_property
+    def _has_collations(self) -> bool:
+        return any("COLLATE" in statement for statement in self._statements.values())
+
     def list_tables(self, schema: str) -> dict[str, bool]:
         def is_virtual(name: str) -> bool:
-            return self._definitions.get(name, "").startswith("CREATE VIRTUAL")
+            return self._statements.get(name, "").startswith("CREATE VIRTUAL")
 
         with self.faults("list the tables"):
             return {
                 name: not sql.startswith("CREATE TABLE")
-                for name, sql in self._definitions.items()
+                for name, sql in self._statements.items()
                 if not ((shadow := _SHADOW.fullmatch(name)) and is_virtual(shadow[1]))
             }
 
     def _pragma(self, name: str, subject: str) -> Sequence[Any]:
         return self.rows(f"PRAGMA {name}({self.quote(subject)})")
 
-    def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
-        tables = []
+    def _definitions(self, schema: str, names: Sequence[str]) -> dict[str, Definition]:
+        definitions = {}
         for name in names:
             with self.faults(f"read the definition of {name}"):
-                primary_key = self._primary_key(name)
-                columns = self._described_columns(name)
-                keys = tidy_keys(self._unique_keys(name), primary_key)
-                links = tidy_foreign_keys(self._foreign_keys(name))
-                is_view = self._definitions[name].startswith("CREATE VIEW")
-                tables.append(Table(None, name, tuple(columns), primary_key, keys, links, is_view=is_view))
-        return tables
+                definitions[name] = Definition(
+                    is_view=self._statements[name].startswith("CREATE VIEW"),
+                    columns=self._described_columns(name),
+                    primary_key=self._primary_key(name),
+                    unique_keys=list(self._unique_keys(name)),
+                    foreign_keys=list(self._foreign_keys(name)),
+                )
+        return definitions
 
     def _described_columns(self, table: str) -> list[Column]:
         # Hidden 1 marks a virtual table's control columns. Generated columns are 2 and 3.
@@ -99,7 +106,9 @@ class Sqlite(Database):
         stored = self._stored_types(
             table, [name for name, (value_type, _) in declared.items() if not value_type]
         )
-        loose = "COLLATE" in self._definitions.get(table, "")
+        # A view or a query takes its collations from the tables that it reads.
+        own = self._statements.get(table, "")
+        loose = "COLLATE" in own if own.startswith("CREATE TABLE") else self._has_collations
         columns = []
         for row in found:
             value_type, length = declared[row.name]
@@ -132,7 +141,7 @@ class Sqlite(Database):
 
     @cached_property
     def _names_by_folded(self) -> dict[str, str]:
-        return {name.lower(): name for name in self._definitions}
+        return {name.lower(): name for name in self._statements}
 
     def _foreign_keys(self, table: str) -> Iterator[ForeignKey]:
         """A REFERENCES clause may spell names in any case, omit the columns, or name what does not exist."""
@@ -171,6 +180,8 @@ class Sqlite(Database):
             columns = self._described_columns(":query")
         finally:
             self.rows('DROP VIEW temp.":query"')
+        if "COLLATE" in relation.upper():
+            columns = [replace(column, loose=True) for column in columns]
         # SQLite renames a repeated column to "name:1".
         names = {column.name for column in columns}
         stems = [re.sub(r":[0-9]+$", "", column.name) for column in columns]

@@ -6,11 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import adbc_driver_sqlite
 import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
-from adbc_driver_sqlite import StatementOptions, dbapi
 
+from graphingest.sources.databases.adbc import ArrowConnection
 from graphingest.storage.fitting import Values
 from graphingest.storage.writing import Batch, rows_per_batch
 from graphingest.terms.datatypes import Kind
@@ -35,20 +36,17 @@ class SqliteSnapshot:
     def __init__(self, path: Path, uri: str) -> None:
         # ADBC brings its own copy of SQLite, and two copies in one process break each other's locks
         # (sqlite.org/howtocorrupt.html, 2.2.1). So it is used only if the program has not opened the file.
-        self._through_adbc = all(file.path != str(path) for file in psutil.Process().open_files())
-        self._connection: Any
-        if self._through_adbc:
-            self._connection = dbapi.connect(uri, autocommit=True)
-        else:
+        is_open = any(file.path == str(path) for file in psutil.Process().open_files())
+        self._connection: ArrowConnection | sqlite3.Connection
+        if is_open:
             self._connection = sqlite3.connect(uri, uri=True, isolation_level=None)
             self._connection.text_factory = bytes
+        else:
+            self._connection = ArrowConnection(adbc_driver_sqlite.connect(uri))
         try:
-            for statement in (
-                f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}",
-                "BEGIN",
-                "PRAGMA schema_version",
-            ):
-                self._rows(statement)
+            self._rows(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+            self._connection.execute("BEGIN")
+            self._rows("SELECT count(*) FROM sqlite_master")  # The first read fixes the snapshot.
         except BaseException:
             self.close()
             raise
@@ -89,29 +87,30 @@ class SqliteSnapshot:
         found = self._rows(f"SELECT {findings} FROM {relation} WHERE CASE {notable} END")[0]
         return [bool(flag) for flag in found[: len(columns)]], short_row + sum(found[len(columns) :])
 
-    def _rows(self, sql: str) -> Any:
-        with closing(self._connection.cursor()) as cursor:
-            cursor.execute(sql)
-            return cursor.fetchall()
+    def _rows(self, sql: str) -> list[Any]:
+        if isinstance(self._connection, sqlite3.Connection):
+            return self._connection.execute(sql).fetchall()
+        return [
+            row
+            for batch in self._connection.batches(sql)
+            for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
+        ]
 
     def _fetch(
         self, outputs: Sequence[tuple[str, str]], relation: str, rows: int
     ) -> Iterator[list[pa.Array]]:
         query = f"SELECT {', '.join(sql for sql, _ in outputs)} FROM {relation}"
-        with closing(self._connection.cursor()) as cursor:
-            if self._through_adbc:
-                # ADBC takes the types from the first batch, so a sample row comes first and is then dropped.
-                cursor.adbc_statement.set_options(**{StatementOptions.BATCH_ROWS.value: str(rows)})
-                cursor.execute(
-                    f"SELECT {', '.join(_SAMPLES[stored] for _, stored in outputs)} UNION ALL {query}"
-                )
-                for number, batch in enumerate(cursor.fetch_record_batch()):
-                    yield (batch if number else batch.slice(1)).columns
-            else:
-                cursor.execute(query)
+        if isinstance(self._connection, sqlite3.Connection):
+            with closing(self._connection.execute(query)) as cursor:
                 while fetched := cursor.fetchmany(max(rows // 8, 1)):
                     columns = zip(zip(*fetched, strict=True), outputs, strict=True)
                     yield [_array(values, stored) for values, (_, stored) in columns]
+            return
+        # ADBC takes the types from the first batch, so a sample row comes first and is then dropped.
+        sample = f"SELECT {', '.join(_SAMPLES[stored] for _, stored in outputs)}"
+        options = {adbc_driver_sqlite.StatementOptions.BATCH_ROWS.value: str(rows)}
+        for number, batch in enumerate(self._connection.batches(f"{sample} UNION ALL {query}", **options)):
+            yield (batch if number else batch.slice(1)).columns
 
 
 def _array(values: Sequence[Any], stored: str) -> pa.Array:
