@@ -145,6 +145,7 @@ def mariadb_server():
         return [
             "--no-defaults",
             f"--datadir={folder}/data",
+            f"--tmpdir={folder}",  # A starting server deletes the temporary tables that it finds there.
             "--innodb-log-file-size=8M",
             "--skip-name-resolve",
         ]
