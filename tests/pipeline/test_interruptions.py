@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -183,8 +184,13 @@ def test_ctrl_c_during_a_slow_read_commits_nothing(ingest, request, kind, slow):
     )
     database.run("UPDATE t SET n = 30")
     command = [sys.executable, "-m", "graphingest", "publish", "db", "--on-failure", "exclude"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("Reading slow"))
-        process.send_signal(signal.SIGINT)
-        assert (process.wait(20), process.stderr.read()) == (130, "Interrupted.\n")
+    # A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
+        try:
+            next(line for line in process.stderr if line.startswith("Reading slow"))
+            process.send_signal(signal.SIGINT)
+            assert (process.wait(20), process.stderr.read()) == (130, "Interrupted.\n")
+        finally:
+            process.kill()
     assert (dataset.info().run, dataset.runs.list()[-1].status) == (1, "interrupted")
