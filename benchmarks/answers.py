@@ -9,7 +9,6 @@ from pathlib import Path
 
 from benchmarks import product
 from benchmarks.errors import DisagreementError
-from benchmarks.inputs import tpch
 from benchmarks.peers import oxigraph
 
 FOLDER = Path(__file__).with_name("queries")
@@ -38,10 +37,10 @@ def require_equal(workspace: Path, store: Path, queries: tuple[str, ...]) -> int
     return triples
 
 
-def require_complete(workspace: Path, database: Path) -> int:
+def require_complete(workspace: Path, expected: int) -> int:
     """With no peer to ask, compare the number of triples with what the rows must give, and return it."""
     triples = _count(_rows(product.query(workspace, FOLDER / "triples.rq")))
-    if triples != (expected := tpch.expected_triples(database)):
+    if triples != expected:
         raise DisagreementError(f"The graph has {triples:,} triples, but the rows give {expected:,}.")
     return triples
 

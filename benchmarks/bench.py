@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.inputs import tpch, transit
+from benchmarks.inputs import tpch, transit, wide
 from benchmarks.peers import environment
 
 
@@ -31,6 +31,9 @@ class Bench:
 
     def transit(self, size: float) -> Path:
         return self._input("transit", size * self.shrink, transit.build)
+
+    def wide(self, tables: int) -> Path:
+        return self._input("wide", max(2, round(tables * self.shrink)), wide.build)
 
     def scratch(self, name: str) -> Path:
         """An empty folder. Its case removes it on success, so that after a failure the outputs remain."""

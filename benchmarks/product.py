@@ -1,5 +1,6 @@
 """graphingest, through its command line only."""
 
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,10 +17,16 @@ def convert(database: Path, output: Path, mapping: Path | None = None) -> Measur
     return measure(_command("convert", database, *how, "-o", output))
 
 
-def ingest(database: Path, workspace: Path) -> Measurement:
+def ingest(database: Path, workspace: Path, *options: str) -> Measurement:
     """Build a workspace from nothing."""
     shutil.rmtree(workspace, ignore_errors=True)
-    return measure(_command("ingest", database, "--name", DATASET, "--workspace", workspace))
+    return measure(_command("ingest", database, "--name", DATASET, *options, "--workspace", workspace))
+
+
+def plan(workspace: Path) -> tuple[Measurement, list[dict[str, str]]]:
+    """A dry run of the next ingest, and its changes from a second one."""
+    command = _command("ingest", DATASET, "--dry-run", "--workspace", workspace)
+    return measure(command), json.loads(run([*command, "--json"]))["changes"]
 
 
 def publish(workspace: Path) -> Measurement:

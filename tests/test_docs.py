@@ -59,3 +59,6 @@ def test_the_command_reference_is_current():
 def test_the_sample_database_is_what_its_script_makes(sqlite):
     sqlite.run(SHOP.with_suffix(".sql").read_text(encoding="utf-8"))
     assert list(sqlite.connect().iterdump()) == list(sqlite_database(SHOP).connect().iterdump())
+    sqlite.run(SHOP.with_name("shop-v2.sql").read_text(encoding="utf-8"))
+    second = sqlite_database(SHOP.with_name("shop-v2.sqlite"))
+    assert list(sqlite.connect().iterdump()) == list(second.connect().iterdump())

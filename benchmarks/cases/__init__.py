@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.bench import Bench
-from benchmarks.cases import files, startup, stores
+from benchmarks.cases import files, startup, stores, wide
 from benchmarks.report import Result
 
 CASES: dict[str, Callable[[Bench], Result]] = {
@@ -14,6 +14,10 @@ CASES: dict[str, Callable[[Bench], Result]] = {
     "ingest-small": partial(stores.ingest, scale=0.02, target=2),
     "ingest": partial(stores.ingest, scale=0.1, target=1.5),
     "republish": partial(stores.republish, scale=0.1, target=12),
+    "plan-quarter": partial(wide.plan, tables=250),
+    "plan": partial(wide.plan, tables=1000, time_limit=10),
+    "publish-wide-quarter": partial(wide.publish, tables=250),
+    "publish-wide": partial(wide.publish, tables=1000),
     "memory-convert": partial(files.convert_alone, scale=1),
     "memory-mapping": partial(files.mapping_alone, size=10),
     "memory-ingest": partial(stores.ingest, scale=1),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import answers, product
 from benchmarks.bench import Bench
-from benchmarks.inputs import changes
+from benchmarks.inputs import changes, tpch
 from benchmarks.peers import oxigraph
 from benchmarks.process import Measurement
 from benchmarks.report import Peer, Result
@@ -66,7 +66,11 @@ class _Trial:
     def check(self, queries: tuple[str, ...]) -> Result:
         name, workspace = self.bench.tpch(self.scale).stem, self.folder / WORKSPACE
         if not self.target:
-            return Result(name, answers.require_complete(workspace, self.folder / DATABASE), self.ours)
+            return Result(
+                name,
+                answers.require_complete(workspace, tpch.expected_triples(self.folder / DATABASE)),
+                self.ours,
+            )
         triples = answers.require_equal(workspace, self.folder / "peer", queries)
         shutil.rmtree(self.folder / "peer")
         return Result(name, triples, self.ours, (Peer(oxigraph.NAME, self.theirs, self.target),))

@@ -1,7 +1,7 @@
 """What all handles of one open workspace share."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO
@@ -9,11 +9,13 @@ from typing import IO
 import sqlalchemy as sa
 
 from graphingest.errors import UsageError
+from graphingest.pipeline.plans import Plan
 from graphingest.progress import Progress
 from graphingest.query.results import QueryResult
 from graphingest.query.running import run_query
 from graphingest.query.workers import Workers
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.pipelines import Pipeline
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output
 
@@ -44,6 +46,13 @@ class Context:
             self.folder.transaction(write=True) as connection,
         ):
             yield connection
+
+    @storage_faults()
+    def edit(self, dataset: str, cause: str, change: Callable[[Pipeline], Pipeline]) -> Plan:
+        """Change a dataset's edits or settings."""
+        from graphingest.pipeline.editing import edit_dataset
+
+        return edit_dataset(self.folder, dataset, change, cause, self.progress)
 
     @storage_faults()
     def query(self, query: str, edition: str | None, timeout: float | None) -> QueryResult:

@@ -1,103 +1,24 @@
-"""Handles on datasets, their jobs and their runs."""
+"""Handles on datasets."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
 
 from graphingest.api.context import Context, Target, as_tuple
-from graphingest.errors import GraphingestError, UsageError
+from graphingest.api.jobs import Jobs, JobsFailedError, Runs
+from graphingest.api.models import Model
+from graphingest.errors import UsageError
+from graphingest.pipeline.plans import Plan
 from graphingest.query.results import QueryResult
-from graphingest.records import datasets, runs
-from graphingest.records.datasets import DatasetInfo, JobInfo
-from graphingest.records.runs import JobRun, Run
-from graphingest.records.settings import DatasetSettings
+from graphingest.records import datasets
+from graphingest.records.datasets import DatasetInfo
+from graphingest.records.pipelines import Pipeline
+from graphingest.records.runs import Run
+from graphingest.records.settings import DatasetSettings, OnTypeMismatch
 from graphingest.storage.faults import storage_faults
+from graphingest.storage.output import as_output, open_output
 
 Part = Literal["data", "model", "mapping", "shapes"]
-
-
-class JobsFailedError(GraphingestError):
-    """Some jobs of `run` failed. The others have been published."""
-
-    def __init__(self, run: Run, jobs: Iterable[JobInfo]) -> None:
-        kept = {job.name: job.run for job in jobs}
-        reports: list[str] = []
-        for failed in (each for each in run.jobs if each.status == "failed"):
-            cause, _, hint = (failed.error or "").partition("\n")
-            number = kept.get(failed.job)
-            data = f"keeps this job's data from run {number}" if number else "has no data of this job"
-            reports += filter(
-                None, [f"Job {failed.job} failed: {cause}", f"The Default Edition {data}.", hint]
-            )
-        super().__init__("\n".join(reports))
-        self.run = run
-
-
-class Jobs:
-    """A dataset's jobs, by the name of the job, its table or its class."""
-
-    def __init__(self, context: Context, dataset: str) -> None:
-        self._context = context
-        self._dataset = dataset
-
-    def __getitem__(self, name: str) -> JobInfo:
-        with self._context.reading() as connection:
-            return datasets.find_job(connection, self._dataset, name)
-
-    def __iter__(self) -> Iterator[JobInfo]:
-        return iter(self.list())
-
-    def history(self, name: str) -> list[JobRun]:
-        """The job's part in each run, oldest first."""
-        with self._context.reading() as connection:
-            return runs.job_history(
-                connection, self._dataset, datasets.find_job(connection, self._dataset, name).name
-            )
-
-    def list(self) -> list[JobInfo]:
-        """All jobs."""
-        with self._context.reading() as connection:
-            return datasets.list_jobs(connection, self._dataset)
-
-    @storage_faults()
-    def remove(self, name: str) -> None:
-        """Take the job out of the pipeline, and its data and the links to it out of the Default Edition."""
-        from graphingest.pipeline.removal import remove_job
-
-        remove_job(self._context.folder, self._dataset, name, self._context.progress)
-
-
-class Runs:
-    """The runs of a workspace or of one dataset, by number."""
-
-    def __init__(self, context: Context, dataset: str | None = None) -> None:
-        self._context = context
-        self._dataset = dataset
-
-    def __getitem__(self, number: int) -> Run:
-        with self._context.reading() as connection:
-            return self._as_it_stands(runs.get_run(connection, number, self._dataset))
-
-    def __iter__(self) -> Iterator[Run]:
-        return iter(self.list())
-
-    def list(self) -> list[Run]:
-        """All runs, oldest first."""
-        if not self._context.folder.exists:
-            return []
-        with self._context.reading() as connection:
-            return [self._as_it_stands(run) for run in runs.list_runs(connection, self._dataset)]
-
-    def _as_it_stands(self, run: Run) -> Run:
-        has_died = run.status == "running" and not self._context.folder.has_writer()
-        return replace(run, status="interrupted") if has_died else run
-
-    @storage_faults()
-    def remove(self, number: int) -> None:
-        """Forget a past run, and delete those of its files that no other edition uses."""
-        from graphingest.pipeline.removal import remove_run
-
-        remove_run(self._context.folder, self[number].number, self._context.progress)
 
 
 class Dataset:
@@ -106,6 +27,7 @@ class Dataset:
     def __init__(self, context: Context, name: str) -> None:
         self._context = context
         self.name = name
+        self.model = Model(context, name)
         self.jobs = Jobs(context, name)
         self.runs = Runs(context, name)
 
@@ -117,12 +39,36 @@ class Dataset:
         with self._context.reading() as connection:
             return datasets.get_dataset(connection, self.name)
 
-    def set(self, *, ntriples: bool | None = None) -> DatasetSettings:
-        """Change the settings that are given. `ntriples` is whether runs write gzipped N-Triples."""
-        with self._context.editing() as connection:
-            settings = datasets.get_dataset(connection, self.name).settings.changed(ntriples=ntriples)
-            datasets.save_settings(connection, self.name, settings)
-        return settings
+    def set(
+        self,
+        *,
+        base_iri: str | None = None,
+        ntriples: bool | None = None,
+        on_type_mismatch: OnTypeMismatch | None = None,
+        fail_on_breaking: bool | None = None,
+    ) -> DatasetSettings:
+        """Change the settings that are given. A new `base_iri` is for the next edition and those after it."""
+
+        def change(pipeline: Pipeline) -> Pipeline:
+            settings = pipeline.settings.changed(
+                base_iri=base_iri,
+                ntriples=ntriples,
+                on_type_mismatch=on_type_mismatch,
+                fail_on_breaking=fail_on_breaking,
+            )
+            mapping_base = pipeline.edits.mapping_base and settings.base_iri
+            return replace(pipeline, settings=settings).edited(mapping_base=mapping_base)
+
+        self._context.edit(self.name, "dataset set", change)
+        return self.info().settings
+
+    @storage_faults()
+    def export_configuration(self, output: Target) -> None:
+        """Write the sources, settings, edits and recorded names as TOML for `Workspace.apply`."""
+        from graphingest.pipeline.configuration import configuration_text
+
+        with self._context.reading() as connection, open_output(as_output(output)) as stream:
+            stream.write(configuration_text(connection, self.name).encode())
 
     @storage_faults()
     def publish(
@@ -151,10 +97,10 @@ class Dataset:
         self._context.export(self.name, output, part, format)
 
 
-def require_success(run: Run, dataset: Dataset) -> Run:
+def require_success(run: Run, dataset: Dataset, plan: Plan | None = None) -> Run:
     """The run, unless a job of it failed."""
     if run.status != "succeeded":
-        raise JobsFailedError(run, dataset.jobs)
+        raise JobsFailedError(run, dataset.jobs, plan)
     return run
 
 

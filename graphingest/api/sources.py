@@ -1,8 +1,8 @@
 """Handles on sources."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from graphingest.api.context import Context, PathLike
+from graphingest.api.context import Context, PathLike, as_tuple
 from graphingest.records import sources
 from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.sources.location import Location
@@ -29,15 +29,26 @@ class Source:
         with self._context.reading() as connection:
             return list(sources.current_schemas(connection, self.name).values())
 
+    def history(self) -> list[SchemaVersion]:
+        """Every snapshot, by schema and then oldest first."""
+        with self._context.reading() as connection:
+            return sources.schema_history(connection, self.name)
+
+    @storage_faults()
+    def reload(self, schemas: str | Iterable[str] | None = None) -> list[SchemaVersion]:
+        """Read these schemas again, or all. Gives a new snapshot of each that has changed."""
+        from graphingest.pipeline.reloading import reload_source
+
+        return reload_source(
+            self._context.folder, self.name, as_tuple(schemas, "schemas"), self._context.progress
+        )
+
+    @storage_faults()
     def set(self, *, location: PathLike) -> None:
         """Move the source, or give it a new password. The new location must open."""
-        from graphingest.pipeline.locations import NamedLocation, save_location
+        from graphingest.pipeline.locations import move_source
 
-        moved = NamedLocation(self.name, Location.parse(location))
-        with moved.open(), self._context.editing() as connection:
-            save_location(
-                self._context.folder, connection, moved, sources.get_source(connection, self.name).settings
-            )
+        move_source(self._context.folder, self.name, Location.parse(location), self._context.progress)
 
 
 class Sources:

@@ -1,21 +1,23 @@
 """The workspace, from which every other handle is reached."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
 from graphingest.api.context import Context, PathLike, Target, as_tuple
-from graphingest.api.datasets import Dataset, Datasets, Part, Runs, require_success
+from graphingest.api.datasets import Dataset, Datasets, Part, require_success
+from graphingest.api.jobs import Runs
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
-from graphingest.pipeline.requests import Converted, ConvertRequest, IngestRequest
+from graphingest.pipeline.plans import Plan
+from graphingest.pipeline.requests import Converted, ConvertRequest, Ingested, IngestRequest, Proceeding
 from graphingest.progress import Progress
 from graphingest.query.results import QueryResult
 from graphingest.records.folder import WorkspaceFolder, read_settings, write_settings
 from graphingest.records.runs import Run
-from graphingest.records.settings import WorkspaceSettings
+from graphingest.records.settings import OnTypeMismatch, WorkspaceSettings
 from graphingest.sources.selection import Selection
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output
@@ -47,6 +49,7 @@ class IngestResult:
 
     source: Source
     dataset: Dataset
+    plan: Plan
     run: Run | None
     notes: tuple[str, ...]
 
@@ -87,36 +90,76 @@ class Workspace:
         mapping: PathLike | None = None,
         model: PathLike | None = None,
         ntriples: bool | None = None,
+        on_type_mismatch: OnTypeMismatch | None = None,
+        merge_rows: bool | None = None,
+        renames: Mapping[str, str] | None = None,
+        regenerate_model: bool = False,
+        regenerate_mappings: bool = False,
+        fail_on_breaking: bool | None = None,
+        allow_breaking: bool = False,
+        dry_run: bool = False,
         publish: bool = True,
         **patterns: Unpack[Patterns],
     ) -> IngestResult:
-        """Register or reload a source, update its dataset's model and mappings, and publish.
+        """Register or reload a source, evolve its dataset's model and mappings, and publish.
 
         `source` is a SQLAlchemy URL, a SQLite file or the name of a known source. `mapping` is an R2RML file
-        to use in place of generated mappings, and `model` its ontology. Patterns add to those given before.
+        to use in place of generated mappings, and `model` an ontology. `renames` has the new name of each
+        "table" or "table.column". Patterns add to those given before, and None leaves an option as it was.
         If some jobs fail, the others are published and JobsFailedError is raised.
         """
         from graphingest.pipeline.ingesting import ingest
 
+        settings = {
+            "base_iri": base_iri,
+            "ntriples": ntriples,
+            "on_type_mismatch": on_type_mismatch,
+            "fail_on_breaking": fail_on_breaking,
+        }
         request = IngestRequest(
             source,
             name,
             dataset,
             _selection(patterns),
-            base_iri,
+            settings,
             _path(mapping),
             _path(model),
-            ntriples,
-            publish,
+            merge_rows,
+            regenerate_model,
+            regenerate_mappings,
+            dict(renames or {}),
+            Proceeding(dry_run, allow_breaking, publish),
         )
-        done = ingest(self._context.folder, request, self._context.progress)
-        handle = Dataset(self._context, done.dataset)
-        return IngestResult(
-            Source(self._context, done.source),
-            handle,
-            done.run and require_success(done.run, handle),
-            done.notes,
+        return self._result(ingest(self._context.folder, request, self._context.progress))
+
+    @storage_faults()
+    def apply(
+        self,
+        file: PathLike,
+        *,
+        dataset: str | None = None,
+        locations: Mapping[str, PathLike] | None = None,
+        allow_breaking: bool = False,
+        dry_run: bool = False,
+        publish: bool = True,
+    ) -> IngestResult:
+        """Make or update a dataset from the TOML of `Dataset.export_configuration`, and publish it.
+
+        `locations` says where sources are, by name, if they are not where the file says.
+        """
+        from graphingest.pipeline.configuration import apply_configuration
+
+        context, proceeding = self._context, Proceeding(dry_run, allow_breaking, publish)
+        places = {name: os.fspath(location) for name, location in (locations or {}).items()}
+        return self._result(
+            apply_configuration(context.folder, Path(file), dataset, places, proceeding, context.progress)
         )
+
+    def _result(self, done: Ingested) -> IngestResult:
+        dataset = Dataset(self._context, done.plan.dataset)
+        run = done.run and require_success(done.run, dataset, done.plan)
+        source = Source(self._context, done.sources[0])
+        return IngestResult(source, dataset, done.plan, run, run.notes if run else done.plan.notes)
 
     @storage_faults()
     def convert(

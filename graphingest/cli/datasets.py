@@ -1,13 +1,19 @@
 """The `dataset` and `job` commands."""
 
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from graphingest.cli import options
 from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.listing import Dataset, Job, Name, Yes, confirm, show_list, show_removed
 from graphingest.cli.output import counted, print_fields, print_table, printable
-from graphingest.cli.reports import job_status, print_notes
+from graphingest.cli.reports import job_status, print_notes, show_edit
+
+if TYPE_CHECKING:
+    from graphingest.api import DatasetSettings
 
 datasets = group("dataset", "Models with their pipelines and editions.")
 jobs = group("job", "The jobs of a dataset's pipeline, one for each table.")
@@ -17,8 +23,8 @@ jobs = group("job", "The jobs of a dataset's pipeline, one for each table.")
 def list_datasets(call: Invocation) -> None:
     """List the datasets."""
     found = call.workspace.datasets.list()
-    rows = ((d.name, d.source, d.triples, d.run, ", ".join(d.stale_jobs)) for d in found)
-    show_list(call, found, ["dataset", "source", "triples", "run", "stale jobs"], rows)
+    rows = ((d.name, ", ".join(d.sources), d.triples, d.run, ", ".join(d.stale_jobs)) for d in found)
+    show_list(call, found, ["dataset", "sources", "triples", "run", "stale jobs"], rows)
 
 
 @command(datasets, "show")
@@ -34,11 +40,11 @@ def show_dataset(call: Invocation, name: Name) -> None:
         print_fields(
             {
                 "dataset": info.name,
-                "source": info.source,
+                "sources": ", ".join(info.sources),
                 "prefix": f"{info.prefix}: <{info.namespace}>",
                 "graph": f"<{info.graph}>",
                 "Default Edition": edition,
-                "N-Triples files": info.settings.ntriples,
+                **_setting_fields(info.settings),
             }
         )
         print()
@@ -51,13 +57,43 @@ def show_dataset(call: Invocation, name: Name) -> None:
 def set_dataset(
     call: Invocation,
     name: Name,
-    ntriples: Annotated[
-        bool | None, Option("--ntriples/--no-ntriples", help="Whether runs also write N-Triples files.")
+    base_iri: Annotated[
+        str | None, Option("--base-iri", metavar="IRI", help="What the IRIs of new editions begin with.")
     ] = None,
+    ntriples: options.NTriples = None,
+    on_type_mismatch: options.TypePolicy = None,
+    fail_on_breaking: options.FailOnBreaking = None,
 ) -> None:
     """Change a dataset's settings."""
-    settings = call.workspace.datasets[name].set(ntriples=ntriples)
-    call.show(settings, lambda: print_fields({"N-Triples files": settings.ntriples}))
+    settings = call.workspace.datasets[name].set(
+        base_iri=base_iri,
+        ntriples=ntriples,
+        on_type_mismatch=on_type_mismatch and on_type_mismatch.value,
+        fail_on_breaking=fail_on_breaking,
+    )
+    call.show(settings, lambda: print_fields(_setting_fields(settings)))
+
+
+def _setting_fields(settings: "DatasetSettings") -> dict[str, object]:
+    return {
+        "base IRI": settings.base_iri,
+        "N-Triples files": settings.ntriples,
+        "on type mismatch": settings.on_type_mismatch,
+        "fail on breaking": settings.fail_on_breaking,
+        "merged sources": ", ".join(settings.merged_sources),
+    }
+
+
+@command(datasets, "export")
+def export_dataset(
+    call: Invocation,
+    name: Name,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="The file to write.")
+    ] = None,
+) -> None:
+    """Write a dataset's whole configuration as TOML, for `graphingest apply`. It holds no password."""
+    call.workspace.datasets[name].export_configuration(output or sys.stdout.buffer)
 
 
 @command(datasets, "remove")
@@ -87,7 +123,15 @@ def show_job(call: Invocation, dataset: Dataset, job: Job) -> None:
     info, history = pipeline[job], pipeline.history(job)
 
     def as_text() -> None:
-        print_fields({"job": info.name, "table": info.table, "class": info.class_name, "state": info.state})
+        print_fields(
+            {
+                "job": info.name,
+                "source": info.source,
+                "table": info.table,
+                "class": info.class_name,
+                "state": info.state,
+            }
+        )
         print()
         rows = (
             (h.run, job_status(h), h.rows, h.triples, float(h.seconds), (h.error or "").partition("\n")[0])
@@ -97,6 +141,28 @@ def show_job(call: Invocation, dataset: Dataset, job: Job) -> None:
         print_notes((), history[-1].misfits if history else ())
 
     call.show({**vars(info), "history": history}, as_text)
+
+
+@command(jobs, "set")
+def set_job(
+    call: Invocation,
+    dataset: Dataset,
+    job: Job,
+    subject: Annotated[
+        str | None, Option(metavar="TEMPLATE", help="The IRIs of the rows, such as 'customer/{email}'.")
+    ] = None,
+    mapping: Annotated[
+        Path | None, Option("--mapping", metavar="FILE", help="R2RML that replaces the job's whole mapping.")
+    ] = None,
+) -> None:
+    """Edit a job's mapping. Links from other jobs follow its rows."""
+    show_edit(call, call.workspace.datasets[dataset].jobs.set(job, subject=subject, mapping=mapping))
+
+
+@command(jobs, "reset")
+def reset_job(call: Invocation, dataset: Dataset, job: Job) -> None:
+    """Give a job its generated mapping again."""
+    show_edit(call, call.workspace.datasets[dataset].jobs.reset(job))
 
 
 @command(jobs, "remove")

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from graphingest.cli.application import Invocation
 from graphingest.cli.output import note, print_table, printable
+from graphingest.errors import UsageError
 
 Name = Annotated[str, Argument(metavar="NAME")]
 Dataset = Annotated[str, Argument(metavar="DATASET")]
@@ -36,3 +37,11 @@ def confirm(yes: bool, question: str) -> None:
 def show_removed(call: Invocation, noun: str, name: str | int) -> None:
     """Say that something is gone."""
     call.show({"removed": noun, "name": name}, lambda: print(printable(f"Removed {noun} {name}.")))
+
+
+def as_pairs(texts: Iterable[str] | None, option: str, form: str) -> dict[str, str]:
+    """The two sides of each `A=B` that was given with an option."""
+    pairs = [text.partition("=") for text in texts or ()]
+    if not all(right for _, _, right in pairs):
+        raise UsageError(f"{option} needs two sides.", f"Write it as {option} {form}.")
+    return {left: right for left, _, right in pairs}

@@ -1,12 +1,15 @@
-"""Runs and jobs as text."""
+"""Plans, runs and jobs as text."""
 
-from collections.abc import Iterable
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from graphingest.cli.application import Invocation
 from graphingest.cli.output import counted, note, print_table
 
 if TYPE_CHECKING:
-    from graphingest.api import JobRun, Misfits, Run
+    from graphingest.api import Change, JobRun, Misfits, Plan, Run
 
 
 def job_status(job: "JobRun") -> str:
@@ -29,5 +32,50 @@ def describe_change(run: "Run") -> str:
 
 def print_notes(notes: Iterable[str], misfits: Iterable["Misfits"] = ()) -> None:
     """Tell what was left out, and which values were kept as text."""
+    sys.stdout.flush()
     for text in (*notes, *map(str, misfits)):
         note(f"Note: {text}")
+
+
+def print_changes(changes: Sequence["Change"]) -> None:
+    """A table of changes, with those that can break a query marked."""
+    rows = ((each.action, each.kind, each.name, "BREAKING" * each.breaking, each.detail) for each in changes)
+    print_table(["change", "kind", "name", "queries", "detail"], rows)
+
+
+def count_changes(changes: Sequence["Change"]) -> str:
+    """How many changes there are of each kind."""
+    counts = Counter(each.action for each in changes)
+    breaking = sum(each.breaking for each in changes)
+    summary = ", ".join(f"{count:,} {action}" for action, count in sorted(counts.items())) or "none"
+    return f"{summary}; {breaking:,} breaking" if breaking else summary
+
+
+def show_run(call: Invocation, run: "Run", plan: "Plan | None" = None) -> None:
+    """Show a run, after what its ingest has changed in an existing dataset."""
+
+    def as_text() -> None:
+        if plan and plan.differences and not plan.is_new:
+            print_changes(plan.differences)
+            print()
+        info = call.workspace.datasets[run.dataset].info()
+        print_jobs(run)
+        print(f"\nRun {run.number}: {describe_change(run)} in {run.seconds:.1f} s.")
+        print(f"The Default Edition <{info.graph}> has {counted(info.triples, 'triple')}.")
+
+    call.show({**vars(run), "changes": plan.differences} if plan else run, as_text)
+    print_notes(run.notes, (each for job in run.jobs for each in job.misfits))
+
+
+def show_edit(call: Invocation, plan: "Plan") -> None:
+    """Show what an edit has changed."""
+
+    def as_text() -> None:
+        if not plan.differences:
+            print("The model and the mappings are as they were.")
+            return
+        print_changes(plan.differences)
+        print(f"\nSaved. Run `graphingest publish {plan.dataset}` to make an edition with it.")
+
+    call.show({**vars(plan), "changes": plan.differences}, as_text)
+    print_notes(plan.notes)

@@ -1,12 +1,17 @@
 """The `source` commands."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.listing import Name, show_list, show_removed
 from graphingest.cli.output import print_fields, print_table, printable
+from graphingest.cli.reports import print_changes
+
+if TYPE_CHECKING:
+    from graphingest.api import SchemaVersion
 
 sources = group("source", "The databases that feed datasets.")
 
@@ -55,6 +60,45 @@ def show_source(call: Invocation, name: Name) -> None:
             print_table(["name", "kind", "columns", "primary key", "foreign keys"], rows)
 
     call.show({**vars(info), "schemas": schemas}, as_text)
+
+
+@command(sources, "reload")
+def reload_source(
+    call: Invocation,
+    name: Name,
+    schemas: Annotated[
+        list[str] | None, Option("--schema", metavar="NAME", help="Default: all that are read. Repeatable.")
+    ] = None,
+) -> None:
+    """Read a source's schemas again, and show what has changed.
+
+    A schema that has changed gets a new version. Datasets take it in at their next ingest.
+    """
+    versions = call.workspace.sources[name].reload(schemas)
+
+    def as_text() -> None:
+        _print_versions(versions)
+        advice = f"Run `graphingest ingest {name} --dry-run` to see what this does to the model."
+        print(advice if versions else "No schema has changed.")
+
+    call.show(versions, as_text)
+
+
+@command(sources, "history")
+def show_history(call: Invocation, name: Name) -> None:
+    """Show the versions of a source's schemas, and what changed in each."""
+    versions = call.workspace.sources[name].history()
+    call.show(versions, lambda: _print_versions(versions))
+
+
+def _print_versions(versions: Iterable["SchemaVersion"]) -> None:
+    for each in versions:
+        print(
+            f"Schema {printable(each.schema.name)}, version {each.version}, "
+            f"{each.taken_at.astimezone():%Y-%m-%d %H:%M}"
+        )
+        print_changes(each.changes)
+        print()
 
 
 @command(sources, "set")

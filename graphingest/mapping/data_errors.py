@@ -6,8 +6,12 @@ from functools import partial
 from graphingest.errors import DataError
 from graphingest.mapping.relations import BoundRule, relation_of
 from graphingest.mapping.rules import Rule, TermKind, TermMap
+from graphingest.mapping.tables import TableMapping
 from graphingest.mapping.term_sql import Columns, concat, value_pieces
 from graphingest.storage.engine import Engine
+from graphingest.storage.inspection import find_misfits
+from graphingest.storage.misfits import Misfits
+from graphingest.storage.rowsets import Rowset
 from graphingest.terms.iris import is_absolute_iri_sql
 from graphingest.terms.namespaces import XSD
 from graphingest.terms.validity import validity_sql
@@ -71,3 +75,14 @@ def _validity(term: TermMap, columns: Columns) -> Callable[[str], str] | None:
         if column.type.kind.datatype == term.datatype and not column.misfits:
             return None
     return validity_sql(term.datatype)
+
+
+def report_misfits(mapping: TableMapping, rows: Rowset, engine: Engine) -> tuple[Misfits, ...]:
+    """The values that do not fit the type which the mapping publishes them with, and so stay text."""
+    literals = (rule.object for rule in mapping.rules if rule.object.kind is TermKind.LITERAL)
+    natural = (term for term in literals if not (term.is_template or term.datatype or term.language))
+    typed = {name: (name, f"xsd:{rows.by_name[name].type.kind}") for term in natural for name in term.columns}
+    for each in mapping.conversions:
+        if each.name in typed:
+            typed[each.name] = each.column, "the codes" if each.codes else f"xsd:{each.kind}"
+    return find_misfits(rows, mapping.extraction.table.label, engine, typed)

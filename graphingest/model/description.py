@@ -1,11 +1,12 @@
 """The one description of a dataset from which its OWL, SHACL, R2RML and rules all come."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from graphingest.mapping.rules import Join, Reference, TermKind, TermMap
+from graphingest.mapping.rules import TermMap
 from graphingest.mapping.tables import TableMapping
-from graphingest.sources.schema import Column, ForeignKey, Table
-from graphingest.storage.rowsets import ROW_IDENTITY
+from graphingest.model.bindings import Binding
+from graphingest.sources.schema import Table
 
 
 @dataclass(frozen=True)
@@ -50,64 +51,63 @@ class Namespace:
         """The graph of the Default Edition."""
         return f"{self.root}edition/default"
 
-    def row(self, class_name: str, key: tuple[str, ...]) -> TermMap:
-        """The template for the rows of a class."""
-        parts: list[str | Reference] = []
-        for column in key:
-            parts += ["/" if parts else f"{self.root}{class_name}/", Reference(column)]
-        return TermMap(TermKind.IRI, tuple(parts), is_template=True)
-
 
 @dataclass(frozen=True)
 class Property:
-    """The datatype property of a column. `name` is the local name, such as `Customer.city`."""
+    """A datatype property or a link. `id` is its generated name within its class, whatever its IRI.
 
-    name: str
-    column: Column
+    `ranges` has several datatypes while jobs were published with different ones.
+    """
 
-
-@dataclass(frozen=True)
-class Link:
-    """The object property of a foreign key. `join` pairs the stored columns with the parent job's."""
-
-    name: str
-    foreign_key: ForeignKey
-    join: Join
-    parent_class: str
-    parent_key: tuple[str, ...]
-    required: bool
-    single: bool
+    id: str
+    iri: str
+    label: str
+    ranges: tuple[str, ...]
+    comment: str | None = None
+    is_link: bool = False
+    required: bool = False
+    single: bool = True
+    length: int | None = None
+    filled: bool = True
+    deprecated: bool = False
 
 
 @dataclass(frozen=True)
 class ClassDefinition:
-    """The class of a table. `key` names the columns that its rows' IRIs are made from."""
+    """A class. `id` is its generated name, and `external` a further type of its rows.
 
+    `rows` is what their IRIs begin with. It is None if no generated mapping gives any, and nothing is then
+    promised of them. `keys` list properties by `id`.
+    """
+
+    id: str
     name: str
     label: str
-    comment: str | None
-    key: tuple[str, ...]
-    unique_keys: tuple[tuple[str, ...], ...]
     properties: tuple[Property, ...]
-    links: tuple[Link, ...]
+    comment: str | None = None
+    external: str | None = None
+    keys: tuple[tuple[str, ...], ...] = ()
+    rows: str | None = None
+    deprecated: bool = False
 
-    @property
-    def is_keyless(self) -> bool:
-        """Whether rows are told apart by a digest of their values."""
-        return self.key == (ROW_IDENTITY,)
-
-    def key_properties(self) -> list[list[str]]:
-        """The names of the properties of each primary or unique key."""
-        names = {each.column.name: each.name for each in self.properties}
-        return [[names[column] for column in key] for key in self.unique_keys]
+    def key_properties(self) -> list[list[Property]]:
+        """The properties of each primary or unique key."""
+        by_id = {each.id: each for each in self.properties}
+        return [[by_id[name] for name in key] for key in self.keys]
 
 
 @dataclass(frozen=True)
 class Job:
-    """One job of a pipeline. A job from a user's own mapping has no class definition."""
+    """One job of a pipeline. A job that the user's own R2RML maps has no class definition.
 
+    A job for a table has a `binding`, and `subject` gives its rows' IRIs.
+    """
+
+    source: str
     mapping: TableMapping
     definition: ClassDefinition | None = None
+    binding: Binding | None = None
+    subject: TermMap | None = None
 
     @property
     def name(self) -> str:
@@ -119,21 +119,22 @@ class Job:
         """The table, with the columns that are read."""
         return self.mapping.extraction.table
 
-    @property
-    def parents(self) -> set[str]:
-        """The jobs whose rows this one links to."""
-        links = self.definition.links if self.definition else ()
-        return self.mapping.joined | {link.join.table for link in links} - {self.name}
+    def is_named_by(self, members: Collection[str]) -> bool:
+        """Whether the IRIs of the rows show the value of one of these members."""
+        slots = self.binding.slots if self.binding else ()
+        named = self.subject.columns if self.subject else ()
+        return any(slot.member in members and slot.column in named for slot in slots)
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A dataset's names, with the user's own R2RML and ontology where it has them, as Turtle.
+    """What describes an edition apart from its jobs. The user's own documents are Turtle.
 
-    `mapping_base` is the base IRI that the user gave for the mapping, which outranks the mapping's own.
+    `unfilled` has the classes and properties of the model that none of the jobs fills.
     """
 
     namespace: Namespace
+    unfilled: tuple[ClassDefinition, ...] = ()
+    axioms: tuple[str, ...] = ()
+    ontologies: tuple[str, ...] = ()
     mapping: str | None = None
-    model: str | None = None
-    mapping_base: str | None = None

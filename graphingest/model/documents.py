@@ -1,40 +1,36 @@
 """A dataset's model, shapes and mapping as Turtle, and its model graph as quads."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from pyoxigraph import NamedNode, Quad, RdfFormat, parse
+from pyoxigraph import NamedNode, Quad
 
-from graphingest.errors import MappingError
+from graphingest.model.classes import classes_of
 from graphingest.model.description import ClassDefinition, Job, Namespace, Vocabulary
-from graphingest.model.owl import class_axioms, declarations, ontology_header
-from graphingest.model.r2rml import triples_map
+from graphingest.model.ontologies import Document, read_axioms, read_ontology
+from graphingest.model.owl import class_axioms, named_terms, ontology_header
+from graphingest.model.r2rml import triples_maps
 from graphingest.model.shacl import class_shapes
-from graphingest.terms.documents import to_quads, to_turtle
+from graphingest.terms.documents import TYPE, Resource, to_quads, to_turtle
 from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 
-def definitions_of(jobs: Iterable[Job]) -> list[ClassDefinition]:
-    """The jobs' class definitions, by name."""
-    return sorted((job.definition for job in jobs if job.definition), key=lambda definition: definition.name)
-
-
 def model_turtle(vocabulary: Vocabulary, jobs: Sequence[Job]) -> str:
-    """The OWL ontology."""
-    if vocabulary.model is not None:
-        return vocabulary.model
-    namespace = vocabulary.namespace
-    resources = [ontology_header(namespace)]
-    resources += [
-        axiom for definition in definitions_of(jobs) for axiom in class_axioms(definition, namespace)
-    ]
-    resources += declarations(rule for job in jobs if not job.definition for rule in job.mapping.rules)
-    return to_turtle(resources, _prefixes(namespace, "owl", "rdf", "rdfs", "xsd"))
+    """The OWL ontology, followed by the user's own axioms and ontologies."""
+    namespace, own = vocabulary.namespace, _own_documents(vocabulary)
+    common, classes = _common_resources(vocabulary, jobs), classes_of(jobs, vocabulary.unfilled)
+    if not common and len(own) == 1:
+        return vocabulary.ontologies[0]
+    axioms = (axiom for definition in classes for axiom in class_axioms(definition, namespace))
+    generated = to_turtle(
+        [*common[:1], *axioms, *common[1:]], _prefixes(namespace, "owl", "rdf", "rdfs", "xsd")
+    )
+    return "\n".join([generated, *(document.turtle() for document in own)])
 
 
 def shapes_turtle(vocabulary: Vocabulary, jobs: Sequence[Job]) -> str:
     """The SHACL shapes."""
     namespace = vocabulary.namespace
-    shapes = [shape for definition in definitions_of(jobs) for shape in class_shapes(definition, namespace)]
+    shapes = [shape for definition in classes_of(jobs, ()) for shape in class_shapes(definition, namespace)]
     return to_turtle(shapes, _prefixes(namespace, "sh", "xsd") | {"shape": namespace.shapes})
 
 
@@ -43,9 +39,8 @@ def mapping_turtle(vocabulary: Vocabulary, jobs: Sequence[Job]) -> str:
     if vocabulary.mapping is not None:
         return vocabulary.mapping
     namespace = vocabulary.namespace
-    maps = [triples_map(job.definition, job.table, namespace) for job in jobs if job.definition]
-    maps.sort(key=lambda resource: resource.iri or "")
-    return to_turtle(maps, _prefixes(namespace, "rr", "xsd") | {"map": namespace.triples_maps})
+    prefixes = _prefixes(namespace, "rr", "xsd") | {"map": namespace.triples_maps}
+    return to_turtle(triples_maps(jobs, namespace), prefixes)
 
 
 DOCUMENTS = {"model": model_turtle, "mapping": mapping_turtle, "shapes": shapes_turtle}
@@ -55,19 +50,39 @@ def _prefixes(namespace: Namespace, *standard: str) -> dict[str, str]:
     return {"": namespace.terms} | {name: STANDARD_PREFIXES[name] for name in standard}
 
 
+def _own_documents(vocabulary: Vocabulary) -> list[Document]:
+    namespace, ontologies = vocabulary.namespace, vocabulary.ontologies
+    return [
+        *(read_axioms(text, ontologies, namespace) for text in vocabulary.axioms),
+        *(read_ontology(text, namespace) for text in ontologies),
+    ]
+
+
+def _common_resources(vocabulary: Vocabulary, jobs: Sequence[Job]) -> list[Resource]:
+    """The header, and the terms of the user's mappings that nothing else declares."""
+    namespace = vocabulary.namespace
+    if vocabulary.mapping is not None and vocabulary.ontologies:
+        return []
+    named = named_terms(rule for job in jobs if not job.definition for rule in job.mapping.rules)
+    if vocabulary.mapping is None and named:
+        classes = classes_of(jobs, vocabulary.unfilled)
+        declared = {namespace.terms + each.name for each in classes}
+        declared |= {member.iri for each in classes for member in each.properties}
+        named = {k: kind for k, kind in named.items() if k.startswith(namespace.terms) and k not in declared}
+    return [
+        ontology_header(namespace),
+        *(Resource(k, [(TYPE, NamedNode(kind))]) for k, kind in named.items()),
+    ]
+
+
 def class_quads(definition: ClassDefinition, namespace: Namespace, graph: NamedNode) -> Iterator[Quad]:
     """What a class adds to its edition's model graph: its axioms and its shapes."""
     for resource in (*class_axioms(definition, namespace), *class_shapes(definition, namespace)):
         yield from to_quads(resource, graph)
 
 
-def common_quads(vocabulary: Vocabulary, jobs: Sequence[Job], graph: NamedNode) -> list[Quad]:
+def common_quads(vocabulary: Vocabulary, jobs: Sequence[Job], graph: NamedNode) -> set[Quad]:
     """What a model graph holds apart from generated classes."""
-    turtle = model_turtle(vocabulary, [job for job in jobs if not job.definition])
-    try:
-        parsed = parse(
-            turtle, RdfFormat.TURTLE, base_iri=vocabulary.namespace.ontology, rename_blank_nodes=True
-        )
-        return [Quad(quad.subject, quad.predicate, quad.object, graph) for quad in parsed]
-    except SyntaxError as error:
-        raise MappingError(f"The model is not valid Turtle: {error.msg}", "Save it as Turtle.") from None
+    generated = (quad for each in _common_resources(vocabulary, jobs) for quad in to_quads(each, graph))
+    triples = (triple for document in _own_documents(vocabulary) for triple in document.triples)
+    return {*generated, *(Quad(each.subject, each.predicate, each.object, graph) for each in triples)}

@@ -1,115 +1,208 @@
-"""Generates a class and a job for each table."""
+"""Makes jobs from bindings and edits: what each reads, its rules, and the definition of its class."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from graphingest.mapping.links import link_rule, linkable_keys, matching_columns, with_added_columns
-from graphingest.mapping.rules import Join, Rule, constant_iri, natural_literal
+from graphingest.errors import UsageError
+from graphingest.mapping.links import link_rule, with_added_columns
+from graphingest.mapping.rules import (
+    Join,
+    Reference,
+    Rule,
+    TermKind,
+    TermMap,
+    constant_iri,
+    in_one_graph,
+    natural_literal,
+)
 from graphingest.mapping.tables import TableMapping
-from graphingest.model.description import ClassDefinition, Job, Link, Namespace, Property
-from graphingest.model.names import Names, link_key
-from graphingest.sources.schema import Extraction, ForeignKey, Table, TableId
-from graphingest.storage.rowsets import ROW_IDENTITY
-from graphingest.terms.namespaces import RDF
+from graphingest.model.bindings import Binding, BoundLink, Slot
+from graphingest.model.description import ClassDefinition, Job, Property
+from graphingest.model.terms import Terms
+from graphingest.sources.schema import Extraction, Table
+from graphingest.sources.selection import with_columns
+from graphingest.storage.rowsets import ROW_IDENTITY, Conversion, Rowset
+from graphingest.terms.datatypes import Kind
+from graphingest.terms.documents import TYPE
 
 
-def generate_jobs(tables: Sequence[Table], names: Names, namespace: Namespace) -> list[Job]:
-    """A job for each table. Names that are new are added to `names`."""
-    by_id = {table.id: table for table in tables}
-    keys = {table.id: linkable_keys(table, by_id) for table in tables}
-    names.assign(tables, keys)
-    return [_job(table, keys[table.id], by_id, names, namespace) for table in tables]
+@dataclass(frozen=True)
+class Stored:
+    """Rows that a job is limited to, and the job that they were read for."""
+
+    rows: Rowset
+    job: Job
 
 
-def identifying_key(table: Table) -> tuple[str, ...]:
-    """The primary key, else the shortest unique key that cannot be NULL, else the stored row identity."""
-    complete = (key for key in table.unique_keys if not any(table.by_name[name].nullable for name in key))
-    return table.primary_key or next(complete, (ROW_IDENTITY,))
+def generate_jobs(
+    bindings: Mapping[str, Binding], terms: Terms, stored: Mapping[str, Stored] | None = None
+) -> dict[str, Job]:
+    """A job for each binding. A link points at the IRIs that the parent's binding gives, if there is one."""
+    generator = _Generator(bindings, terms, stored or {})
+    return {name: generator.job(binding) for name, binding in bindings.items()}
 
 
-def _job(
-    table: Table,
-    keys: Sequence[ForeignKey],
-    tables: Mapping[TableId, Table],
-    names: Names,
-    namespace: Namespace,
-) -> Job:
-    own = names.of(table.id)
-    read, links = replace(table, foreign_keys=()), []
-    for key in keys:
-        parent, parent_names = tables[key.parent], names.of(key.parent)
-        columns = matching_columns(table, key, parent)
-        read = with_added_columns(read, list(columns))
-        conditions = tuple(zip((column.name for column in columns), key.parent_columns, strict=True))
-        link = Link(
-            name=f"{own.class_name}.{own.links[link_key(key)]}",
-            foreign_key=key,
-            join=Join(parent_names.job, conditions),
-            parent_class=parent_names.class_name,
-            parent_key=identifying_key(parent),
-            required=not any(table.by_name[name].nullable for name in key.columns),
-            single=any(set(key.parent_columns).issuperset(each) for each in parent.keys),
+class _Generator:
+    def __init__(self, bindings: Mapping[str, Binding], terms: Terms, stored: Mapping[str, Stored]) -> None:
+        self._bindings = bindings
+        self._terms = terms
+        self._stored = stored
+        self._subjects = {name: self._subject(binding) for name, binding in bindings.items()}
+        self._referred: dict[str, set[str]] = defaultdict(set)
+        for binding in bindings.values():
+            for link in binding.links:
+                self._referred[link.parent].update(link.parent_members)
+
+    def _subject(self, binding: Binding) -> TermMap | None:
+        if binding.replacement:
+            rules = in_one_graph(binding.replacement.rules[:1], self._terms.namespace.blank_nodes)
+            return rules[0].subject if rules else None
+        subject, edit = self._terms.generated_subject(binding), self._terms.edits.jobs.get(binding.job)
+        if edit and edit.subject:
+            with suppress(UsageError):  # It is reported with the other edits that no longer apply.
+                subject = self._terms.edited_subject(binding, edit.subject)
+        if (stored := self._stored.get(binding.job)) is None:
+            return subject
+        columns = [stored.rows.by_name.get(name) for name in subject.columns]
+        fits = all(column and not column.nulls for column in columns) and stored.rows.is_key(subject.columns)
+        return subject if fits else stored.job.subject
+
+    def _has(self, binding: Binding, *columns: str) -> bool:
+        stored = self._stored.get(binding.job)
+        return stored is None or all(name in stored.rows.by_name for name in columns)
+
+    def job(self, binding: Binding) -> Job:
+        subject, stored = self._subjects[binding.job], self._stored.get(binding.job)
+        if binding.replacement:
+            mapping, definition = self._replaced(binding, binding.replacement), None
+        else:
+            assert subject
+            mapping, definition = self._generated(binding, subject)
+        if stored:
+            mapping = replace(mapping, extraction=stored.job.mapping.extraction)
+        return Job(binding.source, mapping, definition, binding, subject)
+
+    def _referred_columns(self, binding: Binding) -> list[str]:
+        return [slot.column for slot in binding.slots if slot.member in self._referred[binding.job]]
+
+    def _replaced(self, binding: Binding, mapping: TableMapping) -> TableMapping:
+        table = mapping.extraction.table
+        if not table.query and table.id == binding.table.id:
+            referred = (binding.table.by_name[name] for name in self._referred_columns(binding))
+            table = with_added_columns(table, [each for each in referred if each.name not in table.by_name])
+        rules = in_one_graph(mapping.rules, self._terms.namespace.blank_nodes)
+        return replace(mapping, extraction=replace(mapping.extraction, table=table), rules=rules)
+
+    def _generated(self, binding: Binding, subject: TermMap) -> tuple[TableMapping, ClassDefinition]:
+        terms, class_id, edit = self._terms, binding.class_name, self._terms.edits.of(binding.class_name)
+        types = filter(None, (terms.class_iri(class_id), edit.iri))
+        rules = [Rule(binding.job, subject, constant_iri(TYPE), constant_iri(iri)) for iri in types]
+        slots = [
+            s for s in binding.slots if not terms.is_ignored(class_id, s) and self._has(binding, s.column)
+        ]
+        properties, conversions = [], list[Conversion]()
+        for slot in slots:
+            properties.append(self._property(binding, slot))
+            predicate = constant_iri(properties[-1].iri)
+            rules += [
+                Rule(binding.job, subject, predicate, value)
+                for value in self._objects(binding, slot, conversions)
+            ]
+        read = {*(slot.column for slot in slots), *subject.columns, *self._referred_columns(binding)}
+        lookups = []
+        for link in binding.links:
+            if not terms.edits.of(class_id, link.name).ignored and (
+                rule := self._link(binding, link, subject)
+            ):
+                rules.append(rule)
+                properties.append(self._link_property(binding, link))
+                read.update(link.foreign_key.columns)
+                lookups += [column for column in link.columns if column.lookup]
+        table = _read_table(binding, read)
+        first_names = [(slot.column, slot.spellings[0]) for slot in binding.slots if slot.spellings]
+        extraction = Extraction(
+            with_added_columns(table, lookups),
+            tuple(dict.fromkeys(subject.columns)),
+            tuple(first_names) if ROW_IDENTITY in subject.columns else (),
         )
-        links.append(link)
-    properties = (
-        Property(f"{own.class_name}.{own.properties[column.name]}", column) for column in table.columns
+        definition = ClassDefinition(
+            class_id,
+            terms.class_name(class_id),
+            edit.label or table.name,
+            tuple(properties),
+            edit.comment or table.comment,
+            edit.iri,
+            self._keys(binding, slots),
+            subject.beginning,
+        )
+        mapping = TableMapping(binding.job, extraction, tuple(rules), conversions=tuple(conversions))
+        return mapping, definition
+
+    def _property(self, binding: Binding, slot: Slot) -> Property:
+        column = binding.table.by_name[slot.column]
+        described = self._terms.column_property(
+            binding.class_name, slot.property, slot.kind, column.name, column.comment
+        )
+        length = column.length if described.ranges == (column.type.kind.datatype,) else None
+        return replace(described, required=not column.nullable, length=length)
+
+    def _objects(self, binding: Binding, slot: Slot, conversions: list[Conversion]) -> list[TermMap]:
+        """The term maps for a column's values. The conversions that they need are added to the list."""
+        edit = self._terms.edits.of(binding.class_name, slot.property)
+        literal, kind = natural_literal(slot.column), edit.type or slot.kind
+        if edit.iri_template:
+            return [self._terms.iri_template(edit.iri_template).renamed(lambda _: slot.column)]
+        if edit.language:
+            return [replace(literal, language=edit.language)]
+        if edit.codes:
+            iris = Conversion(slot.column, Kind.STRING, tuple(sorted(edit.codes.items())))
+            conversions += [iris, replace(iris, unmatched=True)]
+            return [TermMap(TermKind.IRI, (Reference(iris.name),)), natural_literal(conversions[-1].name)]
+        if kind is binding.table.by_name[slot.column].type.kind:
+            return [literal]
+        if kind is Kind.STRING:
+            return [replace(literal, datatype=kind.datatype)]
+        conversions.append(Conversion(slot.column, kind))
+        return [natural_literal(conversions[-1].name)]
+
+    def _keys(self, binding: Binding, slots: list[Slot]) -> tuple[tuple[str, ...], ...]:
+        """The keys among the published columns. Another type or a shared IRI can make two values one."""
+        edits = ((slot, self._terms.edits.of(binding.class_name, slot.property)) for slot in slots)
+        names = {slot.column: slot.property for slot, edit in edits if not edit.type and not edit.codes}
+        return tuple(
+            tuple(names[name] for name in key) for key in binding.table.keys if names.keys() >= set(key)
+        )
+
+    def _link(self, binding: Binding, link: BoundLink, subject: TermMap) -> Rule | None:
+        """The link's rule, unless the parent has left the pipeline or a column for it is missing."""
+        parent, own = self._bindings.get(link.parent), [column.name for column in link.columns]
+        if parent is None or not parent.kinds(link.parent_members) or not self._has(binding, *own):
+            return None
+        if (target := self._subjects[link.parent]) is None:
+            return None
+        referred = [parent.by_member[member].column for member in link.parent_members]
+        predicate = constant_iri(self._terms.property_iri(binding.class_name, link.name))
+        join = Join(link.parent, tuple(zip(own, referred, strict=True)))
+        # A user's template is not known to be valid for values that the parent does not have.
+        if target.base and target.kind is TermKind.IRI:
+            return Rule(binding.job, subject, predicate, target, join=join)
+        return link_rule(binding.job, subject, predicate, target, join)
+
+    def _link_property(self, binding: Binding, link: BoundLink) -> Property:
+        parent = self._bindings[link.parent]
+        described = self._terms.link_property(
+            binding.class_name, link.name, None if parent.replacement else parent.class_name
+        )
+        required = not any(binding.table.by_name[name].nullable for name in link.foreign_key.columns)
+        return replace(described, required=required, single=link.single)
+
+
+def _read_table(binding: Binding, columns: set[str]) -> Table:
+    """A row's digest needs some column, even if the user ignores them all."""
+    table = with_columns(binding.table, columns)
+    table = (
+        table if table.columns else with_columns(binding.table, [slot.column for slot in binding.slots[:1]])
     )
-    definition = ClassDefinition(
-        own.class_name,
-        table.name,
-        table.comment,
-        identifying_key(table),
-        table.keys,
-        tuple(properties),
-        tuple(links),
-    )
-    rules = class_rules(own.job, definition, namespace)
-    return Job(TableMapping(own.job, Extraction(read, definition.key), rules), definition)
-
-
-def class_rules(job: str, definition: ClassDefinition, namespace: Namespace) -> tuple[Rule, ...]:
-    """A rule for the type, one for each property and one for each link."""
-    row, terms = namespace.row(definition.name, definition.key), namespace.terms
-    return (
-        Rule(job, row, constant_iri(RDF + "type"), constant_iri(terms + definition.name)),
-        *(
-            Rule(job, row, constant_iri(terms + each.name), natural_literal(each.column.name))
-            for each in definition.properties
-        ),
-        *(
-            link_rule(
-                job,
-                row,
-                constant_iri(terms + each.name),
-                namespace.row(each.parent_class, each.parent_key),
-                each.join,
-            )
-            for each in definition.links
-        ),
-    )
-
-
-def without_links(job: Job, parents: set[str], namespace: Namespace) -> Job:
-    """The job without its links to the rows of these jobs."""
-    if job.definition is None:
-        rules = tuple(rule for rule in job.mapping.rules if not rule.join or rule.join.table not in parents)
-        return replace(job, mapping=replace(job.mapping, rules=rules))
-    links = tuple(link for link in job.definition.links if link.join.table not in parents)
-    return _redefined(job, replace(job.definition, links=links), namespace)
-
-
-def without_columns(job: Job, columns: set[str], namespace: Namespace) -> Job:
-    """A generated job without the properties, keys and links that these columns give."""
-    if job.definition is None:
-        return job
-    definition = replace(
-        job.definition,
-        unique_keys=tuple(key for key in job.definition.unique_keys if columns.isdisjoint(key)),
-        properties=tuple(each for each in job.definition.properties if each.column.name not in columns),
-        links=tuple(link for link in job.definition.links if columns.isdisjoint(link.foreign_key.columns)),
-    )
-    return _redefined(job, definition, namespace)
-
-
-def _redefined(job: Job, definition: ClassDefinition, namespace: Namespace) -> Job:
-    return Job(replace(job.mapping, rules=class_rules(job.name, definition, namespace)), definition)
+    return replace(table, foreign_keys=())

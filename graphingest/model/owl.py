@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from pyoxigraph import Literal, NamedNode
 
 from graphingest.mapping.rules import Rule, TermKind
-from graphingest.model.description import ClassDefinition, Namespace
+from graphingest.model.description import ClassDefinition, Namespace, Property
+from graphingest.model.terms import ANY_RESOURCE
 from graphingest.terms.documents import TYPE, Resource, text
 from graphingest.terms.namespaces import OWL, RDF, RDFS, XSD
 
 _ONE = Literal("1", datatype=NamedNode(XSD + "nonNegativeInteger"))
+_TRUE = Literal(True)
+_BOUNDS = {(True, True): "cardinality", (True, False): "minCardinality", (False, True): "maxCardinality"}
 
 
 def ontology_header(namespace: Namespace) -> Resource:
@@ -20,68 +23,52 @@ def ontology_header(namespace: Namespace) -> Resource:
 
 
 def class_axioms(definition: ClassDefinition, namespace: Namespace) -> list[Resource]:
-    """The class, followed by its properties."""
-
-    def term(name: str) -> NamedNode:
-        return NamedNode(namespace.terms + name)
-
-    def restriction(name: str, required: bool, single: bool) -> tuple[str, Resource | None]:
-        bound = {
-            (True, True): "cardinality",
-            (True, False): "minCardinality",
-            (False, True): "maxCardinality",
-        }
-        if (kind := bound.get((required, single))) is None:
-            return RDFS + "subClassOf", None
-        return RDFS + "subClassOf", Resource(
-            None,
-            [(TYPE, NamedNode(OWL + "Restriction")), (OWL + "onProperty", term(name)), (OWL + kind, _ONE)],
-        )
-
-    def member(name: str, kind: str, label: str, comment: str | None, target: NamedNode) -> Resource:
-        return Resource(
-            term(name).value,
-            [
-                (TYPE, NamedNode(OWL + kind)),
-                (RDFS + "label", text(label)),
-                (RDFS + "comment", text(comment)),
-                (RDFS + "domain", term(definition.name)),
-                (RDFS + "range", target),
-            ],
-        )
-
+    """The class, followed by its properties. Nothing is said of the terms of other vocabularies."""
+    own = NamedNode(namespace.terms + definition.name)
+    restricted = {each.iri: each for each in definition.properties if each.filled}
     owl_class = Resource(
-        term(definition.name).value,
+        own.value,
         [
             (TYPE, NamedNode(OWL + "Class")),
             (RDFS + "label", text(definition.label)),
             (RDFS + "comment", text(definition.comment)),
-            *((OWL + "hasKey", list(map(term, key))) for key in definition.key_properties()),
-            *(restriction(each.name, not each.column.nullable, True) for each in definition.properties),
-            *(restriction(link.name, link.required, link.single) for link in definition.links),
+            (OWL + "deprecated", _TRUE if definition.deprecated else None),
+            (RDFS + "subClassOf", NamedNode(definition.external) if definition.external else None),
+            *((OWL + "hasKey", [NamedNode(each.iri) for each in key]) for key in definition.key_properties()),
+            *((RDFS + "subClassOf", _restriction(each)) for each in restricted.values()),
         ],
     )
-    return [
-        owl_class,
-        *(
-            member(
-                p.name,
-                "DatatypeProperty",
-                p.column.name,
-                p.column.comment,
-                NamedNode(p.column.type.kind.datatype),
-            )
-            for p in definition.properties
-        ),
-        *(
-            member(link.name, "ObjectProperty", link.name.partition(".")[2], None, term(link.parent_class))
-            for link in definition.links
-        ),
-    ]
+    generated = (each for each in definition.properties if each.iri.startswith(namespace.terms))
+    return [owl_class, *(_property_axioms(each, own) for each in generated)]
 
 
-def declarations(rules: Iterable[Rule]) -> list[Resource]:
-    """The classes and properties that a user's mapping names, for a dataset that brings no ontology."""
+def _restriction(described: Property) -> Resource | None:
+    if (bound := _BOUNDS.get((described.required, described.single))) is None:
+        return None
+    on_property = OWL + "onProperty", NamedNode(described.iri)
+    return Resource(None, [(TYPE, NamedNode(OWL + "Restriction")), on_property, (OWL + bound, _ONE)])
+
+
+def _property_axioms(described: Property, domain: NamedNode) -> Resource:
+    targets = [NamedNode(target) for target in described.ranges if target != ANY_RESOURCE]
+    kind = NamedNode(OWL + "Class" if described.is_link else RDFS + "Datatype")
+    union = Resource(None, [(TYPE, kind), (OWL + "unionOf", targets)])
+    is_known = targets and len(targets) == len(described.ranges)
+    return Resource(
+        described.iri,
+        [
+            (TYPE, NamedNode(OWL + ("ObjectProperty" if described.is_link else "DatatypeProperty"))),
+            (RDFS + "label", text(described.label)),
+            (RDFS + "comment", text(described.comment)),
+            (RDFS + "domain", domain),
+            (RDFS + "range", None if not is_known else union if len(targets) > 1 else targets[0]),
+            (OWL + "deprecated", _TRUE if described.deprecated else None),
+        ],
+    )
+
+
+def named_terms(rules: Iterable[Rule]) -> dict[str, str]:
+    """The type of each class and property that a user's mapping names, by IRI."""
     kinds: dict[str, set[str]] = {}
     for rule in rules:
         if rule.predicate.constant == TYPE:
@@ -90,8 +77,8 @@ def declarations(rules: Iterable[Rule]) -> list[Resource]:
         elif rule.predicate.constant:
             kind = "DatatypeProperty" if rule.object.kind is TermKind.LITERAL else "ObjectProperty"
             kinds.setdefault(rule.predicate.constant, set()).add(OWL + kind)
-    return [
-        Resource(iri, [(TYPE, NamedNode(min(found) if len(found) == 1 else RDF + "Property"))])
+    return {
+        iri: min(found) if len(found) == 1 else RDF + "Property"
         for iri, found in sorted(kinds.items())
         if not iri.startswith((RDF, RDFS, OWL))
-    ]
+    }

@@ -1,71 +1,73 @@
 """The SHACL form of a dataset's description."""
 
+from collections.abc import Sequence
+
 from pyoxigraph import Literal, NamedNode
 
-from graphingest.model.description import ClassDefinition, Link, Namespace, Property
+from graphingest.model.description import ClassDefinition, Namespace, Property
+from graphingest.model.terms import ANY_RESOURCE, TAGGED_TEXT
 from graphingest.terms.documents import TYPE, Resource, text
-from graphingest.terms.namespaces import SH
+from graphingest.terms.namespaces import SH, XSD
 
 _ONE = Literal(1)
 
 
 def class_shapes(definition: ClassDefinition, namespace: Namespace) -> list[Resource]:
-    """A shape for the class, and one for the values of each key that is a single column."""
-    keys = definition.key_properties()
+    """A shape for a class that has rows, and one for the values of each key that is a single column."""
+    if definition.rows is None:
+        return []
+    own, keys = namespace.terms + definition.name, definition.key_properties()
+    # Other classes may use a property of another vocabulary too, so all its values are not this key's.
+    simple = [key for key in keys if len(key) == 1 and key[0].iri.startswith(namespace.terms)]
+    filled = {each.iri: each for each in definition.properties if each.filled}
     shape = Resource(
         namespace.shapes + definition.name,
         [
             (TYPE, NamedNode(SH + "NodeShape")),
-            (SH + "targetClass", NamedNode(namespace.terms + definition.name)),
-            *((SH + "property", _property_shape(each, namespace)) for each in definition.properties),
-            *((SH + "property", _link_shape(each, namespace)) for each in definition.links),
-            *((SH + "sparql", _composite_key(key, namespace)) for key in keys if len(key) > 1),
+            (SH + "targetClass", NamedNode(own)),
+            *((SH + "property", _property_shape(each)) for each in filled.values()),
+            *((SH + "sparql", _key_query(key, own, namespace)) for key in keys if key not in simple),
         ],
     )
-    return [shape, *(_single_key(key[0], namespace) for key in keys if len(key) == 1)]
+    return [shape, *(_single_key(key[0], namespace) for key in simple)]
 
 
-def _property_shape(described: Property, namespace: Namespace) -> Resource:
-    column = described.column
+def _value_constraint(target: str) -> tuple[str, NamedNode]:
+    if target == ANY_RESOURCE:
+        return SH + "nodeKind", NamedNode(SH + "IRI")
+    return SH + ("datatype" if target.startswith((XSD, TAGGED_TEXT)) else "class"), NamedNode(target)
+
+
+def _property_shape(described: Property) -> Resource:
+    choices = list(map(_value_constraint, described.ranges))
     return Resource(
         None,
         [
-            (SH + "path", NamedNode(namespace.terms + described.name)),
-            (SH + "datatype", NamedNode(column.type.kind.datatype)),
-            (SH + "minCount", None if column.nullable else _ONE),
-            (SH + "maxCount", _ONE),
-            (SH + "maxLength", None if column.length is None else Literal(column.length)),
+            (SH + "path", NamedNode(described.iri)),
+            choices[0] if len(choices) == 1 else (SH + "or", [Resource(None, [each]) for each in choices]),
+            (SH + "minCount", _ONE if described.required else None),
+            (SH + "maxCount", _ONE if described.single else None),
+            (SH + "maxLength", None if described.length is None else Literal(described.length)),
         ],
     )
 
 
-def _link_shape(link: Link, namespace: Namespace) -> Resource:
-    return Resource(
-        None,
-        [
-            (SH + "path", NamedNode(namespace.terms + link.name)),
-            (SH + "class", NamedNode(namespace.terms + link.parent_class)),
-            (SH + "minCount", _ONE if link.required else None),
-            (SH + "maxCount", _ONE if link.single else None),
-        ],
-    )
-
-
-def _single_key(name: str, namespace: Namespace) -> Resource:
+def _single_key(key: Property, namespace: Namespace) -> Resource:
     """Each value has one owner."""
-    path = NamedNode(namespace.terms + name)
+    path = NamedNode(key.iri)
     owners = Resource(
         None, [(SH + "path", Resource(None, [(SH + "inversePath", path)])), (SH + "maxCount", _ONE)]
     )
     return Resource(
-        namespace.shapes + name,
+        namespace.shapes + key.iri.removeprefix(namespace.terms),
         [(TYPE, NamedNode(SH + "NodeShape")), (SH + "targetObjectsOf", path), (SH + "property", owners)],
     )
 
 
-def _composite_key(names: list[str], namespace: Namespace) -> Resource:
-    """SHACL Core cannot say that a combination of values is unique."""
-    values = " ; ".join(f"<{namespace.terms}{name}> ?value{number}" for number, name in enumerate(names))
-    query = f"SELECT $this WHERE {{ $this {values} . ?other {values} . FILTER (?other != $this) }}"
-    message = f"Another row has the same {', '.join(names)}."
+def _key_query(key: Sequence[Property], class_iri: str, namespace: Namespace) -> Resource:
+    """SHACL Core cannot say that a combination of values is unique within a class."""
+    values = " ; ".join(f"<{each.iri}> ?value{number}" for number, each in enumerate(key))
+    other = f"?other {values} ; a <{class_iri}>"
+    query = f"SELECT $this WHERE {{ $this {values} . {other} . FILTER (?other != $this) }}"
+    message = f"Another row has the same {', '.join(each.iri.removeprefix(namespace.terms) for each in key)}."
     return Resource(None, [(SH + "message", text(message)), (SH + "select", text(query))])

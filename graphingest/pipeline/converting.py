@@ -1,36 +1,36 @@
 """Convert: from a source to one RDF file, by the path that publishing takes but in a temporary data store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graphingest.errors import UsageError
 from graphingest.graphs.export import write_statements
-from graphingest.mapping.data_errors import require_valid_terms
+from graphingest.mapping.data_errors import report_misfits, require_valid_terms
 from graphingest.mapping.direct import direct_mapping
 from graphingest.mapping.r2rml.document import read_mapping
 from graphingest.mapping.r2rml.resolution import resolve_mapping
 from graphingest.mapping.relations import bind
 from graphingest.mapping.rules import in_one_graph
 from graphingest.mapping.tables import TableMapping
-from graphingest.model.description import Namespace
-from graphingest.model.generation import generate_jobs
-from graphingest.model.names import Names
+from graphingest.pipeline.documents import read_document
 from graphingest.pipeline.locations import NamedLocation, resolve_source
-from graphingest.pipeline.planning import read_document
+from graphingest.pipeline.planning import Once, plan_source
 from graphingest.pipeline.requests import Converted, ConvertRequest
+from graphingest.pipeline.surveying import Feed
 from graphingest.progress import Progress
-from graphingest.records import datasets, sources
+from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
-from graphingest.records.settings import checked_base, with_final_slash
+from graphingest.records.pipelines import Pipeline, load_pipeline
+from graphingest.records.settings import DatasetSettings, with_final_slash
 from graphingest.sources.databases.base import Database
 from graphingest.sources.extraction import extract
 from graphingest.sources.reflection import reflect
 from graphingest.sources.selection import Selection
+from graphingest.storage.conversions import with_conversions
 from graphingest.storage.engine import open_engine
 from graphingest.storage.files import DataStore
-from graphingest.storage.inspection import find_misfits
 from graphingest.storage.misfits import Misfits
 from graphingest.storage.output import open_output
 from graphingest.terms.formats import RDF_FORMATS, choose_format
@@ -75,8 +75,11 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
                 for number, table in enumerate(mapping.tables):
                     label = table.extraction.table.label
                     with progress.task(f"Reading {label}", "rows") as advance:
-                        rowsets[table.name] = extract(table.extraction, reader, engine, str(number), advance)
-                    misfits += find_misfits(rowsets[table.name], label, engine)
+                        rows = extract(table.extraction, reader, engine, str(number), advance)
+                    rowsets[table.name] = with_conversions(
+                        rows, table.conversions, engine, f"{number}-converted"
+                    )
+                    misfits += report_misfits(table, rowsets[table.name], engine)
         rules, notes = [rule for table in mapping.tables for rule in table.rules], mapping.notes
         require_valid_terms(bind(rules, rowsets), engine)
         if not RDF_FORMATS[format_name].supports_datasets and any(rule.graph for rule in rules):
@@ -103,22 +106,19 @@ def _choose_mapping(
             base,
         )
         return _Mapping(resolve_mapping(maps, database), prefixes)
-    selection, names = request.selection, Names()
+    selection, pipeline = request.selection, Pipeline(source.name, DatasetSettings(base_iri=base))
     if folder.exists and source.name == request.source:
-        # A known source keeps its selection, and the names that its dataset has given.
+        # A known source keeps its selection, and the names and edits of the dataset that it last fed.
         with folder.transaction() as connection:
             known = sources.get_source(connection, source.name)
             selection = known.settings.selection.extended(selection)
-            if source.name in known.datasets:
-                pipeline = datasets.load_pipeline(connection, source.name)
-                base, names = pipeline.vocabulary.namespace.base, pipeline.names
-    reflection = reflect(database, selection, request.selection)
+            if known.settings.dataset in known.datasets:
+                pipeline = load_pipeline(connection, known.settings.dataset)
+    settings = pipeline.settings.changed(base_iri=request.base_iri)
     if request.direct:
-        return _Mapping(
-            direct_mapping(reflection.tables, checked_base(request.base_iri or base)),
-            prefixes,
-            reflection.notes,
-        )
-    namespace = Namespace(checked_base(request.base_iri or base), source.name)
-    jobs = generate_jobs(reflection.tables, names, namespace)
-    return _Mapping([job.mapping for job in jobs], prefixes | {"": namespace.terms}, reflection.notes)
+        reflection = reflect(database, selection, request.selection)
+        return _Mapping(direct_mapping(reflection.tables, settings.base_iri), prefixes, reflection.notes)
+    feed = Feed(source.name, database, selection, request.selection)
+    draft = plan_source(replace(pipeline, settings=settings), feed, Once())
+    tables = [job.mapping for job in draft.pipeline.live.values() if job.source == source.name]
+    return _Mapping(tables, prefixes | {"": draft.pipeline.namespace.terms}, draft.notes)

@@ -1,6 +1,6 @@
 """Compares what jobs expect with what their source has now. Publishing takes no change from the schema."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from graphingest.errors import SourceError
@@ -20,13 +20,11 @@ class Drift:
     runnable: list[Job]
 
 
-def find_drift(
-    jobs: Sequence[Job], recorded: Mapping[TableId, Table], database: Database, source: str
-) -> Drift:
-    """Check each job's table. `recorded` has the tables with all their columns, as last ingested."""
+def find_drift(jobs: Sequence[Job], database: Database, ingest_command: str) -> Drift:
+    """Check each job's table."""
     drift = Drift({}, [], [])
     current = _describe_tables([job.table for job in jobs if not job.table.query], database)
-    hint = f"Run `graphingest ingest {source}` to update the model and mappings."
+    hint = f"Run `{ingest_command}` to update the model and mappings."
     for job in jobs:
         expected = job.table
         table = _describe_query(expected, database) if expected.query else current[expected.id]
@@ -34,13 +32,11 @@ def find_drift(
             drift.faults[job.name] = f"{table}\n{hint}"
         elif mismatch := _mismatch(job, table):
             drift.faults[job.name] = f"{mismatch}\n{hint}"
-        elif job.definition is None:
+        elif job.definition is None or job.binding is None:
             drift.runnable.append(_with_current_types(job, table))
         else:
             drift.runnable.append(job)
-            if new := ", ".join(
-                name for name in table.by_name if name not in recorded.get(table.id, table).by_name
-            ):
+            if new := ", ".join(name for name in table.by_name if name not in job.binding.table.by_name):
                 drift.notes.append(f"{table.label} has new columns, which are left out: {new}. {hint}")
     return drift
 
@@ -89,6 +85,8 @@ def _mismatch(job: Job, table: Table) -> str | None:
             change = f"from {column.declared} to {found.declared}"
             return f'column "{column.name}" of table {table.label} has changed {change}.'
         # An empty column without a declared type was taken for text, where numbers would pass unnoticed.
-        if job.definition and column.type.kind is Kind.STRING and found.type.kind is not Kind.STRING:
+        slots = job.binding.slots if column.untyped and job.binding and job.definition else ()
+        is_text = any(slot.column == column.name and slot.kind is Kind.STRING for slot in slots)
+        if is_text and found.type.kind is not Kind.STRING:
             return f'column "{column.name}" of table {table.label} now holds xsd:{found.type.kind}, not text.'
     return None

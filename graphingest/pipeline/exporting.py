@@ -4,9 +4,10 @@ from graphingest.errors import UsageError
 from graphingest.graphs.export import in_named_graph, write_document, write_statements
 from graphingest.model.documents import DOCUMENTS
 from graphingest.progress import Progress
-from graphingest.records import datasets, editions
+from graphingest.records import editions
 from graphingest.records.edition_names import find_edition
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.pipelines import load_pipeline
 from graphingest.storage.engine import open_engine
 from graphingest.storage.locks import shared_lock
 from graphingest.storage.output import Output, open_output
@@ -15,20 +16,28 @@ from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 
 def export(
-    folder: WorkspaceFolder, name: str, output: Output, part: str, format: str | None, progress: Progress
+    folder: WorkspaceFolder,
+    name: str,
+    output: Output,
+    part: str,
+    format: str | None,
+    progress: Progress,
+    *,
+    upcoming: bool = False,
 ) -> None:
-    """Write one part of an edition. Before the first publish, the documents are those of the pipeline."""
-    if part not in ("data", *DOCUMENTS):
-        raise UsageError(f'An edition has no part "{part}".', f"Choose from: data, {', '.join(DOCUMENTS)}.")
+    """Write one part of an edition. If `upcoming`, or before the first publish, of the pipeline."""
+    if part not in (parts := [*DOCUMENTS] if upcoming else ["data", *DOCUMENTS]):
+        raise UsageError(f'There is no part "{part}".', f"Choose from: {', '.join(parts)}.")
     format_name = choose_format(format, output, RDF_FORMATS, "nt" if part == "data" else "turtle")
     folder.require()
     # The lock keeps the collector from the edition's files, should its run be removed meanwhile.
     with shared_lock(folder.data.root):
         with folder.transaction() as connection:
-            dataset, edition = find_edition(connection, name)
+            dataset, edition = (name, None) if upcoming else find_edition(connection, name)
             if edition is None:
-                pipeline = datasets.load_pipeline(connection, dataset)
-                graph, vocabulary, jobs = None, pipeline.vocabulary, list(pipeline.jobs.values())
+                pipeline = load_pipeline(connection, dataset)
+                graph, jobs = None, pipeline.described_jobs
+                vocabulary = pipeline.vocabulary(jobs)
             else:
                 graph = editions.load_edition(connection, edition)
                 vocabulary, jobs = graph.vocabulary, graph.jobs

@@ -1,141 +1,170 @@
 """Ingest: registers or reloads a source, updates its dataset's model and mappings, and publishes."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
-from pyoxigraph import NamedNode
 
-from graphingest.errors import ConflictError, MappingError, UsageError
-from graphingest.mapping.r2rml.document import read_mapping
-from graphingest.model.description import Namespace, Vocabulary
-from graphingest.model.documents import common_quads
-from graphingest.model.names import Names
+from graphingest.errors import ConflictError
 from graphingest.pipeline.collector import exclusive_work
+from graphingest.pipeline.documents import read_document, read_ontology_file
 from graphingest.pipeline.job_work import JobWork
-from graphingest.pipeline.locations import existing_settings, resolve_source, save_location
-from graphingest.pipeline.planning import Plan, plan_generated, plan_mapped, read_document
+from graphingest.pipeline.locations import NamedLocation, existing_settings, resolve_source, save_location
+from graphingest.pipeline.planning import Draft, Once, plan_source
+from graphingest.pipeline.plans import BreakingChangeError, make_plan
 from graphingest.pipeline.publishing import execute_run
-from graphingest.pipeline.requests import Ingested, IngestRequest
+from graphingest.pipeline.reloading import save_snapshots
+from graphingest.pipeline.requests import Ingested, IngestRequest, Proceeding
+from graphingest.pipeline.surveying import Feed
 from graphingest.progress import Progress
 from graphingest.records import datasets, sources
-from graphingest.records.datasets import Pipeline
-from graphingest.records.folder import WorkspaceFolder, read_settings
-from graphingest.records.settings import (
-    DatasetSettings,
-    SourceSettings,
-    checked_base,
-    checked_name,
-)
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.pipelines import Pipeline, load_pipeline, save_pipeline
+from graphingest.records.settings import DatasetSettings, SourceSettings, checked_name
 from graphingest.sources.databases.base import Database
 from graphingest.sources.selection import Selection
+
+
+@dataclass(frozen=True)
+class Planned:
+    """An open source, and what taking it in has made of the pipeline."""
+
+    source: NamedLocation
+    database: Database
+    draft: Draft
 
 
 def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) -> Ingested:
     """Nothing is recorded, and no workspace is made, unless the source opens."""
     source = resolve_source(folder, request.source, request.name)
-    base = request.base_iri and checked_base(request.base_iri)
-    mapping = read_document(request.mapping, "mapping") if request.mapping else None
-    model = read_document(request.model, "model") if request.model else None
+    DatasetSettings().changed(**request.settings)
     if request.dataset is not None:
         checked_name(request.dataset, "dataset")
-    with source.open() as database, exclusive_work(folder, progress, create=True):
-        with folder.transaction() as connection:
-            known = existing_settings(connection, source)
-            current = _current_pipeline(connection, source.name, request.dataset, base)
-            selection = known.selection.extended(request.selection) if known else request.selection
-            if known and selection != known.selection:
-                _require_sole_reader(connection, source.name, current.dataset)
-        current = _with_options(current, mapping, model, request.ntriples)
+    once = Once(request.regenerate_model, request.regenerate_mappings, request.renames)
+    with source.open() as database, planning_access(folder, request.proceeding, progress):
+        dataset, selection = request.dataset or source.name, request.selection
+        if folder.exists:
+            with folder.transaction() as connection:
+                dataset, selection = _as_before(connection, source, request)
+        current = current_pipeline(folder, dataset)
+        feed = Feed(source.name, database, selection, request.selection)
         with progress.task("Reading the schema"):
-            plan = _plan(current, database, selection, request.selection, mapping is not None)
-        pipeline = plan.pipeline
-        with folder.transaction(write=True) as connection:
-            save_location(
-                folder,
-                connection,
-                source,
-                SourceSettings(selection=selection, default_schema=database.default_schema),
-            )
-            if plan.reflection:
-                sources.save_schemas(
-                    connection, source.name, plan.reflection.schemas, plan.reflection.default_schema
-                )
-            datasets.save_pipeline(connection, pipeline)
-        jobs = [job for name, job in pipeline.jobs.items() if name not in pipeline.gone]
-
-        def read(work: JobWork) -> None:
-            work.notes += plan.notes
-            work.read(jobs, database)
-
-        run = execute_run(folder, pipeline, jobs, read, progress) if request.publish else None
-        return Ingested(source.name, pipeline.dataset, run.notes if run else plan.notes, run)
+            draft = plan_source(_with_options(current, source.name, request), feed, once)
+        planned = [Planned(source, database, draft)]
+        return carry_out(folder, current, planned, request.proceeding, f"ingest {source.name}", progress)
 
 
-def _current_pipeline(
-    connection: sa.Connection, source: str, dataset: str | None, base: str | None
-) -> Pipeline:
+@contextmanager
+def planning_access(folder: WorkspaceFolder, proceeding: Proceeding, progress: Progress) -> Iterator[None]:
+    """Be the writer, unless this is a dry run, which neither waits nor makes a workspace."""
+    if proceeding.dry_run:
+        yield
+    else:
+        with exclusive_work(folder, progress, create=True):
+            yield
+
+
+def current_pipeline(folder: WorkspaceFolder, dataset: str) -> Pipeline:
     """The pipeline to update, which is empty for a new dataset."""
-    if dataset is None:
-        fed = [name for known in sources.list_sources(connection, source) for name in known.datasets]
-        dataset = fed[0] if len(fed) == 1 else source
-    if not datasets.list_datasets(connection, dataset):
-        namespace = Namespace(base or read_settings(connection).base_iri, dataset)
-        return Pipeline(source, Vocabulary(namespace, mapping_base=base), DatasetSettings(), Names(), {})
-    current = datasets.load_pipeline(connection, dataset)
-    if current.source != source:
-        raise ConflictError(
-            f"Dataset {dataset} is fed by the source {current.source}.", "Name another with --dataset."
-        )
-    if base not in (None, current.vocabulary.namespace.base):
-        raise ConflictError(
-            f"Dataset {dataset} has the base IRI {current.vocabulary.namespace.base}, which queries use.",
-            "Make a new dataset with --dataset, or remove this one first.",
-        )
-    return current
+    if folder.exists:
+        with folder.transaction() as connection:
+            if datasets.list_datasets(connection, dataset):
+                return load_pipeline(connection, dataset)
+    return Pipeline(dataset, DatasetSettings(base_iri=folder.settings().base_iri))
 
 
-def _require_sole_reader(connection: sa.Connection, source: str, dataset: str) -> None:
+def carry_out(
+    folder: WorkspaceFolder,
+    current: Pipeline,
+    planned: Sequence[Planned],
+    proceeding: Proceeding,
+    cause: str,
+    progress: Progress,
+) -> Ingested:
+    """Record the last draft's pipeline with its sources, and run their jobs."""
+    pipeline, names = planned[-1].draft.pipeline, tuple(each.source.name for each in planned)
+    plan = make_plan(current, pipeline, dict.fromkeys(note for each in planned for note in each.draft.notes))
+    if proceeding.dry_run:
+        return Ingested(names, plan, None)
+    if plan.breaking and pipeline.settings.fail_on_breaking and not proceeding.allow_breaking:
+        raise BreakingChangeError(plan)
+    with folder.transaction(write=True) as connection:
+        for each in planned:
+            settings = SourceSettings(
+                selection=each.draft.selection,
+                default_schema=each.database.default_schema,
+                dataset=pipeline.dataset,
+            )
+            save_location(folder, connection, each.source, settings)
+            if each.draft.reflection:
+                save_snapshots(connection, each.source.name, each.draft.reflection, each.draft.selection)
+        save_pipeline(connection, pipeline, cause)
+    jobs = [job for job in pipeline.live.values() if job.source in names]
+
+    def read(work: JobWork) -> None:
+        work.notes += plan.notes
+        hint = "Mend it with `graphingest job set --mapping`, or go back with `graphingest job reset`."
+        for job in jobs:
+            if (owner := pipeline.bindings.get((job.mapping.follows or (job.name,))[0])) and owner.misfit:
+                work.failures[job.name] = f"your mapping no longer fits the source. {owner.misfit}\n{hint}"
+        for each in planned:
+            own = [job for job in jobs if job.source == each.source.name and job.name not in work.failures]
+            work.read(own, each.database)
+
+    return Ingested(
+        names, plan, execute_run(folder, pipeline, jobs, read, progress) if proceeding.publish else None
+    )
+
+
+def _as_before(
+    connection: sa.Connection, source: NamedLocation, request: IngestRequest
+) -> tuple[str, Selection]:
+    """The dataset and the selection, with what the source's previous ingest had filled in."""
+    if (known := existing_settings(connection, source)) is None:
+        dataset, selection = request.dataset or source.name, request.selection
+    else:
+        fed = sources.get_source(connection, source.name).datasets
+        dataset = (
+            request.dataset or (known.dataset if known.dataset in fed else None) or (*fed, source.name)[0]
+        )
+        combine = known.selection.replaced if request.regenerate_mappings else known.selection.extended
+        selection = combine(request.selection)
+        if selection != known.selection:
+            require_sole_reader(connection, source.name, dataset)
+    for found in datasets.list_datasets(connection, dataset) if request.dataset is None else ():
+        if source.name not in found.sources:
+            raise ConflictError(
+                f"Dataset {dataset} is fed by {', '.join(found.sources)}.",
+                f"To feed it from this source too, add --dataset {dataset}. Or name another dataset.",
+            )
+    return dataset, selection
+
+
+def require_sole_reader(connection: sa.Connection, source: str, dataset: str) -> None:
     """A selection belongs to its source, so changing it for one dataset would change others unseen."""
     for other in sources.get_source(connection, source).datasets:
-        if other != dataset and datasets.load_pipeline(connection, other).vocabulary.mapping is None:
+        if other != dataset and load_pipeline(connection, other).edits.mapping is None:
             raise ConflictError(
                 f"The selection of source {source} also decides what dataset {other} holds.",
                 "For a selection of its own, ingest the database again under another --name.",
             )
 
 
-def _with_options(
-    current: Pipeline, mapping: str | None, model: str | None, ntriples: bool | None
-) -> Pipeline:
-    vocabulary, settings = current.vocabulary, current.settings.changed(ntriples=ntriples)
-    if mapping is not None:
-        vocabulary, settings = replace(vocabulary, mapping=mapping), settings.changed(removed_jobs=())
-    if model is not None:
-        if vocabulary.mapping is None:
-            raise UsageError(
-                "--model describes the terms of your own mapping.", "Give that mapping with --mapping."
-            )
-        vocabulary = replace(vocabulary, model=model)
-        common_quads(vocabulary, (), NamedNode(vocabulary.namespace.ontology))  # It must parse.
-    return replace(current, vocabulary=vocabulary, settings=settings)
-
-
-def _plan(
-    current: Pipeline, database: Database, selection: Selection, new: Selection, is_new_mapping: bool
-) -> Plan:
-    if (mapping := current.vocabulary.mapping) is None:
-        return plan_generated(current, database, selection, new)
-    if new != Selection():
-        raise UsageError(
-            "A mapping of your own decides what is read.", "Leave out the schema, table and column patterns."
+def _with_options(current: Pipeline, source: str, request: IngestRequest) -> Pipeline:
+    settings, edits = current.settings.changed(**request.settings), dict[str, object]()
+    if request.merge_rows is not None:
+        others = [name for name in settings.merged_sources if name != source]
+        settings = settings.changed(merged_sources=[*others, source] if request.merge_rows else others)
+    if request.mapping:
+        edits["mapping"], settings = (
+            read_document(request.mapping, "mapping"),
+            settings.changed(removed_jobs=()),
         )
-    vocabulary = current.vocabulary
-    try:
-        return plan_mapped(
-            current, database, read_mapping(mapping, vocabulary.mapping_base, vocabulary.namespace.base)
-        )
-    except MappingError as error:
-        if is_new_mapping:
-            raise
-        hint = f"{error.hint} Edit your mapping to match the source, and give it again with --mapping."
-        raise MappingError(error.cause, hint.strip()) from None
+    if request.settings.get("base_iri") and (request.mapping or current.edits.mapping):
+        edits["mapping_base"] = settings.base_iri
+    current = replace(current, settings=settings)
+    if request.model:
+        model = read_ontology_file(request.model, current.namespace)
+        edits["ontologies"] = current.edits.ontologies | {"model": model}
+    return current.edited(**edits)

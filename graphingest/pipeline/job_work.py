@@ -2,28 +2,29 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from graphingest.errors import DataError, SourceError
 from graphingest.graphs.components import Component
-from graphingest.mapping.data_errors import require_valid_terms
+from graphingest.mapping.data_errors import report_misfits, require_valid_terms
 from graphingest.mapping.relations import bind
 from graphingest.mapping.statements import compile_rules, count_lines
 from graphingest.model.description import Job
-from graphingest.model.generation import without_links
-from graphingest.pipeline.joins import rowsets_for, with_old_joins
+from graphingest.pipeline.describing import describe_jobs, kept_components
+from graphingest.pipeline.joins import rowsets_for
 from graphingest.pipeline.run_folder import write_ntriples
 from graphingest.progress import Progress
-from graphingest.records.datasets import Pipeline
+from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import JobRun, Run
 from graphingest.sources.databases.base import Database
 from graphingest.sources.extraction import extract
+from graphingest.storage.conversions import as_read, with_conversions
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import plain_names
-from graphingest.storage.inspection import find_misfits, same_rows
-from graphingest.storage.rowsets import Rowset
+from graphingest.storage.inspection import same_rows
+from graphingest.storage.rowsets import Conversion, Rowset
 
 
 class JobWork:
@@ -36,8 +37,10 @@ class JobWork:
         self._pipeline = pipeline
         self._engine = engine
         self._progress = progress
-        self._previous = {component.job.name: component for component in previous}
-        self._file_names = dict(zip(pipeline.jobs, plain_names(pipeline.jobs), strict=True))
+        self.previous = {component.job.name: component for component in previous}
+        names = {**pipeline.jobs, **self.previous}
+        self._file_names = dict(zip(names, plain_names(names), strict=True))
+        self._conversions: dict[tuple[str, tuple[Conversion, ...]], Rowset] = {}
         self._loaded: dict[str, Rowset] = {}
         self._made: dict[str, Component] = {}
         self._seconds: dict[str, float] = defaultdict(float)
@@ -64,84 +67,58 @@ class JobWork:
                     self._loaded[job.name] = extract(
                         job.mapping.extraction, reader, self._engine, stem, advance
                     )
-        for name, rows in self._loaded.items():
+        for name in (job.name for job in jobs if job.name in self._loaded):
             with self._attempt(name):
-                if (old := self._previous.get(name)) and same_rows(old.rows, rows, self._engine):
+                rows = self._loaded[name]
+                if (old := self.previous.get(name)) and same_rows(as_read(old.rows), rows, self._engine):
                     self._loaded[name] = old.rows
 
     def components(self, *, drop_failed: bool) -> tuple[Component, ...]:
-        """The next edition's components: those just loaded, those linked anew, and those that stay."""
-        jobs = self._pipeline.jobs
-        # A job that fails takes its new rows away from the jobs that join them, which are then checked again.
+        """The next edition's components: those just loaded, those reissued from stored rows, and the rest."""
+        # A job that fails takes its new rows away from the jobs that link to them, which are then made again.
         failed = -1
         while failed != len(self.failures):
             failed = len(self.failures)
-            kept = {
-                name: component
-                for name, component in self._previous.items()
-                if name in jobs and name not in self._loaded and not (drop_failed and name in self.failures)
-            }
+            left = {*self._loaded, *(self.failures if drop_failed else ())}
+            kept = kept_components(self._pipeline, self.previous, left)
             rows = {name: component.rows for name, component in kept.items()} | self._loaded
-            loaded = {
-                name: with_old_joins(jobs[name], self._previous.get(name), rows) for name in self._loaded
-            }
-            for name, job in loaded.items():
+            jobs = describe_jobs(self._pipeline, self.previous, rows, self._loaded)
+            rows = {name: self._converted(job, rows[name]) for name, job in jobs.items()}
+            for name in list(self._loaded):
                 with self._attempt(name):
-                    self._validate(job, rows)
-        for name, job in loaded.items():
-            with self._attempt(name):
-                self._made[name] = self._component(self._linkable(job), rows)
-        for name, old in kept.items():
-            if relinked := self._relinked(old, rows):
+                    self._validate(jobs[name], rows)
+        for name, job in jobs.items():
+            old = kept.get(name)
+            if old is None or old.job != job or old.rowsets != rowsets_for(job, rows):
                 with self._attempt(name):
-                    self._validate(relinked, rows)
-                    self._made[name] = self._component(relinked, rows)
+                    if old:
+                        self._validate(job, rows)
+                    self._made[name] = self._component(job, rows)
         return tuple(component for _, component in sorted((kept | self._made).items()))
+
+    def _converted(self, job: Job, rows: Rowset) -> Rowset:
+        key = rows.id, job.mapping.conversions
+        if key not in self._conversions:
+            stem = f"{self._run.folder}/parquet/{self._file_names[job.name]}-{len(self._conversions)}"
+            self._conversions[key] = with_conversions(rows, job.mapping.conversions, self._engine, stem)
+        return self._conversions[key]
 
     def _validate(self, job: Job, rows: Mapping[str, Rowset]) -> None:
         require_valid_terms(bind(job.mapping.rules, rowsets_for(job, rows)), self._engine)
 
-    def _rekeyed(self, names: Iterable[str]) -> set[str]:
-        """Those of the jobs whose published rows have other IRIs than the pipeline now gives them."""
-        jobs = self._pipeline.jobs
-        return {
-            name
-            for name in names
-            if name in jobs
-            and name in self._previous
-            and _identity(self._previous[name].job) != _identity(jobs[name])
-        }
-
-    def _linkable(self, job: Job) -> Job:
-        """The job without links that would miss their rows, because the parent still has its old IRIs."""
-        if not (waiting := self._rekeyed(job.parents - self._loaded.keys())):
-            return job
-        self._note_missing_links(job, waiting)
-        return without_links(job, waiting, self._pipeline.vocabulary.namespace)
-
-    def _note_missing_links(self, job: Job, parents: set[str]) -> None:
-        self.notes.append(
-            f"Job {job.name} has no links to {', '.join(sorted(parents))} until that is published."
-        )
-
-    def _relinked(self, old: Component, rows: Mapping[str, Rowset]) -> Job | None:
-        """The job to reissue a component with, if its links or its exclusions have moved. Else None."""
-        current = self._pipeline.jobs[old.job.name]
-        moved = old.job.parents - self._pipeline.jobs.keys()
-        moved |= self._rekeyed((old.job.parents | current.parents) & self._loaded.keys())
-        is_narrowed = current.name in self._pipeline.gone and current != old.job
-        if not moved and not is_narrowed and rowsets_for(old.job, rows) == old.rowsets:
-            return None
-        if _identity(current) == _identity(old.job) and set(current.table.columns) <= set(
-            old.job.table.columns
-        ):
-            return self._linkable(current)
-        return without_links(old.job, moved, self._pipeline.vocabulary.namespace)
+    def _note_missing_links(self, job: Job, rowsets: Mapping[str, Rowset]) -> None:
+        missing = job.mapping.joined - rowsets.keys()
+        if job.binding and job.definition and (wanted := self._pipeline.jobs[job.name].definition):
+            absent = {each.id for each in wanted.properties} - {each.id for each in job.definition.properties}
+            missing |= {link.parent for link in job.binding.links if link.name in absent}
+        if missing:
+            self.notes.append(
+                f"Job {job.name} has no links to {', '.join(sorted(missing))} until that is published."
+            )
 
     def _component(self, job: Job, rows: Mapping[str, Rowset]) -> Component:
-        rowsets, old = rowsets_for(job, rows), self._previous.get(job.name)
-        if missing := job.mapping.joined - rowsets.keys():
-            self._note_missing_links(job, missing)
+        rowsets, old = rowsets_for(job, rows), self.previous.get(job.name)
+        self._note_missing_links(job, rowsets)
         wants_ntriples = self._pipeline.settings.ntriples
         if (
             old
@@ -157,7 +134,7 @@ class JobWork:
                 ntriples, triples = write_ntriples(parts, key, self._engine, advance)
         else:
             ntriples, triples = None, count_lines(parts, self._engine)
-        misfits = find_misfits(rowsets[job.name], job.table.label, self._engine)
+        misfits = report_misfits(job.mapping, rowsets[job.name], self._engine)
         return Component(self._run.number, job, rowsets, triples, misfits, ntriples)
 
     def outcomes(self) -> tuple[JobRun, ...]:
@@ -179,7 +156,3 @@ class JobWork:
         for name, error in self.failures.items():
             outcomes[name] = JobRun(number, name, "failed", round(self._seconds[name], 3), error=error)
         return tuple(outcome for _, outcome in sorted(outcomes.items()))
-
-
-def _identity(job: Job) -> tuple[str, ...]:
-    return job.mapping.extraction.identity

@@ -1,6 +1,6 @@
 """Which of a job's joins can be made with the rows that an edition has."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from graphingest.graphs.components import Component
@@ -23,6 +23,11 @@ def with_old_joins(job: Job, old: Component | None, rows: Mapping[str, Rowset]) 
     replaced = {rule.join.table for rule in kept if rule.join}
     rules = (rule for rule in job.mapping.rules if not rule.join or rule.join.table not in replaced)
     return replace(job, mapping=replace(job.mapping, rules=(*rules, *kept)))
+
+
+def without_joins(job: Job, parents: Collection[str]) -> Job:
+    """The job without the rules that join these others."""
+    return replace(job, mapping=job.mapping.without(lambda table, _: table in parents and table != job.name))
 
 
 def _lacking(rule: Rule, rows: Mapping[str, Rowset]) -> set[str]:

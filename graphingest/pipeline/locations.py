@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from graphingest.errors import ConflictError, SourceError, UsageError, suggest
+from graphingest.progress import Progress
 from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.settings import SourceSettings, checked_name
 from graphingest.records.sources import SourceInfo
+from graphingest.sources.carrying import to_schema
 from graphingest.sources.databases import open_database
 from graphingest.sources.databases.base import Database
 from graphingest.sources.location import Location
@@ -87,3 +89,22 @@ def save_location(
     """Record a source."""
     folder.set_secret(source.name, source.location.given if source.location.has_secret else None)
     sources.save_source(connection, source.name, source.location.text, settings)
+
+
+def move_source(folder: WorkspaceFolder, name: str, location: Location, progress: Progress) -> None:
+    """Point a source at another location, which must open. Its tables keep their names and exclusions."""
+    with folder.writing(progress):
+        with folder.transaction() as connection:
+            known = sources.get_source(connection, name)
+        settings, before = known.settings, known.settings.default_schema
+        moved = NamedLocation(
+            name, location, before if Location(known.location).place == location.place else None
+        )
+        with moved.open() as database:
+            after = database.default_schema
+        if before and before != after:
+            settings = settings.changed(
+                selection=to_schema(settings.selection, before, after), default_schema=after
+            )
+        with folder.transaction(write=True) as connection:
+            save_location(folder, connection, moved, settings)

@@ -1,99 +1,152 @@
-"""Decides a dataset's jobs from its source: generated ones, or those of the user's own mapping."""
+"""Decides what a dataset's model, mappings and jobs become when one of its sources is ingested."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from graphingest.errors import MappingError
-from graphingest.mapping.r2rml.document import TriplesMap
-from graphingest.mapping.r2rml.resolution import resolve_mapping
-from graphingest.mapping.rules import in_one_graph
-from graphingest.model.description import Job
-from graphingest.model.generation import generate_jobs, without_columns, without_links
-from graphingest.records.datasets import Pipeline
-from graphingest.sources.databases.base import Database
-from graphingest.sources.reflection import Reflection, reflect
+from graphingest.errors import ConflictError, MappingError, UsageError
+from graphingest.model.bindings import Binding
+from graphingest.model.evolution import Evolution
+from graphingest.model.recorded import Recorded
+from graphingest.pipeline.surveying import Feed, Survey, survey
+from graphingest.pipeline.user_mappings import plan_mapped, with_replacements
+from graphingest.records.datasets import Gone
+from graphingest.records.pipelines import Pipeline
+from graphingest.sources.probing import reads_as
+from graphingest.sources.reflection import Reflection
+from graphingest.sources.schema import Table
 from graphingest.sources.selection import Selection, matches
-
-MAX_DOCUMENT_BYTES = 100 << 20
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A pipeline as an ingest would leave it. `reflection` is None for a user's mapping."""
+class Once:
+    """The options that hold for one ingest and are not remembered."""
+
+    regenerate_model: bool = False
+    regenerate_mappings: bool = False
+    renames: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A pipeline and a source's selection as an ingest would leave them."""
 
     pipeline: Pipeline
+    selection: Selection
     reflection: Reflection | None
     notes: tuple[str, ...]
 
 
-def plan_generated(current: Pipeline, database: Database, selection: Selection, new: Selection) -> Plan:
-    """A job for each selected table. The job of a table that has gone is kept, with its data."""
-    reflection = reflect(database, selection, new, [job.table for job in current.jobs.values()])
-    namespace, names, default = (
-        current.vocabulary.namespace,
-        deepcopy(current.names),
-        reflection.default_schema,
-    )
-    # A job that was removed comes back when its table is asked for again.
-    asked_for = {
-        names.job_of(table.id)
-        for table in reflection.tables
-        if any(matches(pattern, (table.schema or default, table.name)) for pattern in new.tables)
-    }
-    removed = tuple(name for name in current.settings.removed_jobs if name not in asked_for)
-    tables = [table for table in reflection.tables if names.job_of(table.id) not in removed]
-    jobs = {job.name: job for job in generate_jobs(tables, names, namespace)}
-    gone = {}
-    for name, job in current.jobs.items():
-        table = job.table
-        if table.id not in reflection.existing and not selection.excludes_table(
-            table.schema or default, table.name
-        ):
-            excluded = {
-                column for column in table.by_name if selection.excludes_column(table, column, default)
-            }
-            # Rows cannot be given new IRIs without their table, so excluding the key takes the whole job.
-            if not excluded & set(job.mapping.extraction.identity):
-                gone[name] = without_columns(job, excluded, namespace)
-    dropped = current.jobs.keys() - jobs.keys() - gone.keys()
-    jobs |= {name: without_links(job, dropped, namespace) for name, job in gone.items()}
-    notes = [
-        f"The table of job {name} is gone. Its last data stays until `graphingest job remove`."
-        for name in gone
-    ]
-    settings = current.settings.changed(removed_jobs=removed)
-    pipeline = replace(
-        current, settings=settings, names=names, jobs=dict(sorted(jobs.items())), gone=frozenset(gone)
-    )
-    return Plan(pipeline, reflection, (*reflection.notes, *notes))
-
-
-def plan_mapped(current: Pipeline, database: Database, maps: Sequence[TriplesMap]) -> Plan:
-    """A job for each logical table. An edition is one graph without blank nodes, so the rules are made so."""
-    namespace, removed = current.vocabulary.namespace, set(current.settings.removed_jobs)
-    earlier_names = {job.table.query: name for name, job in current.jobs.items() if job.table.query}
-    resolved = resolve_mapping(maps, database, earlier_names)
-    mappings = [mapping for mapping in resolved if removed.isdisjoint((mapping.name, *mapping.follows))]
-    jobs = (Job(replace(each, rules=in_one_graph(each.rules, namespace.blank_nodes))) for each in mappings)
-    pipeline = replace(
-        current, jobs={job.name: without_links(job, removed, namespace) for job in jobs}, gone=frozenset()
-    )
-    has_graphs = any(rule.graph for mapping in mappings for rule in mapping.rules)
-    note = "An edition is one graph, so the triples of the mapping's named graphs are all published in it."
-    return Plan(pipeline, None, (note,) if has_graphs else ())
-
-
-def read_document(path: Path, noun: str) -> str:
-    """The text of a user's Turtle file, which is UTF-8 by definition."""
+def plan_source(current: Pipeline, feed: Feed, once: Once) -> Draft:
+    """Take one source into the pipeline. Nothing is recorded."""
+    current = replace(current, sources=tuple(dict.fromkeys([*current.sources, feed.name])))
+    if current.edits.mapping is None:
+        return _plan_generated(current, feed, once)
+    if len(current.sources) > 1:
+        raise ConflictError(
+            f"A mapping for the whole of dataset {current.dataset} can read only one source.",
+            "Name another dataset, or replace single mappings with `graphingest job set --mapping`.",
+        )
+    if feed.new != Selection() or once != Once():
+        raise UsageError(
+            "A mapping of your own decides what is read and how.",
+            "Leave out the schema, table and column patterns, --rename and the --regenerate options.",
+        )
     try:
-        if path.stat().st_size > MAX_DOCUMENT_BYTES:
-            raise MappingError(
-                f"The {noun} {path} is larger than {MAX_DOCUMENT_BYTES >> 20} MB.", "Check the path."
-            )
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise MappingError(f"The {noun} {path} is not UTF-8 text.", "Save it as Turtle in UTF-8.") from None
-    except OSError as error:
-        raise MappingError(f"Cannot read the {noun} {path}: {error.strerror}.", "Check the path.") from None
+        pipeline, notes = plan_mapped(current, feed.name, feed.database)
+    except MappingError as error:
+        if not current.jobs:
+            raise
+        hint = f"{error.hint} Edit your mapping to match the source, and give it again with --mapping."
+        raise MappingError(error.cause, hint.strip()) from None
+    return Draft(pipeline, feed.selection, None, notes)
+
+
+def _plan_generated(current: Pipeline, feed: Feed, once: Once) -> Draft:
+    recorded, settings = deepcopy(current.recorded), current.settings
+    earlier = {each.class_name: each for each in current.bindings.values() if each.source == feed.name}
+    found = survey(feed, recorded, earlier, once.renames)
+    tables, removed = _wanted_tables(found, feed, recorded, settings.removed_jobs)
+    evolution = Evolution(
+        recorded,
+        merge_types=settings.on_type_mismatch == "merge",
+        keep_keys=not once.regenerate_mappings,
+        reads_as=partial(reads_as, feed.database),
+    )
+    if once.regenerate_model:
+        evolution.retire_all()
+    known = {table.id: found.classes[table.id] for table in tables if table.id in found.classes}
+    bound = [
+        _with_withheld(each, recorded, found)
+        for each in evolution.bind(feed.name, tables, found.reflection.whole, known)
+    ]
+    if feed.name in settings.merged_sources:
+        bound = [replace(each, row_path="") for each in bound]
+    bindings, helpers = with_replacements(current, bound, feed.database, found.selection)
+    gone: dict[str, Gone] = {}
+    for name, binding in current.bindings.items():
+        if name in bindings or name in removed or once.regenerate_mappings:
+            continue
+        if binding.source == feed.name:
+            if kept := _without_table(binding, current, recorded, found):
+                bindings[name], gone[name] = kept, "table gone"
+        elif name in current.gone or not recorded.has(binding.class_name):
+            bindings[name], gone[name] = binding, current.gone.get(name, "class gone")
+        else:
+            bindings[name] = evolution.refreshed(binding)
+    pipeline = replace(
+        current,
+        settings=settings.changed(removed_jobs=removed),
+        sources=(feed.name,) if once.regenerate_mappings else current.sources,
+        recorded=recorded,
+        gone=gone,
+    )
+    notes = (*found.notes, *_gone_notes(gone, pipeline))
+    return Draft(pipeline.regenerated(bindings, helpers), found.selection, found.reflection, notes)
+
+
+def _wanted_tables(
+    found: Survey, feed: Feed, recorded: Recorded, removed_jobs: Sequence[str]
+) -> tuple[list[Table], tuple[str, ...]]:
+    """The tables that get a job, and the jobs that stay removed. Asking for a table brings one back."""
+    jobs = {table: recorded.classes[name].tables[feed.name].job for table, name in found.classes.items()}
+    default = found.reflection.default_schema
+    asked_for = {
+        job
+        for (schema, table), job in jobs.items()
+        if any(matches(pattern, (schema or default, table)) for pattern in feed.new.tables)
+    }
+    removed = tuple(name for name in removed_jobs if name not in asked_for)
+    return [table for table in found.reflection.tables if jobs.get(table.id) not in removed], removed
+
+
+def _with_withheld(binding: Binding, recorded: Recorded, found: Survey) -> Binding:
+    """The binding with the members that must leave published rows too, even if the job is not run."""
+    table, default = binding.table, found.reflection.default_schema
+    read = found.selection.narrow(table, default, []).by_name
+    withheld = (
+        member
+        for member, column in recorded.classes[binding.class_name].tables[binding.source].current().items()
+        if column not in read
+        and (column in table.by_name or found.selection.excludes_column(table, column, default))
+    )
+    return replace(binding, withheld=tuple(withheld))
+
+
+def _without_table(binding: Binding, current: Pipeline, recorded: Recorded, found: Survey) -> Binding | None:
+    """What is left of a binding that got no table, unless that is because the user no longer selects it."""
+    table, reflection = binding.table, found.reflection
+    if table.id in reflection.existing or not found.selection.covers(table, reflection.default_schema):
+        return None
+    marked = _with_withheld(binding, recorded, found)
+    # Rows cannot be given new IRIs without their table, so excluding the key takes the whole job.
+    return None if current.jobs[binding.job].is_named_by(marked.withheld) else marked.without(marked.withheld)
+
+
+def _gone_notes(gone: Mapping[str, Gone], pipeline: Pipeline) -> Iterator[str]:
+    for name, reason in gone.items():
+        yield (
+            f"The {reason.split()[0]} of job {name} is gone. "
+            f"Its last data stays until `graphingest job remove {pipeline.dataset} {name}`."
+        )

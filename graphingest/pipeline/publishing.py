@@ -1,7 +1,7 @@
 """A run: its jobs' work, a new store generation, and the one commit that makes both the Default Edition."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Literal
@@ -11,18 +11,20 @@ from graphingest.graphs.components import Graph
 from graphingest.graphs.measures import count_triples, footprints
 from graphingest.model.description import Job
 from graphingest.pipeline.collector import collect, exclusive_work
+from graphingest.pipeline.describing import tied_jobs
 from graphingest.pipeline.drift import find_drift
 from graphingest.pipeline.job_work import JobWork
 from graphingest.pipeline.locations import known_source
 from graphingest.pipeline.maintenance import open_graph_store
+from graphingest.pipeline.plans import edit_notes
 from graphingest.pipeline.run_folder import write_description
 from graphingest.progress import Progress
 from graphingest.records import datasets, editions, runs
-from graphingest.records.datasets import Pipeline
 from graphingest.records.files import keep_files
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.pipelines import Pipeline, load_pipeline, save_pipeline
 from graphingest.records.runs import JobRun, Run
-from graphingest.records.sources import current_schemas, get_source
+from graphingest.records.sources import SourceInfo, get_source
 from graphingest.storage.faults import storage_faults
 
 OnFailure = Literal["keep", "exclude"]
@@ -34,38 +36,54 @@ def publish(
     """Run the named jobs, or all, with the mappings as they are."""
     with exclusive_work(folder, progress):
         with folder.transaction() as connection:
-            pipeline = datasets.load_pipeline(connection, dataset)
-            source = get_source(connection, pipeline.source)
-            chosen = dict.fromkeys(
+            pipeline = load_pipeline(connection, dataset)
+            feeding = {name: get_source(connection, name) for name in pipeline.sources}
+            chosen = [
                 name if name in pipeline.jobs else datasets.find_job(connection, dataset, name).name
                 for name in names
-            )
-            schemas = current_schemas(connection, source.name).values()
-        if gone := pipeline.gone & chosen.keys():
+            ]
+        for name in pipeline.gone.keys() & chosen:
             raise UsageError(
-                f"The table of job {min(gone)} is gone.",
+                f"The {pipeline.gone[name].split()[0]} of job {name} is gone.",
                 "Its last data stays until `graphingest job remove`.",
             )
-        jobs = [
-            job
-            for name, job in pipeline.jobs.items()
-            if name not in pipeline.gone and (not chosen or chosen.keys() & {name, *job.mapping.follows})
-        ]
-        recorded = {table.id: table for version in schemas for table in version.schema.tables}
 
         def read(work: JobWork) -> None:
-            with known_source(folder, source).open() as database:
-                drift = find_drift(
-                    jobs,
-                    recorded,
-                    database,
-                    source.name if source.name == dataset else f"{source.name} --dataset {dataset}",
+            tied = tied_jobs(pipeline, work.previous, chosen) if chosen else {}
+            for needed, needing in tied.items():
+                work.notes.append(
+                    f"Job {needed} is run too, so that its links with {needing} reach their rows."
                 )
-                work.failures |= drift.faults
-                work.notes += drift.notes
-                work.read(drift.runnable, database)
+            work.notes += edit_notes(pipeline)
+            jobs = _with_followers(pipeline, [*chosen, *tied])
+            for source in feeding.values():
+                own = [job for job in jobs if job.source == source.name]
+                try:
+                    if own:
+                        _read_source(folder, source, own, work, dataset)
+                except SourceError as error:
+                    if len(own) == len(jobs):
+                        raise
+                    work.failures |= {job.name: str(error) for job in own}
 
+        jobs = _with_followers(pipeline, chosen)
         return execute_run(folder, pipeline, jobs, read, progress, drop_failed=on_failure == "exclude")
+
+
+def _with_followers(pipeline: Pipeline, chosen: Collection[str]) -> list[Job]:
+    wanted = set(chosen)
+    return [job for name, job in pipeline.live.items() if not wanted or wanted & {name, *job.mapping.follows}]
+
+
+def _read_source(
+    folder: WorkspaceFolder, source: SourceInfo, jobs: Sequence[Job], work: JobWork, dataset: str
+) -> None:
+    arguments = source.name if source.settings.dataset == dataset else f"{source.name} --dataset {dataset}"
+    with known_source(folder, source).open() as database:
+        drift = find_drift(jobs, database, f"graphingest ingest {arguments}")
+        work.failures |= drift.faults
+        work.notes += drift.notes
+        work.read(drift.runnable, database)
 
 
 def execute_run(
@@ -76,9 +94,12 @@ def execute_run(
     progress: Progress,
     *,
     drop_failed: bool = False,
-    save_pipeline: bool = False,
+    cause: str | None = None,
 ) -> Run:
-    """Make the next Default Edition from what `read` loads. The caller is the workspace's writer."""
+    """Make the next Default Edition from what `read` loads. The caller is the workspace's writer.
+
+    Given a `cause`, the same commit saves the pipeline.
+    """
     start = time.perf_counter()
     with folder.transaction(write=True) as connection:
         run = runs.begin_run(connection, pipeline.dataset)
@@ -92,8 +113,8 @@ def execute_run(
         work = JobWork(run, pipeline, old.components if old else (), store.engine, progress)
         read(work)
         components = work.components(drop_failed=drop_failed)
-        iri = pipeline.vocabulary.namespace.default_edition
-        new = Graph(iri, pipeline.vocabulary, components, count_triples(components, store.engine))
+        iri, vocabulary = pipeline.namespace.default_edition, pipeline.vocabulary([c.job for c in components])
+        new = Graph(iri, vocabulary, components, count_triples(components, store.engine))
         files = write_description(run, new, folder.data)
         synced = store.sync(old, new)
         outcomes = work.outcomes()
@@ -108,10 +129,10 @@ def execute_run(
             jobs=outcomes,
         )
         with folder.transaction(write=True) as connection:
-            if save_pipeline:
-                datasets.save_pipeline(connection, pipeline)
+            if cause:
+                save_pipeline(connection, pipeline, cause)
             edition = editions.save_default_edition(connection, new, run.number, footprints(new))
-            editions.save_generation(connection, synced.generation, {iri: edition})
+            editions.save_generation(connection, synced.generation, {(old or new).iri: None, iri: edition})
             keep_files(connection, files, run=run.number)
             runs.finish_run(connection, finished)
     return finished

@@ -5,14 +5,15 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from graphingest.errors import ConflictError
-from graphingest.model.generation import without_links
 from graphingest.pipeline.collector import exclusive_work
+from graphingest.pipeline.joins import without_joins
 from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.pipeline.publishing import execute_run
 from graphingest.progress import Progress
 from graphingest.records import datasets, editions, runs, sources
 from graphingest.records.files import request_sweeps_of
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.pipelines import load_pipeline, save_pipeline
 
 
 def remove_source(folder: WorkspaceFolder, name: str, progress: Progress) -> None:
@@ -43,28 +44,25 @@ def remove_job(folder: WorkspaceFolder, dataset: str, name: str, progress: Progr
     """Take a job out of its pipeline. A run that reads nothing takes its data out of the edition."""
     with exclusive_work(folder, progress):
         with folder.transaction() as connection:
-            current = datasets.load_pipeline(connection, dataset)
+            current = load_pipeline(connection, dataset)
             name = datasets.find_job(connection, dataset, name).name
             is_published = editions.default_edition(connection, dataset) is not None
-        namespace = current.vocabulary.namespace
-        pipeline = replace(
-            current,
-            settings=current.settings.changed(removed_jobs=(*current.settings.removed_jobs, name)),
-            jobs={
-                other: without_links(job, {name}, namespace)
-                for other, job in current.jobs.items()
-                if name not in (other, *job.mapping.follows)
-            },
-            gone=current.gone - {name},
-        )
-        if is_published:
-            note = f"Job {name} was removed."
-            execute_run(
-                folder, pipeline, (), lambda work: work.notes.append(note), progress, save_pipeline=True
+        if (job := current.jobs[name]).mapping.follows and current.edits.mapping is None:
+            owner = job.mapping.follows[0]
+            raise ConflictError(
+                f"Job {name} is part of your mapping for job {owner}.", "Change that mapping."
             )
+        settings = current.settings.changed(removed_jobs=(*current.settings.removed_jobs, name))
+        pipeline = replace(current, settings=settings).regenerated(
+            {other: binding for other, binding in current.bindings.items() if other != name},
+            {other: without_joins(job, {name}) for other, job in current.jobs.items() if other != name},
+        )
+        cause, note = f"job remove {name}", f"Job {name} was removed."
+        if is_published:
+            execute_run(folder, pipeline, (), lambda work: work.notes.append(note), progress, cause=cause)
         else:
             with folder.transaction(write=True) as connection:
-                datasets.save_pipeline(connection, pipeline)
+                save_pipeline(connection, pipeline, cause)
 
 
 def remove_run(folder: WorkspaceFolder, number: int, progress: Progress) -> None:
@@ -73,7 +71,7 @@ def remove_run(folder: WorkspaceFolder, number: int, progress: Progress) -> None
         dataset = _require_past(connection, number)
         request_sweeps_of(connection, dataset)
         runs.delete_run(connection, number)
-        editions.delete_unused_components(connection, dataset)
+        editions.delete_unused_parts(connection, dataset)
 
 
 def _require_past(connection: sa.Connection, number: int) -> str:

@@ -1,13 +1,24 @@
 """What ingest and convert are asked to do, and what they report."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphingest.pipeline.plans import Plan
 from graphingest.records.runs import Run
 from graphingest.sources.selection import Selection
 from graphingest.storage.misfits import Misfits
 from graphingest.storage.output import Output
+
+
+@dataclass(frozen=True)
+class Proceeding:
+    """How far to go once the plan is made."""
+
+    dry_run: bool = False
+    allow_breaking: bool = False
+    publish: bool = True
 
 
 @dataclass(frozen=True)
@@ -18,20 +29,22 @@ class IngestRequest:
     name: str | None
     dataset: str | None
     selection: Selection
-    base_iri: str | None
+    settings: Mapping[str, object]
     mapping: Path | None
     model: Path | None
-    ntriples: bool | None
-    publish: bool
+    merge_rows: bool | None
+    regenerate_model: bool
+    regenerate_mappings: bool
+    renames: Mapping[str, str]
+    proceeding: Proceeding
 
 
 @dataclass(frozen=True)
 class Ingested:
     """What an ingest did. `run` is None if it did not publish."""
 
-    source: str
-    dataset: str
-    notes: tuple[str, ...]
+    sources: tuple[str, ...]
+    plan: Plan
     run: Run | None
 
 

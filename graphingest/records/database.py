@@ -71,9 +71,9 @@ class Records:
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def to_json(value: object) -> str:
-    """A dataclass or a settings model as a stored document."""
-    return _adapter(type(value)).dump_json(value, exclude_defaults=True).decode()
+def to_json(value: object, kind: object = None) -> str:
+    """A dataclass or a settings model as a stored document. A collection needs its `kind`."""
+    return _adapter(kind or type(value)).dump_json(value, exclude_defaults=True).decode()
 
 
 def from_json(kind: type[Document], document: str) -> Document:

@@ -37,7 +37,11 @@ def load_edition(connection: sa.Connection, edition: int) -> Graph:
     own, members = tables.components.c, tables.edition_components
     query = sa.select(own.document).join(members).where(members.c.edition == edition).order_by(own.job)
     components = tuple(from_json(Component, document) for document in connection.scalars(query))
-    return Graph(row.iri, from_json(Vocabulary, row.vocabulary), components, row.triples)
+    shared = tables.vocabularies.c
+    vocabulary = connection.execute(
+        sa.select(shared.document).where(shared.id == row.vocabulary)
+    ).scalar_one()
+    return Graph(row.iri, from_json(Vocabulary, vocabulary), components, row.triples)
 
 
 def default_edition(connection: sa.Connection, dataset: str) -> int | None:
@@ -61,7 +65,10 @@ def save_default_edition(
     """Record the edition that a run made, with the components that are new, and move the pointer to it."""
     dataset = graph.vocabulary.namespace.dataset
     row = {"dataset": dataset, "run": run, "iri": graph.iri, "triples": graph.triples}
-    documents = {"vocabulary": to_json(graph.vocabulary), "footprints": json.dumps(footprints)}
+    documents = {
+        "vocabulary": _save_vocabulary(connection, graph.vocabulary),
+        "footprints": json.dumps(footprints),
+    }
     edition = connection.execute(tables.editions.insert(), row | documents).lastrowid
     own, members = tables.components.c, tables.edition_components
     previous = (
@@ -73,10 +80,18 @@ def save_default_edition(
     ids = [known.get(each.id) or _save_component(connection, dataset, each) for each in graph.components]
     if ids:
         connection.execute(members.insert(), [{"edition": edition, "component": each} for each in ids])
-    connection.execute(
-        tables.datasets.update().where(tables.datasets.c.name == dataset).values(default_edition=edition)
-    )
+    pointer = {"default_edition": edition, "base_iri": graph.vocabulary.namespace.base}
+    connection.execute(tables.datasets.update().where(tables.datasets.c.name == dataset).values(pointer))
     return edition
+
+
+def _save_vocabulary(connection: sa.Connection, vocabulary: Vocabulary) -> int:
+    own, row = (
+        tables.vocabularies.c,
+        {"dataset": vocabulary.namespace.dataset, "document": to_json(vocabulary)},
+    )
+    known: int | None = connection.scalar(sa.select(own.id).filter_by(**row))
+    return known or connection.execute(tables.vocabularies.insert(), row).lastrowid
 
 
 def _save_component(connection: sa.Connection, dataset: str, component: Component) -> int:
@@ -92,11 +107,14 @@ def _save_component(connection: sa.Connection, dataset: str, component: Componen
     return number
 
 
-def delete_unused_components(connection: sa.Connection, dataset: str) -> None:
-    """Forget the dataset's components that are in no edition."""
-    own = tables.components.c
-    is_used = sa.exists().where(tables.edition_components.c.component == own.id)
-    connection.execute(tables.components.delete().where(own.dataset == dataset, ~is_used))
+def delete_unused_parts(connection: sa.Connection, dataset: str) -> None:
+    """Forget the dataset's components and vocabularies that are in no edition."""
+    for parts, reference in (
+        (tables.components, tables.edition_components.c.component),
+        (tables.vocabularies, tables.editions.c.vocabulary),
+    ):
+        is_used = sa.exists().where(reference == parts.c.id)
+        connection.execute(parts.delete().where(parts.c.dataset == dataset, ~is_used))
 
 
 def load_footprints(connection: sa.Connection, graphs: Iterable[StoredGraph]) -> dict[str, list[Signature]]:
@@ -123,10 +141,12 @@ def current_generation(connection: sa.Connection) -> Generation:
     return Generation(connection.scalar(sa.select(tables.workspace.c.generation)), graphs)
 
 
-def save_generation(connection: sa.Connection, name: str, holding: Mapping[str, int] | None = None) -> None:
-    """Make a generation current. `holding` gives the edition of each graph in which it differs."""
+def save_generation(
+    connection: sa.Connection, name: str, holding: Mapping[str, int | None] | None = None
+) -> None:
+    """Make a generation current. `holding` gives the edition, if any, of each graph in which it differs."""
     connection.execute(tables.workspace.update().values(generation=name))
     for iri, edition in (holding or {}).items():
-        connection.execute(
-            tables.stored_graphs.insert().prefix_with("OR REPLACE"), {"iri": iri, "edition": edition}
-        )
+        connection.execute(tables.stored_graphs.delete().where(tables.stored_graphs.c.iri == iri))
+        if edition is not None:
+            connection.execute(tables.stored_graphs.insert(), {"iri": iri, "edition": edition})

@@ -1,9 +1,10 @@
 """The settings documents, which commands and the API edit."""
 
 import re
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError
 from pydantic import NonNegativeFloat as Seconds
 
 from graphingest.errors import UsageError, without_passwords
@@ -11,6 +12,9 @@ from graphingest.sources.selection import Selection
 from graphingest.terms.iris import is_absolute_iri
 
 DEFAULT_BASE_IRI = "https://graphingest.example/"
+Document = TypeVar("Document", bound=BaseModel)
+OnTypeMismatch = Literal["merge", "new-property"]
+BaseIri = Annotated[str, AfterValidator(lambda iri: checked_base(iri))]
 
 
 class Settings(BaseModel):
@@ -20,38 +24,48 @@ class Settings(BaseModel):
 
     def changed(self, **values: Any) -> Self:
         """A copy with the values that are not None."""
-        try:
-            return self.model_validate({**dict(self), **{k: v for k, v in values.items() if v is not None}})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise UsageError(f"The setting {fault['loc'][0]} is not valid: {fault['msg'].lower()}.") from None
+        given = validated(type(self), {name: value for name, value in values.items() if value is not None})
+        return self.model_copy(update={name: getattr(given, name) for name in given.model_fields_set})
+
+
+def validated(kind: type[Document], values: Mapping[str, object]) -> Document:
+    """The document with these values. Raises UsageError if one is not valid."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"][0].lower() + fault["msg"][1:]
+        raise UsageError(f"The setting {fault['loc'][0]} is not valid: {reason}.") from None
 
 
 class WorkspaceSettings(Settings):
     """`base_iri` is for datasets made from now on. Times are in seconds."""
 
-    base_iri: str = DEFAULT_BASE_IRI
+    base_iri: BaseIri = DEFAULT_BASE_IRI
     query_timeout: PositiveFloat = 60
     query_memory_mb: PositiveInt = 2048
     writer_wait: Seconds = 600
 
-    @field_validator("base_iri")
-    @classmethod
-    def _is_base(cls, iri: str) -> str:
-        return checked_base(iri)
-
 
 class SourceSettings(Settings):
-    """What is read from a source, and the schema that unqualified names meant at its first ingest."""
+    """What is read from a source, the schema that unqualified names mean, and the dataset it last fed."""
 
     selection: Selection = Selection()
     default_schema: str | None = None
+    dataset: str | None = None
 
 
 class DatasetSettings(Settings):
-    """`removed_jobs` stay out of the pipeline when the source is ingested again."""
+    """`base_iri` is for the next edition. `removed_jobs` stay out of the pipeline at the next ingest.
 
+    The rows of `merged_sources` get the IRIs that the first source's rows have for the same keys.
+    """
+
+    base_iri: BaseIri = ""
     ntriples: bool = True
+    on_type_mismatch: OnTypeMismatch = "merge"
+    fail_on_breaking: bool = False
+    merged_sources: tuple[str, ...] = ()
     removed_jobs: tuple[str, ...] = ()
 
 

@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
+from graphingest.changes import Change
 from graphingest.errors import NotFoundError
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
 from graphingest.records.settings import SourceSettings
+from graphingest.sources.comparison import compare_tables
 from graphingest.sources.schema import Schema
 
 
@@ -26,23 +28,24 @@ class SourceInfo:
 
 @dataclass(frozen=True)
 class SchemaVersion:
-    """A numbered snapshot of one schema."""
+    """A numbered snapshot of one schema, and how it differs from the one before."""
 
     version: int
     taken_at: datetime
     schema: Schema
+    changes: tuple[Change, ...]
 
 
 def list_sources(connection: sa.Connection, name: str | None = None) -> list[SourceInfo]:
     """All sources, or the one with this name if there is one."""
     query = tables.sources.select().order_by(tables.sources.c.name)
-    fed = sa.select(tables.datasets.c.name).order_by(tables.datasets.c.name)
+    fed = sa.select(tables.feeds.c.dataset).order_by(tables.feeds.c.dataset)
     return [
         SourceInfo(
             row.name,
             row.location,
             from_json(SourceSettings, row.settings),
-            tuple(connection.scalars(fed.where(tables.datasets.c.source == row.name))),
+            tuple(connection.scalars(fed.where(tables.feeds.c.source == row.name))),
         )
         for row in connection.execute(
             query if name is None else query.where(tables.sources.c.name == name)
@@ -78,29 +81,35 @@ def current_schemas(connection: sa.Connection, source: str) -> dict[str, SchemaV
     newest = sa.select(own.name, sa.func.max(own.version)).where(own.source == source).group_by(own.name)
     query = tables.schemas.select().where(own.source == source, sa.tuple_(own.name, own.version).in_(newest))
     return {
-        row.name: SchemaVersion(
-            row.version, datetime.fromisoformat(row.taken_at), from_json(Schema, row.document)
-        )
+        row.name: from_json(SchemaVersion, row.document)
         for row in connection.execute(query.order_by(own.name))
     }
 
 
+def schema_history(connection: sa.Connection, source: str) -> list[SchemaVersion]:
+    """All snapshots, by schema and then oldest first."""
+    own = tables.schemas.c
+    query = sa.select(own.document).where(own.source == source).order_by(own.name, own.version)
+    return [from_json(SchemaVersion, document) for document in connection.scalars(query)]
+
+
 def save_schemas(
     connection: sa.Connection, source: str, schemas: Iterable[Schema], default_schema: str
-) -> None:
-    """Give each schema that differs from its newest snapshot the next number."""
-    current = current_schemas(connection, source)
+) -> list[SchemaVersion]:
+    """Give each schema whose tables differ from its newest snapshot the next number. Gives the new ones."""
+    current, saved = current_schemas(connection, source), []
     for schema in schemas:
         name = "" if schema.name == default_schema else schema.name
         newest = current.get(name)
-        if newest is None or newest.schema != schema:
-            version = newest.version + 1 if newest else 1
-            taken_at = datetime.now(UTC).isoformat(timespec="seconds")
+        if newest is None or newest.schema.tables != schema.tables:
+            changes = compare_tables(newest.schema.tables if newest else (), schema.tables)
+            taken_at = datetime.now(UTC).replace(microsecond=0)
+            saved.append(SchemaVersion(newest.version + 1 if newest else 1, taken_at, schema, tuple(changes)))
             row = {
                 "source": source,
                 "name": name,
-                "version": version,
-                "taken_at": taken_at,
-                "document": to_json(schema),
+                "version": saved[-1].version,
+                "document": to_json(saved[-1]),
             }
             connection.execute(tables.schemas.insert(), row)
+    return saved

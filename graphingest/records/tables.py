@@ -32,29 +32,46 @@ schemas = sa.Table(
     _owner("source", "sources.name", key=True),
     _text("name", key=True),
     _integer("version", key=True),
-    _text("taken_at"),
     _text("document"),
 )
 datasets = sa.Table(
     "datasets",
     metadata,
     _text("name", key=True),
-    sa.Column("source", sa.ForeignKey("sources.name"), nullable=False),
     _text("prefix"),
+    # That of the Default Edition. The settings have the one for the next.
     _text("base_iri"),
     _text("settings"),
-    _text("vocabulary"),
-    _text("names"),
+    _text("recorded"),
+    _text("edits"),
     _integer("default_edition", nullable=True),
+)
+feeds = sa.Table(
+    "feeds",
+    metadata,
+    _owner("dataset", "datasets.name", key=True),
+    sa.Column("source", sa.ForeignKey("sources.name"), primary_key=True),
+    _integer("position"),
+)
+models = sa.Table(
+    "models",
+    metadata,
+    _owner("dataset", "datasets.name", key=True),
+    _integer("version", key=True),
+    _text("made_at"),
+    _text("cause"),
+    _text("changes"),
+    _text("document"),
 )
 jobs = sa.Table(
     "jobs",
     metadata,
     _owner("dataset", "datasets.name", key=True),
     _text("name", key=True),
+    _text("source"),
     _text("table_label"),
     _text("class_name", nullable=True),
-    sa.Column("gone", sa.Boolean, nullable=False),
+    _text("gone", nullable=True),
     sa.Column("failed", sa.Boolean, nullable=False),
     _text("document"),
 )
@@ -87,6 +104,10 @@ components = sa.Table(
     _integer("triples"),
     _text("document"),
 )
+# Editions share these, since an imported ontology can be large.
+vocabularies = sa.Table(
+    "vocabularies", metadata, _integer("id", key=True), _owner("dataset", "datasets.name"), _text("document")
+)
 editions = sa.Table(
     "editions",
     metadata,
@@ -95,7 +116,7 @@ editions = sa.Table(
     _owner("run", "runs.id", nullable=True),
     _text("iri"),
     _integer("triples"),
-    _text("vocabulary"),
+    _owner("vocabulary", "vocabularies.id"),
     _text("footprints"),
 )
 edition_components = sa.Table(

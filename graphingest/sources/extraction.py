@@ -28,7 +28,7 @@ def extract(extraction: Extraction, read: Reader, engine: Engine, stem: str, adv
     with closing(read(table)) as batches:
         rowset = write_rowset(counted(batches), types, engine.data, f"{stem}-unkeyed" if keyless else stem)
     if keyless:
-        return with_row_identity(rowset, engine, stem)
+        return with_row_identity(rowset, dict(extraction.first_names), engine, stem)
     if extraction.identity:
         _require_identity(rowset, extraction, engine)
         return replace(rowset, keys=(extraction.identity,))

@@ -1,5 +1,6 @@
 """Where a source is, kept apart from the secrets that open it."""
 
+import itertools
 import os
 import re
 from dataclasses import dataclass, field
@@ -33,8 +34,8 @@ class Location:
     given: str = field(repr=False)
 
     @classmethod
-    def parse(cls, source: str | os.PathLike[str]) -> "Location":
-        """The location that a user's argument names."""
+    def parse(cls, source: str | os.PathLike[str], beside: Path = Path()) -> "Location":
+        """The location that a user's argument names. A relative path starts at `beside`."""
         text = os.fspath(source)
         if text.startswith(("sqlite:", "sqlite+pysqlite:")) and not _VARIABLE.search(text):
             text = (cls(text).url().database or "").removeprefix("file:")
@@ -42,7 +43,7 @@ class Location:
             return cls(text)
         if re.search(r"(?i)\b(?:password|pwd)\s*=|:[^/@]+@", text) and not Path(text).exists():
             raise _malformed()
-        return cls(str(Path(text).expanduser().resolve()))
+        return cls(str((beside / Path(text).expanduser()).resolve()))
 
     @property
     def text(self) -> str:
@@ -53,6 +54,19 @@ class Location:
 
         text = _PASSWORD.sub(lambda match: hide(":", match), self.given)
         return _SECRET_OPTION.sub(lambda match: hide("=", match), text)
+
+    def with_variables(self, stem: str) -> str:
+        """`text` with a `${VARIABLE}` in place of each secret."""
+        numbers = itertools.count(1)
+
+        def variable(_: re.Match[str]) -> str:
+            return (
+                f"${{{stem}_PASSWORD}}"
+                if (number := next(numbers)) == 1
+                else f"${{{stem}_PASSWORD_{number}}}"
+            )
+
+        return re.sub(re.escape(_HIDDEN), variable, self.text) if self.has_secret else self.text
 
     @property
     def has_secret(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from graphingest.errors import NotFoundError, SourceError
 from graphingest.sources.databases.base import Database
@@ -19,9 +20,19 @@ class Reflection:
     existing: frozenset[TableId]
     notes: tuple[str, ...]
 
+    @cached_property
+    def whole(self) -> dict[TableId, Table]:
+        """The tables with all their columns."""
+        return {table.id: table for schema in self.schemas for table in schema.tables}
+
 
 def reflect(
-    database: Database, selection: Selection, new: Selection, published: Sequence[Table] = ()
+    database: Database,
+    selection: Selection,
+    new: Selection,
+    published: Sequence[Table] = (),
+    *,
+    may_be_empty: bool = False,
 ) -> Reflection:
     """Read the source's catalog. Each pattern in `new` must match something, since a typo could leak data.
 
@@ -65,7 +76,7 @@ def reflect(
         if not table.columns
     ]
     others = [name for name in available if name not in listings]
-    if not any(table.columns for table in narrowed):
+    if not may_be_empty and not any(table.columns for table in narrowed):
         hint = f"Choose one of its other schemas with --schema: {', '.join(others)}." if others else ""
         raise SourceError(
             f"The selection takes no table from {database.location.text}.",

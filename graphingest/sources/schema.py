@@ -9,6 +9,11 @@ from graphingest.terms.datatypes import Kind, ValueType
 TableId = tuple[str | None, str]
 
 
+def table_label(table: TableId) -> str:
+    """A table's name, with its schema unless that is the default one."""
+    return f"{table[0]}.{table[1]}" if table[0] else table[1]
+
+
 @dataclass(frozen=True)
 class ForeignKey:
     """Columns that refer to columns of a parent table."""
@@ -28,7 +33,10 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Column:
-    """A column. In a `loose` one, the database may take different spellings for equal (`abc` and `ABC`)."""
+    """A column. In a `loose` one, the database may take different spellings for equal (`abc` and `ABC`).
+
+    An `untyped` one declares no type and has no value to tell one from, so it is taken for text.
+    """
 
     name: str
     declared: str
@@ -38,6 +46,7 @@ class Column:
     comment: str | None = None
     loose: bool = False
     lookup: Lookup | None = None
+    untyped: bool = False
 
 
 # Read in place of real columns when a mapping needs only to know that there are rows.
@@ -68,7 +77,7 @@ class Table:
     @property
     def label(self) -> str:
         """The name for messages."""
-        return f"{self.schema}.{self.name}" if self.schema else self.name
+        return table_label(self.id)
 
     @property
     def keys(self) -> tuple[tuple[str, ...], ...]:
@@ -91,7 +100,11 @@ class Schema:
 
 @dataclass(frozen=True)
 class Extraction:
-    """What to read. `identity` names the columns that must tell all rows apart, if any must."""
+    """What to read. `identity` names the columns that must tell all rows apart, if any must.
+
+    `first_names` pairs each renamed column with its first name, under which it stays in a row's digest.
+    """
 
     table: Table
     identity: tuple[str, ...] = ()
+    first_names: tuple[tuple[str, str], ...] = ()

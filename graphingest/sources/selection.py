@@ -57,6 +57,23 @@ class Selection(BaseModel):
             ),
         )
 
+    def replaced(self, more: "Selection") -> "Selection":
+        """Like `extended`, but schemas and tables that `more` names take the place of those named before."""
+        update: dict[str, object] = {}
+        if more.schemas:
+            update |= {"default_schema": False, "schemas": more.schemas}
+        if more.schemas or more.tables:
+            update |= {"all_tables": not more.tables, "tables": more.tables}
+        return self.extended(more).model_copy(update=update)
+
+    def covers(self, table: Table, default_schema: str) -> bool:
+        """Whether the table would be read if the source had it."""
+        schema = table.schema or default_schema
+        is_chosen = (self.default_schema and not table.schema) or any(
+            matches(p, (schema,)) for p in self.schemas
+        )
+        return self.takes_table(schema, table.name, on_request=table.is_view or not is_chosen)
+
     def excludes_table(self, schema: str, table: str) -> bool:
         """Whether an exclude pattern matches the table."""
         return any(matches(pattern, (schema, table)) for pattern in self.exclude_tables)

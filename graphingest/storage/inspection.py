@@ -1,11 +1,11 @@
 """Questions about stored rows: are keys unique, which values do not fit, did anything change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from graphingest.storage.engine import Engine
 from graphingest.storage.misfits import MisfitExample, Misfits
-from graphingest.storage.rowsets import DERIVED, ColumnSql, Rowset, rowset_sql, same_values_sql
+from graphingest.storage.rowsets import ColumnSql, Rowset, rowset_sql, same_values_sql
 
 _EXAMPLES = 5
 _EXAMPLE_LENGTH = 80
@@ -27,13 +27,18 @@ def repeated_key(rowset: Rowset, key: Sequence[str], engine: Engine) -> str | No
     return ", ".join(found[0]) if found else None
 
 
-def find_misfits(rowset: Rowset, table: str, engine: Engine) -> tuple[Misfits, ...]:
-    """A report for each column that has values that do not fit."""
+def find_misfits(
+    rowset: Rowset, table: str, engine: Engine, published: Mapping[str, tuple[str, str]]
+) -> tuple[Misfits, ...]:
+    """A report for each column that has values that do not fit.
+
+    `published` has the stored columns to look at, each with the source's column and what is expected of it.
+    """
     key_columns = _columns(rowset, rowset.keys[0] if rowset.keys else ())
     key = f"concat_ws('/', {', '.join(column.lexical for column in key_columns)})" if key_columns else "''"
     reports = []
     for column in rowset.columns:
-        if column.misfits and not column.name.startswith(DERIVED):
+        if column.misfits and column.name in published:
             sql = ColumnSql(column, "r")
             found = engine.rows(
                 f"SELECT {key}, left({sql.lexical}, {_EXAMPLE_LENGTH}) "
@@ -41,7 +46,7 @@ def find_misfits(rowset: Rowset, table: str, engine: Engine) -> tuple[Misfits, .
                 f"WHERE {sql.misfit} ORDER BY ALL LIMIT {_EXAMPLES}"
             )
             examples = tuple(MisfitExample(*row) for row in found)
-            reports.append(Misfits(table, column.name, f"xsd:{column.type.kind}", column.misfits, examples))
+            reports.append(Misfits(table, *published[column.name], column.misfits, examples))
     return tuple(reports)
 
 

@@ -1,6 +1,8 @@
 """Rowsets: immutable versions of a table, and the SQL that reads them."""
 
 import glob
+import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +19,7 @@ if TYPE_CHECKING:  # Queries load rowset descriptions, and must not load DuckDB 
 # No database allows NUL in a name, so columns that graphingest adds cannot collide with a source's.
 DERIVED = "\0"
 ROW_IDENTITY = DERIVED + "row"
+CONVERTED = DERIVED + "converted "
 EXACT_SUFFIX = ":exact"
 MISFIT_SUFFIX = ":text"
 _VECTOR_ROWS = 2048  # How many rows DuckDB works on at once.
@@ -42,6 +45,25 @@ class StoredColumn:
         """The Parquet fields that hold this column."""
         companions = ((EXACT_SUFFIX, self.exact), (MISFIT_SUFFIX, self.misfits))
         return [self.field, *(self.field + suffix for suffix, count in companions if count)]
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """A column to store beside `column`: its values as `kind`, or the IRI that `codes` pairs with each.
+
+    With `unmatched`, it holds instead the values that `codes` lacks, as values that do not fit.
+    """
+
+    column: str
+    kind: Kind
+    codes: tuple[tuple[str, str], ...] = ()
+    unmatched: bool = False
+
+    @cached_property
+    def name(self) -> str:
+        """The name under which the column is stored, which changes with its contents."""
+        digest = hashlib.sha256(json.dumps([self.codes, self.unmatched]).encode()).hexdigest()[:16]
+        return f"{CONVERTED}{self.column} {digest if self.codes else self.kind}"
 
 
 @dataclass(frozen=True)

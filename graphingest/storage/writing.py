@@ -1,9 +1,9 @@
 """Writes batches of values as a rowset's Parquet files."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -53,19 +53,20 @@ def write_rowset(
         writer.close()
 
 
-def with_row_identity(rowset: Rowset, engine: Engine, stem: str) -> Rowset:
-    """A copy of a keyless rowset with a key: a digest of each row's values, and which such row it is."""
-    # Names are part of the digest and NULLs are not, so a new column that is empty changes no identity.
-    columns = [ColumnSql(column, "r") for column in sorted(rowset.columns, key=lambda column: column.name)]
-    values = ", ".join(
-        f"to_json({sql_string(each.column.name)}) || to_json({each.lexical})" for each in columns
-    )
-    sql = (
-        'SELECT * EXCLUDE (":digest"), ":digest" || \'-\' || row_number() OVER (PARTITION BY ":digest") '
-        f'AS ":row" FROM (SELECT *, md5(concat({values})) AS ":digest" '
-        f"FROM {rowset_sql(rowset, engine)} r)"
-    )
-    types = {column.name: column.type for column in rowset.columns} | {ROW_IDENTITY: ValueType(Kind.STRING)}
+@dataclass(frozen=True)
+class AddedColumn:
+    """A column that a query gives as the text `field`."""
+
+    name: str
+    type: ValueType
+    field: str
+    values: Callable[[pa.Array], Values] = Values
+
+
+def with_columns_added(
+    rowset: Rowset, sql: str, added: Sequence[AddedColumn], engine: Engine, stem: str
+) -> Rowset:
+    """A copy of a rowset with further columns. `sql` gives the rowset's fields and the added ones."""
 
     def values_of(batch: pa.RecordBatch, column: StoredColumn) -> Values:
         def companion(field: str) -> pa.Array | None:
@@ -74,11 +75,32 @@ def with_row_identity(rowset: Rowset, engine: Engine, stem: str) -> Rowset:
         typed = batch[column.field].cast(arrow_type(column.type))
         return Values(typed, companion(column.field + MISFIT_SUFFIX), companion(column.field + EXACT_SUFFIX))
 
+    types = {column.name: column.type for column in rowset.columns} | {new.name: new.type for new in added}
     batches = (
-        [*(values_of(batch, column) for column in rowset.columns), Values(batch[":row"].cast(pa.string()))]
+        [
+            *(values_of(batch, column) for column in rowset.columns),
+            *(new.values(batch[new.field].cast(pa.string())) for new in added),
+        ]
         for batch in engine.batches(sql, rows_per_batch(rowset.row_bytes))
     )
-    return replace(write_rowset(batches, types, engine.data, stem), keys=((ROW_IDENTITY,),))
+    return replace(write_rowset(batches, types, engine.data, stem), keys=rowset.keys)
+
+
+def with_row_identity(rowset: Rowset, first_names: Mapping[str, str], engine: Engine, stem: str) -> Rowset:
+    """A copy of a keyless rowset with a key: a digest of each row's values, and which such row it is."""
+    # Names are part of the digest and NULLs are not, so a new column that is empty changes no identity.
+    named = [(first_names.get(column.name, column.name), column) for column in rowset.columns]
+    values = ", ".join(
+        f"to_json({sql_string(name)}) || to_json({ColumnSql(column, 'r').lexical})"
+        for name, column in sorted(named, key=lambda pair: pair[0])
+    )
+    sql = (
+        'SELECT * EXCLUDE (":digest"), ":digest" || \'-\' || row_number() OVER (PARTITION BY ":digest") '
+        f'AS ":row" FROM (SELECT *, md5(concat({values})) AS ":digest" '
+        f"FROM {rowset_sql(rowset, engine)} r)"
+    )
+    identity = AddedColumn(ROW_IDENTITY, ValueType(Kind.STRING), ":row")
+    return replace(with_columns_added(rowset, sql, [identity], engine, stem), keys=((ROW_IDENTITY,),))
 
 
 class _RowsetWriter:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from pyoxigraph import NamedNode, Store
+from pyoxigraph import NamedNode, Quad, Store
 
 from graphingest.graphs.components import Graph, model_graph_iri
 from graphingest.graphs.delta import Delta, Triples, delta
 from graphingest.mapping.statements import compile_rules
+from graphingest.model.classes import classes_of
 from graphingest.model.description import ClassDefinition
-from graphingest.model.documents import class_quads, common_quads, definitions_of, model_turtle
+from graphingest.model.documents import class_quads, common_quads
 from graphingest.progress import Progress
 from graphingest.records.editions import Generation
 from graphingest.storage.engine import Engine
@@ -44,8 +45,11 @@ class GraphStore:
     def sync(self, old: Graph | None, new: Graph | None) -> Synced:
         """Replace the graph `old`, which the store holds, with `new`. None stands for no graph."""
         with self.progress.task("Comparing editions"):
+            stays = old is not None and new is not None and old.iri == new.iri
             change = (
-                delta(old, new, self.engine) if old and new else Delta(self._whole(old), self._whole(new))
+                delta(old, new, self.engine)
+                if old and new and stays
+                else Delta(self._whole(old), self._whole(new))
             )
         counts = change.added.count, change.removed.count
         others = [graph for graph in self.current.graphs if not old or graph.iri != old.iri]
@@ -54,11 +58,17 @@ class GraphStore:
         previous = self._readable_generation()
         if not previous or cost_afresh < cost_of_change:
             return Synced(self._build([graph.edition for graph in others], new), *counts)
-        if old and new and not any(counts) and _same_model(old, new):
+        if stays and not any(counts) and _ModelGraph.of(old) == _ModelGraph.of(new):
             return Synced(previous, *counts)
-        return Synced(
-            write_generation(self.root, previous, lambda draft: self._apply(draft, old, new, change)), *counts
-        )
+
+        def fill(draft: Draft) -> None:
+            if old and new and not stays:
+                self._apply(draft, old, None, Delta(removed=change.removed))
+                self._apply(draft, None, new, Delta(added=change.added))
+            else:
+                self._apply(draft, old, new, change)
+
+        return Synced(write_generation(self.root, previous, fill), *counts)
 
     def rebuild(self) -> str:
         """A generation with the same graphs, loaded from the data store."""
@@ -106,27 +116,32 @@ class GraphStore:
             draft.store.flush()
 
 
-def _common_part(graph: Graph) -> str:
-    return model_turtle(graph.vocabulary, [job for job in graph.jobs if not job.definition])
+@dataclass(frozen=True)
+class _ModelGraph:
+    """An edition's model graph: its generated classes, and the rest."""
 
+    classes: frozenset[ClassDefinition] = frozenset()
+    common: frozenset[Quad] = frozenset()
 
-def _same_model(old: Graph, new: Graph) -> bool:
-    return _common_part(old) == _common_part(new) and definitions_of(old.jobs) == definitions_of(new.jobs)
+    @classmethod
+    def of(cls, graph: Graph | None) -> "_ModelGraph":
+        if graph is None:
+            return cls()
+        common = common_quads(graph.vocabulary, graph.jobs, NamedNode(model_graph_iri(graph.iri)))
+        return cls(frozenset(classes_of(graph.jobs, graph.vocabulary.unfilled)), frozenset(common))
 
 
 def _sync_model(store: Store, name: NamedNode, old: Graph | None, new: Graph) -> None:
-    namespace = new.vocabulary.namespace
-    held: set[ClassDefinition] = set()
-    quads = []
-    if old and _common_part(old) == _common_part(new):
-        held = set(definitions_of(old.jobs))
-    else:
-        if old:
-            store.clear_graph(name)
-        quads += common_quads(new.vocabulary, new.jobs, name)
-    wanted = set(definitions_of(new.jobs))
-    for definition in held - wanted:
+    namespace, held, wanted = new.vocabulary.namespace, _ModelGraph.of(old), _ModelGraph.of(new)
+    if held == wanted:
+        return
+    # A user's axiom can repeat a generated one, so it is not known what its removal would take along.
+    if held.common - wanted.common:
+        store.clear_graph(name)
+        held = _ModelGraph()
+    for definition in held.classes - wanted.classes:
         for quad in class_quads(definition, namespace, name):
             store.remove(quad)
-    quads += [quad for definition in wanted - held for quad in class_quads(definition, namespace, name)]
+    quads = [quad for each in wanted.classes - held.classes for quad in class_quads(each, namespace, name)]
+    quads += wanted.common
     (store.bulk_extend if len(quads) >= BULK_LINES else store.extend)(quads)

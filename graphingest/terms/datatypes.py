@@ -1,7 +1,10 @@
 """The kinds of value that a column can hold, and their XSD datatypes (R2RML 10.2)."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
+
+from pyoxigraph import Literal
 
 from graphingest.terms.namespaces import XSD
 
@@ -35,3 +38,25 @@ class ValueType:
     precision: int | None = None
     scale: int | None = None
     zoned: bool = False
+
+
+# Each kind holds the values of those before it, apart from a few that are then kept exactly, as text.
+_WIDENINGS = ((Kind.INTEGER, Kind.DOUBLE, Kind.DECIMAL), (Kind.DATE, Kind.DATETIME))
+
+
+def widest(one: Kind, other: Kind) -> Kind:
+    """The narrowest kind that holds the values of both."""
+    if one is other:
+        return one
+    chain = next((chain for chain in _WIDENINGS if one in chain and other in chain), None)
+    return max(one, other, key=chain.index) if chain else Kind.STRING
+
+
+def language_tag(text: str) -> str | None:
+    """The tag in small letters, or None if it is not valid."""
+    try:
+        tag = Literal("", language=text).language or ""
+    except ValueError:
+        return None
+    # BCP 47 has room for longer language subtags, but none is registered.
+    return tag if re.match(r"(?:[a-z]{2,3}|[ix])(?:-|$)", tag) else None

@@ -13,6 +13,7 @@ from graphingest.terms.quoting import rdf_string
 
 TYPE = RDF + "type"
 _LINE_WIDTH = 110
+_BARE = {XSD + "integer": "-?[0-9]+", XSD + "boolean": "true|false"}
 _LOCAL_NAME = re.compile(r"\w+(?:[.-]\w+)?", re.ASCII)
 
 
@@ -24,7 +25,7 @@ class Resource:
     statements: Sequence[tuple[str, "Value | None"]]
 
 
-Value = NamedNode | Literal | Resource | list[NamedNode]
+Value = NamedNode | Literal | Resource | list[NamedNode] | list[Resource]
 
 
 def text(value: str | None) -> Literal | None:
@@ -58,7 +59,7 @@ class _TurtleWriter:
         if isinstance(value, NamedNode):
             return self._iri(value.value)
         if isinstance(value, list):
-            return f"( {' '.join(self._iri(item.value) for item in value)} )"
+            return f"( {' '.join(self._value(item, depth) for item in value)} )"
         if isinstance(value, Literal):
             return self._literal(value)
         statements = self._statements(value, depth + 1)
@@ -70,8 +71,10 @@ class _TurtleWriter:
 
     def _literal(self, literal: Literal) -> str:
         datatype = literal.datatype.value
-        if datatype in (XSD + "integer", XSD + "boolean"):
+        if _BARE.get(datatype) and re.fullmatch(_BARE[datatype], literal.value):
             return literal.value
+        if literal.language:
+            return f"{rdf_string(literal.value)}@{literal.language}"
         if datatype == XSD + "string":
             return rdf_string(literal.value)
         return f"{rdf_string(literal.value)}^^{self._iri(datatype)}"

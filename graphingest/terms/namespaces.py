@@ -22,3 +22,11 @@ STANDARD_PREFIXES = {
     "skos": "http://www.w3.org/2004/02/skos/core#",
     "void": "http://rdfs.org/ns/void#",
 }
+
+
+def shortened(iri: str, model: str | None) -> str:
+    """The IRI as a query would write it, where `:` stands for the namespace `model`."""
+    for prefix, start in (("", model), *STANDARD_PREFIXES.items()):
+        if start and iri.startswith(start):
+            return f"{prefix}:{iri.removeprefix(start)}"
+    return f"<{iri}>"

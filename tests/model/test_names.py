@@ -47,6 +47,7 @@ def test_names_that_collide_are_distinct_and_never_change(ingest, sqlite):
     expected = {
         "T": "t",
         "T.id": "id",
+        "T.aB": "a b",
         "T.aB_2": "a_b",
         "T.aB_3": "A-b",
         "T.aB_4": "a.b",

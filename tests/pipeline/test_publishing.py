@@ -183,11 +183,13 @@ def test_the_data_of_a_table_that_is_gone_stays_until_its_job_is_removed(workspa
     assert subjects(shop, "Supplier") == []
 
 
-def test_removing_a_job_removes_its_rows_its_class_and_links_to_it(workspace, shop):
+def test_removing_a_job_removes_its_rows_and_links_to_it(workspace, shop):
     shop.jobs.remove("supplier")
     for _ in ("removed", "ingested again"):
         assert values(shop, "Product.supplier") == values(shop, "Supplier.name") == {}
-        assert not shop.query("ASK { GRAPH ?g { { :Supplier ?p ?o } UNION { ?s ?p :Supplier } } }")
+        assert shop.query(
+            "ASK { GRAPH ?g { :Supplier owl:deprecated true . :Product.supplier owl:deprecated true } }"
+        )
         workspace.ingest("shop")
     workspace.ingest("shop", tables="supplier")
     assert len(subjects(shop, "Supplier")) == 8 and values(shop, "Product.supplier")
@@ -263,8 +265,8 @@ def test_the_base_iri_comes_from_the_option_or_the_workspace(workspace, shop_fil
     )
     other = workspace.ingest("shop", dataset="other", base_iri="urn:x:").dataset
     assert other.query("ASK { <urn:x:other/Customer/1> a :Customer }")
-    with pytest.raises(ConflictError, match="base IRI"):
-        workspace.ingest("shop", dataset="other", base_iri="urn:y:")
+    assert workspace.ingest("shop", base_iri="urn:y:").plan.breaking
+    assert other.query("ASK { <urn:y:other/Customer/1> a :Customer }")
 
 
 def test_a_load_in_several_rounds_stores_every_triple(workspace, ingest, sqlite, monkeypatch):

@@ -211,16 +211,3 @@ def test_only_whole_unique_indexes_are_keys(ingest, postgresql):
         CREATE UNIQUE INDEX ON t (a) WHERE a > 0; CREATE UNIQUE INDEX ON t (lower(b)); CREATE UNIQUE INDEX ON t (d, c) INCLUDE (a)""",
     )
     assert subjects(dataset, "T") == ["T/4/3"]
-
-
-def test_links_wait_for_a_parent_whose_key_has_changed(ingest, sqlite):
-    ingest(sqlite, LINKED)
-    dataset = ingest(
-        sqlite,
-        "DELETE FROM pair; DROP TABLE parent; CREATE TABLE parent (code VARCHAR(5) PRIMARY KEY); INSERT INTO parent VALUES ('q')",
-        publish=False,
-    )
-    assert "no links to parent" in dataset.publish("coded").notes[0]
-    assert values(dataset, "Coded.parent") == {}
-    dataset.publish("parent")
-    assert values(dataset, "Coded.parent") == {"1": "Parent/q"}

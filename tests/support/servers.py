@@ -26,6 +26,10 @@ class Database:
     def __init__(self, kind, url, connect):
         self.kind, self.url, self.connect = kind, url, connect
 
+    @property
+    def path(self):
+        return Path(self.url)
+
     def run(self, script):
         with closing(self.connect()) as connection:
             if self.kind == "sqlite":

@@ -1,12 +1,13 @@
 """Reads term maps and templates (R2RML section 7). Column names stay as they are written."""
 
-import re
 from dataclasses import replace
 
 from pyoxigraph import Literal, NamedNode
 
 from graphingest.mapping.r2rml.graph import Node
 from graphingest.mapping.rules import Reference, TermKind, TermMap, constant_iri
+from graphingest.mapping.templates import Parts, always_gives_iris, filled, parse_template
+from graphingest.terms.datatypes import language_tag
 from graphingest.terms.iris import is_absolute_iri
 from graphingest.terms.namespaces import RDF, RR
 
@@ -17,9 +18,6 @@ _ALLOWED = {
     "object": set(TermKind),
     "graph": {TermKind.IRI},
 }
-_TEMPLATE_PART = re.compile(r"\{((?:\\.|[^{}\\])+)\}|((?:\\[{}\\]|[^{}\\])+)", re.DOTALL)
-# Past the authority, any escaped value leaves an IRI valid.
-_FIXED_START = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?://[^/?#]*[/?#]|(?!/))")
 
 
 def read_term_maps(node: Node, position: str, base: str) -> list[TermMap]:
@@ -89,46 +87,30 @@ def _term_type(node: Node, position: str) -> TermKind | None:
 def _language(node: Node) -> str | None:
     if (tag := node.text("language")) is None:
         return None
-    try:
-        language = Literal("", language=tag).language or ""
-    except ValueError:
-        language = ""
-    # BCP 47 has room for longer language subtags, but none is registered.
-    if not re.match(r"(?:[a-z]{2,3}|[ix])(?:-|$)", language):
+    if (language := language_tag(tag)) is None:
         raise node.fault(f'"{tag}" is not a valid language tag.', 'Use a BCP 47 tag such as "en" or "pt-BR".')
     return language
 
 
-def _template(node: Node, template: str) -> tuple[str | Reference, ...]:
-    parts: list[str | Reference] = []
-    at = 0
-    while at < len(template):
-        if not (match := _TEMPLATE_PART.match(template, at)):
-            raise node.fault(
-                f"the template {template!r} has a stray brace or backslash at character {at + 1}.",
-                "Put column names in braces, and a backslash before any other brace or backslash.",
-            )
-        text = re.sub(r"\\([{}\\])", r"\1", match[1] or match[2])
-        parts.append(Reference(text) if match[1] else text)
-        at = match.end()
-    return tuple(parts) or ("",)
+def _template(node: Node, template: str) -> Parts:
+    try:
+        return parse_template(template)
+    except ValueError as error:
+        raise node.fault(
+            f"{error}.", "Put column names in braces, and a backslash before any other brace or backslash."
+        ) from None
 
 
 def _with_base(node: Node, term: TermMap, base: str) -> TermMap:
     """Give the term a base unless every IRI that it can make is absolute and valid."""
     if not term.is_template:
         return replace(term, base=base)
-
-    def filled(value: str) -> str:
-        return "".join(part if isinstance(part, str) else value for part in term.parts)
-
-    start = term.parts[0] if isinstance(term.parts[0], str) else ""
-    # "g" is no hexadecimal digit, so a value cannot be completing a percent sign before it.
-    if _FIXED_START.match(start) and is_absolute_iri(filled("g")) and is_absolute_iri(filled("")):
+    if always_gives_iris(term.parts):
         return term
-    if not any(is_absolute_iri(prefix + filled(value)) for prefix in ("", base) for value in ("g", "20")):
+    samples = (prefix + filled(term.parts, value) for prefix in ("", base) for value in ("g", "20"))
+    if not any(map(is_absolute_iri, samples)):
         raise node.fault(
-            f"the template {filled('{…}')!r} cannot give a valid IRI.",
+            f"the template {filled(term.parts, '{…}')!r} cannot give a valid IRI.",
             "Percent-encode spaces and the like in its fixed text, or add rr:termType rr:Literal.",
         )
     return replace(term, base=base)

@@ -18,7 +18,7 @@ from graphingest.sources.databases.sqlite_types import declared_type, stored_typ
 from graphingest.sources.schema import Column, ForeignKey, Table
 from graphingest.sources.selection import Selection
 from graphingest.storage.writing import Batch
-from graphingest.terms.datatypes import ValueType
+from graphingest.terms.datatypes import Kind, ValueType
 
 # The tables in which the FTS and R*Tree modules keep a virtual table's data.
 _SHADOW = re.compile(r"(.+)_(?:data|idx|content|docsize|config|segments|segdir|stat|node|rowid|parent)")
@@ -113,12 +113,12 @@ class Sqlite(Database):
         for row in found:
             value_type, length = declared[row.name]
             nullable = not row.notnull and not row.pk
-            columns.append(
-                Column(row.name, row.type, value_type or stored[row.name], nullable, length, loose=loose)
-            )
+            known = value_type or stored[row.name]
+            column = Column(row.name, row.type, known or ValueType(Kind.STRING), nullable, length)
+            columns.append(replace(column, loose=loose, untyped=known is None))
         return columns
 
-    def _stored_types(self, table: str, names: Sequence[str]) -> dict[str, ValueType]:
+    def _stored_types(self, table: str, names: Sequence[str]) -> dict[str, ValueType | None]:
         """The types of these columns' values, found in one pass, since a view may be slow."""
         if not names:
             return {}

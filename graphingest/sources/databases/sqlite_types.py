@@ -30,9 +30,11 @@ def declared_type(declared: str) -> tuple[ValueType | None, int | None]:
     return ValueType(kind) if kind else None, sizes[0] if sizes and kind is Kind.STRING else None
 
 
-def stored_type(storage_classes: Collection[str]) -> ValueType:
+def stored_type(storage_classes: Collection[str]) -> ValueType | None:
     """The type of a column without a telling declaration, from what `typeof` gives for its values."""
     found = set(storage_classes) - {"null"}
+    if not found:
+        return None
     if found == {"integer"}:
         return ValueType(Kind.INTEGER)
     if found == {"real"}:

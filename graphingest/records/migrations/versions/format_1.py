@@ -29,25 +29,48 @@ def upgrade() -> None:
     op.create_table(
         "datasets",
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
         sa.Column("prefix", sa.Text(), nullable=False),
         sa.Column("base_iri", sa.Text(), nullable=False),
         sa.Column("settings", sa.Text(), nullable=False),
-        sa.Column("vocabulary", sa.Text(), nullable=False),
-        sa.Column("names", sa.Text(), nullable=False),
+        sa.Column("recorded", sa.Text(), nullable=False),
+        sa.Column("edits", sa.Text(), nullable=False),
         sa.Column("default_edition", sa.Integer(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["source"],
-            ["sources.name"],
-        ),
         sa.PrimaryKeyConstraint("name"),
     )
+    op.create_table(
+        "feeds",
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["source"], ["sources.name"]),
+        sa.PrimaryKeyConstraint("dataset", "source"),
+    )
+    op.create_table(
+        "models",
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("made_at", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("changes", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("dataset", "version"),
+    )
+    op.create_table(
+        "vocabularies",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_vocabularies_dataset"), "vocabularies", ["dataset"], unique=False)
     op.create_table(
         "schemas",
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
-        sa.Column("taken_at", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["source"], ["sources.name"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("source", "name", "version"),
@@ -69,9 +92,10 @@ def upgrade() -> None:
         "jobs",
         sa.Column("dataset", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
         sa.Column("table_label", sa.Text(), nullable=False),
         sa.Column("class_name", sa.Text(), nullable=True),
-        sa.Column("gone", sa.Boolean(), nullable=False),
+        sa.Column("gone", sa.Text(), nullable=True),
         sa.Column("failed", sa.Boolean(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
@@ -100,14 +124,16 @@ def upgrade() -> None:
         sa.Column("run", sa.Integer(), nullable=True),
         sa.Column("iri", sa.Text(), nullable=False),
         sa.Column("triples", sa.Integer(), nullable=False),
-        sa.Column("vocabulary", sa.Text(), nullable=False),
+        sa.Column("vocabulary", sa.Integer(), nullable=False),
         sa.Column("footprints", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["vocabulary"], ["vocabularies.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["run"], ["runs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_editions_dataset"), "editions", ["dataset"], unique=False)
     op.create_index(op.f("ix_editions_run"), "editions", ["run"], unique=False)
+    op.create_index(op.f("ix_editions_vocabulary"), "editions", ["vocabulary"], unique=False)
     op.create_table(
         "files",
         sa.Column("key", sa.Text(), nullable=False),

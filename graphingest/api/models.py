@@ -1,0 +1,184 @@
+"""The handle on a dataset's model: its terms, its versions and the user's edits."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from graphingest.api.context import Context, PathLike, Target
+from graphingest.changes import Change
+from graphingest.errors import NotFoundError, UsageError, suggest
+from graphingest.model.description import ClassDefinition
+from graphingest.model.edit_reports import EditInfo
+from graphingest.model.edits import NO_EDIT, VALUE_FIELDS, TermEdit
+from graphingest.model.lookup import find_term
+from graphingest.model.versions import compare_models
+from graphingest.pipeline.plans import Plan, report_edits
+from graphingest.records import datasets, models
+from graphingest.records.models import ModelVersion
+from graphingest.records.pipelines import Pipeline, load_pipeline
+from graphingest.records.settings import validated
+from graphingest.storage.faults import storage_faults
+from graphingest.storage.output import as_output
+from graphingest.terms.namespaces import shortened
+
+
+class TermChanges(TypedDict, total=False):
+    """What `Model.set` can change. None leaves a value as it is."""
+
+    name: str | None
+    iri: str | None
+    label: str | None
+    comment: str | None
+    type: str | None
+    language: str | None
+    codes: Mapping[str, str] | None
+    iri_template: str | None
+    ignored: bool | None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """One version of a model. Its own IRIs begin with `namespace`."""
+
+    version: int
+    namespace: str
+    classes: tuple[ClassDefinition, ...]
+    mapped_terms: Mapping[str, str]
+
+    def short(self, iri: str) -> str:
+        """An IRI as a query on this dataset would write it."""
+        return shortened(iri, self.namespace)
+
+
+class Model:
+    """A term is given as `Customer`, `Customer.name` or `table.column`. Edits show at the next publish."""
+
+    def __init__(self, context: Context, dataset: str) -> None:
+        self._context = context
+        self._dataset = dataset
+
+    def __repr__(self) -> str:
+        return f"<Model of {self._dataset}>"
+
+    def _pipeline(self) -> Pipeline:
+        with self._context.reading() as connection:
+            return load_pipeline(connection, self._dataset)
+
+    def info(self, version: int | None = None) -> ModelInfo:
+        """The classes and properties of the newest version, or of the one with this number."""
+        with self._context.reading() as connection:
+            dataset = datasets.get_dataset(connection, self._dataset)
+            number = models.newest_version(connection, self._dataset) if version is None else version
+            model = models.load_model(connection, self._dataset, number)
+        namespace = model.namespace.terms if model.namespace else dataset.namespace
+        return ModelInfo(number, namespace, model.classes, model.mapped)
+
+    def versions(self) -> list[ModelVersion]:
+        """All versions, oldest first, each with what changed in it."""
+        with self._context.reading() as connection:
+            return models.list_versions(connection, datasets.get_dataset(connection, self._dataset).name)
+
+    def history(self, term: str) -> list[ModelVersion]:
+        """The versions that changed a class or property, each with only that change."""
+        pipeline = self._pipeline()
+        name = find_term(pipeline.recorded, pipeline.terms, term)
+        own = ((each, tuple(c for c in each.changes if c.term == name)) for each in self.versions())
+        return [replace(version, changes=changes) for version, changes in own if changes]
+
+    def diff(self, old: int | None = None, new: int | None = None) -> list[Change]:
+        """How version `new` (the newest) differs from version `old` (the one before `new`)."""
+        with self._context.reading() as connection:
+            name = datasets.get_dataset(connection, self._dataset).name
+            new = models.newest_version(connection, name) if new is None else new
+            after = models.load_model(connection, name, new)
+            before = models.load_model(connection, name, max(new - 1, 0) if old is None else old)
+        return [change for change in compare_models(before, after) if change.action != "kept"]
+
+    @storage_faults()
+    def export(self, output: Target, *, part: str = "model", format: str | None = None) -> None:
+        """Write the model, the mapping or the shapes as they are now, with unpublished edits."""
+        from graphingest.pipeline.exporting import export
+
+        context = self._context
+        export(
+            context.folder, self._dataset, as_output(output), part, format, context.progress, upcoming=True
+        )
+
+    def edits(self) -> list[EditInfo]:
+        """All edits of the model and the jobs, each with why it does not apply, if it does not."""
+        return report_edits(self._pipeline())
+
+    def _edit(self, cause: str, change: Callable[[Pipeline], dict[str, object]]) -> Plan:
+        return self._context.edit(self._dataset, cause, lambda pipeline: pipeline.edited(**change(pipeline)))
+
+    def set(self, term: str, **changes: Unpack[TermChanges]) -> Plan:
+        """Edit a class or property. `codes` add to those given before.
+
+        One of `type`, `language`, `codes` and `iri_template` takes the place of another.
+        """
+        given = {field: value for field, value in changes.items() if value is not None}
+        if not given:
+            raise UsageError(f"Nothing is given to change in {term}.", "See `graphingest model set --help`.")
+
+        def change(pipeline: Pipeline) -> dict[str, object]:
+            name = find_term(pipeline.recorded, pipeline.terms, term)
+            old = pipeline.edits.terms.get(name, NO_EDIT)
+            replaces_values = not given.keys().isdisjoint(VALUE_FIELDS)
+            kept = {field: value for field, value in old if not (replaces_values and field in VALUE_FIELDS)}
+            codes = {"codes": {**old.codes, **more}} if (more := changes.get("codes")) else {}
+            return {"terms": pipeline.edits.terms | {name: validated(TermEdit, kept | given | codes)}}
+
+        return self._edit(f"model set {term}", change)
+
+    def reset(self, term: str, *fields: str) -> Plan:
+        """Take back these edits of a term, such as "label", or all of them."""
+        for field in {each.replace("-", "_") for each in fields} - TermEdit.model_fields.keys():
+            raise UsageError(f'An edit has no field "{field}".', suggest(field, TermEdit.model_fields))
+
+        def change(pipeline: Pipeline) -> dict[str, object]:
+            terms = dict(pipeline.edits.terms)
+            name = term if term in terms else find_term(pipeline.recorded, pipeline.terms, term)
+            old = terms.pop(name, NO_EDIT)
+            left = {
+                field: value for field, value in old if {field, field.replace("_", "-")}.isdisjoint(fields)
+            }
+            return {"terms": terms | {name: TermEdit(**left)} if fields else terms}
+
+        return self._edit(f"model reset {term}", change)
+
+    def add_axiom(self, turtle: str) -> Plan:
+        """Add statements to the model, such as `:Customer rdfs:subClassOf foaf:Agent`."""
+        return self._edit(
+            "model axiom", lambda pipeline: {"axioms": (*pipeline.edits.axioms, turtle.strip())}
+        )
+
+    def import_ontology(self, file: PathLike, *, name: str | None = None) -> Plan:
+        """Load an ontology, in place of an earlier one of the same name. Edits are checked against it."""
+        from graphingest.pipeline.documents import read_ontology_file
+
+        path = Path(file)
+
+        def change(pipeline: Pipeline) -> dict[str, object]:
+            text = read_ontology_file(path, pipeline.namespace)
+            return {"ontologies": pipeline.edits.ontologies | {name or path.stem: text}}
+
+        return self._edit(f"model import {path.name}", change)
+
+    def forget(self, name: str) -> Plan:
+        """Remove an imported ontology by its name, or an axiom by its text."""
+
+        def change(pipeline: Pipeline) -> dict[str, object]:
+            edits = pipeline.edits
+            axioms = tuple(
+                text for text in edits.axioms if text.rstrip(". ").split() != name.rstrip(". ").split()
+            )
+            if name not in edits.ontologies and axioms == edits.axioms:
+                known = [*edits.ontologies, *edits.axioms]
+                raise NotFoundError(f'The model has no ontology or axiom "{name}".', name=name, known=known)
+            return {
+                "axioms": axioms,
+                "ontologies": {k: text for k, text in edits.ontologies.items() if k != name},
+            }
+
+        return self._edit("model forget", change)

@@ -1,0 +1,57 @@
+"""The options that several commands share."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+def _patterns(name: str, description: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = Option(name, metavar="PATTERN", help=f"{description} Repeatable.")
+    return option
+
+
+Source = Annotated[
+    str, Argument(metavar="SOURCE", help="A SQLAlchemy URL, a SQLite file, or a known source's name.")
+]
+SourceName = Annotated[
+    str | None, Option("--name", metavar="NAME", help="The source's name. Default: the file's or database's.")
+]
+BaseIri = Annotated[str | None, Option("--base-iri", metavar="IRI", help="What IRIs begin with.")]
+Mapping = Annotated[
+    Path | None, Option("--mapping", metavar="FILE", help="Your own R2RML mapping, in Turtle.")
+]
+Schemas = Annotated[list[str] | None, _patterns("--schema", "Schemas to read in place of the default one.")]
+Tables = Annotated[list[str] | None, _patterns("--table", "Tables or views to read. Default: all tables.")]
+ExcludeTables = Annotated[list[str] | None, _patterns("--exclude-table", "Tables never to read.")]
+Columns = Annotated[
+    list[str] | None, _patterns("--column", "Columns to read, as TABLE.COLUMN. Default: all.")
+]
+ExcludeColumns = Annotated[list[str] | None, _patterns("--exclude-column", "Columns never to read.")]
+NTriples = Annotated[
+    bool | None, Option("--ntriples/--no-ntriples", help="Whether runs also write N-Triples files.")
+]
+FailOnBreaking = Annotated[
+    bool | None,
+    Option(
+        "--fail-on-breaking/--no-fail-on-breaking",
+        help="Whether a change that can break a query stops an ingest.",
+    ),
+]
+
+
+class _TypePolicy(Enum):
+    MERGE = "merge"
+    NEW_PROPERTY = "new-property"
+
+
+TypePolicy = Annotated[
+    _TypePolicy | None,
+    Option(
+        "--on-type-mismatch",
+        metavar="POLICY",
+        help="merge (widen the property, the default) or new-property.",
+    ),
+]

@@ -1,0 +1,91 @@
+"""How one table feeds one class: the generated part of a job, before the user's edits."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from graphingest.mapping.tables import TableMapping
+from graphingest.sources.schema import Column, ForeignKey, Table
+from graphingest.terms.datatypes import Kind
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A column with its member, and the property that it fills. `spellings` are all its names, if several."""
+
+    column: str
+    member: str
+    property: str
+    kind: Kind
+    spellings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class BoundLink:
+    """A foreign key. `columns` are read for it, and equal `parent_members` in the job `parent`."""
+
+    name: str
+    foreign_key: ForeignKey
+    columns: tuple[Column, ...]
+    parent: str
+    parent_members: tuple[str, ...]
+    parent_kinds: tuple[Kind, ...]
+    single: bool
+
+
+@dataclass(frozen=True)
+class Binding:
+    """`table` has all its columns, and `slots` those that are selected. Rows are named by the columns `key`.
+
+    A row's IRI has `row_path` before the class's name and `key_suffix` after it. `withheld` are members whose
+    columns the user has excluded. `replacement` is the user's own mapping for the job, as it last fitted the
+    source, and `misfit` says why it does not now.
+    """
+
+    job: str
+    source: str
+    class_name: str
+    table: Table
+    slots: tuple[Slot, ...]
+    links: tuple[BoundLink, ...]
+    key: tuple[str, ...]
+    key_suffix: str = ""
+    row_path: str = ""
+    withheld: tuple[str, ...] = ()
+    replacement: TableMapping | None = None
+    misfit: str = ""
+
+    @cached_property
+    def by_member(self) -> dict[str, Slot]:
+        """The slots by member."""
+        return {slot.member: slot for slot in self.slots}
+
+    def find_column(self, name: str) -> str | None:
+        """The selected column that a user's text means: by any name that it has had, and in any case."""
+        exact = [slot.column for slot in self.slots if slot.column == name]
+        earlier = [slot.column for slot in self.slots if name in slot.spellings]
+        alike = [
+            slot.column
+            for slot in self.slots
+            if name.casefold() in map(str.casefold, slot.spellings or [slot.column])
+        ]
+        found = exact or earlier or alike
+        return found[0] if len(found) == 1 else None
+
+    def kinds(self, members: tuple[str, ...]) -> tuple[Kind, ...] | None:
+        """The kinds of these members' columns, if the table has them all."""
+        if not self.by_member.keys() >= set(members):
+            return None
+        return tuple(self.table.by_name[self.by_member[member].column].type.kind for member in members)
+
+    def without(self, members: Collection[str]) -> "Binding":
+        """The binding with nothing that comes from these members' columns, apart from its key."""
+        if not (columns := {slot.column for slot in self.slots if slot.member in members}):
+            return self
+        return replace(
+            self,
+            slots=tuple(slot for slot in self.slots if slot.column not in columns),
+            links=tuple(link for link in self.links if columns.isdisjoint(link.foreign_key.columns)),
+            replacement=self.replacement
+            and self.replacement.without(lambda table, column: table == self.job and column in columns),
+        )

@@ -1,0 +1,116 @@
+"""The user's own ontologies and axioms: reading them, and what they say of their terms."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pyoxigraph import BlankNode, NamedNode, RdfFormat, Triple, parse, serialize
+
+from graphingest.errors import MappingError, suggest
+from graphingest.model.description import Namespace
+from graphingest.terms.documents import TYPE
+from graphingest.terms.namespaces import OWL, RDF, RDFS, STANDARD_PREFIXES, XSD
+
+_ROLES = {
+    OWL + "Class": "class",
+    RDFS + "Class": "class",
+    OWL + "ObjectProperty": "object property",
+    OWL + "DatatypeProperty": "datatype property",
+    OWL + "AnnotationProperty": "annotation",
+    RDF + "Property": "property",
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    """A parsed document. Its blank nodes have the same labels each time, and no other document's."""
+
+    triples: tuple[Triple, ...]
+    prefixes: Mapping[str, str]
+
+    def turtle(self) -> str:
+        """The document as Turtle that can follow any other."""
+        return (
+            serialize(self.triples, format=RdfFormat.TURTLE, prefixes=dict(self.prefixes)) or b""
+        ).decode()
+
+
+@lru_cache(maxsize=64)
+def read_ontology(text: str, namespace: Namespace, format: RdfFormat = RdfFormat.TURTLE) -> Document:
+    """A user's ontology. `owl:imports` is not followed."""
+    scope = hashlib.sha256(text.encode()).hexdigest()[:12]
+    labels: dict[BlankNode, BlankNode] = defaultdict(lambda: BlankNode(f"u{scope}n{len(labels)}"))
+    triples, prefixes = [], dict[str, str]()
+    try:
+        parser = parse(text, format, base_iri=namespace.ontology)
+        for quad in parser:
+            prefixes = prefixes or parser.prefixes  # In RDF/XML they end with the element that declares them.
+            terms = (labels[term] if isinstance(term, BlankNode) else term for term in quad.triple)
+            triples.append(Triple(*terms))  # type: ignore[arg-type]
+    except SyntaxError as error:
+        raise MappingError(f"The model is not valid {format.name}: {error.msg}", "Mend the file.") from None
+    return Document(tuple(dict.fromkeys(triples)), prefixes | parser.prefixes)
+
+
+def known_prefixes(ontologies: Iterable[str], namespace: Namespace) -> dict[str, str]:
+    """The prefixes that edits may use: the usual ones, those of imported ontologies, and `:`."""
+    declared = (pair for text in ontologies for pair in read_ontology(text, namespace).prefixes.items())
+    return STANDARD_PREFIXES | dict(declared) | {"": namespace.terms}
+
+
+def read_axioms(text: str, ontologies: Iterable[str], namespace: Namespace) -> Document:
+    """Turtle that need not declare the known prefixes, nor end in a full stop."""
+    prefixes = known_prefixes(ontologies, namespace)
+    header = "".join(f"@prefix {name}: <{iri}> . " for name, iri in prefixes.items() if f"{name}:" in text)
+    try:
+        return read_ontology(header + text, namespace)
+    except MappingError as error:
+        try:
+            return read_ontology(f"{header}{text}\n.", namespace)
+        except MappingError:
+            fault = error.cause.rpartition(": ")[2]
+            hint = "Write it like `:Customer rdfs:subClassOf foaf:Agent .`"
+            raise MappingError(f"The axiom is not valid Turtle: {fault}", hint) from None
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """What the imported ontologies say: whether a term is a class or a property, and its ranges.
+
+    `namespaces` are those that they define terms in.
+    """
+
+    roles: Mapping[str, set[str]]
+    ranges: Mapping[str, set[str]]
+    subjects: frozenset[str]
+    namespaces: frozenset[str]
+
+    @classmethod
+    def of(cls, ontologies: Iterable[str], namespace: Namespace) -> "Definitions":
+        """The definitions in these documents."""
+        roles, ranges, subjects = defaultdict(set), defaultdict(set), set()
+        for each in (triple for text in ontologies for triple in read_ontology(text, namespace).triples):
+            if isinstance(each.subject, NamedNode) and isinstance(each.object, NamedNode):
+                subjects.add(each.subject.value)
+                if each.predicate.value == TYPE and each.object.value in _ROLES:
+                    roles[each.subject.value].add(_ROLES[each.object.value])
+                elif each.predicate.value == RDFS + "range":
+                    ranges[each.subject.value].add(each.object.value)
+        # Editors declare the annotations that an ontology borrows, without the rest of their vocabulary.
+        defined = (iri for iri, found in roles.items() if found != {"annotation"})
+        namespaces = frozenset(map(namespace_of, defined)) - {RDF, RDFS, OWL, XSD, namespace.terms}
+        return cls(dict(roles), dict(ranges), frozenset(subjects), namespaces)
+
+    def undefined(self, iri: str) -> str | None:
+        """What is wrong with an IRI that lies in an imported vocabulary but is none of its terms."""
+        if iri in self.subjects or (start := namespace_of(iri)) not in self.namespaces:
+            return None
+        known = (each.removeprefix(start) for each in self.subjects if each.startswith(start))
+        return f"the imported ontology does not define <{iri}>. {suggest(iri.removeprefix(start), known)}"
+
+
+def namespace_of(iri: str) -> str:
+    """An IRI without its local name."""
+    return iri[: max(map(iri.rfind, "#/:")) + 1]

@@ -1,0 +1,114 @@
+"""Renames that the user declares: a table or column of the source has a new name, and keeps its IRI."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from graphingest.errors import ConflictError, NotFoundError
+from graphingest.model.matching import respell
+from graphingest.model.recorded import Recorded
+from graphingest.sources.schema import Table, TableId, table_label
+
+
+@dataclass(frozen=True)
+class Rename:
+    """The table `old` of a class is now called `new`, or its column `column` is."""
+
+    class_name: str
+    old: TableId
+    column: str | None
+    new: str
+
+    @property
+    def new_table(self) -> TableId:
+        """A table stays in its schema, unless its new name says otherwise."""
+        schema, _, name = self.new.rpartition(".")
+        return schema or self.old[0], name
+
+
+def read_renames(recorded: Recorded, source: str, given: Mapping[str, str]) -> list[Rename]:
+    """What each `old: new` means, with the tables first. A column's table may have either of its names."""
+    records = {
+        name: record.tables[source] for name, record in recorded.classes.items() if source in record.tables
+    }
+    tables: dict[str, tuple[str, TableId]] = {}
+    # Later entries win: a current name over an earlier one, and that over a name without its schema.
+    for name, record in records.items() if given else ():
+        tables |= {each: (name, table) for table in record.ids for each in (table[1], record.job)}
+    for position in (slice(None, -1), slice(-1, None)) if given else ():
+        tables |= {
+            table_label(t): (name, t) for name, record in records.items() for t in record.ids[position]
+        }
+    of_tables = {old: key for old in given if (key := _spelt(old, tables))}
+    renames = [Rename(*tables[key], None, given[old]) for old, key in of_tables.items()]
+    tables |= {each.new: (each.class_name, each.old) for each in renames}
+    for old in (each for each in given if each not in of_tables):
+        splits = [(old[:at], old[at + 1 :]) for at, character in enumerate(old) if character == "."]
+        for table, column in splits:
+            if (key := _spelt(table, tables)) and (found := _spelt(column, records[tables[key][0]].columns)):
+                renames.append(Rename(*tables[key], found, given[old].removeprefix(f"{table}.")))
+                break
+        else:
+            columns = (
+                f"{key}.{column}" for key, (name, _) in tables.items() for column in records[name].columns
+            )
+            known = columns if splits else tables
+            raise NotFoundError(f'The model has no table or column "{old}" to rename.', name=old, known=known)
+    return renames
+
+
+def _spelt(text: str, names: Collection[str]) -> str | None:
+    """The name that is spelt so, or else the only one that differs in case."""
+    alike = [text] if text in names else [name for name in names if name.casefold() == text.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def rename_tables(
+    recorded: Recorded, source: str, renames: Iterable[Rename], existing: Collection[TableId]
+) -> None:
+    """Record the tables' new names. A class that an ingest has meanwhile made for one is left without it."""
+    for rename in renames:
+        if rename.column is not None:
+            continue
+        labels = {table[1]: table for table in existing if table[0] == rename.old[0]}
+        labels = {table_label(table): table for table in existing} | labels
+        if (key := _spelt(rename.new, labels)) is None:
+            raise NotFoundError(f'The source has no table "{rename.new}".', name=rename.new, known=labels)
+        new = labels[key]
+        if rename.old in existing and rename.old != new:
+            raise _still_there("table", table_label(rename.old))
+        for record in recorded.classes.values():
+            if source in record.tables:
+                record.tables[source].forget(new)
+        recorded.classes[rename.class_name].tables[source].call(new)
+
+
+def rename_columns(
+    recorded: Recorded, source: str, renames: Sequence[Rename], tables: Mapping[str, Table]
+) -> None:
+    """Record the columns' new names. `tables` has the table of each class, with all its columns."""
+    for rename in renames:
+        if rename.column is None:
+            continue
+        if (table := tables.get(rename.class_name)) is None:
+            label = table_label(rename.old)
+            raise NotFoundError(
+                f"The table {label} is not read.", f"If it has a new name, add --rename {label}=NAME."
+            )
+        if (new := _spelt(rename.new, table.by_name)) is None:
+            raise NotFoundError(
+                f'Table {table.label} has no column "{rename.new}".', name=rename.new, known=table.by_name
+            )
+        if rename.column in table.by_name and rename.column != new:
+            raise _still_there("column", f"{table.label}.{rename.column}")
+        own = recorded.classes[rename.class_name].tables[source]
+        member = own.columns[rename.column]
+        if own.columns.get(new) != member:
+            own.columns.pop(new, None)  # The first spelling must stay first.
+        respell(own, {new: member})
+
+
+def _still_there(noun: str, name: str) -> ConflictError:
+    return ConflictError(
+        f"The {noun} {name} is still in the source, so it has not been renamed.",
+        "To give a class or property another name, use `graphingest model set --name`.",
+    )

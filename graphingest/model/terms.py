@@ -1,0 +1,103 @@
+"""The names and IRIs that classes, properties and rows have once the user's edits are applied."""
+
+import re
+from dataclasses import dataclass
+
+from graphingest.errors import UsageError, suggest
+from graphingest.mapping.rules import Reference, TermKind, TermMap
+from graphingest.mapping.templates import always_gives_iris, parse_template
+from graphingest.model.bindings import Binding, Slot
+from graphingest.model.description import Namespace, Property
+from graphingest.model.edits import Edits
+from graphingest.terms.datatypes import Kind
+from graphingest.terms.namespaces import OWL, RDF
+
+ANY_RESOURCE = OWL + "Thing"
+TAGGED_TEXT = RDF + "langString"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Classes and properties are given by their generated names."""
+
+    namespace: Namespace
+    edits: Edits
+
+    def class_name(self, class_id: str) -> str:
+        """The name of a class."""
+        return self.edits.of(class_id).name or class_id
+
+    def display_name(self, term: str) -> str:
+        """A class or property under the names that it has now, such as `Client.fullName`."""
+        class_id, dot, name = term.partition(".")
+        return self.class_name(class_id) + dot + (name and (self.edits.of(class_id, name).name or name))
+
+    def class_iri(self, class_id: str) -> str:
+        """The IRI of a class. An external one only comes on top of this."""
+        return self.namespace.terms + self.class_name(class_id)
+
+    def property_iri(self, class_id: str, name: str) -> str:
+        """The IRI of a property."""
+        edit = self.edits.of(class_id, name)
+        return edit.iri or f"{self.class_iri(class_id)}.{edit.name or name}"
+
+    def is_ignored(self, class_id: str, slot: Slot) -> bool:
+        """Whether the user ignores a column. That also holds for a property that a new type has given it."""
+        return self.edits.of(class_id, slot.member).ignored or self.edits.of(class_id, slot.property).ignored
+
+    def column_property(
+        self, class_id: str, name: str, kind: Kind, label: str, comment: str | None
+    ) -> Property:
+        """The property for a column's values."""
+        edit = self.edits.of(class_id, name)
+        is_link = bool(edit.codes or edit.iri_template)
+        target = ANY_RESOURCE if is_link else TAGGED_TEXT if edit.language else (edit.type or kind).datatype
+        iri = self.property_iri(class_id, name)
+        return Property(name, iri, edit.label or label, (target,), edit.comment or comment, is_link)
+
+    def link_property(self, class_id: str, name: str, parent: str | None) -> Property:
+        """The property for a foreign key to a class, or to rows of which no class is known."""
+        edit, iri = self.edits.of(class_id, name), self.property_iri(class_id, name)
+        target = self.class_iri(parent) if parent else ANY_RESOURCE
+        return Property(name, iri, edit.label or edit.name or name, (target,), edit.comment, is_link=True)
+
+    def generated_subject(self, binding: Binding) -> TermMap:
+        """The template for a job's rows, unless the user gives another."""
+        path = f"{binding.row_path}{self.class_name(binding.class_name)}{binding.key_suffix}/"
+        parts: list[str | Reference] = []
+        for column in binding.key:
+            parts += ["/" if parts else self.namespace.root + path, Reference(column)]
+        return TermMap(TermKind.IRI, tuple(parts), is_template=True)
+
+    def edited_subject(self, binding: Binding, template: str) -> TermMap:
+        """The user's template on the table's columns. Raises UsageError if it does not fit them."""
+
+        def column(written: str) -> str:
+            if (found := binding.find_column(written) or binding.find_column(written.strip('"'))) is None:
+                known = (slot.column for slot in binding.slots)
+                raise UsageError(
+                    f'No column "{written}" of {binding.table.label} is read.', suggest(written, known)
+                )
+            return found
+
+        subject = self.iri_template(template).renamed(column)
+        if not subject.is_injective:
+            raise UsageError(
+                f"The template {template!r} could give two rows the same IRI.", "Put a / between its columns."
+            )
+        return subject
+
+    def iri_template(self, template: str) -> TermMap:
+        """A template for IRIs. One without a scheme is relative to the dataset's own IRIs."""
+        start = "" if re.match("[A-Za-z][A-Za-z0-9+.-]*:", template) else self.namespace.root
+        try:
+            parts = parse_template(start + template.replace("{}", "{value}"))
+        except ValueError:
+            raise UsageError(f"The template {template!r} has a stray brace or backslash.") from None
+        term = TermMap(TermKind.IRI, parts, is_template=True)
+        if not term.columns or not always_gives_iris(parts):
+            raise UsageError(
+                f"The template {template!r} does not give an IRI for each value.",
+                "Write it like https://example.com/country/{code}, with no spaces.",
+            )
+        return term

@@ -1,0 +1,125 @@
+"""What an ingest or an edit does to a dataset, as a value that can be shown before it is carried out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from graphingest.changes import Change
+from graphingest.errors import GraphingestError
+from graphingest.mapping.templates import format_template
+from graphingest.model.description import Job
+from graphingest.model.edit_reports import EditInfo, EditReport
+from graphingest.model.versions import compare_models, paired
+from graphingest.records.pipelines import Pipeline
+from graphingest.storage.rowsets import ROW_IDENTITY
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What becomes of each class, property, mapping and job. `notes` say what is left out or amiss."""
+
+    dataset: str
+    is_new: bool
+    changes: tuple[Change, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def breaking(self) -> list[Change]:
+        """The changes that can break a query."""
+        return [change for change in self.changes if change.breaking]
+
+    @property
+    def differences(self) -> list[Change]:
+        """The changes, without what is simply kept."""
+        return [change for change in self.changes if not change.is_plain]
+
+
+class BreakingChangeError(GraphingestError):
+    """`plan` has changes that can break queries, so nothing was done."""
+
+    def __init__(self, plan: Plan) -> None:
+        lines = [f"  {change}" for change in plan.breaking[:_SHOWN]]
+        more = [f"  and {count:,} more"] if (count := len(plan.breaking) - _SHOWN) > 0 else []
+        super().__init__(
+            "\n".join(
+                [f"Nothing was changed, because this can break queries on {plan.dataset}:", *lines, *more]
+            ),
+            "See the whole plan with --dry-run, and accept it with --allow-breaking.",
+        )
+        self.plan = plan
+
+
+def report_edits(pipeline: Pipeline) -> list[EditInfo]:
+    """The pipeline's edits, each with what is amiss."""
+    if not (
+        pipeline.edits.terms or pipeline.edits.jobs or pipeline.edits.axioms or pipeline.edits.ontologies
+    ):
+        return []
+    bindings = (job.binding for job in pipeline.live.values() if job.binding)
+    return list(EditReport(pipeline.recorded, pipeline.terms, pipeline.model, bindings))
+
+
+def edit_notes(pipeline: Pipeline) -> list[str]:
+    """A note on each edit that does not apply or does not fit."""
+    return [edit.note for edit in report_edits(pipeline) if edit.note]
+
+
+def make_plan(old: Pipeline, new: Pipeline, notes: Iterable[str] = ()) -> Plan:
+    """The difference between two states of a dataset."""
+    changes = compare_models(old.model, new.model)
+    jobs = list(paired(old.jobs, new.jobs))
+    changes += [_mapping_change(name, was, now, old, new) for name, was, now in jobs]
+    changes += [_job_change(name, was, now, old, new) for name, was, now in jobs]
+    return Plan(new.dataset, not old.sources, tuple(changes), (*notes, *edit_notes(new)))
+
+
+def _mapping_change(name: str, was: Job | None, now: Job | None, old: Pipeline, new: Pipeline) -> Change:
+    if was is None or now is None:
+        return Change("mapping", name, "removed" if was else "added")
+    if was.mapping.rules == now.mapping.rules and was.table.id == now.table.id:
+        return Change("mapping", name, "kept")
+    findings = list(_mapping_findings(was, now, old, new))
+    detail = "; ".join(text for text, _ in findings)
+    return Change("mapping", name, "changed", detail, any(breaking for _, breaking in findings))
+
+
+def _mapping_findings(was: Job, now: Job, old: Pipeline, new: Pipeline) -> Iterator[tuple[str, bool]]:
+    before, after = _row_iris(was, old), _row_iris(now, new)
+    if before != after:
+        yield (
+            f"rows were {before or 'named by your mapping'} and are {after or 'named by your mapping'}",
+            True,
+        )
+    elif ROW_IDENTITY in now.mapping.extraction.identity and _read_members(was) != _read_members(now):
+        yield "rows have no key, so other columns give them other IRIs", True
+    if was.binding and now.binding:
+        if was.binding.table.id != now.binding.table.id:
+            yield f"table {was.binding.table.label} is now {now.binding.table.label}", False
+        for member, slot in now.binding.by_member.items():
+            if (earlier := was.binding.by_member.get(member, slot)).column != slot.column:
+                yield f"column {earlier.column} is now {slot.column}", False
+
+
+def _read_members(job: Job) -> set[str]:
+    slots = job.binding.slots if job.binding else ()
+    return {slot.member for slot in slots if slot.column in job.table.by_name}
+
+
+def _row_iris(job: Job, pipeline: Pipeline) -> str | None:
+    """The subject template in the model's names, which stay when a column is renamed."""
+    if job.binding is None or job.subject is None:
+        return None
+    members = {slot.column: slot.member for slot in job.binding.slots} | {ROW_IDENTITY: "digest"}
+    template = format_template(job.subject.parts, lambda column: members.get(column, column))
+    return template.removeprefix(pipeline.namespace.root)
+
+
+def _job_change(name: str, was: Job | None, now: Job | None, old: Pipeline, new: Pipeline) -> Change:
+    if was is None:
+        return Change("job", name, "added")
+    if now is None:
+        return Change("job", name, "removed", "its data leaves the Default Edition", True)
+    if gone := new.gone.get(name):
+        return Change("job", name, "kept", f"{gone}: not run, its last data stays", name not in old.gone)
+    return Change("job", name, "changed", "run again") if name in old.gone else Change("job", name, "kept")

@@ -1,0 +1,121 @@
+"""Reads a source's schema for a dataset, and finds each table's class, with renames declared or suspected."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from graphingest.model.bindings import Binding
+from graphingest.model.matching import known_classes, known_members
+from graphingest.model.recorded import Recorded
+from graphingest.model.renames import read_renames, rename_columns, rename_tables
+from graphingest.sources import carrying
+from graphingest.sources.comparison import likely_column_renames, likely_table_renames
+from graphingest.sources.databases.base import Database
+from graphingest.sources.reflection import Reflection, reflect
+from graphingest.sources.schema import Table, TableId
+from graphingest.sources.selection import Selection
+
+
+@dataclass(frozen=True)
+class Feed:
+    """An open source with its selection. `new` has the patterns that were given just now."""
+
+    name: str
+    database: Database
+    selection: Selection
+    new: Selection
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`classes` has the class of each table that the dataset knows, and `selection` follows the renames."""
+
+    reflection: Reflection
+    selection: Selection
+    classes: dict[TableId, str]
+    notes: tuple[str, ...]
+
+
+def survey(
+    feed: Feed, recorded: Recorded, earlier: Mapping[str, Binding], given: Mapping[str, str]
+) -> Survey:
+    """`earlier` has the source's bindings by class. The `given` renames are written into `recorded`."""
+    default, selection = feed.database.default_schema, feed.selection
+    renames = read_renames(recorded, feed.name, given)
+    for rename in renames:
+        if rename.column is None:
+            selection = carrying.to_renamed_table(selection, rename.old, rename.new_table, default)
+    reflected, published = selection, [binding.table for binding in earlier.values()]
+    reflection = reflect(feed.database, selection, feed.new, published)
+    rename_tables(recorded, feed.name, renames, reflection.existing)
+    whole = reflection.whole
+    classes = known_classes(recorded, feed.name, list(whole.values()), reflection.existing)
+    tables = {name: whole[table] for table, name in classes.items()}
+    rename_columns(recorded, feed.name, renames, tables)
+    for rename in renames:
+        if rename.column is not None:
+            table = tables[rename.class_name]
+            selection = carrying.to_renamed_column(selection, table, rename.column, rename.new, default)
+    guesses = _Guesses(selection, default, feed.new)
+    lost = [
+        b.table for name, b in earlier.items() if name not in tables and b.table.id not in reflection.existing
+    ]
+    for old, new in likely_table_renames(
+        lost, [table for table in whole.values() if table.id not in classes]
+    ):
+        guesses.of_table(old, new)
+    for name, binding in earlier.items():
+        if name in tables:
+            members = known_members(recorded.classes[name].tables[feed.name], tables[name].by_name)
+            guesses.of_columns(binding, tables[name], members)
+    if guesses.selection != reflected:
+        reflection = reflect(feed.database, guesses.selection, feed.new, published)
+    return Survey(reflection, guesses.selection, classes, (*reflection.notes, *guesses.notes))
+
+
+class _Guesses:
+    """A likely rename is only suggested. But what may be an excluded column under a new name is not read."""
+
+    def __init__(self, selection: Selection, default_schema: str, asked: Selection) -> None:
+        self.selection = selection
+        self.notes: list[str] = []
+        self._default = default_schema
+        self._asked = asked
+
+    def of_table(self, old: Table, new: Table) -> None:
+        self._suggest(f"Table {old.label}", old.label, new.label)
+        carried = carrying.to_table(self.selection, old.id, new.id, self._default)
+        before, after = (each.narrow(new, self._default, []).by_name for each in (self.selection, carried))
+        for column in before:
+            if column not in after:
+                self._withhold(new, column, f"{old.label}.{column}")
+
+    def of_columns(self, old: Binding, new: Table, members: Mapping[str, str]) -> None:
+        if old.table.columns == new.columns:
+            return
+        kept = {old.by_member[member].column for member in members.values() if member in old.by_member}
+        before, after = ({name.casefold() for name in table.by_name} for table in (old.table, new))
+        dropped = [c for c in old.table.columns if c.name not in kept and c.name.casefold() not in after]
+        added = [c for c in new.columns if c.name not in members and c.name.casefold() not in before]
+        was_read = {slot.column for slot in old.slots}
+        read = self.selection.narrow(new, self._default, []).by_name
+        for was, now in likely_column_renames(old.table, new, dropped, added):
+            if was.name in was_read and not self.selection.excludes_column(
+                old.table, was.name, self._default
+            ):
+                self._suggest(f"Column {new.label}.{was.name}", f"{new.label}.{was.name}", now.name)
+            elif now.name in read:
+                self._withhold(new, now.name, f"{old.table.label}.{was.name}")
+
+    def _suggest(self, subject: str, old: str, new: str) -> None:
+        self.notes.append(
+            f"{subject} may have been renamed to {new}. To keep its IRIs, ingest with --rename '{old}={new}'."
+        )
+
+    def _withhold(self, table: Table, column: str, suspected: str) -> None:
+        pattern = f"{table.label}.{column}"
+        if pattern not in self._asked.columns:
+            self.selection = self.selection.extended(Selection(exclude_columns=(pattern,)))
+            self.notes.append(
+                f"{pattern} may be {suspected}, which was not read, so it is excluded too. "
+                f"To read it, add --column '{pattern}'."
+            )

@@ -1,0 +1,166 @@
+"""A dataset's pipeline, with the model and the edits that its jobs are made from, and its records."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from graphingest.model.bindings import Binding
+from graphingest.model.classes import unfilled_classes
+from graphingest.model.description import Job, Namespace, Vocabulary
+from graphingest.model.edits import Edits
+from graphingest.model.generation import generate_jobs
+from graphingest.model.recorded import Recorded
+from graphingest.model.terms import Terms
+from graphingest.model.versions import Model
+from graphingest.records import tables
+from graphingest.records.database import from_json, to_json
+from graphingest.records.datasets import Gone, get_dataset
+from graphingest.records.models import save_model
+from graphingest.records.settings import DatasetSettings
+from graphingest.terms.namespaces import STANDARD_PREFIXES
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """All that a run needs to know of a dataset. A job in `gone` is not run, and its last data stays."""
+
+    dataset: str
+    settings: DatasetSettings
+    sources: tuple[str, ...] = ()
+    recorded: Recorded = field(default_factory=Recorded)
+    edits: Edits = field(default_factory=Edits)
+    jobs: Mapping[str, Job] = field(default_factory=dict)
+    gone: Mapping[str, Gone] = field(default_factory=dict)
+
+    @property
+    def namespace(self) -> Namespace:
+        """The IRIs of the next edition."""
+        return Namespace(self.settings.base_iri, self.dataset)
+
+    @property
+    def terms(self) -> Terms:
+        """The names of classes and properties."""
+        return Terms(self.namespace, self.edits)
+
+    @cached_property
+    def bindings(self) -> dict[str, Binding]:
+        """The binding of each job that has one."""
+        return {name: job.binding for name, job in self.jobs.items() if job.binding}
+
+    @cached_property
+    def live(self) -> dict[str, Job]:
+        """The jobs that are run."""
+        return {name: job for name, job in self.jobs.items() if name not in self.gone}
+
+    def edited(self, **edits: object) -> "Pipeline":
+        """The pipeline with these fields of its edits replaced. Its jobs are still the old ones."""
+        return replace(self, edits=self.edits.model_copy(update=edits))
+
+    def regenerated(
+        self, bindings: Mapping[str, Binding], others: Mapping[str, Job] | None = None
+    ) -> "Pipeline":
+        """The pipeline with jobs for these bindings, and those of the user's other jobs that still belong."""
+        unbound = {
+            name: job for name, job in (self.jobs if others is None else others).items() if not job.binding
+        }
+        names = bindings.keys() | unbound.keys()
+        jobs = generate_jobs(bindings, self.terms)
+        jobs |= {name: job for name, job in unbound.items() if names >= set(job.mapping.follows)}
+        reasons = ((name, self.gone.get((job.mapping.follows or (name,))[0])) for name, job in jobs.items())
+        return replace(
+            self, jobs=dict(sorted(jobs.items())), gone={name: why for name, why in reasons if why}
+        )
+
+    def vocabulary(self, jobs: Sequence[Job]) -> Vocabulary:
+        """What describes an edition of these jobs, beside their own definitions."""
+        edits, fed = self.edits, (job.binding for job in self.live.values() if job.binding)
+        unfilled = () if edits.mapping else unfilled_classes(self.recorded, self.terms, fed, jobs)
+        ontologies = tuple(edits.ontologies.values())
+        return Vocabulary(self.namespace, unfilled, edits.axioms, ontologies, edits.mapping)
+
+    @cached_property
+    def described_jobs(self) -> list[Job]:
+        """The jobs that the model speaks of. One that is gone counts while no other feeds its class."""
+        fed = {job.binding.class_name for job in self.live.values() if job.binding}
+        left = (b for name, b in self.bindings.items() if name in self.gone and b.class_name not in fed)
+        return [*self.live.values(), *(self.jobs[b.job] for b in left if self.recorded.has(b.class_name))]
+
+    @cached_property
+    def model(self) -> Model:
+        """The model as it stands."""
+        return Model.of(self.vocabulary(self.described_jobs), self.described_jobs, self.edits.ontologies)
+
+
+def load_pipeline(connection: sa.Connection, dataset: str) -> Pipeline:
+    """The dataset's pipeline."""
+    info = get_dataset(connection, dataset)
+    row = connection.execute(tables.datasets.select().where(tables.datasets.c.name == dataset)).one()
+    own = tables.jobs.c
+    jobs = connection.execute(tables.jobs.select().where(own.dataset == dataset).order_by(own.name)).all()
+    return Pipeline(
+        dataset,
+        info.settings,
+        info.sources,
+        from_json(Recorded, row.recorded),
+        from_json(Edits, row.edits),
+        {job.name: from_json(Job, job.document) for job in jobs},
+        {job.name: job.gone for job in jobs if job.gone},
+    )
+
+
+def save_pipeline(connection: sa.Connection, pipeline: Pipeline, cause: str) -> None:
+    """Add a dataset, or replace its model and jobs. `cause` is noted with a new version of the model."""
+    name, own = pipeline.dataset, tables.datasets.c
+    values = {key: to_json(getattr(pipeline, key)) for key in ("settings", "recorded", "edits")}
+    prefix = _new_prefix(name, set(connection.scalars(sa.select(own.prefix))))
+    new = insert(tables.datasets).values(name=name, prefix=prefix, base_iri=pipeline.namespace.base, **values)
+    connection.execute(new.on_conflict_do_update(["name"], set_=values))
+    unpublished = tables.datasets.update().where(own.name == name, own.default_edition.is_(None))
+    connection.execute(unpublished.values(base_iri=pipeline.namespace.base))
+    connection.execute(tables.feeds.delete().where(tables.feeds.c.dataset == name))
+    feeds = [{"dataset": name, "source": each, "position": at} for at, each in enumerate(pipeline.sources)]
+    connection.execute(tables.feeds.insert(), feeds)
+    _save_jobs(connection, pipeline)
+    save_model(connection, pipeline.model, cause)
+
+
+def _save_jobs(connection: sa.Connection, pipeline: Pipeline) -> None:
+    own, terms = tables.jobs.c, pipeline.terms
+    failed = set(connection.scalars(sa.select(own.name).where(own.dataset == pipeline.dataset, own.failed)))
+    connection.execute(tables.jobs.delete().where(own.dataset == pipeline.dataset))
+    rows = [
+        {
+            "dataset": pipeline.dataset,
+            "name": job.name,
+            "source": job.source,
+            "table_label": job.binding.table.label
+            if job.binding
+            else "(query)"
+            if job.table.query
+            else job.table.label,
+            "class_name": job.binding and terms.class_name(job.binding.class_name),
+            "gone": pipeline.gone.get(job.name),
+            "failed": job.name in failed,
+            "document": to_json(job),
+        }
+        for job in pipeline.jobs.values()
+    ]
+    if rows:
+        connection.execute(tables.jobs.insert(), rows)
+
+
+def _new_prefix(dataset: str, taken: Collection[str]) -> str:
+    """A legal SPARQL prefix close to the name, which shadows no other."""
+    stem = re.sub(
+        r"[^A-Za-z0-9_\-\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02ff\u0370-\u1fff\u3001-\ud7ff]", "_", dataset
+    )
+    prefix = stem = stem if stem[0].isalpha() else f"d{stem}"
+    number = 1
+    while prefix in taken or prefix in STANDARD_PREFIXES:
+        number += 1
+        prefix = f"{stem}_{number}"
+    return prefix
