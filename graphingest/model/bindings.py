@@ -78,6 +78,10 @@ class Binding:
             return None
         return tuple(self.table.by_name[self.by_member[member].column].type.kind for member in members)
 
+    def unlinked(self, parent: str) -> "Binding":
+        """The binding without its links to a job."""
+        return replace(self, links=tuple(link for link in self.links if link.parent != parent))
+
     def without(self, members: Collection[str]) -> "Binding":
         """The binding with nothing that comes from these members' columns, apart from its key."""
         if not (columns := {slot.column for slot in self.slots if slot.member in members}):

@@ -54,7 +54,7 @@ def remove_job(folder: WorkspaceFolder, dataset: str, name: str, progress: Progr
             )
         settings = current.settings.changed(removed_jobs=(*current.settings.removed_jobs, name))
         pipeline = replace(current, settings=settings).regenerated(
-            {other: binding for other, binding in current.bindings.items() if other != name},
+            {other: binding.unlinked(name) for other, binding in current.bindings.items() if other != name},
             {other: without_joins(job, {name}) for other, job in current.jobs.items() if other != name},
         )
         cause, note = f"job remove {name}", f"Job {name} was removed."
