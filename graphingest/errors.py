@@ -46,6 +46,10 @@ class DataError(GraphingestError):
     """Rows cannot be turned into triples as the mapping asks."""
 
 
+class CancelledError(GraphingestError):
+    """A run was cancelled, and changed no edition."""
+
+
 class QueryError(GraphingestError):
     """A query is malformed, refused, or stopped at a limit."""
 

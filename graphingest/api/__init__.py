@@ -1,14 +1,16 @@
 """The public API. The command line, like any other front end, uses only this."""
 
 from graphingest.api.datasets import Dataset, Datasets
-from graphingest.api.jobs import Jobs, JobsFailedError, Runs
+from graphingest.api.jobs import Jobs
 from graphingest.api.models import Model, ModelInfo
+from graphingest.api.runs import JobsFailedError, Runs
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
 from graphingest.api.workspace import IngestResult, Workspace, convert, open
 from graphingest.changes import Change
 from graphingest.errors import (
     BusyError,
+    CancelledError,
     ConflictError,
     DataError,
     GraphingestError,
@@ -22,19 +24,23 @@ from graphingest.errors import (
 )
 from graphingest.model.edit_reports import EditInfo
 from graphingest.pipeline.plans import BreakingChangeError, Plan
-from graphingest.pipeline.requests import Converted
+from graphingest.pipeline.requests import Converted, TableCheck, Verification
 from graphingest.progress import Progress
 from graphingest.query.results import QueryResult
+from graphingest.records.activity import Activity
 from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.models import ModelVersion
 from graphingest.records.runs import JobRun, Run
 from graphingest.records.settings import DatasetSettings, WorkspaceSettings
 from graphingest.records.sources import SchemaVersion, SourceInfo
+from graphingest.sources.load_rules import LoadRules
 from graphingest.storage.misfits import Misfits
 
 __all__ = [
+    "Activity",
     "BreakingChangeError",
     "BusyError",
+    "CancelledError",
     "Change",
     "ConflictError",
     "Converted",
@@ -50,6 +56,7 @@ __all__ = [
     "JobRun",
     "Jobs",
     "JobsFailedError",
+    "LoadRules",
     "MappingError",
     "Misfits",
     "Model",
@@ -69,7 +76,9 @@ __all__ = [
     "Sources",
     "StorageError",
     "Store",
+    "TableCheck",
     "UsageError",
+    "Verification",
     "Workspace",
     "WorkspaceError",
     "WorkspaceSettings",

@@ -5,15 +5,16 @@ from dataclasses import replace
 from typing import Literal
 
 from graphingest.api.context import Context, Target, as_tuple
-from graphingest.api.jobs import Jobs, JobsFailedError, Runs
+from graphingest.api.jobs import Jobs
 from graphingest.api.models import Model
+from graphingest.api.runs import Runs, require_success
 from graphingest.errors import UsageError
-from graphingest.pipeline.plans import Plan
+from graphingest.pipeline.requests import Verification
 from graphingest.query.results import QueryResult
 from graphingest.records import datasets
 from graphingest.records.datasets import DatasetInfo
 from graphingest.records.pipelines import Pipeline
-from graphingest.records.runs import Run
+from graphingest.records.runs import Load, Run, RunRequest
 from graphingest.records.settings import DatasetSettings, OnTypeMismatch
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
@@ -46,6 +47,7 @@ class Dataset:
         ntriples: bool | None = None,
         on_type_mismatch: OnTypeMismatch | None = None,
         fail_on_breaking: bool | None = None,
+        mask_key_variable: str | None = None,
     ) -> DatasetSettings:
         """Change the settings that are given. A new `base_iri` is for the next edition and those after it."""
 
@@ -55,6 +57,7 @@ class Dataset:
                 ntriples=ntriples,
                 on_type_mismatch=on_type_mismatch,
                 fail_on_breaking=fail_on_breaking,
+                mask_key_variable=mask_key_variable,
             )
             mapping_base = pipeline.edits.mapping_base and settings.base_iri
             return replace(pipeline, settings=settings).edited(mapping_base=mapping_base)
@@ -72,21 +75,33 @@ class Dataset:
 
     @storage_faults()
     def publish(
-        self, jobs: str | Iterable[str] | None = None, *, on_failure: Literal["keep", "exclude"] = "keep"
+        self,
+        jobs: str | Iterable[str] | None = None,
+        *,
+        load: Load = "full",
+        on_failure: Literal["keep", "exclude"] = "keep",
     ) -> Run:
         """Run all jobs, or those named, and send the difference to the store.
 
-        If some fail, the others are published and JobsFailedError is raised. A failed job's older data
-        stays in the Default Edition, unless `on_failure` is "exclude".
+        An "incremental" `load` is made for each job that has a rule and a basis. If some jobs fail, the
+        others are published and JobsFailedError is raised. A failed job's older data stays in the Default
+        Edition, unless `on_failure` is "exclude".
         """
         from graphingest.pipeline.publishing import publish
 
         if on_failure not in ("keep", "exclude"):
             raise UsageError(f'on_failure cannot be "{on_failure}".', 'Give "keep" or "exclude".')
-        run = publish(
-            self._context.folder, self.name, as_tuple(jobs, "jobs"), on_failure, self._context.progress
-        )
-        return require_success(run, self)
+        if load not in ("full", "incremental"):
+            raise UsageError(f'load cannot be "{load}".', 'Give "full" or "incremental".')
+        context, request = self._context, RunRequest(as_tuple(jobs, "jobs"), load, on_failure)
+        return require_success(publish(context.folder, self.name, request, context.progress), context)
+
+    @storage_faults()
+    def verify(self, *, keys: int = 10) -> Verification:
+        """Compare the Default Edition with its sources and the store. Up to `keys` keys are named."""
+        from graphingest.pipeline.verifying import verify
+
+        return verify(self._context.folder, self.name, max(int(keys), 0), self._context.progress)
 
     def query(self, query: str, *, timeout: float | None = None) -> QueryResult:
         """Run a SPARQL query on the Default Edition. `:` stands for this dataset's model."""
@@ -95,13 +110,6 @@ class Dataset:
     def export(self, output: Target, *, part: Part = "data", format: str | None = None) -> None:
         """Write a part of the Default Edition to a file or a binary stream."""
         self._context.export(self.name, output, part, format)
-
-
-def require_success(run: Run, dataset: Dataset, plan: Plan | None = None) -> Run:
-    """The run, unless a job of it failed."""
-    if run.status != "succeeded":
-        raise JobsFailedError(run, dataset.jobs, plan)
-    return run
 
 
 class Datasets:

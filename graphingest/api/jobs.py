@@ -1,37 +1,43 @@
-"""Handles on a dataset's jobs, and on runs."""
+"""The handle on a dataset's jobs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from graphingest.api.context import Context, PathLike
-from graphingest.errors import GraphingestError, UsageError
+from graphingest.errors import NotFoundError, UsageError, suggest
 from graphingest.model.edits import JobEdit
 from graphingest.pipeline.documents import read_document
 from graphingest.pipeline.plans import Plan
 from graphingest.records import datasets, runs
 from graphingest.records.datasets import JobInfo
 from graphingest.records.pipelines import Pipeline
-from graphingest.records.runs import JobRun, Run
+from graphingest.records.runs import JobRun
+from graphingest.records.settings import validated
+from graphingest.sources.load_rules import LoadRules, is_pattern, rules_for
 from graphingest.storage.faults import storage_faults
 
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-class JobsFailedError(GraphingestError):
-    """Some jobs of `run` failed. The others have been published. An ingest also gives its `plan`."""
 
-    def __init__(self, run: Run, jobs: Iterable[JobInfo], plan: Plan | None = None) -> None:
-        kept = {job.name: job.run for job in jobs}
-        reports: list[str] = []
-        for failed in (each for each in run.jobs if each.status == "failed"):
-            cause, _, hint = (failed.error or "").partition("\n")
-            number = kept.get(failed.job)
-            data = f"keeps this job's data from run {number}" if number else "has no data of this job"
-            reports += filter(
-                None, [f"Job {failed.job} failed: {cause}", f"The Default Edition {data}.", hint]
-            )
-        super().__init__("\n".join(reports))
-        self.run = run
-        self.plan = plan
+class RuleChanges(TypedDict, total=False):
+    """The load rules that `Jobs.set` can change. None leaves one as it is, and columns add up."""
+
+    cursor: str | None
+    look_back: str | float | None
+    mode: str | None
+    compare: str | None
+    filter: str | None
+    drop: str | Sequence[str] | None
+    trim: str | Sequence[str] | None
+    upper: str | Sequence[str] | None
+    lower: str | Sequence[str] | None
+    mask: str | Sequence[str] | None
+    replace: Sequence[tuple[str, str, str]] | None
+    on_misfit: str | None
+    max_misfits: str | int | None
 
 
 class Jobs:
@@ -60,35 +66,88 @@ class Jobs:
         with self._context.reading() as connection:
             return datasets.list_jobs(connection, self._dataset)
 
-    def set(self, name: str, *, subject: str | None = None, mapping: PathLike | None = None) -> Plan:
-        """Give a job a template for its rows' IRIs, or an R2RML file that replaces its whole mapping."""
-        if (subject is None) == (mapping is None):
-            raise UsageError(
-                "Give either a subject template or a mapping.", "See `graphingest job set --help`."
-            )
-        job, text = self[name].name, None if mapping is None else read_document(Path(mapping), "mapping")
+    def rules(self, name: str) -> LoadRules:
+        """The load rules that hold for a job: its own on top of those of the patterns that match it."""
+        with self._context.reading() as connection:
+            job = datasets.find_job(connection, self._dataset, name)
+            rules = datasets.get_dataset(connection, self._dataset).settings.rules
+        return rules_for(job.name, job.table.rpartition(".")[2], rules)
+
+    def set(
+        self,
+        name: str,
+        *,
+        subject: str | None = None,
+        mapping: PathLike | None = None,
+        **rules: Unpack[RuleChanges],
+    ) -> Plan:
+        """Set load rules for a job, or for all that a pattern such as "*" matches, now and later.
+
+        One job can also get a template for its rows' IRIs, or an R2RML file that replaces its whole mapping.
+        """
+        given = {field: value for field, value in rules.items() if value is not None}
+        if subject is not None and mapping is not None:
+            raise UsageError("A mapping names its own rows.", "Give either a subject template or a mapping.")
+        is_mapping = subject is not None or mapping is not None
+        if not given and not is_mapping:
+            raise UsageError(f"Nothing is given to set for {name}.", "See `graphingest job set --help`.")
+        job, more = (
+            name if is_pattern(name) and not is_mapping else self[name].name,
+            validated(LoadRules, given),
+        )
+        text = None if mapping is None else read_document(Path(mapping), "mapping")
 
         def change(pipeline: Pipeline) -> Pipeline:
-            if job not in pipeline.bindings:
-                raise UsageError(f"Job {job} comes from a mapping of your own.", "Change that mapping.")
-            old = pipeline.edits.jobs.get(job, JobEdit())
-            if subject is not None and old.mapping:
-                hint = "Change that mapping, or go back with `graphingest job reset`."
-                raise UsageError(f"Job {job} has a mapping of your own, which names its rows.", hint)
-            return pipeline.edited(jobs=pipeline.edits.jobs | {job: JobEdit(subject=subject, mapping=text)})
+            known = pipeline.settings.rules
+            if given:
+                pipeline = _with_rules(pipeline, known | {job: known.get(job, LoadRules()).overridden(more)})
+            return (
+                _with_edit(pipeline, job, JobEdit(subject=subject, mapping=text)) if is_mapping else pipeline
+            )
 
         return self._context.edit(self._dataset, f"job set {job}", change)
 
-    def reset(self, name: str) -> Plan:
-        """Give a job its generated subject template and mapping again."""
+    def reset(self, name: str, *fields: str) -> Plan:
+        """Take back these of the rules and edits of a job or a pattern, such as "cursor", or all of them."""
+        known = {*LoadRules.model_fields, *JobEdit.model_fields}
+        taken = {field.replace("-", "_") for field in fields} or known
+        for field in taken - known:
+            raise UsageError(f'A job has no setting "{field}".', suggest(field, known))
 
         def change(pipeline: Pipeline) -> Pipeline:
-            job = name if name in pipeline.edits.jobs else self[name].name
-            return pipeline.edited(
-                jobs={other: edit for other, edit in pipeline.edits.jobs.items() if other != job}
-            )
+            rules, edits = dict(pipeline.settings.rules), dict(pipeline.edits.jobs)
+            job = name if name in rules or name in edits else self[name].name
+            rules[job] = LoadRules(**{k: v for k, v in rules.get(job, LoadRules()) if k not in taken})
+            edits[job] = JobEdit(**{k: v for k, v in edits.get(job, JobEdit()) if k not in taken})
+            return _with_rules(pipeline, rules).edited(jobs=edits)
 
         return self._context.edit(self._dataset, f"job reset {name}", change)
+
+    @storage_faults()
+    def rejects(self, name: str, *, run: int | None = None) -> "pa.Table":
+        """The rows that a run, by default the job's last, has rejected: as text, after their `reason`."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        reports = [
+            each for each in self.history(name) if each.status == "succeeded" and run in (None, each.run)
+        ]
+        if not reports:
+            raise NotFoundError(f"Job {name} has not succeeded" + (f" in run {run}." if run else " yet."))
+        file = reports[-1].rejects
+        return (
+            pq.read_table(self._context.folder.data.path(file))
+            if file
+            else pa.table({"reason": pa.array([], pa.string())})
+        )
+
+    @storage_faults()
+    def export_rejects(self, name: str, output: PathLike, *, run: int | None = None) -> int:
+        """Write `rejects` to a .csv or .parquet file. Gives the number of rows."""
+        from graphingest.storage.table_files import write_texts
+
+        write_texts(table := self.rejects(name, run=run), Path(output))
+        return len(table)
 
     @storage_faults()
     def remove(self, name: str) -> None:
@@ -98,34 +157,15 @@ class Jobs:
         remove_job(self._context.folder, self._dataset, name, self._context.progress)
 
 
-class Runs:
-    """The runs of a workspace or of one dataset, by number."""
+def _with_rules(pipeline: Pipeline, rules: Mapping[str, LoadRules]) -> Pipeline:
+    kept = {key: each for key, each in rules.items() if each.model_dump(exclude_defaults=True)}
+    return replace(pipeline, settings=pipeline.settings.changed(rules=kept))
 
-    def __init__(self, context: Context, dataset: str | None = None) -> None:
-        self._context = context
-        self._dataset = dataset
 
-    def __getitem__(self, number: int) -> Run:
-        with self._context.reading() as connection:
-            return self._as_it_stands(runs.get_run(connection, number, self._dataset))
-
-    def __iter__(self) -> Iterator[Run]:
-        return iter(self.list())
-
-    def list(self) -> list[Run]:
-        """All runs, oldest first."""
-        if not self._context.folder.exists:
-            return []
-        with self._context.reading() as connection:
-            return [self._as_it_stands(run) for run in runs.list_runs(connection, self._dataset)]
-
-    def _as_it_stands(self, run: Run) -> Run:
-        has_died = run.status == "running" and not self._context.folder.has_writer()
-        return replace(run, status="interrupted") if has_died else run
-
-    @storage_faults()
-    def remove(self, number: int) -> None:
-        """Forget a past run, and delete those of its files that no other edition uses."""
-        from graphingest.pipeline.removal import remove_run
-
-        remove_run(self._context.folder, self[number].number, self._context.progress)
+def _with_edit(pipeline: Pipeline, job: str, edit: JobEdit) -> Pipeline:
+    if job not in pipeline.bindings:
+        raise UsageError(f"Job {job} comes from a mapping of your own.", "Change that mapping.")
+    if edit.subject is not None and pipeline.edits.jobs.get(job, JobEdit()).mapping:
+        hint = "Change that mapping, or go back with `graphingest job reset`."
+        raise UsageError(f"Job {job} has a mapping of your own, which names its rows.", hint)
+    return pipeline.edited(jobs=pipeline.edits.jobs | {job: edit})

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
 from graphingest.api.context import Context, PathLike, Target, as_tuple
-from graphingest.api.datasets import Dataset, Datasets, Part, require_success
-from graphingest.api.jobs import Runs
+from graphingest.api.datasets import Dataset, Datasets, Part
+from graphingest.api.runs import Runs, require_success
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
 from graphingest.pipeline.plans import Plan
@@ -24,13 +24,17 @@ from graphingest.storage.output import as_output
 
 
 class Patterns(TypedDict, total=False):
-    """What to read from a source. Each is one pattern or several, and an exclusion wins."""
+    """What to read from a source. Each is one pattern or several, and an exclusion wins.
+
+    `queries` has a SELECT statement for each further table, by name.
+    """
 
     schemas: str | Iterable[str] | None
     tables: str | Iterable[str] | None
     exclude_tables: str | Iterable[str] | None
     columns: str | Iterable[str] | None
     exclude_columns: str | Iterable[str] | None
+    queries: Mapping[str, str] | None
 
 
 class ConvertOptions(Patterns, total=False):
@@ -157,7 +161,7 @@ class Workspace:
 
     def _result(self, done: Ingested) -> IngestResult:
         dataset = Dataset(self._context, done.plan.dataset)
-        run = done.run and require_success(done.run, dataset, done.plan)
+        run = done.run and require_success(done.run, self._context, done.plan)
         source = Source(self._context, done.sources[0])
         return IngestResult(source, dataset, done.plan, run, run.notes if run else done.plan.notes)
 
@@ -235,8 +239,13 @@ def convert(source: PathLike, output: Target, **options: Unpack[ConvertOptions])
 def _selection(patterns: Patterns) -> Selection:
     if unknown := patterns.keys() - Patterns.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    given = {name: as_tuple(values, name) for name, values in patterns.items()}  # type: ignore[arg-type]
-    return Selection(default_schema=not given.get("schemas"), all_tables=not given.get("tables"), **given)
+    given = {name: as_tuple(values, name) for name, values in patterns.items() if name != "queries"}  # type: ignore[arg-type]
+    return Selection(
+        default_schema=not given.get("schemas"),
+        all_tables=not given.get("tables"),
+        queries=dict(patterns.get("queries") or {}),
+        **given,
+    )
 
 
 def _path(path: PathLike | None) -> Path | None:

@@ -4,7 +4,18 @@ import io
 import sys
 
 # Each module registers its commands.
-from graphingest.cli import datasets, ingesting, models, publishing, querying, runs, sources, upkeep  # noqa: F401
+from graphingest.cli import (  # noqa: F401
+    datasets,
+    ingesting,
+    jobs,
+    models,
+    publishing,
+    querying,
+    runs,
+    sources,
+    upkeep,
+    verifying,
+)
 from graphingest.cli.application import app
 from graphingest.cli.interrupts import exit_soon_after_interrupt
 

@@ -1,4 +1,4 @@
-"""The `dataset` and `job` commands."""
+"""The `dataset` commands."""
 
 import sys
 from pathlib import Path
@@ -8,15 +8,14 @@ from typer import Option
 
 from graphingest.cli import options
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Dataset, Job, Name, Yes, confirm, show_list, show_removed
-from graphingest.cli.output import counted, print_fields, print_table, printable
-from graphingest.cli.reports import job_status, print_notes, show_edit
+from graphingest.cli.jobs import print_job_list
+from graphingest.cli.listing import Name, Yes, confirm, show_list, show_removed
+from graphingest.cli.output import counted, print_fields
 
 if TYPE_CHECKING:
     from graphingest.api import DatasetSettings
 
 datasets = group("dataset", "Models with their pipelines and editions.")
-jobs = group("job", "The jobs of a dataset's pipeline, one for each table.")
 
 
 @command(datasets, "list")
@@ -48,7 +47,7 @@ def show_dataset(call: Invocation, name: Name) -> None:
             }
         )
         print()
-        _list_jobs(call, name)
+        print_job_list(call, name)
 
     call.show({**vars(info), "jobs": dataset.jobs.list()}, as_text)
 
@@ -63,6 +62,9 @@ def set_dataset(
     ntriples: options.NTriples = None,
     on_type_mismatch: options.TypePolicy = None,
     fail_on_breaking: options.FailOnBreaking = None,
+    mask_key_variable: Annotated[
+        str | None, Option(metavar="NAME", help="The environment variable with the key for masks, or ''.")
+    ] = None,
 ) -> None:
     """Change a dataset's settings."""
     settings = call.workspace.datasets[name].set(
@@ -70,6 +72,7 @@ def set_dataset(
         ntriples=ntriples,
         on_type_mismatch=on_type_mismatch and on_type_mismatch.value,
         fail_on_breaking=fail_on_breaking,
+        mask_key_variable=mask_key_variable,
     )
     call.show(settings, lambda: print_fields(_setting_fields(settings)))
 
@@ -81,6 +84,8 @@ def _setting_fields(settings: "DatasetSettings") -> dict[str, object]:
         "on type mismatch": settings.on_type_mismatch,
         "fail on breaking": settings.fail_on_breaking,
         "merged sources": ", ".join(settings.merged_sources),
+        "mask key variable": settings.mask_key_variable,
+        "load rules for": ", ".join(settings.rules),
     }
 
 
@@ -102,77 +107,3 @@ def remove_dataset(call: Invocation, name: Name, yes: Yes = False) -> None:
     confirm(yes, f"Delete dataset {call.workspace.datasets[name].name} and all its history?")
     call.workspace.datasets.remove(name)
     show_removed(call, "dataset", name)
-
-
-def _list_jobs(call: Invocation, dataset: str) -> None:
-    found = call.workspace.datasets[dataset].jobs.list()
-    rows = ((j.name, j.class_name and f":{j.class_name}", j.state, j.rows, j.triples, j.run) for j in found)
-    show_list(call, found, ["job", "class", "state", "rows", "triples", "data from run"], rows)
-
-
-@command(jobs, "list")
-def list_jobs(call: Invocation, dataset: Dataset) -> None:
-    """List a dataset's jobs and their data in the Default Edition."""
-    _list_jobs(call, dataset)
-
-
-@command(jobs, "show")
-def show_job(call: Invocation, dataset: Dataset, job: Job) -> None:
-    """Show a job and its history."""
-    pipeline = call.workspace.datasets[dataset].jobs
-    info, history = pipeline[job], pipeline.history(job)
-
-    def as_text() -> None:
-        print_fields(
-            {
-                "job": info.name,
-                "source": info.source,
-                "table": info.table,
-                "class": info.class_name,
-                "state": info.state,
-            }
-        )
-        print()
-        rows = (
-            (h.run, job_status(h), h.rows, h.triples, float(h.seconds), (h.error or "").partition("\n")[0])
-            for h in history
-        )
-        print_table(["run", "status", "rows", "triples", "seconds", "error"], rows)
-        print_notes((), history[-1].misfits if history else ())
-
-    call.show({**vars(info), "history": history}, as_text)
-
-
-@command(jobs, "set")
-def set_job(
-    call: Invocation,
-    dataset: Dataset,
-    job: Job,
-    subject: Annotated[
-        str | None, Option(metavar="TEMPLATE", help="The IRIs of the rows, such as 'customer/{email}'.")
-    ] = None,
-    mapping: Annotated[
-        Path | None, Option("--mapping", metavar="FILE", help="R2RML that replaces the job's whole mapping.")
-    ] = None,
-) -> None:
-    """Edit a job's mapping. Links from other jobs follow its rows."""
-    show_edit(call, call.workspace.datasets[dataset].jobs.set(job, subject=subject, mapping=mapping))
-
-
-@command(jobs, "reset")
-def reset_job(call: Invocation, dataset: Dataset, job: Job) -> None:
-    """Give a job its generated mapping again."""
-    show_edit(call, call.workspace.datasets[dataset].jobs.reset(job))
-
-
-@command(jobs, "remove")
-def remove_job(call: Invocation, dataset: Dataset, job: Job, yes: Yes = False) -> None:
-    """Remove a job, and take its data out of the Default Edition.
-
-    Links to its rows go too. `ingest --table` brings the job back.
-    """
-    pipeline = call.workspace.datasets[dataset].jobs
-    name = pipeline[job].name
-    confirm(yes, printable(f"Remove job {name} and its data from {dataset}?"))
-    pipeline.remove(name)
-    show_removed(call, "job", name)

@@ -34,6 +34,10 @@ def ingest(
     exclude_tables: options.ExcludeTables = None,
     columns: options.Columns = None,
     exclude_columns: options.ExcludeColumns = None,
+    queries: Annotated[
+        list[str] | None,
+        Option("--query", metavar="NAME=SQL", help="A table that a SELECT defines. Repeatable."),
+    ] = None,
     base_iri: options.BaseIri = None,
     mapping: options.Mapping = None,
     model: Annotated[Path | None, Option("--model", metavar="FILE", help="Your own ontology.")] = None,
@@ -88,6 +92,7 @@ def ingest(
             allow_breaking=allow_breaking,
             dry_run=dry_run,
             publish=not no_publish,
+            queries=as_pairs(queries, "--query", "'big=SELECT ...'"),
             schemas=schemas,
             tables=tables,
             exclude_tables=exclude_tables,

@@ -9,7 +9,14 @@ from typer import Argument, Option
 from graphingest.cli import options
 from graphingest.cli.application import Invocation, app, command
 from graphingest.cli.output import counted, note
-from graphingest.cli.reports import print_notes, show_run
+from graphingest.cli.reports import print_notes, report_run
+
+
+class Load(StrEnum):
+    """How much of each table is read."""
+
+    FULL = "full"
+    INCREMENTAL = "incremental"
 
 
 class OnFailure(StrEnum):
@@ -26,6 +33,9 @@ def publish(
     jobs: Annotated[
         list[str] | None, Option("--job", metavar="TABLE", help="Run only this job. Repeatable.")
     ] = None,
+    load: Annotated[
+        Load, Option("--load", metavar="LOAD", help="full, or incremental for the jobs that have a rule.")
+    ] = Load.FULL,
     on_failure: Annotated[
         OnFailure, Option(metavar="ACTION", help="keep (a failed job's older data) or exclude.")
     ] = OnFailure.KEEP,
@@ -35,13 +45,8 @@ def publish(
     Only the difference goes to the graph store. Queries see the old edition or the new one, never a mix.
     If a job fails, the others are still published and the exit code is 1.
     """
-    from graphingest.api import JobsFailedError
-
-    try:
-        show_run(call, call.workspace.datasets[dataset].publish(jobs, on_failure=on_failure.value))
-    except JobsFailedError as error:
-        show_run(call, error.run)
-        raise
+    handle = call.workspace.datasets[dataset]
+    report_run(call, lambda: handle.publish(jobs, load=load.value, on_failure=on_failure.value))
 
 
 @command(app, "convert")

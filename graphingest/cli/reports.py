@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from graphingest.cli.application import Invocation
@@ -11,16 +11,26 @@ from graphingest.cli.output import counted, note, print_table
 if TYPE_CHECKING:
     from graphingest.api import Change, JobRun, Misfits, Plan, Run
 
+LOAD_HEADERS = ("load", "read", "inserted", "updated", "deleted", "rejected")
+
 
 def job_status(job: "JobRun") -> str:
     """The status, with a word on a job that found nothing new."""
     return "succeeded (unchanged)" if job.status == "succeeded" and not job.changed else job.status
 
 
+def load_cells(job: "JobRun") -> tuple[object, ...]:
+    """How a job's rows were loaded, under `LOAD_HEADERS`."""
+    return job.mode or job.load, job.read, job.inserted, job.updated, job.deleted, job.rejected
+
+
 def print_jobs(run: "Run") -> None:
     """What each job of a run did."""
-    rows = ((job.job, job_status(job), job.rows, job.triples, float(job.seconds)) for job in run.jobs)
-    print_table(["job", "status", "rows", "triples", "seconds"], rows)
+    rows = (
+        (j.job, job_status(j), j.rows, j.triples, float(j.seconds), *load_cells(j), j.reason)
+        for j in run.jobs
+    )
+    print_table(["job", "status", "rows", "triples", "seconds", *LOAD_HEADERS, "why"], rows)
 
 
 def describe_change(run: "Run") -> str:
@@ -64,7 +74,24 @@ def show_run(call: Invocation, run: "Run", plan: "Plan | None" = None) -> None:
         print(f"The Default Edition <{info.graph}> has {counted(info.triples, 'triple')}.")
 
     call.show({**vars(run), "changes": plan.differences} if plan else run, as_text)
-    print_notes(run.notes, (each for job in run.jobs for each in job.misfits))
+    rejecting = (
+        f"Job {job.job} rejected {counted(job.rejected, 'row')}. "
+        f"See `graphingest job rejects {run.dataset} {job.job}`."
+        for job in run.jobs
+        if job.rejected
+    )
+    print_notes((*run.notes, *rejecting), (each for job in run.jobs for each in job.misfits))
+
+
+def report_run(call: Invocation, work: Callable[[], "Run"]) -> None:
+    """Show the run that the work makes, also when some of its jobs fail."""
+    from graphingest.api import JobsFailedError
+
+    try:
+        show_run(call, work())
+    except JobsFailedError as error:
+        show_run(call, error.run)
+        raise
 
 
 def show_edit(call: Invocation, plan: "Plan") -> None:
@@ -72,7 +99,7 @@ def show_edit(call: Invocation, plan: "Plan") -> None:
 
     def as_text() -> None:
         if not plan.differences:
-            print("The model and the mappings are as they were.")
+            print("The model, the mappings and the jobs are as they were.")
             return
         print_changes(plan.differences)
         print(f"\nSaved. Run `graphingest publish {plan.dataset}` to make an edition with it.")

@@ -1,15 +1,21 @@
 """The `run` commands."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import typer
 from typer import Argument
 
 from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.listing import RunNumber, Yes, confirm, show_list, show_removed
-from graphingest.cli.output import print_fields, printable
-from graphingest.cli.reports import describe_change, print_jobs, print_notes
+from graphingest.cli.output import counted, note, print_fields, printable
+from graphingest.cli.reports import describe_change, print_jobs, print_notes, report_run
 
-runs = group("run", "Past publishings.")
+if TYPE_CHECKING:
+    from graphingest.api import Run
+
+AnyRun = Annotated[int | None, Argument(metavar="[NUMBER]", help="Default: the newest.")]
+
+runs = group("run", "Publishings, past and running.")
 
 
 @command(runs, "list")
@@ -23,15 +29,39 @@ def list_runs(call: Invocation, dataset: Annotated[str | None, Argument(metavar=
 @command(runs, "show")
 def show_run(call: Invocation, number: RunNumber) -> None:
     """Show what a run and each of its jobs did, and where its files are."""
-    run = call.workspace.runs[number]
+    _show(call, call.workspace.runs[number])
+
+
+def _show(call: Invocation, run: "Run") -> None:
     folder = None if run.added is None else call.workspace.path / "data" / run.folder
 
     def as_text() -> None:
         change = folder and describe_change(run)
-        fields = {"run": str(number), "dataset": run.dataset, "status": run.status, "started": run.started_at}
-        print_fields({**fields, "seconds": run.seconds, "change": change, "folder": folder})
+        fields = {
+            "run": str(run.number),
+            "dataset": run.dataset,
+            "status": run.status,
+            "started": run.started_at,
+        }
+        print_fields(
+            {
+                **fields,
+                "seconds": run.seconds,
+                "change": change,
+                "folder": folder,
+                "load asked": run.request.load,
+                "resumes": run.request.resumes,
+                "doing": run.activity and _doing(run),
+            }
+        )
         print()
         print_jobs(run)
+        for job in (each for each in run.jobs if each.cursor_after):
+            print(
+                printable(
+                    f"The cursor of {job.job} went from {job.cursor_before or 'none'} to {job.cursor_after}."
+                )
+            )
         errors = (
             [run.error]
             if run.error
@@ -42,6 +72,42 @@ def show_run(call: Invocation, number: RunNumber) -> None:
         print_notes(run.notes, (each for job in run.jobs for each in job.misfits))
 
     call.show({**vars(run), "folder": folder}, as_text)
+
+
+def _doing(run: "Run") -> str:
+    assert run.activity
+    task = run.activity
+    count = f": {task.done:,}{f' of {task.total:,}' if task.total else ''} {task.unit}" if task.unit else ""
+    return f"{task.task}{count} ({len(task.jobs_read)} of {counted(len(run.request.jobs), 'job')} read)"
+
+
+def _number(call: Invocation, number: int | None) -> int:
+    return call.workspace.runs.last().number if number is None else number
+
+
+@command(runs, "watch")
+def watch_run(call: Invocation, number: AnyRun = None) -> None:
+    """Follow a run from another terminal until it ends. The exit code is 1 unless it succeeds."""
+    for run in call.workspace.runs.watch(_number(call, number)):
+        if run.activity:
+            note(_doing(run))
+    _show(call, run)
+    if run.status != "succeeded":
+        raise typer.Exit(1)
+
+
+@command(runs, "cancel")
+def cancel_run(call: Invocation, number: AnyRun = None) -> None:
+    """Stop a run. The Default Edition stays as it is."""
+    run = call.workspace.runs.cancel(_number(call, number))
+    outcome = "was cancelled" if run.status == "cancelled" else f"ended first: {run.status}"
+    call.show(run, lambda: print(f"Run {run.number} {outcome}."))
+
+
+@command(runs, "resume")
+def resume_run(call: Invocation, number: AnyRun = None) -> None:
+    """Run only the jobs that a run failed or did not finish."""
+    report_run(call, lambda: call.workspace.runs.resume(_number(call, number)))
 
 
 @command(runs, "remove")

@@ -40,6 +40,7 @@ def show_source(call: Invocation, name: Name) -> None:
             for key, value in info.settings.selection
             if isinstance(value, tuple)
         }
+        patterns |= {f"query {name}": sql for name, sql in info.settings.selection.queries.items()}
         if info.settings.selection.all_tables:
             patterns["tables"] = ", ".join(["(all but views)", *info.settings.selection.tables])
         print_fields(

@@ -11,6 +11,20 @@ from graphingest.storage.rowsets import Rowset
 
 
 @dataclass(frozen=True)
+class Basis:
+    """What a job's next increment builds on, beside its rows: the full load of the run `version`.
+
+    `origin` stands for where the rows came from, and `rule` for how increments have been added since.
+    `pending` is the least cursor value among rejected rows.
+    """
+
+    version: int
+    origin: str
+    rule: str | None = None
+    pending: str | None = None
+
+
+@dataclass(frozen=True)
 class Component:
     """What one successful job left: its rules and class, and the rowsets that they read, by job name."""
 
@@ -18,6 +32,7 @@ class Component:
     job: Job
     rowsets: dict[str, Rowset]
     triples: int
+    basis: Basis
     misfits: tuple[Misfits, ...] = ()
     ntriples: StoredFile | None = None
 
@@ -34,7 +49,7 @@ class Component:
     @property
     def files(self) -> list[StoredFile]:
         """The files that the component keeps alive."""
-        parquet = [file for rowset in self.rowsets.values() for file in rowset.files]
+        parquet = [file for rowset in self.rowsets.values() for file in rowset.all_files]
         return [*parquet, self.ntriples] if self.ntriples else parquet
 
     @cached_property

@@ -16,7 +16,7 @@ from graphingest.mapping.statements import (
     scans,
 )
 from graphingest.storage.engine import Engine
-from graphingest.storage.rowsets import same_values_sql
+from graphingest.storage.rowsets import Increment, same_values_sql
 from graphingest.terms.overlap import overlapping_groups
 
 
@@ -101,8 +101,16 @@ def _keep(sql: str, origins: Sequence[BoundRule], triples: Triples, engine: Engi
     return table
 
 
+def _within(scan: Sequence[BoundRule], increment: Increment) -> list[BoundRule]:
+    """The rules on only those rows that an increment has touched."""
+    rows = replace(scan[0].rows, within=increment)
+    return [replace(each, rows=rows) for each in scan]
+
+
 def _compare_scan(old: Sequence[BoundRule], new: Sequence[BoundRule], result: Delta, engine: Engine) -> None:
     """Rules whose every triple has one row: changed rows alone decide, since no other can give the triple."""
+    if new[0].rows.previous == old[0].rows.id and old[0].scan[1:] == new[0].scan[1:]:
+        old, new = (_within(side, new[0].rows.increments[-1]) for side in (old, new))
     relations = relation_of(old, engine), relation_of(new, engine)
     changed = [
         replace(left, sql=engine.materialize(f"FROM {_only_in(left, right).sql}")[0])

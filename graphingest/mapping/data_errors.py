@@ -79,10 +79,15 @@ def _validity(term: TermMap, columns: Columns) -> Callable[[str], str] | None:
 
 def report_misfits(mapping: TableMapping, rows: Rowset, engine: Engine) -> tuple[Misfits, ...]:
     """The values that do not fit the type which the mapping publishes them with, and so stay text."""
+    return find_misfits(rows, mapping.extraction.table.label, engine, typed_columns(mapping, rows))
+
+
+def typed_columns(mapping: TableMapping, rows: Rowset) -> dict[str, tuple[str, str]]:
+    """The stored columns that are published with their own type, with their source and that type."""
     literals = (rule.object for rule in mapping.rules if rule.object.kind is TermKind.LITERAL)
     natural = (term for term in literals if not (term.is_template or term.datatype or term.language))
     typed = {name: (name, f"xsd:{rows.by_name[name].type.kind}") for term in natural for name in term.columns}
     for each in mapping.conversions:
         if each.name in typed:
             typed[each.name] = each.column, "the codes" if each.codes else f"xsd:{each.kind}"
-    return find_misfits(rows, mapping.extraction.table.label, engine, typed)
+    return typed

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from graphingest.mapping.rules import Rule
-from graphingest.sources.schema import Extraction
-from graphingest.storage.rowsets import Conversion
+from graphingest.sources.schema import ROW_MARKER, UNTREATED, Extraction, Table, Treatment
+from graphingest.sources.selection import with_columns
+from graphingest.storage.rowsets import ROW_IDENTITY, Conversion
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,8 @@ class TableMapping:
     """What to read from one logical table, and the rules on it. Rules refer to it by `name`.
 
     A table that is the source's own join of two others `follows` them: it is read whenever either is.
-    `conversions` are further columns that the rules read, which are made from the stored ones.
+    `conversions` are further columns that the rules read, which are made from the stored ones. A user's
+    mapping also has the `whole` table.
     """
 
     name: str
@@ -21,6 +23,7 @@ class TableMapping:
     rules: tuple[Rule, ...]
     follows: tuple[str, ...] = ()
     conversions: tuple[Conversion, ...] = ()
+    whole: Table | None = None
 
     @property
     def joined(self) -> set[str]:
@@ -31,3 +34,25 @@ class TableMapping:
         """The mapping without the rules that read a (table, column) of which this is true."""
         rules = (r for r in self.rules if not any(is_withheld(*read) for read in r.columns_by_table()))
         return replace(self, rules=tuple(rules))
+
+    def treated(self, treatment: Treatment, whole: Table | None = None) -> "TableMapping":
+        """The mapping without dropped columns, with the filter, and with what increments need read."""
+        if treatment == UNTREATED:
+            return self
+        table, identity, rule = self.extraction.table, self.extraction.identity, treatment.incremental
+        whole, dropped = whole or self.whole or table, set(treatment.dropped)
+        if rule and not identity:
+            identity = (dropped.isdisjoint(whole.primary_key) and whole.primary_key) or (
+                (ROW_IDENTITY,) if rule.mode else ()
+            )
+        needed = dict.fromkeys([*identity, rule.cursor if rule else None])
+        added = [
+            whole.by_name[name] for name in needed if name in whole.by_name and name not in table.by_name
+        ]
+        table = with_columns(table, table.by_name.keys() - dropped)
+        table = replace(table, columns=(*table.columns, *added) or (ROW_MARKER,))
+        table = table.filtered(treatment.row_filter) if treatment.row_filter else table
+        mapping = self.without(lambda name, column: name == self.name and column in dropped)
+        return replace(
+            mapping, extraction=replace(self.extraction, table=table, identity=identity, treatment=treatment)
+        )

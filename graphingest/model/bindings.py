@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from graphingest.mapping.tables import TableMapping
-from graphingest.sources.schema import Column, ForeignKey, Table
+from graphingest.sources.schema import UNTREATED, Column, ForeignKey, Table, Treatment
+from graphingest.storage.rowsets import ROW_IDENTITY
 from graphingest.terms.datatypes import Kind
 
 
@@ -54,6 +55,7 @@ class Binding:
     withheld: tuple[str, ...] = ()
     replacement: TableMapping | None = None
     misfit: str = ""
+    treatment: Treatment = UNTREATED
 
     @cached_property
     def by_member(self) -> dict[str, Slot]:
@@ -77,6 +79,31 @@ class Binding:
         if not self.by_member.keys() >= set(members):
             return None
         return tuple(self.table.by_name[self.by_member[member].column].type.kind for member in members)
+
+    def members_of(self, columns: Collection[str]) -> set[str]:
+        """The members of those of the columns that are selected."""
+        return {slot.member for slot in self.slots if slot.column in columns}
+
+    def without_dropped(self) -> "Binding":
+        """The binding without the columns that a rule drops. Rows that lose their key have none."""
+        if not (dropped := self.treatment.dropped):
+            return self
+        binding = self.without(self.members_of(dropped))
+        return (
+            binding
+            if set(dropped).isdisjoint(self.key)
+            else replace(binding, key=(ROW_IDENTITY,), key_suffix="")
+        )
+
+    def is_treated_like(self, link: BoundLink, parent: "Binding") -> bool:
+        """Whether the values at both ends of a link are changed in the same way."""
+        referred = (parent.by_member[member].column for member in link.parent_members)
+        return all(
+            self.treatment.transform_of(own.name) == parent.treatment.transform_of(other)
+            if own.type.kind is Kind.STRING
+            else (own.name in self.treatment.masked) == (other in parent.treatment.masked)
+            for own, other in zip(link.columns, referred, strict=True)
+        )
 
     def unlinked(self, parent: str) -> "Binding":
         """The binding without its links to a job."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from graphingest.mapping.rules import TermMap
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.bindings import Binding
-from graphingest.sources.schema import Table
+from graphingest.sources.schema import Table, Treatment
+from graphingest.storage.rowsets import ROW_IDENTITY
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ class ClassDefinition:
 class Job:
     """One job of a pipeline. A job that the user's own R2RML maps has no class definition.
 
-    A job for a table has a `binding`, and `subject` gives its rows' IRIs.
+    A job for a table has a `binding`, and `subject` gives its rows' IRIs. Another has its mapping as it is
+    before the load rules, `untreated`, if they change it.
     """
 
     source: str
@@ -108,6 +110,17 @@ class Job:
     definition: ClassDefinition | None = None
     binding: Binding | None = None
     subject: TermMap | None = None
+    untreated: TableMapping | None = None
+
+    @property
+    def treatment(self) -> Treatment:
+        """What the load rules do to the job's table."""
+        return self.mapping.extraction.treatment
+
+    @property
+    def is_keyless(self) -> bool:
+        """Whether no column tells the rows apart."""
+        return self.mapping.extraction.identity in ((), (ROW_IDENTITY,))
 
     @property
     def name(self) -> str:

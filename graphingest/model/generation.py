@@ -24,8 +24,10 @@ from graphingest.model.terms import Terms
 from graphingest.sources.schema import Extraction, Table
 from graphingest.sources.selection import with_columns
 from graphingest.storage.rowsets import ROW_IDENTITY, Conversion, Rowset
+from graphingest.storage.transforms import Transform
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.documents import TYPE
+from graphingest.terms.namespaces import XSD
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ def generate_jobs(
     bindings: Mapping[str, Binding], terms: Terms, stored: Mapping[str, Stored] | None = None
 ) -> dict[str, Job]:
     """A job for each binding. A link points at the IRIs that the parent's binding gives, if there is one."""
-    generator = _Generator(bindings, terms, stored or {})
+    generator = _Generator(
+        {name: each.without_dropped() for name, each in bindings.items()}, terms, stored or {}
+    )
     return {name: generator.job(binding) for name, binding in bindings.items()}
 
 
@@ -73,16 +77,18 @@ class _Generator:
         stored = self._stored.get(binding.job)
         return stored is None or all(name in stored.rows.by_name for name in columns)
 
-    def job(self, binding: Binding) -> Job:
+    def job(self, whole: Binding) -> Job:
+        binding = self._bindings[whole.job]
         subject, stored = self._subjects[binding.job], self._stored.get(binding.job)
         if binding.replacement:
             mapping, definition = self._replaced(binding, binding.replacement), None
         else:
             assert subject
             mapping, definition = self._generated(binding, subject)
+        mapping = mapping.treated(binding.treatment, None if binding.replacement else binding.table)
         if stored:
             mapping = replace(mapping, extraction=stored.job.mapping.extraction)
-        return Job(binding.source, mapping, definition, binding, subject)
+        return Job(binding.source, mapping, definition, whole, subject)
 
     def _referred_columns(self, binding: Binding) -> list[str]:
         return [slot.column for slot in binding.slots if slot.member in self._referred[binding.job]]
@@ -145,7 +151,12 @@ class _Generator:
         described = self._terms.column_property(
             binding.class_name, slot.property, slot.kind, column.name, column.comment
         )
-        length = column.length if described.ranges == (column.type.kind.datatype,) else None
+        if column.name in binding.treatment.masked and described.ranges[0].startswith(XSD):
+            described = replace(described, ranges=(Kind.STRING.datatype,))
+        is_as_read = described.ranges == (column.type.kind.datatype,) and not binding.treatment.transform_of(
+            column.name
+        )
+        length = column.length if is_as_read else None
         return replace(described, required=not column.nullable, length=length)
 
     def _objects(self, binding: Binding, slot: Slot, conversions: list[Conversion]) -> list[TermMap]:
@@ -160,7 +171,7 @@ class _Generator:
             iris = Conversion(slot.column, Kind.STRING, tuple(sorted(edit.codes.items())))
             conversions += [iris, replace(iris, unmatched=True)]
             return [TermMap(TermKind.IRI, (Reference(iris.name),)), natural_literal(conversions[-1].name)]
-        if kind is binding.table.by_name[slot.column].type.kind:
+        if kind is binding.table.by_name[slot.column].type.kind or slot.column in binding.treatment.masked:
             return [literal]
         if kind is Kind.STRING:
             return [replace(literal, datatype=kind.datatype)]
@@ -168,9 +179,12 @@ class _Generator:
         return [natural_literal(conversions[-1].name)]
 
     def _keys(self, binding: Binding, slots: list[Slot]) -> tuple[tuple[str, ...], ...]:
-        """The keys among the published columns. Another type or a shared IRI can make two values one."""
+        """The keys among the published columns. Edits and transforms can make two values one."""
         edits = ((slot, self._terms.edits.of(binding.class_name, slot.property)) for slot in slots)
         names = {slot.column: slot.property for slot, edit in edits if not edit.type and not edit.codes}
+        for each in binding.treatment.transforms:
+            if each != Transform(each.column, mask=True):
+                names.pop(each.column, None)
         return tuple(
             tuple(names[name] for name in key) for key in binding.table.keys if names.keys() >= set(key)
         )
@@ -180,7 +194,7 @@ class _Generator:
         parent, own = self._bindings.get(link.parent), [column.name for column in link.columns]
         if parent is None or not parent.kinds(link.parent_members) or not self._has(binding, *own):
             return None
-        if (target := self._subjects[link.parent]) is None:
+        if (target := self._subjects[link.parent]) is None or not binding.is_treated_like(link, parent):
             return None
         referred = [parent.by_member[member].column for member in link.parent_members]
         predicate = constant_iri(self._terms.property_iri(binding.class_name, link.name))

@@ -110,11 +110,15 @@ class _Writer:
     def _logical_table(self) -> Resource:
         table = self._table
         name = ".".join(sql_identifier(part) for part in table.id if part)
-        if not self._computed and not table.row_filter and not table.query:
-            return Resource(None, [(RR + "tableName", text(name))])
+        if not self._computed and not table.row_filter:
+            return Resource(
+                None,
+                [(RR + "sqlQuery", text(table.query)) if table.query else (RR + "tableName", text(name))],
+            )
+        name = f"({table.query}\n) t" if table.query else name
         own = (sql_identifier(column) for column in table.by_name if not column.startswith(DERIVED))
         condition = f" WHERE {table.row_filter}" if table.row_filter else ""
-        query = table.query or f"SELECT {', '.join([*self._computed, *own])} FROM {name}{condition}"
+        query = f"SELECT {', '.join([*self._computed, *own])} FROM {name}{condition}"
         return Resource(None, [(RR + "sqlQuery", text(query))])
 
     def _pair(self, rule: Rule) -> Resource:

@@ -28,6 +28,7 @@ from graphingest.pipeline.ingesting import (
 from graphingest.pipeline.locations import NamedLocation, known_source
 from graphingest.pipeline.planning import Once, plan_source
 from graphingest.pipeline.requests import Ingested, Proceeding
+from graphingest.pipeline.ruling import check_rules
 from graphingest.pipeline.surveying import Feed
 from graphingest.progress import Progress
 from graphingest.records import sources
@@ -78,7 +79,9 @@ def configuration_text(connection: sa.Connection, dataset: str) -> str:
         explicit = {
             key: getattr(entry, key) for key, usual in _implied(entry).items() if getattr(entry, key) != usual
         }
-        patterns = {key: value for key, value in values["sources"][name].items() if isinstance(value, list)}
+        patterns = {
+            key: value for key, value in values["sources"][name].items() if isinstance(value, list | dict)
+        }
         values["sources"][name] = {"location": entry.location, **explicit, **patterns}
     # A string of several lines cannot hold a CR LF.
     return _HEADER + tomli_w.dumps(values, multiline_strings=r"\r\n" not in document.model_dump_json())
@@ -121,6 +124,8 @@ def apply_configuration(
             pipeline = planned[-1].draft.pipeline
         if not wanted.recorded.classes:
             require_fitting_edits(current, pipeline)
+        else:
+            check_rules(current, pipeline)
         return carry_out(folder, current, planned, proceeding, f"apply {path.name}", progress)
 
 
@@ -201,7 +206,8 @@ def _unproven(
         ]
         for field in ("schemas", "tables", "exclude_tables", "columns", "exclude_columns")
     }
-    return Selection.model_validate(unproven)
+    queries = {name: sql for name, sql in selection.queries.items() if known.queries.get(name) != sql}
+    return Selection.model_validate({**unproven, "queries": queries})
 
 
 def _configured(current: Pipeline, wanted: _Configuration) -> Pipeline:

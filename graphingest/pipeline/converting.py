@@ -14,7 +14,9 @@ from graphingest.mapping.r2rml.resolution import resolve_mapping
 from graphingest.mapping.relations import bind
 from graphingest.mapping.rules import in_one_graph
 from graphingest.mapping.tables import TableMapping
+from graphingest.model.description import Job
 from graphingest.pipeline.documents import read_document
+from graphingest.pipeline.fetching import Fetcher
 from graphingest.pipeline.locations import NamedLocation, resolve_source
 from graphingest.pipeline.planning import Once, plan_source
 from graphingest.pipeline.requests import Converted, ConvertRequest
@@ -25,10 +27,8 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline, load_pipeline
 from graphingest.records.settings import DatasetSettings, with_final_slash
 from graphingest.sources.databases.base import Database
-from graphingest.sources.extraction import extract
 from graphingest.sources.reflection import reflect
 from graphingest.sources.selection import Selection
-from graphingest.storage.conversions import with_conversions
 from graphingest.storage.engine import open_engine
 from graphingest.storage.files import DataStore
 from graphingest.storage.misfits import Misfits
@@ -43,6 +43,7 @@ class _Mapping:
     tables: Sequence[TableMapping]
     prefixes: dict[str, str]
     notes: tuple[str, ...] = ()
+    mask_key_variable: str = ""
 
 
 def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress) -> Converted:
@@ -75,10 +76,17 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
                 for number, table in enumerate(mapping.tables):
                     label = table.extraction.table.label
                     with progress.task(f"Reading {label}", "rows") as advance:
-                        rows = extract(table.extraction, reader, engine, str(number), advance)
-                    rowsets[table.name] = with_conversions(
-                        rows, table.conversions, engine, f"{number}-converted"
-                    )
+                        key = (
+                            folder.mask_key(mapping.mask_key_variable)
+                            if table.extraction.treatment.masked
+                            else b""
+                        )
+                        fetcher = Fetcher(
+                            Job(source.name, table), database, reader, key, engine, str(number), advance
+                        )
+                        fetched = fetcher.fetch()
+                    fetcher.settle_misfits(fetched.rows, fetched)
+                    rowsets[table.name] = fetched.rows
                     misfits += report_misfits(table, rowsets[table.name], engine)
         rules, notes = [rule for table in mapping.tables for rule in table.rules], mapping.notes
         require_valid_terms(bind(rules, rowsets), engine)
@@ -121,4 +129,6 @@ def _choose_mapping(
     feed = Feed(source.name, database, selection, request.selection)
     draft = plan_source(replace(pipeline, settings=settings), feed, Once())
     tables = [job.mapping for job in draft.pipeline.live.values() if job.source == source.name]
-    return _Mapping(tables, prefixes | {"": draft.pipeline.namespace.terms}, draft.notes)
+    return _Mapping(
+        tables, prefixes | {"": draft.pipeline.namespace.terms}, draft.notes, settings.mask_key_variable
+    )

@@ -1,6 +1,7 @@
 """The jobs of the next edition: each as its rows allow, with the user's edits, and linked to the others."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from graphingest.graphs.components import Component
 from graphingest.model.bindings import Binding
@@ -9,7 +10,33 @@ from graphingest.model.evolution import with_common_types
 from graphingest.model.generation import Stored, generate_jobs
 from graphingest.pipeline.joins import rowsets_for, with_old_joins, without_joins
 from graphingest.records.pipelines import Pipeline
+from graphingest.sources.selection import with_columns
 from graphingest.storage.rowsets import Rowset
+
+
+def newly_hidden(pipeline: Pipeline, old: Job) -> set[str]:
+    """The columns of a published job whose values the rules now drop or mask, under their names of then."""
+    if (current := pipeline.jobs.get(old.name)) is None or not current.treatment.hidden:
+        return set()
+    now, then = current.treatment, old.treatment
+
+    def as_then(columns: Collection[str]) -> set[str]:
+        if not (current.binding and old.binding):
+            return set(columns)
+        members = current.binding.members_of(columns)
+        return {*columns, *(slot.column for slot in old.binding.slots if slot.member in members)}
+
+    hidden = as_then(now.dropped) | (as_then(now.masked) - then.masked)
+    lookups = (
+        c for c in old.table.columns if c.lookup and not hidden.isdisjoint(c.lookup.foreign_key.columns)
+    )
+    return (hidden | {column.name for column in lookups}) & old.table.by_name.keys()
+
+
+def visible_rows(pipeline: Pipeline, old: Component) -> Rowset:
+    """A component's rows without what is newly hidden, so that no copy of them has it."""
+    hidden = newly_hidden(pipeline, old.job)
+    return old.rows.without(hidden) if hidden else old.rows
 
 
 def kept_components(
@@ -19,6 +46,8 @@ def kept_components(
 
     def stays(old: Job) -> bool:
         current = pipeline.bindings.get(old.name)
+        if not newly_hidden(pipeline, old).isdisjoint(old.mapping.extraction.identity):
+            return False
         return old.name in pipeline.jobs and not (current and old.is_named_by(current.withheld))
 
     kept = {name: each for name, each in previous.items() if name not in left and stays(each.job)}
@@ -35,6 +64,9 @@ def describe_jobs(
 ) -> dict[str, Job]:
     """A job for each of `rows`. Those not `loaded` keep the columns and the key they were read with."""
     read_for = {name: pipeline.jobs[name] if name in loaded else previous[name].job for name in rows}
+    for name, job in read_for.items():
+        if name not in loaded and (hidden := newly_hidden(pipeline, job)):
+            read_for[name] = _without_columns(job, hidden)
     bindings = {}
     for name, job in read_for.items():
         if job.binding:
@@ -52,9 +84,18 @@ def describe_jobs(
         if job.binding
         else with_old_joins(job, previous.get(name), rows)
         if name in loaded
-        else _kept_user_job(previous[name], pipeline, rows)
+        else _kept_user_job(replace(previous[name], job=job), pipeline, rows)
         for name, job in read_for.items()
     }
+
+
+def _without_columns(job: Job, columns: set[str]) -> Job:
+    mapping = job.mapping.without(lambda table, column: table == job.name and column in columns)
+    extraction = replace(
+        mapping.extraction, table=with_columns(job.table, job.table.by_name.keys() - columns)
+    )
+    binding = job.binding and job.binding.without(job.binding.members_of(columns))
+    return replace(job, mapping=replace(mapping, extraction=extraction), binding=binding, untreated=None)
 
 
 def _kept_user_job(old: Component, pipeline: Pipeline, rows: Mapping[str, Rowset]) -> Job:
@@ -67,6 +108,7 @@ def _kept_user_job(old: Component, pipeline: Pipeline, rows: Mapping[str, Rowset
         current
         and not current.binding
         and has_moved
+        and current.treatment == old.job.treatment
         and set(current.table.columns) <= set(old.job.table.columns)
     ):
         return current
@@ -91,7 +133,10 @@ def tied_jobs(
         if own is None or other is None:
             return True
         links = [link for link in own.links if link.parent == parent]
-        if any(other.kinds(link.parent_members) != link.parent_kinds for link in links):
+        if any(
+            other.kinds(each.parent_members) != each.parent_kinds or not own.is_treated_like(each, other)
+            for each in links
+        ):
             return False
         referred = {other.by_member[member].column for link in links for member in link.parent_members}
         return parent in running or parent not in previous or referred <= previous[parent].rows.by_name.keys()

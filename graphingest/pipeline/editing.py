@@ -10,6 +10,7 @@ from graphingest.model.edit_reports import EditInfo
 from graphingest.model.edits import JobEdit
 from graphingest.pipeline.locations import known_source
 from graphingest.pipeline.plans import Plan, make_plan, report_edits
+from graphingest.pipeline.ruling import check_filters, check_rules, rule_notes
 from graphingest.pipeline.user_mappings import plan_mapped, with_replacements
 from graphingest.progress import Progress
 from graphingest.records import sources
@@ -30,9 +31,10 @@ def edit_dataset(
             old = load_pipeline(connection, dataset)
         new = _with_user_mappings(folder, old, with_checked_edits(change(old)))
         require_fitting_edits(old, new)
+        check_filters(folder, old, new)
         with folder.transaction(write=True) as connection:
             save_pipeline(connection, new, cause)
-        return make_plan(old, new)
+            return make_plan(old, new, list(rule_notes(connection, old, new)))
 
 
 def with_checked_edits(pipeline: Pipeline) -> Pipeline:
@@ -44,6 +46,7 @@ def with_checked_edits(pipeline: Pipeline) -> Pipeline:
 
 def require_fitting_edits(old: Pipeline, new: Pipeline) -> None:
     """Refuse an edit that is wrong when it is made. One that goes wrong later is kept."""
+    check_rules(old, new)
     before = report_edits(old)
     for edit in _new_edits(before, report_edits(new)):
         if edit.fault or (edit.kind == "axiom" and edit.idle):
@@ -70,7 +73,7 @@ def _with_user_mappings(folder: WorkspaceFolder, old: Pipeline, new: Pipeline) -
     """The pipeline with its jobs made again. A source is opened only for new R2RML or a new base."""
     has_moved = old.namespace != new.namespace
     if new.edits.mapping and not has_moved:
-        return new
+        return new.regenerated({})
     stale = [
         binding
         for name, binding in new.bindings.items()

@@ -9,18 +9,19 @@ import sqlalchemy as sa
 from graphingest.errors import ConflictError
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.pipeline.documents import read_document, read_ontology_file
-from graphingest.pipeline.job_work import JobWork
 from graphingest.pipeline.locations import NamedLocation, existing_settings, resolve_source, save_location
 from graphingest.pipeline.planning import Draft, Once, plan_source
 from graphingest.pipeline.plans import BreakingChangeError, make_plan
-from graphingest.pipeline.publishing import execute_run
+from graphingest.pipeline.reading import Reading
 from graphingest.pipeline.reloading import save_snapshots
 from graphingest.pipeline.requests import Ingested, IngestRequest, Proceeding
+from graphingest.pipeline.running import execute_run
 from graphingest.pipeline.surveying import Feed
 from graphingest.progress import Progress
 from graphingest.records import datasets, sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline, load_pipeline, save_pipeline
+from graphingest.records.runs import RunRequest
 from graphingest.records.settings import DatasetSettings, SourceSettings, checked_name
 from graphingest.sources.databases.base import Database
 from graphingest.sources.selection import Selection
@@ -102,7 +103,7 @@ def carry_out(
         save_pipeline(connection, pipeline, cause)
     jobs = [job for job in pipeline.live.values() if job.source in names]
 
-    def read(work: JobWork) -> None:
+    def read(work: Reading) -> None:
         work.notes += plan.notes
         hint = "Mend it with `graphingest job set --mapping`, or go back with `graphingest job reset`."
         for job in jobs:
@@ -113,7 +114,11 @@ def carry_out(
             work.read(own, each.database)
 
     return Ingested(
-        names, plan, execute_run(folder, pipeline, jobs, read, progress) if proceeding.publish else None
+        names,
+        plan,
+        execute_run(folder, pipeline, RunRequest(tuple(job.name for job in jobs)), read, progress)
+        if proceeding.publish
+        else None,
     )
 
 

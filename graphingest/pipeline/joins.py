@@ -27,7 +27,15 @@ def with_old_joins(job: Job, old: Component | None, rows: Mapping[str, Rowset]) 
 
 def without_joins(job: Job, parents: Collection[str]) -> Job:
     """The job without the rules that join these others."""
-    return replace(job, mapping=job.mapping.without(lambda table, _: table in parents and table != job.name))
+
+    def is_joined(table: str, _: str) -> bool:
+        return table in parents and table != job.name
+
+    return replace(
+        job,
+        mapping=job.mapping.without(is_joined),
+        untreated=job.untreated and job.untreated.without(is_joined),
+    )
 
 
 def _lacking(rule: Rule, rows: Mapping[str, Rowset]) -> set[str]:

@@ -1,7 +1,7 @@
 """What an ingest or an edit does to a dataset, as a value that can be shown before it is carried out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphingest.changes import Change
 from graphingest.errors import GraphingestError
@@ -122,4 +122,7 @@ def _job_change(name: str, was: Job | None, now: Job | None, old: Pipeline, new:
         return Change("job", name, "removed", "its data leaves the Default Edition", True)
     if gone := new.gone.get(name):
         return Change("job", name, "kept", f"{gone}: not run, its last data stays", name not in old.gone)
+    if was.treatment != now.treatment:
+        rows_differ = replace(was.treatment, incremental=None) != replace(now.treatment, incremental=None)
+        return Change("job", name, "changed", str(now.treatment) or "no load rules", rows_differ)
     return Change("job", name, "changed", "run again") if name in old.gone else Change("job", name, "kept")

@@ -8,7 +8,7 @@ from graphingest.errors import ConflictError
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.pipeline.joins import without_joins
 from graphingest.pipeline.maintenance import open_graph_store
-from graphingest.pipeline.publishing import execute_run
+from graphingest.pipeline.running import execute_run
 from graphingest.progress import Progress
 from graphingest.records import datasets, editions, runs, sources
 from graphingest.records.files import request_sweeps_of
@@ -59,7 +59,14 @@ def remove_job(folder: WorkspaceFolder, dataset: str, name: str, progress: Progr
         )
         cause, note = f"job remove {name}", f"Job {name} was removed."
         if is_published:
-            execute_run(folder, pipeline, (), lambda work: work.notes.append(note), progress, cause=cause)
+            execute_run(
+                folder,
+                pipeline,
+                runs.RunRequest(),
+                lambda work: work.notes.append(note),
+                progress,
+                cause=cause,
+            )
         else:
             with folder.transaction(write=True) as connection:
                 save_pipeline(connection, pipeline, cause)

@@ -70,3 +70,56 @@ class Converted:
     triples: int
     notes: tuple[str, ...]
     misfits: tuple[Misfits, ...]
+
+
+@dataclass(frozen=True)
+class TableCheck:
+    """One job's rows in the source and in the edition, or the `fault` that kept them from being compared.
+
+    Rows are `missing` from the edition, `extra` in it, or `changed`. `rejected` ones are left aside.
+    """
+
+    job: str
+    source_rows: int | None = None
+    edition_rows: int | None = None
+    source_checksum: str | None = None
+    edition_checksum: str | None = None
+    rejected: int = 0
+    missing: int = 0
+    extra: int = 0
+    changed: int = 0
+    missing_keys: tuple[str, ...] = ()
+    extra_keys: tuple[str, ...] = ()
+    changed_keys: tuple[str, ...] = ()
+    fault: str | None = None
+
+    @property
+    def agrees(self) -> bool:
+        """Whether both have the same rows."""
+        return not self.fault and (self.source_rows, self.source_checksum) == (
+            self.edition_rows,
+            self.edition_checksum,
+        )
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What `verify` found. It is true if all agrees. `damaged` has a sentence on each file that is."""
+
+    dataset: str
+    tables: tuple[TableCheck, ...]
+    triples: int
+    store_missing: int
+    store_extra: int
+    damaged: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the edition equals its sources, and the graph store holds just the edition."""
+        return all(each.agrees for each in self.tables) and not (
+            self.store_missing or self.store_extra or self.damaged
+        )
+
+    def __bool__(self) -> bool:
+        return self.agrees

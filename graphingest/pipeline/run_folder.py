@@ -47,6 +47,9 @@ def write_description(run: Run, graph: Graph, data: DataStore) -> list[StoredFil
                 for column in component.rows.columns
             ],
             "parquet": list(map(entry, component.rows.files)),
+            "increments": [entry(each.file) for each in component.rows.increments],
+            "key": next(iter(component.rows.keys), None),
+            "version": component.basis.version,
             "ntriples": component.ntriples and entry(component.ntriples),
         }
 

@@ -59,10 +59,11 @@ def survey(
     lost = [
         b.table for name, b in earlier.items() if name not in tables and b.table.id not in reflection.existing
     ]
+    hidden = {binding.table.id: binding.treatment.hidden for binding in earlier.values()}
     for old, new in likely_table_renames(
         lost, [table for table in whole.values() if table.id not in classes]
     ):
-        guesses.of_table(old, new)
+        guesses.of_table(old, new, hidden[old.id])
     for name, binding in earlier.items():
         if name in tables:
             members = known_members(recorded.classes[name].tables[feed.name], tables[name].by_name)
@@ -81,12 +82,12 @@ class _Guesses:
         self._default = default_schema
         self._asked = asked
 
-    def of_table(self, old: Table, new: Table) -> None:
+    def of_table(self, old: Table, new: Table, hidden: set[str]) -> None:
         self._suggest(f"Table {old.label}", old.label, new.label)
         carried = carrying.to_table(self.selection, old.id, new.id, self._default)
         before, after = (each.narrow(new, self._default, []).by_name for each in (self.selection, carried))
         for column in before:
-            if column not in after:
+            if column not in after or column in hidden:
                 self._withhold(new, column, f"{old.label}.{column}")
 
     def of_columns(self, old: Binding, new: Table, members: Mapping[str, str]) -> None:
@@ -96,7 +97,7 @@ class _Guesses:
         before, after = ({name.casefold() for name in table.by_name} for table in (old.table, new))
         dropped = [c for c in old.table.columns if c.name not in kept and c.name.casefold() not in after]
         added = [c for c in new.columns if c.name not in members and c.name.casefold() not in before]
-        was_read = {slot.column for slot in old.slots}
+        was_read = {slot.column for slot in old.slots} - old.treatment.hidden
         read = self.selection.narrow(new, self._default, []).by_name
         for was, now in likely_column_renames(old.table, new, dropped, added):
             if was.name in was_read and not self.selection.excludes_column(
@@ -116,6 +117,6 @@ class _Guesses:
         if pattern not in self._asked.columns:
             self.selection = self.selection.extended(Selection(exclude_columns=(pattern,)))
             self.notes.append(
-                f"{pattern} may be {suspected}, which was not read, so it is excluded too. "
+                f"{pattern} may be {suspected}, which was hidden, so it is excluded. "
                 f"To read it, add --column '{pattern}'."
             )

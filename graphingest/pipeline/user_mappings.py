@@ -27,7 +27,9 @@ def plan_mapped(current: Pipeline, source: str, database: Database) -> tuple[Pip
     jobs = (
         Job(source, replace(each, rules=in_one_graph(each.rules, namespace.blank_nodes))) for each in mappings
     )
-    pipeline = replace(current, jobs={job.name: without_joins(job, removed) for job in jobs}, gone={})
+    pipeline = replace(current, gone={}).regenerated(
+        {}, {job.name: without_joins(job, removed) for job in jobs}
+    )
     has_graphs = any(rule.graph for mapping in mappings for rule in mapping.rules)
     note = "An edition is one graph, so the triples of the mapping's named graphs are all published in it."
     return pipeline, (note,) if has_graphs else ()
@@ -53,7 +55,11 @@ def with_replacements(
                 if earlier is None or earlier.replacement is None:
                     raise
                 own, misfit = earlier.replacement, error.cause
-                further = [job.mapping for job in helpers.values() if job.mapping.follows == (binding.job,)]
+                further = [
+                    job.untreated or job.mapping
+                    for job in helpers.values()
+                    if job.mapping.follows == (binding.job,)
+                ]
             own, *further = _within(selection, [own, *further], database.default_schema)
         replaced[binding.job] = replace(binding, replacement=own, misfit=misfit)
         for each in further:
@@ -76,11 +82,11 @@ def _resolved(turtle: str, binding: Binding, pipeline: Pipeline, database: Datab
     )
     names = {each.name: f"{binding.job}+{each.name}" for each in mappings} | {mappings[0].name: binding.job}
     return [
-        TableMapping(
-            names[each.name],
-            each.extraction,
-            tuple(_on(rule, names) for rule in each.rules),
-            () if each is mappings[0] else (binding.job,),
+        replace(
+            each,
+            name=names[each.name],
+            rules=tuple(_on(rule, names) for rule in each.rules),
+            follows=() if each is mappings[0] else (binding.job,),
         )
         for each in mappings
     ]

@@ -1,7 +1,7 @@
 """The records of editions, their components, and what the current store generation holds."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -115,6 +115,23 @@ def delete_unused_parts(connection: sa.Connection, dataset: str) -> None:
     ):
         is_used = sa.exists().where(reference == parts.c.id)
         connection.execute(parts.delete().where(parts.c.dataset == dataset, ~is_used))
+
+
+def runs_with(
+    connection: sa.Connection, dataset: str, jobs: Iterable[str], is_wanted: Callable[[Component], bool]
+) -> set[int]:
+    """The runs whose editions have a wanted component of one of these jobs."""
+    own, members = tables.components.c, tables.edition_components
+    found = connection.execute(
+        sa.select(own.id, own.document).where(own.dataset == dataset, own.job.in_(jobs))
+    )
+    wanted = {number for number, document in found if is_wanted(from_json(Component, document))}
+    query = (
+        sa.select(tables.editions.c.run, members.c.component)
+        .join(members)
+        .where(tables.editions.c.dataset == dataset)
+    )
+    return {run for run, component in connection.execute(query) if component in wanted}
 
 
 def load_footprints(connection: sa.Connection, graphs: Iterable[StoredGraph]) -> dict[str, list[Signature]]:

@@ -10,7 +10,8 @@ from graphingest.storage.files import StoredFile
 
 def keep_files(connection: sa.Connection, files: Iterable[StoredFile], **owner: int) -> None:
     """Record that a `run` or a `component` keeps these files alive."""
-    connection.execute(tables.files.insert(), [{"key": file.key, **owner} for file in files])
+    if rows := [{"key": file.key, **owner} for file in files]:
+        connection.execute(tables.files.insert(), rows)
 
 
 def request_sweep(connection: sa.Connection, folder: str) -> None:

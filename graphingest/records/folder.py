@@ -6,10 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from secrets import token_hex
 
 import sqlalchemy as sa
 
-from graphingest.errors import BusyError, WorkspaceError
+from graphingest.errors import BusyError, UsageError, WorkspaceError
 from graphingest.progress import Progress
 from graphingest.records import tables
 from graphingest.records.database import Records, from_json, to_json
@@ -18,6 +19,7 @@ from graphingest.storage.files import DataStore
 from graphingest.storage.locks import exclusive_lock
 
 _POLL_SECONDS = 0.05
+_MASK_KEY = ":mask"  # No source can have this name.
 
 
 class WorkspaceFolder:
@@ -121,6 +123,14 @@ class WorkspaceFolder:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(self._secrets)
+
+    def mask_key(self, variable: str) -> bytes:
+        """The key in an environment variable or, if none is named, the workspace's own."""
+        if variable and not os.environ.get(variable):
+            raise UsageError(f"The environment variable {variable}, which holds the mask key, is not set.")
+        if not variable and self.secret(_MASK_KEY) is None:
+            self.set_secret(_MASK_KEY, token_hex(32))
+        return os.fsencode(os.environ[variable] if variable else self.secret(_MASK_KEY) or "")
 
     def _read_secrets(self) -> dict[str, str]:
         try:

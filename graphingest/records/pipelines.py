@@ -8,6 +8,7 @@ from functools import cached_property
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
+from graphingest.mapping.tables import TableMapping
 from graphingest.model.bindings import Binding
 from graphingest.model.classes import unfilled_classes
 from graphingest.model.description import Job, Namespace, Vocabulary
@@ -15,6 +16,7 @@ from graphingest.model.edits import Edits
 from graphingest.model.generation import generate_jobs
 from graphingest.model.recorded import Recorded
 from graphingest.model.terms import Terms
+from graphingest.model.treatments import treatments_of
 from graphingest.model.versions import Model
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
@@ -51,6 +53,11 @@ class Pipeline:
         """The binding of each job that has one."""
         return {name: job.binding for name, job in self.jobs.items() if job.binding}
 
+    @property
+    def user_mappings(self) -> dict[str, TableMapping]:
+        """The mapping of each job that has no binding, as it is before the load rules."""
+        return {name: job.untreated or job.mapping for name, job in self.jobs.items() if not job.binding}
+
     @cached_property
     def live(self) -> dict[str, Job]:
         """The jobs that are run."""
@@ -68,8 +75,16 @@ class Pipeline:
             name: job for name, job in (self.jobs if others is None else others).items() if not job.binding
         }
         names = bindings.keys() | unbound.keys()
-        jobs = generate_jobs(bindings, self.terms)
-        jobs |= {name: job for name, job in unbound.items() if names >= set(job.mapping.follows)}
+        mappings = {
+            n: job.untreated or job.mapping for n, job in unbound.items() if names >= set(job.mapping.follows)
+        }
+        treatments = treatments_of(self.settings.rules, bindings, mappings)
+        jobs = generate_jobs(
+            {n: replace(each, treatment=treatments[n]) for n, each in bindings.items()}, self.terms
+        )
+        for name, mapping in mappings.items():
+            treated = mapping.treated(treatments[name])
+            jobs[name] = Job(unbound[name].source, treated, untreated=None if treated is mapping else mapping)
         reasons = ((name, self.gone.get((job.mapping.follows or (name,))[0])) for name, job in jobs.items())
         return replace(
             self, jobs=dict(sorted(jobs.items())), gone={name: why for name, why in reasons if why}

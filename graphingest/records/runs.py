@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -10,46 +11,78 @@ import sqlalchemy as sa
 
 from graphingest.errors import NotFoundError
 from graphingest.records import tables
+from graphingest.records.activity import Activity
 from graphingest.records.database import from_json, to_json
 from graphingest.records.datasets import mark_jobs
 from graphingest.records.files import request_sweep
+from graphingest.storage.files import StoredFile
 from graphingest.storage.misfits import Misfits
 
-RunStatus = Literal["running", "succeeded", "partial", "failed", "interrupted"]
+RunStatus = Literal["running", "succeeded", "partial", "failed", "cancelled", "interrupted"]
+Load = Literal["full", "incremental"]
 
 
 @dataclass(frozen=True)
 class JobRun:
-    """One job in one run. A job is "reissued" when its stored rows are linked anew to another job's."""
+    """One job in one run. A job is "reissued" when its stored rows are linked anew to another job's.
+
+    One that is "read" had its rows when its run was cancelled. `reason` says why `load` is not `load_asked`,
+    or why more was read than usual. `read` counts whole rows, and `rejects` is the file of the rejected ones.
+    """
 
     run: int
     job: str
-    status: Literal["succeeded", "failed", "reissued"]
+    status: Literal["succeeded", "failed", "reissued", "read", "cancelled"]
     seconds: float
     rows: int | None = None
     triples: int | None = None
     changed: bool = False
     error: str | None = None
     misfits: tuple[Misfits, ...] = ()
+    load_asked: Load | None = None
+    load: Load | None = None
+    mode: str | None = None
+    reason: str | None = None
+    cursor_before: str | None = None
+    cursor_after: str | None = None
+    read: int | None = None
+    inserted: int | None = None
+    updated: int | None = None
+    deleted: int | None = None
+    rejected: int | None = None
+    rejects: StoredFile | None = None
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """What a run is asked to do. `resumes` is the run whose failed and unfinished jobs it takes up."""
+
+    jobs: tuple[str, ...] = ()
+    load: Load = "full"
+    on_failure: Literal["keep", "exclude"] = "keep"
+    resumes: int | None = None
 
 
 @dataclass(frozen=True)
 class Run:
     """One publishing. It is "partial" when some jobs failed and the others were published.
 
-    `added` and `removed` count the triples by which the Default Edition changed.
+    `added` and `removed` count the triples by which the Default Edition changed. One that is running has an
+    `activity`.
     """
 
     number: int
     dataset: str
     status: RunStatus
     started_at: datetime
+    request: RunRequest
     seconds: float | None = None
     added: int | None = None
     removed: int | None = None
     error: str | None = None
     notes: tuple[str, ...] = ()
     jobs: tuple[JobRun, ...] = ()
+    activity: Activity | None = None
 
     @property
     def folder(self) -> str:
@@ -57,25 +90,27 @@ class Run:
         return f"run-{self.number:06}"
 
 
-def begin_run(connection: sa.Connection, dataset: str) -> Run:
+def begin_run(connection: sa.Connection, dataset: str, request: RunRequest) -> Run:
     """Give a run its number. Until it is committed, everything in its folder is a leftover."""
     started_at = datetime.now(UTC).replace(microsecond=0)
     row = {"dataset": dataset, "status": "running", "started_at": started_at.isoformat(), "notes": "[]"}
-    number = connection.execute(tables.runs.insert(), row).lastrowid
-    run = Run(number, dataset, "running", started_at)
+    number = connection.execute(tables.runs.insert(), row | {"request": to_json(request)}).lastrowid
+    run = Run(number, dataset, "running", started_at, request)
     request_sweep(connection, run.folder)
     return run
 
 
-def finish_run(connection: sa.Connection, run: Run) -> None:
-    """Record how a run and its jobs ended."""
+def finish_run(connection: sa.Connection, run: Run, held: str | None = None) -> None:
+    """Record how a run and its jobs ended, and the rows that it `held` when it was cancelled."""
     values = {name: getattr(run, name) for name in ("status", "seconds", "added", "removed", "error")}
     update = tables.runs.update().where(tables.runs.c.id == run.number)
-    connection.execute(update.values(notes=json.dumps(run.notes), **values))
+    connection.execute(update.values(notes=json.dumps(run.notes), held=held, **values))
     if rows := [{"run": run.number, "job": each.job, "document": to_json(each)} for each in run.jobs]:
         connection.execute(tables.job_runs.insert(), rows)
     mark_jobs(
-        connection, run.dataset, ((j.job, j.status == "failed") for j in run.jobs if j.status != "reissued")
+        connection,
+        run.dataset,
+        ((j.job, j.status == "failed") for j in run.jobs if j.status in ("succeeded", "failed")),
     )
 
 
@@ -103,6 +138,7 @@ def list_runs(connection: sa.Connection, dataset: str | None = None, number: int
             row.dataset,
             row.status,
             datetime.fromisoformat(row.started_at),
+            from_json(RunRequest, row.request),
             row.seconds,
             row.added,
             row.removed,
@@ -110,7 +146,9 @@ def list_runs(connection: sa.Connection, dataset: str | None = None, number: int
             tuple(json.loads(row.notes)),
             tuple(jobs[row.id]),
         )
-        for row in connection.execute(tables.runs.select().where(*conditions).order_by(own.id))
+        for row in connection.execute(
+            sa.select(*(c for c in own if c is not own.held)).where(*conditions).order_by(own.id)
+        )
     ]
 
 
@@ -122,11 +160,32 @@ def get_run(connection: sa.Connection, number: int, dataset: str | None = None) 
     raise NotFoundError(f"{owner} no run {number}.", "See `graphingest run list`.", name=str(number))
 
 
+def newest_run(connection: sa.Connection, dataset: str | None) -> int | None:
+    """The number of the last run, of a dataset or of any."""
+    query = sa.select(sa.func.max(tables.runs.c.id))
+    query = query if dataset is None else query.where(tables.runs.c.dataset == dataset)
+    number: int | None = connection.scalar(query)
+    return number
+
+
 def job_history(connection: sa.Connection, dataset: str, job: str) -> list[JobRun]:
     """A job's part in each run, oldest first."""
     own = tables.job_runs.c
     query = sa.select(own.document).join(tables.runs).where(tables.runs.c.dataset == dataset, own.job == job)
     return [from_json(JobRun, document) for document in connection.scalars(query.order_by(own.run))]
+
+
+def held_rows(connection: sa.Connection, run: Run) -> str | None:
+    """What a cancelled run had read, unless a later run of its dataset has overtaken it."""
+    own = tables.runs.c
+    held: str | None = connection.scalar(sa.select(own.held).where(own.id == run.number))
+    return held if newest_run(connection, run.dataset) == run.number else None
+
+
+def runs_with_loose_rows(connection: sa.Connection, dataset: str, jobs: Collection[str]) -> set[int]:
+    """The runs that keep rows of these jobs outside any edition: rejected, or read before a cancel."""
+    reports = (each for job in jobs for each in job_history(connection, dataset, job))
+    return {each.run for each in reports if each.rejects or each.status == "read"}
 
 
 def delete_run(connection: sa.Connection, number: int) -> None:

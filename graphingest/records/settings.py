@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, Posit
 from pydantic import NonNegativeFloat as Seconds
 
 from graphingest.errors import UsageError, without_passwords
+from graphingest.sources.load_rules import LoadRules
 from graphingest.sources.selection import Selection
 from graphingest.terms.iris import is_absolute_iri
 
@@ -58,7 +59,8 @@ class SourceSettings(Settings):
 class DatasetSettings(Settings):
     """`base_iri` is for the next edition. `removed_jobs` stay out of the pipeline at the next ingest.
 
-    The rows of `merged_sources` get the IRIs that the first source's rows have for the same keys.
+    The rows of `merged_sources` get the IRIs that the first source's rows have for the same keys. `rules` go
+    by job or pattern. Masks use the key in the variable `mask_key_variable`, or else the workspace's.
     """
 
     base_iri: BaseIri = ""
@@ -67,6 +69,8 @@ class DatasetSettings(Settings):
     fail_on_breaking: bool = False
     merged_sources: tuple[str, ...] = ()
     removed_jobs: tuple[str, ...] = ()
+    mask_key_variable: str = ""
+    rules: dict[str, LoadRules] = {}
 
 
 def with_final_slash(iri: str) -> str:

@@ -25,6 +25,12 @@ class SourceInfo:
     settings: SourceSettings
     datasets: tuple[str, ...] = ()
 
+    def ingest_command(self, dataset: str) -> str:
+        """The command that ingests the source into one of its datasets."""
+        return f"graphingest ingest {self.name}" + (
+            "" if self.settings.dataset == dataset else f" --dataset {dataset}"
+        )
+
 
 @dataclass(frozen=True)
 class SchemaVersion:

@@ -87,6 +87,9 @@ runs = sa.Table(
     _integer("removed", nullable=True),
     _text("error", nullable=True),
     _text("notes"),
+    _text("request"),
+    # What a cancelled run had read.
+    _text("held", nullable=True),
     # A run's number names its folder, so it is never given twice.
     sqlite_autoincrement=True,
 )

@@ -11,22 +11,30 @@ from graphingest.sources.schema import Extraction
 from graphingest.storage.engine import Engine
 from graphingest.storage.inspection import repeated_key
 from graphingest.storage.rowsets import ROW_IDENTITY, Rowset
+from graphingest.storage.transforms import stored_types, transformed
 from graphingest.storage.writing import Batch, with_row_identity, write_rowset
 
 
-def extract(extraction: Extraction, read: Reader, engine: Engine, stem: str, advance: Advance) -> Rowset:
+def extract(
+    extraction: Extraction, read: Reader, engine: Engine, stem: str, advance: Advance, mask_key: bytes = b""
+) -> Rowset:
     """Store the table's rows in files whose keys begin with `stem`, and verify its keys."""
-    table = extraction.table
+    table, transforms = extraction.table, extraction.treatment.transforms
+    types = {column.name: column.type for column in table.columns}
 
     def counted(batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
             advance(len(batch[0].values))
-            yield batch
+            yield transformed(batch, types, transforms, mask_key, engine) if transforms else batch
 
     keyless = extraction.identity == (ROW_IDENTITY,)
-    types = {column.name: column.type for column in table.columns}
     with closing(read(table)) as batches:
-        rowset = write_rowset(counted(batches), types, engine.data, f"{stem}-unkeyed" if keyless else stem)
+        rowset = write_rowset(
+            counted(batches),
+            stored_types(types, transforms),
+            engine.data,
+            f"{stem}-unkeyed" if keyless else stem,
+        )
     if keyless:
         return with_row_identity(rowset, dict(extraction.first_names), engine, stem)
     if extraction.identity:

@@ -1,10 +1,10 @@
 """Takes the snapshot of a source that its selection asks for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphingest.errors import NotFoundError, SourceError
+from graphingest.errors import NotFoundError, SourceError, UsageError
 from graphingest.sources.databases.base import Database
 from graphingest.sources.schema import Schema, Table, TableId
 from graphingest.sources.selection import Selection, matches
@@ -49,8 +49,12 @@ def reflect(
         for name in available
         if any(p.casefold().startswith(f"{name}.".casefold()) for p in selection.tables)
     ]
+    named += [default] if selection.queries else []
     listings = {name: database.list_tables(name) for name in sorted({*chosen, *named})}
+    notes: list[str] = []
+    defined = _query_tables(database, selection, new, listings.get(default, {}), notes)
     listed = [(schema, table) for schema, listing in listings.items() for table in listing]
+    listed += [(default, name) for name in selection.queries]
     _require(new.tables, listed, "table")
     _require(
         new.exclude_tables, listed + [(table.schema or default, table.name) for table in published], "table"
@@ -65,8 +69,7 @@ def reflect(
             if rule.takes_table(schema, name, on_request=on_request)
         ]
         described += database.describe(schema, sorted(names))
-    notes: list[str] = []
-    tables = database.settle(described, selection, notes)
+    tables = database.settle([*described, *defined], selection, notes)
     _require(new.columns, _column_paths(tables, default), "column")
     _require(new.exclude_columns, _column_paths([*tables, *published], default), "column")
     narrowed = [selection.narrow(table, default, notes) for table in tables]
@@ -87,10 +90,34 @@ def reflect(
     schemas = (Schema(name, tuple(t for t in tables if (t.schema or default) == name)) for name in listings)
     existing = frozenset(
         (database.relative(schema), name) for schema, listing in listings.items() for name in listing
-    )
+    ) | {table.id for table in defined}
     return Reflection(
         tuple(schemas), tuple(t for t in narrowed if t.columns), default, existing, tuple(notes)
     )
+
+
+def _query_tables(
+    database: Database, selection: Selection, new: Selection, taken: Collection[str], notes: list[str]
+) -> list[Table]:
+    """The tables that queries define. An earlier query that no longer runs is like a table that has gone."""
+    tables = []
+    for name, query in selection.queries.items():
+        if selection.excludes_table(database.default_schema, name):
+            continue
+        if name.casefold() in map(str.casefold, taken):
+            raise UsageError(f"The source already has a table {name}.", "Give the query another name.")
+        try:
+            tables.append(database.describe_query(name, query.strip().rstrip(";")))
+        except SourceError as error:
+            if name in new.queries:
+                raise SourceError(
+                    f"The query {name} does not work. {error.cause}", "Give one SELECT statement."
+                ) from None
+            notes.append(f"The query {name} no longer works. {error.cause}")
+            continue
+        if len(tables[-1].by_name) < len(tables[-1].columns):
+            raise UsageError(f"The query {name} gives two columns the same name.", "Rename one with AS.")
+    return tables
 
 
 def _column_paths(tables: Iterable[Table], default: str) -> list[tuple[str, str, str]]:

@@ -1,9 +1,11 @@
 """What a source holds: tables, columns, types and keys."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 from graphingest.storage.rowsets import DERIVED
+from graphingest.storage.transforms import Transform
 from graphingest.terms.datatypes import Kind, ValueType
 
 TableId = tuple[str | None, str]
@@ -89,6 +91,11 @@ class Table:
         """The columns by name."""
         return {column.name: column for column in self.columns}
 
+    def filtered(self, condition: str) -> "Table":
+        """The table with only the rows that also meet a condition. The line break ends a comment in it."""
+        enclosed = f"({condition}\n)" if "--" in condition or "#" in condition else f"({condition})"
+        return replace(self, row_filter=" AND ".join(filter(None, (self.row_filter, enclosed))))
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -96,6 +103,61 @@ class Schema:
 
     name: str
     tables: tuple[Table, ...]
+
+
+@dataclass(frozen=True)
+class Incremental:
+    """How a table is loaded in increments. `shows_updates` is whether an update moves the `cursor` column."""
+
+    cursor: str | None
+    mode: Literal["merge", "append", "overwrite"] | None = None
+    look_back: str | None = None
+    shows_updates: bool = False
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What the user's rules do to one table. `rejects` sets aside the rows with values that do not fit.
+
+    `max_misfits` is how many such rows there may be, as a number or a percentage.
+    """
+
+    row_filter: str = ""
+    dropped: tuple[str, ...] = ()
+    transforms: tuple[Transform, ...] = ()
+    rejects: bool = False
+    max_misfits: str = ""
+    incremental: Incremental | None = None
+
+    @property
+    def masked(self) -> set[str]:
+        """The columns whose values are replaced with hashes."""
+        return {each.column for each in self.transforms if each.mask}
+
+    @property
+    def hidden(self) -> set[str]:
+        """The columns whose own values may not be stored."""
+        return {*self.dropped, *self.masked}
+
+    def __str__(self) -> str:
+        rule = self.incremental
+        parts = [
+            rule and f"{rule.mode or 'merge'} by {rule.cursor or 'whole rows'}",
+            rule and rule.look_back and f"look-back {rule.look_back}",
+            self.row_filter and f"where {self.row_filter}",
+            *(f"{column} (drop)" for column in self.dropped),
+            *(str(each) for each in self.transforms if not each.column.startswith(DERIVED)),
+            "misfits rejected" * self.rejects,
+            self.max_misfits and f"at most {self.max_misfits} with misfits",
+        ]
+        return "; ".join(part for part in parts if part)
+
+    def transform_of(self, column: str) -> Transform | None:
+        """What is done to a column, in a form that can be compared with what is done to another."""
+        return next((replace(each, column="") for each in self.transforms if each.column == column), None)
+
+
+UNTREATED = Treatment()
 
 
 @dataclass(frozen=True)
@@ -108,3 +170,4 @@ class Extraction:
     table: Table
     identity: tuple[str, ...] = ()
     first_names: tuple[tuple[str, str], ...] = ()
+    treatment: Treatment = UNTREATED

@@ -21,7 +21,8 @@ class Selection(BaseModel):
     """Patterns with `*` and `?`, in any letter case. A name may be qualified: `sales.orders.total`.
 
     `default_schema` and `all_tables` (all but views) hold if the first ingest named no schema or no table,
-    and later patterns add to them. `tables` takes whatever it matches, views included.
+    and later patterns add to them. `tables` takes whatever it matches, views included. `queries` has
+    the SELECT statement of each table that the user defines in the default schema.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -34,6 +35,7 @@ class Selection(BaseModel):
     columns: tuple[str, ...] = ()
     exclude_columns: tuple[str, ...] = ()
     restored_columns: tuple[str, ...] = ()
+    queries: dict[str, str] = {}
 
     def extended(self, more: "Selection") -> "Selection":
         """This selection with further patterns. Including again exactly what was excluded lifts that."""
@@ -46,9 +48,11 @@ class Selection(BaseModel):
             default_schema=self.default_schema,
             schemas=union(self.schemas, more.schemas),
             all_tables=self.all_tables,
+            queries=self.queries | more.queries,
             tables=union(self.tables, more.tables),
             exclude_tables=union(
-                (p for p in self.exclude_tables if p not in more.tables), more.exclude_tables
+                (p for p in self.exclude_tables if p not in (*more.tables, *more.queries)),
+                more.exclude_tables,
             ),
             columns=union(self.columns, (p for p in more.columns if p not in lifted_columns)),
             restored_columns=union(self.restored_columns, sorted(lifted_columns)),
@@ -69,6 +73,8 @@ class Selection(BaseModel):
     def covers(self, table: Table, default_schema: str) -> bool:
         """Whether the table would be read if the source had it."""
         schema = table.schema or default_schema
+        if table.query:
+            return table.name in self.queries and not self.excludes_table(schema, table.name)
         is_chosen = (self.default_schema and not table.schema) or any(
             matches(p, (schema,)) for p in self.schemas
         )

@@ -25,8 +25,10 @@ def as_read(rowset: Rowset) -> Rowset:
 
 
 def with_conversions(rowset: Rowset, wanted: Sequence[Conversion], engine: Engine, stem: str) -> Rowset:
-    """The rowset if it has these columns, and else a copy that does. The original columns stay."""
-    if all(each.name in rowset.by_name for each in wanted):
+    """The rowset with these converted columns and no others. The original columns stay."""
+    if not wanted:
+        return as_read(rowset)
+    if [name for name in rowset.by_name if name.startswith(CONVERTED)] == [each.name for each in wanted]:
         return rowset
     fields, added = [], []
     for number, each in enumerate(wanted):

@@ -12,7 +12,8 @@ import duckdb
 import psutil
 import pyarrow as pa
 
-from graphingest.storage.files import DataStore
+from graphingest.storage.files import DataStore, StoredFile
+from graphingest.terms.quoting import sql_string
 
 # Memory grows with each thread that renders or loads triples, so more cores than this are not used.
 THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
@@ -55,6 +56,25 @@ class Engine:
         """Keep a result in a table that spills to disk. Gives the table's name and its number of rows."""
         name = f"scratch_{next(self._table_numbers)}"
         return name, self.number(f"CREATE TABLE {name} AS {sql}")
+
+    def evaluate(self, expression: str, rows: pa.Table) -> pa.Array:
+        """An expression's value for each of the rows, in their order. They have the alias `r`."""
+        numbered = rows.append_column(":number", pa.arange(0, len(rows)))
+        with self._connection.cursor() as cursor:
+            cursor.register("r", numbered)
+            result = cursor.sql(f'SELECT {expression} AS value, ":number" FROM r').to_arrow_table()
+        return result.sort_by(":number")["value"].combine_chunks()
+
+    def append(self, table: str, expression: str, rows: pa.Table) -> None:
+        """Add an expression's value for each of the rows to a table made by `materialize`."""
+        with self._connection.cursor() as cursor:
+            cursor.register("r", rows).execute(f"INSERT INTO {table} SELECT {expression} FROM r")
+
+    def write(self, sql: str, key: str) -> tuple[StoredFile, int]:
+        """Keep a result as a Parquet file of the data store. Gives the file and its number of rows."""
+        path = sql_string(str(self.data.new_path(key)))
+        rows = self.number(f"COPY ({sql}) TO {path} (FORMAT parquet, COMPRESSION zstd)")
+        return self.data.seal(key), rows
 
     def drop(self, name: str) -> None:
         """Free a table made by `materialize`."""

@@ -21,10 +21,14 @@ class StoredFile:
 
 @dataclass(frozen=True)
 class DataStore:
-    """A folder of immutable files. A durable one forces each file to disk before it is recorded."""
+    """A folder of immutable files. A durable one forces each file to disk before it is recorded.
+
+    A temporary one can also read the files of the data store that it stands `beside`.
+    """
 
     root: Path
     durable: bool = True
+    beside: Path | None = None
 
     def new_path(self, key: str) -> Path:
         """Where to write the file with this key. Call `seal` when it is whole."""
@@ -48,6 +52,7 @@ class DataStore:
     def path(self, file: StoredFile) -> Path:
         """Where to read a recorded file."""
         path = self.root / file.key
+        path = self.beside / file.key if self.beside and not path.exists() else path
         if not path.is_file() or path.stat().st_size != file.size:
             raise _damaged(path)
         return path

@@ -27,6 +27,24 @@ def repeated_key(rowset: Rowset, key: Sequence[str], engine: Engine) -> str | No
     return ", ".join(found[0]) if found else None
 
 
+def key_text_sql(rowset: Rowset, alias: str) -> str:
+    """An expression for a row's key as it is shown."""
+    columns = _columns(rowset, rowset.keys[0] if rowset.keys else (), alias)
+    return f"concat_ws('/', {', '.join(column.lexical for column in columns)})" if columns else "''"
+
+
+def checksum(rowset: Rowset, names: Sequence[str], engine: Engine) -> str:
+    """A digest of these columns of all rows, whatever their order: the sum of the rows' MD5 digests."""
+    values = (
+        f"if({each.misfit}, '!', ''), coalesce(to_json({each.lexical})::VARCHAR, '-')"
+        for each in _columns(rowset, sorted(names))
+    )
+    total = engine.number(
+        f"SELECT sum(md5_number_lower(concat({', '.join(values)}))) FROM {rowset_sql(rowset, engine)} r"
+    )
+    return f"{total % 2**64:016x}"
+
+
 def find_misfits(
     rowset: Rowset, table: str, engine: Engine, published: Mapping[str, tuple[str, str]]
 ) -> tuple[Misfits, ...]:
@@ -34,8 +52,7 @@ def find_misfits(
 
     `published` has the stored columns to look at, each with the source's column and what is expected of it.
     """
-    key_columns = _columns(rowset, rowset.keys[0] if rowset.keys else ())
-    key = f"concat_ws('/', {', '.join(column.lexical for column in key_columns)})" if key_columns else "''"
+    key = key_text_sql(rowset, "r")
     reports = []
     for column in rowset.columns:
         if column.misfits and column.name in published:

@@ -21,9 +21,13 @@ class Misfits:
     count: int
     examples: tuple[MisfitExample, ...]
 
-    def __str__(self) -> str:
-        shown = "; ".join(
+    @property
+    def shown(self) -> str:
+        """The examples, with their keys."""
+        return "; ".join(
             f"{each.value!r}" + (f" at key {each.key}" if each.key else "") for each in self.examples
         )
+
+    def __str__(self) -> str:
         values = "1 value does" if self.count == 1 else f"{self.count:,} values do"
-        return f"{self.table}.{self.column}: {values} not fit {self.expected}, kept as text ({shown})."
+        return f"{self.table}.{self.column}: {values} not fit {self.expected}, kept as text ({self.shown})."

@@ -3,8 +3,8 @@
 import glob
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,8 @@ ROW_IDENTITY = DERIVED + "row"
 CONVERTED = DERIVED + "converted "
 EXACT_SUFFIX = ":exact"
 MISFIT_SUFFIX = ":text"
+LAYER = ":layer"
+DELETED = ":deleted"
 _VECTOR_ROWS = 2048  # How many rows DuckDB works on at once.
 
 
@@ -67,11 +69,24 @@ class Conversion:
 
 
 @dataclass(frozen=True)
+class Increment:
+    """A file of rows that replace those with their keys. The field `DELETED` marks a key that has gone.
+
+    The field `LAYER` holds `number`, or a lower one in a file that several increments were rolled into.
+    """
+
+    file: StoredFile
+    number: int
+    rows: int
+
+
+@dataclass(frozen=True)
 class Rowset:
     """One version of a table. Each of `keys` was found unique among the rows where it has no NULL.
 
     `group_bytes` is the size in memory of the largest row group, and `row_bytes` the most that the rows
-    of one group take on average.
+    of one group take on average. `increments` lie on top of `files`, by the first key. The last is all
+    that differs from the rowset with the id `previous`. `within` leaves the rows with an increment's keys.
     """
 
     files: tuple[StoredFile, ...]
@@ -80,11 +95,26 @@ class Rowset:
     row_bytes: int
     group_bytes: int
     keys: tuple[tuple[str, ...], ...] = ()
+    increments: tuple[Increment, ...] = ()
+    previous: str | None = None
+    within: Increment | None = None
+
+    @property
+    def all_files(self) -> list[StoredFile]:
+        """The files of the base, and then those of the increments."""
+        return [*self.files, *(each.file for each in self.increments)]
+
+    def without(self, names: Collection[str]) -> "Rowset":
+        """The same files, seen without some columns."""
+        columns = tuple(column for column in self.columns if column.name not in names)
+        return replace(
+            self, columns=columns, keys=tuple(k for k in self.keys if not any(n in names for n in k))
+        )
 
     @property
     def id(self) -> str:
         """What tells this rowset from all others in its data store."""
-        return self.files[0].key
+        return self.increments[-1].file.key if self.increments else self.files[0].key
 
     @cached_property
     def by_name(self) -> dict[str, StoredColumn]:
@@ -100,8 +130,35 @@ class Rowset:
 def rowset_sql(rowset: Rowset, engine: "Engine") -> str:
     """A FROM item with the rowset's fields. Every reader of rows starts here."""
     engine.make_room(max(rowset.group_bytes, min(rowset.rows, _VECTOR_ROWS) * rowset.row_bytes))
-    paths = ", ".join(sql_string(glob.escape(str(engine.data.path(file)))) for file in rowset.files)
-    return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {len(rowset.files) > 1})"
+    sql = _files_sql(rowset.files, engine)
+    if rowset.increments:
+        layers = _files_sql([each.file for each in rowset.increments], engine)
+        sql = (
+            f"(SELECT a.* FROM {sql} a ANTI JOIN {layers} b ON {_layer_key_sql(rowset)} UNION ALL BY NAME "
+            f'SELECT * EXCLUDE ("{LAYER}", "{DELETED}") '
+            f'FROM ({newest_layers_sql(rowset, rowset.increments, engine)}) WHERE NOT "{DELETED}")'
+        )
+    if rowset.within:
+        keys = _files_sql([rowset.within.file], engine)
+        sql = f"(SELECT a.* FROM {sql} a SEMI JOIN {keys} b ON {_layer_key_sql(rowset)})"
+    return sql
+
+
+def newest_layers_sql(rowset: Rowset, increments: Sequence[Increment], engine: "Engine") -> str:
+    """A query for what some of a rowset's increments last say of each key."""
+    layers = _files_sql([each.file for each in increments], engine)
+    newer = f' ANTI JOIN {layers} b ON {_layer_key_sql(rowset)} AND b."{LAYER}" > a."{LAYER}"'
+    return f"SELECT a.* FROM {layers} a{newer if len(increments) > 1 else ''}"
+
+
+def _layer_key_sql(rowset: Rowset) -> str:
+    fields = (sql_identifier(rowset.by_name[name].field) for name in rowset.keys[0])
+    return " AND ".join(f"a.{field} = b.{field}" for field in fields)
+
+
+def _files_sql(files: Sequence[StoredFile], engine: "Engine") -> str:
+    paths = ", ".join(sql_string(glob.escape(str(engine.data.path(file)))) for file in files)
+    return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {len(files) > 1})"
 
 
 @dataclass(frozen=True)
@@ -156,6 +213,12 @@ def comparable(left: ColumnSql, right: ColumnSql) -> tuple[str, str]:
     if left.is_plain and right.is_plain and left.column.type == right.column.type:
         return left.value, right.value
     return left.lexical, right.lexical
+
+
+def same_key_sql(left: Rowset, right: Rowset, key: Iterable[str]) -> str:
+    """A join condition: a row `a` of one rowset and a row `b` of another have the same key."""
+    pairs = ((ColumnSql(left.by_name[name], "a"), ColumnSql(right.by_name[name], "b")) for name in key)
+    return " AND ".join(" = ".join(comparable(*pair)) for pair in pairs)
 
 
 def same_values_sql(pairs: Iterable[tuple[ColumnSql, ColumnSql]]) -> str:

@@ -86,6 +86,11 @@ def with_columns_added(
     return replace(write_rowset(batches, types, engine.data, stem), keys=rowset.keys)
 
 
+def copy_rows(rowset: Rowset, sql: str, engine: Engine, stem: str) -> Rowset:
+    """A new rowset of the rows that a query gives with this one's fields."""
+    return with_columns_added(rowset, sql, (), engine, stem)
+
+
 def with_row_identity(rowset: Rowset, first_names: Mapping[str, str], engine: Engine, stem: str) -> Rowset:
     """A copy of a keyless rowset with a key: a digest of each row's values, and which such row it is."""
     # Names are part of the digest and NULLs are not, so a new column that is empty changes no identity.

@@ -42,8 +42,11 @@ class GraphStore:
     engine: Engine
     progress: Progress
 
-    def sync(self, old: Graph | None, new: Graph | None) -> Synced:
-        """Replace the graph `old`, which the store holds, with `new`. None stands for no graph."""
+    def sync(self, old: Graph | None, new: Graph | None, *, afresh: bool = False) -> Synced:
+        """Replace the graph `old`, which the store holds, with `new`. None stands for no graph.
+
+        A generation that is made `afresh` has no trace of what was removed.
+        """
         with self.progress.task("Comparing editions"):
             stays = old is not None and new is not None and old.iri == new.iri
             change = (
@@ -56,7 +59,7 @@ class GraphStore:
         cost_of_change = change.added.count + _DELETION_COST * change.removed.count
         cost_afresh = sum(graph.triples for graph in others) + (new.triples if new else 0)
         previous = self._readable_generation()
-        if not previous or cost_afresh < cost_of_change:
+        if afresh or not previous or cost_afresh < cost_of_change:
             return Synced(self._build([graph.edition for graph in others], new), *counts)
         if stays and not any(counts) and _ModelGraph.of(old) == _ModelGraph.of(new):
             return Synced(previous, *counts)
@@ -87,7 +90,7 @@ class GraphStore:
         def fill(draft: Draft) -> None:
             for graph in filter(None, chain(map(self.load_edition, editions), [extra])):
                 # Parquet has no checksums of its own, so damage could pass for data.
-                for file in (file for component in graph.components for file in component.rows.files):
+                for file in (file for component in graph.components for file in component.rows.all_files):
                     self.engine.data.verify(file)
                 self._apply(draft, None, graph, Delta(added=self._whole(graph)))
 

@@ -48,7 +48,9 @@ class _Resolver:
             table = table if table.columns else replace(table, columns=(ROW_MARKER,))
             if rules[name] or used[name]:
                 mappings.append(
-                    TableMapping(name, Extraction(table), tuple(rules[name]), self._joined.get(name, ()))
+                    TableMapping(
+                        name, Extraction(table), tuple(rules[name]), self._joined.get(name, ()), whole=whole
+                    )
                 )
         return mappings
 

@@ -1,7 +1,9 @@
 """The generic database: reflection and streaming reads through any SQLAlchemy dialect."""
 
+import re
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,8 +20,10 @@ from graphingest.sources.databases.python_values import (
 from graphingest.sources.location import Location
 from graphingest.sources.schema import ROW_MARKER, Column, Table
 from graphingest.sources.selection import Selection
+from graphingest.storage.cursors import Position
 from graphingest.storage.fitting import Values
 from graphingest.storage.writing import Batch
+from graphingest.terms.datatypes import Kind
 from graphingest.terms.quoting import sql_identifier
 
 Reader = Callable[[Table], Generator[Batch, None, None]]
@@ -45,6 +49,8 @@ class Database:
     schemas_belong_together = True
     ignores_case = False
     referring = ""
+    _interruption = ""
+    _binary = "X'{}'"
 
     def __init__(self, location: Location, default_schema: str | None = None) -> None:
         """`default_schema` is the one that an earlier connection had, for a server that can change it."""
@@ -52,6 +58,9 @@ class Database:
         self._earlier_default = default_schema
         self.url = location.url()
         self._engine = self._create_engine()
+        self._connect()
+
+    def _connect(self) -> None:
         try:
             self.connection = self._engine.connect().execution_options(no_parameters=True)
             self._prepare_session()
@@ -67,6 +76,30 @@ class Database:
         self._engine.dispose()
 
     # Connecting
+
+    def reconnect(self) -> None:
+        """Give up the connection and make a new one."""
+        self.__exit__()
+        self.__dict__.pop("_inspector", None)
+        self._connect()
+
+    def is_connected(self) -> bool:
+        """Whether the connection that reads rows still answers."""
+        try:
+            with self.faults("reach the source"):
+                self._ping()
+        except SourceError:
+            return False
+        return True
+
+    def _ping(self) -> None:
+        self.connection.execute(sa.select(1)).all()
+
+    def interrupt(self) -> None:
+        """From another thread, ask the server to end the query that reads rows, if it has a way to."""
+        if self._interruption:
+            with suppress(sa.exc.SQLAlchemyError, OSError), self._engine.connect() as other:
+                other.exec_driver_sql(self._interruption)
 
     def _engine_options(self) -> dict[str, Any]:
         return {}
@@ -175,8 +208,10 @@ class Database:
     def describe_query(self, name: str, query: str) -> Table:
         """The result of a SELECT statement as a table. Its columns may repeat a name."""
         with self.faults("run the query"):
-            self.connection.rollback()  # An earlier query that failed may have spoilt the transaction.
-            return Table(None, name, tuple(self._query_columns(subquery(query))), query=query)
+            try:
+                return Table(None, name, tuple(self._query_columns(subquery(query))), query=query)
+            finally:
+                self.connection.rollback()  # A query that fails spoils the transaction.
 
     def _query_columns(self, relation: str) -> list[Column]:
         with self._stream(f"SELECT * FROM {relation} t") as result:
@@ -233,6 +268,36 @@ class Database:
         """What follows FROM to read the table's rows under the alias `t`."""
         relation = self.relation_sql(table)
         return f"{relation} t WHERE {table.row_filter}" if table.row_filter else f"{relation} t"
+
+    def since_sql(self, column: Column, position: Position) -> str:
+        """A condition that at least the rows from a cursor value on meet, and those without a valid one."""
+        name = self.column_sql(column)
+        if isinstance(position, Decimal):
+            return f"{name} >= {position:f} OR {name} IS NULL"
+        start = position.date() if column.type.kind is Kind.DATE else position.replace(microsecond=0)
+        return f"{name} >= '{start}' OR {name} IS NULL OR {name} < '0001-01-02'"
+
+    def keys_sql(self, columns: Sequence[Column], keys: Sequence[Sequence[str]]) -> str | None:
+        """A condition for the rows with these keys, or None if a value cannot be written safely."""
+        rows = [[self._literal(*pair) for pair in zip(key, columns, strict=True)] for key in keys]
+        if any(None in row for row in rows):
+            return None
+        names = list(map(self.column_sql, columns))
+        if len(names) == 1:
+            return f"{names[0]} IN ({', '.join(str(row[0]) for row in rows)})"
+        return " OR ".join(
+            " AND ".join(f"{n} = {value}" for n, value in zip(names, row, strict=True)) for row in rows
+        )
+
+    def _literal(self, text: str, column: Column) -> str | None:
+        kind = column.type.kind
+        if kind in (Kind.INTEGER, Kind.DECIMAL) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):
+            return text
+        if kind is Kind.BINARY and re.fullmatch("[0-9A-F]*", text):
+            return self._binary.format(text)
+        text = text.replace("T", " ").removesuffix("Z") if kind is Kind.DATETIME else text
+        # Whether a backslash escapes depends on the server's settings.
+        return None if re.search(r"[\\\0]", text) else sql_identifier(text, "'", "'")
 
     def column_sql(self, column: Column) -> str:
         """The column of the table `t`. It is qualified because SQLite reads an unknown "name" as a string."""

@@ -79,6 +79,7 @@ class MySql(Database):
         self.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         # The server drops a client that pauses for a minute while it streams.
         self.rows("SET time_zone = '+00:00', net_write_timeout = 3600")
+        self._interruption = f"KILL QUERY {self.rows('SELECT CONNECTION_ID()')[0][0]}"
 
     def _begin(self) -> None:
         self.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")

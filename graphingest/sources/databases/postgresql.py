@@ -56,6 +56,7 @@ class PostgreSql(Database):
     extra = "postgresql"
     extra_packages = "'psycopg[binary]' adbc-driver-postgresql"
     _adbc: ArrowConnection | None = None
+    _binary = r"'\x{}'"
 
     def _engine_options(self) -> dict[str, Any]:
         if not self.url.get_driver_name().startswith("psycopg"):
@@ -182,6 +183,7 @@ class PostgreSql(Database):
     @contextmanager
     def snapshot(self) -> Iterator[Reader]:
         with ExitStack() as stack:
+            stack.callback(setattr, self, "_adbc", None)
             with self.faults("begin reading"):
                 self.connection.rollback()
                 self._adbc = self._connect_adbc()
@@ -189,7 +191,8 @@ class PostgreSql(Database):
                     stack.enter_context(closing(self._adbc))
                     for statement in (*self._session, "BEGIN"):
                         self._execute(statement)
-                self._execute("SELECT 1")  # The first query fixes the snapshot.
+                # The first query fixes the snapshot.
+                self._interruption = f"SELECT pg_cancel_backend({self._backend()})"
                 self._execute("SAVEPOINT reading")
             yield self._read
 
@@ -212,6 +215,17 @@ class PostgreSql(Database):
 
     def _execute(self, statement: str) -> None:
         self._adbc.execute(statement) if self._adbc else self.rows(statement)
+
+    def _backend(self) -> int:
+        sql = "SELECT pg_backend_pid()"
+        return int(
+            pa.Table.from_batches(self._adbc.batches(sql))[0][0].as_py()
+            if self._adbc
+            else self.rows(sql)[0][0]
+        )
+
+    def _ping(self) -> None:
+        self._execute("SELECT 1")
 
     def _fetch(self, sql: str, table: Table) -> Iterator[list[pa.Array]]:
         try:

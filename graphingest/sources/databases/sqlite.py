@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from graphingest.sources.databases.sqlite_reading import BUSY_SECONDS, SqliteSna
 from graphingest.sources.databases.sqlite_types import declared_type, stored_type
 from graphingest.sources.schema import Column, ForeignKey, Table
 from graphingest.sources.selection import Selection
+from graphingest.storage.cursors import Position
 from graphingest.storage.writing import Batch
 from graphingest.terms.datatypes import Kind, ValueType
 
@@ -198,7 +200,18 @@ class Sqlite(Database):
         def read(table: Table) -> Generator[Batch, None, None]:
             with self.faults(f"read {table.label}"):
                 columns = [(self.column_sql(column), column.type.kind) for column in table.columns]
-                yield from snapshot.read(columns, self.from_sql(table))
+                yield from snapshot.read(columns, self.from_sql(table.filtered("1")))
 
         with closing(snapshot):
             yield read
+        self._connect()
+
+    def _ping(self) -> None:
+        """A file has no connection to lose."""
+
+    def since_sql(self, column: Column, position: Position) -> str:
+        if isinstance(position, Decimal):
+            return super().since_sql(column, position)
+        # Times are text in several spellings. `julianday` reads those, and rounds to a millisecond.
+        day = f"julianday({(name := self.column_sql(column))})"
+        return f"{day} >= julianday('{position}') - 1e-5 OR {day} IS NULL OR typeof({name}) <> 'text'"

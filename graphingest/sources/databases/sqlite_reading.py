@@ -56,7 +56,7 @@ class SqliteSnapshot:
         self._connection.close()
 
     def read(self, columns: Sequence[tuple[str, Kind]], relation: str) -> Iterator[Batch]:
-        """Batches of the columns, each given as its SQL expression and its kind."""
+        """Batches of the columns, each given as its SQL and its kind. `relation` ends in a condition."""
         mixed, row_bytes = self._survey(columns, relation)
         outputs = [
             _outputs(sql, kind, is_mixed) for (sql, kind), is_mixed in zip(columns, mixed, strict=True)
@@ -84,7 +84,7 @@ class SqliteSnapshot:
             f"WHEN {test} THEN 1" for test in [*unusual, *(f"{size} > {_SHORT_BYTES}" for size in sizes)]
         )
         findings = ", ".join(f"coalesce(max({each}), 0)" for each in [*unusual, *sizes])
-        found = self._rows(f"SELECT {findings} FROM {relation} WHERE CASE {notable} END")[0]
+        found = self._rows(f"SELECT {findings} FROM {relation} AND CASE {notable} END")[0]
         return [bool(flag) for flag in found[: len(columns)]], short_row + sum(found[len(columns) :])
 
     def _rows(self, sql: str) -> list[Any]:

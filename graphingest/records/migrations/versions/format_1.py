@@ -112,6 +112,8 @@ def upgrade() -> None:
         sa.Column("removed", sa.Integer(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("notes", sa.Text(), nullable=False),
+        sa.Column("request", sa.Text(), nullable=False),
+        sa.Column("held", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,

@@ -1,0 +1,115 @@
+"""The handle on runs."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from graphingest.api.context import Context
+from graphingest.errors import GraphingestError, NotFoundError, UsageError
+from graphingest.pipeline.plans import Plan
+from graphingest.records import datasets, runs
+from graphingest.records.activity import read_activity, request_cancel
+from graphingest.records.datasets import JobInfo
+from graphingest.records.runs import Run
+from graphingest.storage.faults import storage_faults
+
+_POLL_SECONDS = 0.2
+
+
+class JobsFailedError(GraphingestError):
+    """Some jobs of `run` failed. The others have been published. An ingest also gives its `plan`."""
+
+    def __init__(self, run: Run, jobs: Iterable[JobInfo], plan: Plan | None = None) -> None:
+        kept = {job.name: job.run for job in jobs}
+        reports: list[str] = []
+        for failed in (each for each in run.jobs if each.status == "failed"):
+            cause, _, hint = (failed.error or "").partition("\n")
+            number = kept.get(failed.job)
+            data = f"keeps this job's data from run {number}" if number else "has no data of this job"
+            reports += filter(
+                None, [f"Job {failed.job} failed: {cause}", f"The Default Edition {data}.", hint]
+            )
+        super().__init__("\n".join(reports))
+        self.run = run
+        self.plan = plan
+
+
+def require_success(run: Run, context: Context, plan: Plan | None = None) -> Run:
+    """The run, unless a job of it failed."""
+    if run.status != "succeeded":
+        with context.reading() as connection:
+            raise JobsFailedError(run, datasets.list_jobs(connection, run.dataset), plan)
+    return run
+
+
+class Runs:
+    """The runs of a workspace or of one dataset, by number."""
+
+    def __init__(self, context: Context, dataset: str | None = None) -> None:
+        self._context = context
+        self._dataset = dataset
+
+    def __getitem__(self, number: int) -> Run:
+        with self._context.reading() as connection:
+            return self._as_it_stands(runs.get_run(connection, number, self._dataset))
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.list())
+
+    def list(self) -> list[Run]:
+        """All runs, oldest first."""
+        if not self._context.folder.exists:
+            return []
+        with self._context.reading() as connection:
+            return [self._as_it_stands(run) for run in runs.list_runs(connection, self._dataset)]
+
+    def _as_it_stands(self, run: Run) -> Run:
+        folder = self._context.folder
+        if run.status != "running":
+            return run
+        if folder.has_writer():
+            return replace(run, activity=read_activity(folder, run.number))
+        with self._context.reading() as connection:  # It may have ended well in the meantime.
+            run = runs.get_run(connection, run.number)
+        return replace(run, status="interrupted") if run.status == "running" else run
+
+    def last(self) -> Run:
+        """The newest run."""
+        with self._context.reading() as connection:
+            number = runs.newest_run(connection, self._dataset)
+        if number is None:
+            raise NotFoundError("There is no run yet.", "Start one with `graphingest publish DATASET`.")
+        return self[number]
+
+    def watch(self, number: int) -> Iterator[Run]:
+        """The run each time its activity changes, and last as it has ended."""
+        seen = None
+        while (run := self[number]).status == "running":
+            if run != seen:
+                yield (seen := run)
+            time.sleep(_POLL_SECONDS)
+        yield run
+
+    @storage_faults()
+    def cancel(self, number: int) -> Run:
+        """Stop a run of any process, and give it as it has ended. It may just have got to its commit."""
+        if (status := self[number].status) != "running":
+            raise UsageError(f"Run {number} is not running: its status is {status}.")
+        request_cancel(self._context.folder, number)
+        *_, run = self.watch(number)
+        return run
+
+    @storage_faults()
+    def resume(self, number: int) -> Run:
+        """Start a run of only those jobs that this one failed or did not finish, with the same load."""
+        from graphingest.pipeline.publishing import resume
+
+        context = self._context
+        return require_success(resume(context.folder, self[number].number, context.progress), context)
+
+    @storage_faults()
+    def remove(self, number: int) -> None:
+        """Forget a past run, and delete those of its files that no other edition uses."""
+        from graphingest.pipeline.removal import remove_run
+
+        remove_run(self._context.folder, self[number].number, self._context.progress)

@@ -1,0 +1,203 @@
+"""The `job` commands."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from graphingest.cli.application import Invocation, command, group
+from graphingest.cli.listing import Dataset, Job, Yes, confirm, show_list, show_removed
+from graphingest.cli.output import counted, note, print_fields, print_table, printable
+from graphingest.cli.reports import LOAD_HEADERS, job_status, load_cells, print_notes, show_edit
+from graphingest.errors import UsageError
+
+jobs = group("job", "The jobs of a dataset's pipeline, one for each table.")
+
+Jobs = Annotated[str, Argument(metavar="JOB", help="A job, or a pattern such as '*' or 'sales.*'.")]
+Mode = Enum("Mode", {name: name for name in ("merge", "append", "overwrite")})  # type: ignore[misc]
+Compare = Enum("Compare", {name: name for name in ("cursor", "rows")})  # type: ignore[misc]
+OnMisfit = Enum("OnMisfit", {name: name for name in ("keep", "reject", "fail")})  # type: ignore[misc]
+
+
+def _columns(name: str, description: str) -> object:
+    return Option(name, metavar="COLUMN", help=f"{description} A name or a pattern. Repeatable.")
+
+
+def print_job_list(call: Invocation, dataset: str) -> None:
+    """Show a dataset's jobs."""
+    found = call.workspace.datasets[dataset].jobs.list()
+    rows = ((j.name, j.class_name and f":{j.class_name}", j.state, j.rows, j.triples, j.run) for j in found)
+    show_list(call, found, ["job", "class", "state", "rows", "triples", "data from run"], rows)
+
+
+@command(jobs, "list")
+def list_jobs(call: Invocation, dataset: Dataset) -> None:
+    """List a dataset's jobs and their data in the Default Edition."""
+    print_job_list(call, dataset)
+
+
+@command(jobs, "show")
+def show_job(call: Invocation, dataset: Dataset, job: Job) -> None:
+    """Show a job, the rules that hold for it, and its history."""
+    pipeline = call.workspace.datasets[dataset].jobs
+    info, rules, history = pipeline[job], pipeline.rules(job), pipeline.history(job)
+
+    def as_text() -> None:
+        names = {"job": info.name, "source": info.source, "table": info.table, "class": info.class_name}
+        given = {
+            k.replace("_", "-"): v if isinstance(v, str) else ", ".join(map(str, v or ())) for k, v in rules
+        }
+        print_fields({**names, "state": info.state, **given})
+        print()
+        rows = (
+            (
+                h.run,
+                job_status(h),
+                h.rows,
+                h.triples,
+                float(h.seconds),
+                *load_cells(h),
+                h.cursor_after,
+                (h.error or h.reason or "").partition("\n")[0],
+            )
+            for h in history
+        )
+        print_table(["run", "status", "rows", "triples", "seconds", *LOAD_HEADERS, "cursor", "remark"], rows)
+        print_notes((), history[-1].misfits if history else ())
+
+    call.show({**vars(info), "rules": rules, "history": history}, as_text)
+
+
+@command(jobs, "set")
+def set_job(
+    call: Invocation,
+    dataset: Dataset,
+    job: Jobs,
+    cursor: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="A number or timestamp for incremental loads, or '' for none."),
+    ] = None,
+    look_back: Annotated[
+        str | None,
+        Option(metavar="AMOUNT", help="How far before the cursor to read again, such as 2h or 1000."),
+    ] = None,
+    mode: Annotated[
+        Mode | None,
+        Option(
+            "--mode",
+            metavar="MODE",
+            help="merge (the default), append (only adds rows) or overwrite (keeps only the latest batch).",
+        ),
+    ] = None,
+    compare: Annotated[
+        Compare | None,
+        Option(metavar="WHAT", help="How merge finds updates: by the cursor, or in whole rows."),
+    ] = None,
+    filter: Annotated[
+        str | None, Option("--filter", metavar="SQL", help="A condition on the rows to read, or '' for none.")
+    ] = None,
+    drop: Annotated[list[str] | None, _columns("--drop", "Never read it.")] = None,
+    trim: Annotated[list[str] | None, _columns("--trim", "Strip white space from its ends.")] = None,
+    upper: Annotated[list[str] | None, _columns("--upper", "Put it in capitals.")] = None,
+    lower: Annotated[list[str] | None, _columns("--lower", "Put it in small letters.")] = None,
+    mask: Annotated[list[str] | None, _columns("--mask", "Replace each value with a keyed hash.")] = None,
+    replace: Annotated[
+        list[str] | None, Option(metavar="COLUMN:OLD=NEW", help="Replace a text within values. Repeatable.")
+    ] = None,
+    on_misfit: Annotated[
+        OnMisfit | None,
+        Option(metavar="ACTION", help="A value does not fit: keep (as text), reject (the row) or fail."),
+    ] = None,
+    max_misfits: Annotated[
+        str | None, Option(metavar="N|P%", help="The job fails if more rows than this have such values.")
+    ] = None,
+    subject: Annotated[
+        str | None, Option(metavar="TEMPLATE", help="The IRIs of the rows, such as 'customer/{email}'.")
+    ] = None,
+    mapping: Annotated[
+        Path | None, Option("--mapping", metavar="FILE", help="R2RML that replaces the job's whole mapping.")
+    ] = None,
+) -> None:
+    """Set how a job, or each job that a pattern matches, is loaded and mapped.
+
+    A job's own rules override those of patterns. Columns add up, and !COLUMN takes one out again.
+    Linked columns are changed alike, so links still reach their rows.
+    """
+    plan = call.workspace.datasets[dataset].jobs.set(
+        job,
+        subject=subject,
+        mapping=mapping,
+        cursor=cursor,
+        look_back=look_back,
+        mode=mode and mode.value,
+        compare=compare and compare.value,
+        filter=filter,
+        drop=drop,
+        trim=trim,
+        upper=upper,
+        lower=lower,
+        mask=mask,
+        replace=(replace and list(map(_replacement, replace))) or None,
+        on_misfit=on_misfit and on_misfit.value,
+        max_misfits=max_misfits,
+    )
+    show_edit(call, plan)
+
+
+def _replacement(text: str) -> tuple[str, str, str]:
+    column, _, change = text.partition(":")
+    old, _, new = change.rpartition("=")
+    if not column or not old:
+        raise UsageError("--replace needs a column and two texts.", "Write it as --replace 'phone:(0)='.")
+    return column, old, new
+
+
+@command(jobs, "reset")
+def reset_job(
+    call: Invocation,
+    dataset: Dataset,
+    job: Jobs,
+    fields: Annotated[
+        list[str] | None, Argument(metavar="[OPTION]...", help="Such as cursor or subject. Default: all.")
+    ] = None,
+) -> None:
+    """Take back what `job set` has set for a job or a pattern."""
+    show_edit(call, call.workspace.datasets[dataset].jobs.reset(job, *fields or ()))
+
+
+@command(jobs, "rejects")
+def show_rejects(
+    call: Invocation,
+    dataset: Dataset,
+    job: Job,
+    run: Annotated[
+        int | None, Option(metavar="NUMBER", help="Default: the job's last successful one.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file to write.")
+    ] = None,
+) -> None:
+    """List or export the rows that a job has rejected, with their reasons."""
+    pipeline = call.workspace.datasets[dataset].jobs
+    if output:
+        count = pipeline.export_rejects(job, output, run=run)
+        call.show({"rows": count}, lambda: note(f"Wrote {counted(count, 'row')} to {output}."))
+    elif len(table := pipeline.rejects(job, run=run)) or call.json:
+        rows = table.to_pylist()
+        call.show(rows, lambda: print_table(table.column_names, (list(row.values()) for row in rows)))
+    else:
+        note("No row was rejected.")
+
+
+@command(jobs, "remove")
+def remove_job(call: Invocation, dataset: Dataset, job: Job, yes: Yes = False) -> None:
+    """Remove a job, and take its data out of the Default Edition.
+
+    Links to its rows go too. `ingest --table` brings the job back.
+    """
+    pipeline = call.workspace.datasets[dataset].jobs
+    name = pipeline[job].name
+    confirm(yes, printable(f"Remove job {name} and its data from {dataset}?"))
+    pipeline.remove(name)
+    show_removed(call, "job", name)

@@ -1,0 +1,121 @@
+"""The second part of a run: making the components of the next edition from new rows and stored ones."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from graphingest.graphs.components import Component
+from graphingest.mapping.data_errors import report_misfits, require_valid_terms
+from graphingest.mapping.relations import bind
+from graphingest.mapping.statements import compile_rules, count_lines
+from graphingest.model.description import Job
+from graphingest.pipeline.describing import describe_jobs, kept_components, visible_rows
+from graphingest.pipeline.joins import rowsets_for
+from graphingest.pipeline.reading import Reading
+from graphingest.pipeline.run_folder import write_ntriples
+from graphingest.progress import Progress
+from graphingest.records.pipelines import Pipeline
+from graphingest.records.runs import JobRun
+from graphingest.storage.conversions import with_conversions
+from graphingest.storage.engine import Engine
+from graphingest.storage.rowsets import Conversion, Rowset
+
+
+class Assembly:
+    """Call `components`, then `outcomes`. A job that fails here joins the reading's failures."""
+
+    def __init__(self, reading: Reading, pipeline: Pipeline, engine: Engine, progress: Progress) -> None:
+        self._reading = reading
+        self._pipeline = pipeline
+        self._engine = engine
+        self._progress = progress
+        self._conversions: dict[tuple[str, tuple[Conversion, ...]], Rowset] = {}
+        self._made: dict[str, Component] = {}
+
+    def components(self) -> tuple[Component, ...]:
+        """The next edition's components: those just loaded, those reissued from stored rows, and the rest."""
+        reading = self._reading
+        # A job that fails takes its new rows away from the jobs that link to them, which are then made again.
+        failed = -1
+        while failed != len(reading.failures):
+            failed = len(reading.failures)
+            left = {
+                *reading.loaded,
+                *(reading.failures if reading.run.request.on_failure == "exclude" else ()),
+            }
+            kept = kept_components(self._pipeline, reading.previous, left)
+            rows = {name: visible_rows(self._pipeline, component) for name, component in kept.items()}
+            rows |= {name: loaded.rows for name, loaded in reading.loaded.items()}
+            jobs = describe_jobs(self._pipeline, reading.previous, rows, reading.loaded)
+            rows = {name: self._converted(job, rows[name]) for name, job in jobs.items()}
+            for name in list(reading.loaded):
+                with reading.attempt(name):
+                    self._validate(jobs[name], rows)
+        for name, job in jobs.items():
+            old = kept.get(name)
+            if old is None or old.job != job or old.rowsets != rowsets_for(job, rows):
+                with reading.attempt(name):
+                    if old:
+                        self._validate(job, rows)
+                    self._made[name] = self._component(job, rows)
+        return tuple(component for _, component in sorted((kept | self._made).items()))
+
+    def _converted(self, job: Job, rows: Rowset) -> Rowset:
+        key = rows.id, job.mapping.conversions
+        if key not in self._conversions:
+            stem = f"{self._reading.stem('parquet', job.name)}-converted{len(self._conversions)}"
+            self._conversions[key] = with_conversions(rows, job.mapping.conversions, self._engine, stem)
+        return self._conversions[key]
+
+    def _validate(self, job: Job, rows: Mapping[str, Rowset]) -> None:
+        require_valid_terms(bind(job.mapping.rules, rowsets_for(job, rows)), self._engine)
+
+    def _note_missing_links(self, job: Job, rowsets: Mapping[str, Rowset]) -> None:
+        missing = job.mapping.joined - rowsets.keys()
+        if job.binding and job.definition and (wanted := self._pipeline.jobs[job.name].definition):
+            absent = {each.id for each in wanted.properties} - {each.id for each in job.definition.properties}
+            missing |= {link.parent for link in job.binding.links if link.name in absent}
+        if missing:
+            self._reading.notes.append(
+                f"Job {job.name} has no links to {', '.join(sorted(missing))} until that is published."
+            )
+
+    def _component(self, job: Job, rows: Mapping[str, Rowset]) -> Component:
+        run, rowsets = self._reading.run, rowsets_for(job, rows)
+        old, loaded = self._reading.previous.get(job.name), self._reading.loaded.get(job.name)
+        basis = (loaded or self._reading.previous[job.name]).basis
+        self._note_missing_links(job, rowsets)
+        # All of a table's triples would make an increment as large as the table.
+        is_whole = (loaded.report.load if loaded else run.request.load) == "full"
+        wants_ntriples = self._pipeline.settings.ntriples and is_whole
+        if old and _gives_the_same(old, job, rowsets) and (old.ntriples or not wants_ntriples):
+            is_same = (old.job, old.basis) == (job, basis)
+            return old if is_same else replace(old, run=run.number, job=job, basis=basis)
+        parts = compile_rules(bind(job.mapping.rules, rowsets), self._engine)
+        if wants_ntriples:
+            with self._progress.task(f"Writing {job.name}", "triples") as advance:
+                key = f"{self._reading.stem('ntriples', job.name)}.nt.gz"
+                ntriples, triples = write_ntriples(parts, key, self._engine, advance)
+        else:
+            ntriples, triples = None, count_lines(parts, self._engine)
+        misfits = report_misfits(job.mapping, rowsets[job.name], self._engine)
+        return Component(run.number, job, rowsets, triples, basis, misfits, ntriples)
+
+    def outcomes(self) -> tuple[JobRun, ...]:
+        """What each job that was worked on has done."""
+        reading, outcomes = self._reading, {}
+        for name, component in self._made.items():
+            old, loaded = reading.previous.get(name), reading.loaded.get(name)
+            outcomes[name] = replace(
+                loaded.report if loaded else JobRun(reading.run.number, name, "reissued", 0),
+                seconds=round(reading.seconds[name], 3),
+                rows=component.rows.rows,
+                triples=component.triples,
+                changed=not (old and _gives_the_same(old, component.job, component.rowsets)),
+                misfits=component.misfits,
+            )
+        outcomes |= {name: reading.failed(name) for name in reading.failures}
+        return tuple(outcome for _, outcome in sorted(outcomes.items()))
+
+
+def _gives_the_same(old: Component, job: Job, rowsets: Mapping[str, Rowset]) -> bool:
+    return old.rowsets == rowsets and old.job.mapping.rules == job.mapping.rules

@@ -1,0 +1,78 @@
+"""Lets other processes watch and cancel a run."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from graphingest.errors import CancelledError
+from graphingest.progress import Advance, Progress
+from graphingest.records.activity import Activity, is_cancel_requested, write_activity
+from graphingest.records.folder import WorkspaceFolder
+
+_POLL_SECONDS = 0.2
+
+
+class RunControl(Progress):
+    """Passes progress on, and raises CancelledError at the next step once that is asked for.
+
+    `interrupt` is called from another thread, to end a query that the source is still working on.
+    """
+
+    def __init__(self, folder: WorkspaceFolder, run: int, shown: Progress) -> None:
+        self._folder = folder
+        self._run = run
+        self._shown = shown
+        self._activity = Activity()
+        self._lock = threading.Lock()
+        self._ended = threading.Event()
+        self._cancelled = threading.Event()
+        self.interrupt: Callable[[], None] | None = None
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Keep in touch with other processes for as long as the run lasts."""
+        watcher = threading.Thread(target=self._watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            self._ended.set()
+            watcher.join()
+
+    def _watch(self) -> None:
+        written = None
+        while not self._ended.wait(_POLL_SECONDS):
+            with suppress(OSError):  # On a full disk the run itself says so.
+                if (activity := self._activity) != written:
+                    write_activity(self._folder, self._run, written := activity)
+            if is_cancel_requested(self._folder, self._run):
+                self._cancelled.set()
+                if interrupt := self.interrupt:
+                    interrupt()
+
+    def check(self, wait: float = 0) -> None:
+        """Raise if the run is cancelled now, or within so many seconds."""
+        if self._cancelled.wait(wait) or is_cancel_requested(self._folder, self._run):
+            raise CancelledError(
+                f"Run {self._run} was cancelled, and the Default Edition is as it was.",
+                f"To go on with it, run `graphingest run resume {self._run}`.",
+            )
+
+    def note_read(self, jobs: tuple[str, ...]) -> None:
+        """Show which jobs have been read."""
+        self._activity = replace(self._activity, jobs_read=jobs)
+
+    @contextmanager
+    def task(self, description: str, unit: str = "", total: int | None = None) -> Iterator[Advance]:
+        self.check()
+        self._activity = Activity(description, 0, total, unit, self._activity.jobs_read)
+        with self._shown.task(description, unit, total) as shown:
+
+            def advance(units: int) -> None:
+                shown(units)
+                with self._lock:
+                    self._activity = replace(self._activity, done=self._activity.done + units)
+                self.check()
+
+            yield advance

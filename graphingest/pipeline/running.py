@@ -1,0 +1,132 @@
+"""A run: its jobs' work, a new store generation, and the one commit that makes both the Default Edition."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache, partial
+
+from graphingest.errors import CancelledError, GraphingestError, SourceError
+from graphingest.graphs.components import Graph
+from graphingest.graphs.measures import count_triples, footprints
+from graphingest.pipeline.assembling import Assembly
+from graphingest.pipeline.collector import collect
+from graphingest.pipeline.control import RunControl
+from graphingest.pipeline.describing import newly_hidden
+from graphingest.pipeline.loading import Loaded
+from graphingest.pipeline.maintenance import open_graph_store
+from graphingest.pipeline.reading import Reading
+from graphingest.pipeline.run_folder import write_description
+from graphingest.progress import Progress
+from graphingest.records import editions, runs
+from graphingest.records.database import to_json
+from graphingest.records.files import keep_files
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.pipelines import Pipeline, save_pipeline
+from graphingest.records.runs import JobRun, Run, RunRequest
+from graphingest.storage.faults import storage_faults
+from graphingest.storage.files import StoredFile
+
+
+def execute_run(
+    folder: WorkspaceFolder,
+    pipeline: Pipeline,
+    request: RunRequest,
+    read: Callable[[Reading], None],
+    progress: Progress,
+    *,
+    cause: str | None = None,
+) -> Run:
+    """Make the next Default Edition from what `read` loads. The caller is the workspace's writer.
+
+    Given a `cause`, the same commit saves the pipeline.
+    """
+    start = time.perf_counter()
+    with folder.transaction(write=True) as connection:
+        run = runs.begin_run(connection, pipeline.dataset, request)
+        edition = editions.default_edition(connection, pipeline.dataset)
+        old = None if edition is None else editions.load_edition(connection, edition)
+    control, previous = RunControl(folder, run.number, progress), old.components if old else ()
+    mask_key = cache(partial(folder.mask_key, pipeline.settings.mask_key_variable))
+    with control.watched(), storage_faults(), open_graph_store(folder, control) as store:
+        reading = Reading(run, pipeline, previous, mask_key, store.engine, control)
+        with _recording_failure(folder, reading, start), storage_faults():
+            read(reading)
+            assembly = Assembly(reading, pipeline, store.engine, control)
+            components = assembly.components()
+            iri, vocabulary = (
+                pipeline.namespace.default_edition,
+                pipeline.vocabulary([c.job for c in components]),
+            )
+            new = Graph(iri, vocabulary, components, count_triples(components, store.engine))
+            files = write_description(run, new, folder.data)
+            # Deleting from the store would write the hidden values again, as keys that mark their deletion.
+            synced = store.sync(old, new, afresh=any(newly_hidden(pipeline, each.job) for each in previous))
+            control.check()
+            outcomes = assembly.outcomes()
+            succeeded = any(outcome.status == "succeeded" for outcome in outcomes)
+            finished = replace(
+                run,
+                status="succeeded" if not reading.failures else "partial" if succeeded else "failed",
+                seconds=round(time.perf_counter() - start, 3),
+                added=synced.added,
+                removed=synced.removed,
+                notes=tuple(dict.fromkeys(reading.notes)),
+                jobs=outcomes,
+            )
+            with folder.transaction(write=True) as connection:
+                if cause:
+                    save_pipeline(connection, pipeline, cause)
+                edition = editions.save_default_edition(connection, new, run.number, footprints(new))
+                editions.save_generation(
+                    connection, synced.generation, {(old or new).iri: None, iri: edition}
+                )
+                keep_files(connection, [*files, *_rejects(outcomes)], run=run.number)
+                runs.finish_run(connection, finished)
+    return finished
+
+
+def _rejects(outcomes: Sequence[JobRun]) -> list[StoredFile]:
+    return [each.rejects for each in outcomes if each.rejects]
+
+
+@contextmanager
+def _recording_failure(folder: WorkspaceFolder, reading: Reading, start: float) -> Iterator[None]:
+    """Record a run that ends without its commit. If even that fails, the run shows as interrupted."""
+    try:
+        yield
+    except GraphingestError as error:
+        run = replace(reading.run, seconds=round(time.perf_counter() - start, 3))
+        with suppress(GraphingestError), storage_faults():
+            if isinstance(error, CancelledError):
+                _record_cancelled(folder, run, reading.loaded)
+            else:
+                _record_failed(folder, run, error)
+        raise
+
+
+def _record_failed(folder: WorkspaceFolder, run: Run, error: GraphingestError) -> None:
+    # A source that cannot be reached fails each job, which leaves the data of each stale.
+    jobs = run.request.jobs if isinstance(error, SourceError) else ()
+    failed = (
+        JobRun(run.number, name, "failed", 0, error=str(error), load_asked=run.request.load) for name in jobs
+    )
+    collect(folder)
+    with folder.transaction(write=True) as connection:
+        runs.finish_run(connection, replace(run, status="failed", error=str(error), jobs=tuple(failed)))
+
+
+def _record_cancelled(folder: WorkspaceFolder, run: Run, loaded: dict[str, Loaded]) -> None:
+    """The rows that were read stay, for a run that resumes this one."""
+    jobs = [
+        replace(loaded[name].report, status="read")
+        if name in loaded
+        else JobRun(run.number, name, "cancelled", 0, load_asked=run.request.load)
+        for name in run.request.jobs
+    ]
+    files = [file for each in loaded.values() for file in each.rows.all_files]
+    with folder.transaction(write=True) as connection:
+        keep_files(connection, [*files, *_rejects(jobs)], run=run.number)
+        runs.finish_run(
+            connection, replace(run, status="cancelled", jobs=tuple(jobs)), to_json(loaded, dict[str, Loaded])
+        )
