@@ -12,6 +12,7 @@ from graphingest.model.description import ClassDefinition
 from graphingest.model.edit_reports import EditInfo
 from graphingest.model.edits import NO_EDIT, VALUE_FIELDS, TermEdit
 from graphingest.model.lookup import find_term
+from graphingest.model.ontologies import known_prefixes, with_prefixes
 from graphingest.model.versions import compare_models
 from graphingest.pipeline.plans import Plan, report_edits
 from graphingest.records import datasets, models
@@ -170,9 +171,9 @@ class Model:
 
         def change(pipeline: Pipeline) -> dict[str, object]:
             edits = pipeline.edits
-            axioms = tuple(
-                text for text in edits.axioms if text.rstrip(". ").split() != name.rstrip(". ").split()
-            )
+            prefixes = known_prefixes(edits.ontologies.values(), pipeline.namespace)
+            meant = [each.rstrip(". ").split() for each in (name, with_prefixes(name, prefixes))]
+            axioms = tuple(text for text in edits.axioms if text.rstrip(". ").split() not in meant)
             if name not in edits.ontologies and axioms == edits.axioms:
                 known = [*edits.ontologies, *edits.axioms]
                 raise NotFoundError(f'The model has no ontology or axiom "{name}".', name=name, known=known)

@@ -151,7 +151,7 @@ class Workspace:
 
         `locations` says where sources are, by name, if they are not where the file says.
         """
-        from graphingest.pipeline.configuration import apply_configuration
+        from graphingest.pipeline.applying import apply_configuration
 
         context, proceeding = self._context, Proceeding(dry_run, allow_breaking, publish)
         places = {name: os.fspath(location) for name, location in (locations or {}).items()}

@@ -53,7 +53,7 @@ def _prefixes(namespace: Namespace, *standard: str) -> dict[str, str]:
 def _own_documents(vocabulary: Vocabulary) -> list[Document]:
     namespace, ontologies = vocabulary.namespace, vocabulary.ontologies
     return [
-        *(read_axioms(text, ontologies, namespace) for text in vocabulary.axioms),
+        *(read_axioms(text, namespace) for text in vocabulary.axioms),
         *(read_ontology(text, namespace) for text in ontologies),
     ]
 

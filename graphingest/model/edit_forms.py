@@ -7,10 +7,11 @@ from graphingest.errors import ConflictError, UsageError, suggest
 from graphingest.model.description import Namespace
 from graphingest.model.edits import NO_EDIT, VALUE_FIELDS, Edits, JobEdit, TermEdit
 from graphingest.model.names import is_name
-from graphingest.model.ontologies import known_prefixes, read_axioms
+from graphingest.model.ontologies import known_prefixes, read_axioms, with_prefixes
 from graphingest.model.recorded import Recorded
 from graphingest.model.terms import Terms
 from graphingest.terms.datatypes import Kind, language_tag
+from graphingest.terms.documents import TYPE
 from graphingest.terms.iris import is_absolute_iri
 
 _SCHEMES_WITHOUT_SLASHES = ("urn", "tag", "mailto", "tel", "did", "geo", "doi", "info")
@@ -19,15 +20,16 @@ _SCHEMES_WITHOUT_SLASHES = ("urn", "tag", "mailto", "tel", "did", "geo", "doi", 
 def checked_edits(edits: Edits, namespace: Namespace) -> Edits:
     """The edits with prefixed names spelt out, and without those that change nothing."""
     prefixes, terms = known_prefixes(edits.ontologies.values(), namespace), Terms(namespace, edits)
-    for text in edits.axioms:
-        if not read_axioms(text, edits.ontologies.values(), namespace).triples:
+    axioms = [with_prefixes(text, prefixes) for text in edits.axioms]
+    for text in axioms:
+        if not read_axioms(text, namespace).triples:
             raise UsageError("The axiom is empty.", "Write it like `:Customer rdfs:subClassOf foaf:Agent .`")
     checked = {name: _checked(name, edit, prefixes, terms) for name, edit in sorted(edits.terms.items())}
     return edits.model_copy(
         update={
             "terms": {name: edit for name, edit in checked.items() if dict(edit) != dict(NO_EDIT)},
             "jobs": {name: edit for name, edit in sorted(edits.jobs.items()) if edit != JobEdit()},
-            "axioms": tuple(dict.fromkeys(edits.axioms)),
+            "axioms": tuple(dict.fromkeys(axioms)),
         }
     )
 
@@ -53,6 +55,10 @@ def _checked(term: str, edit: TermEdit, prefixes: Mapping[str, str], terms: Term
     iri = None if edit.iri is None else _expanded(edit.iri, prefixes)
     if iri and iri.startswith(terms.namespace.ontology):
         raise UsageError(f"{edit.iri} lies in the dataset's own model.", "To rename a term, use --name.")
+    if iri == TYPE and not (edit.codes or edit.iri_template):
+        raise UsageError(
+            "rdf:type takes classes, not literals.", "Map the values with --code or --iri-template."
+        )
     if (template := edit.iri_template) is not None:
         prefix, colon, rest = template.partition(":")
         template = prefixes[prefix] + rest if colon and prefix in prefixes else template
@@ -78,8 +84,12 @@ def _expanded(text: str, prefixes: Mapping[str, str]) -> str:
     return iri
 
 
-def reserve_names(recorded: Recorded, edits: Edits) -> None:
+def reserve_names(recorded: Recorded, edits: Edits, namespace: Namespace) -> None:
     """Record the names that edits give. A name that any other term has ever had is refused."""
+    for job in edits.jobs.values():
+        path, slash, _ = (job.subject or "").removeprefix(namespace.root).partition("/")
+        if slash and not set(path) & set(":{") and path not in recorded.class_names():
+            recorded.subject_paths.append(path)
     for term, edit in edits.terms.items():
         class_id, dot, _ = term.partition(".")
         alias = f"{class_id}.{edit.name}" if dot else edit.name

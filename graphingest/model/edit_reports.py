@@ -11,6 +11,7 @@ from graphingest.errors import UsageError
 from graphingest.model.bindings import Binding
 from graphingest.model.description import Property
 from graphingest.model.edits import VALUE_FIELDS, JobEdit, TermEdit
+from graphingest.model.lookup import current_axiom
 from graphingest.model.ontologies import Definitions, read_axioms
 from graphingest.model.recorded import Recorded
 from graphingest.model.terms import TAGGED_TEXT, Terms
@@ -145,7 +146,10 @@ class EditReport:
 
     def _axioms(self) -> Iterator[EditInfo]:
         edits, namespace = self._terms.edits, self._terms.namespace
-        documents = {text: read_axioms(text, edits.ontologies.values(), namespace) for text in edits.axioms}
+        documents = {
+            text: read_axioms(current_axiom(text, self._recorded, self._terms), namespace)
+            for text in edits.axioms
+        }
         triples = (triple for document in documents.values() for triple in document.triples)
         known = {
             t.subject.value for t in triples if t.predicate.value == TYPE and isinstance(t.subject, NamedNode)

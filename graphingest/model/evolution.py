@@ -55,6 +55,15 @@ class Evolution:
         columns = [binding.table.by_name[name] for name in members]
         return replace(binding, slots=self._slots(record, binding.source, columns, members, taken))
 
+    def retyped(self, binding: Binding) -> Binding:
+        """The binding with the types that its properties have now, which a later one may have widened."""
+        kinds = self.recorded.classes[binding.class_name].properties
+        if all(slot.kind is kinds[slot.property] for slot in binding.slots):
+            return binding
+        return replace(
+            binding, slots=tuple(replace(slot, kind=kinds[slot.property]) for slot in binding.slots)
+        )
+
     def _bind_columns(self, source: str, table: Table, whole: Table, name: str) -> Binding:
         record, taken = self.recorded.classes[name], self.recorded.member_names(name)
         record.restore(CLASS)

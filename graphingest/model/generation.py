@@ -27,6 +27,7 @@ from graphingest.storage.rowsets import ROW_IDENTITY, Conversion, Rowset
 from graphingest.storage.transforms import Transform
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.documents import TYPE
+from graphingest.terms.lexical import canonical
 from graphingest.terms.namespaces import XSD
 
 
@@ -168,7 +169,9 @@ class _Generator:
         if edit.language:
             return [replace(literal, language=edit.language)]
         if edit.codes:
-            iris = Conversion(slot.column, Kind.STRING, tuple(sorted(edit.codes.items())))
+            iris = Conversion(
+                slot.column, Kind.STRING, tuple(sorted(_as_values(edit.codes, binding, slot).items()))
+            )
             conversions += [iris, replace(iris, unmatched=True)]
             return [TermMap(TermKind.IRI, (Reference(iris.name),)), natural_literal(conversions[-1].name)]
         if kind is binding.table.by_name[slot.column].type.kind or slot.column in binding.treatment.masked:
@@ -211,6 +214,13 @@ class _Generator:
         )
         required = not any(binding.table.by_name[name].nullable for name in link.foreign_key.columns)
         return replace(described, required=required, single=link.single)
+
+
+def _as_values(codes: Mapping[str, str], binding: Binding, slot: Slot) -> dict[str, str]:
+    """The codes spelt as the column's values are, so that 5 is also 5.0, and 1 is true."""
+    kind = binding.table.by_name[slot.column].type.kind
+    kind = Kind.DECIMAL if kind is Kind.DOUBLE else kind
+    return {canonical(code, kind) or code: iri for code, iri in codes.items()}
 
 
 def _read_table(binding: Binding, columns: set[str]) -> Table:

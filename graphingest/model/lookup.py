@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from pyoxigraph import NamedNode, Triple
+
 from graphingest.errors import NotFoundError
+from graphingest.model.ontologies import read_axioms
 from graphingest.model.recorded import ClassRecord, Recorded
 from graphingest.model.terms import Terms
 
@@ -58,3 +61,19 @@ def _names(
         if folded.startswith(f"{name.casefold()}."):
             for column, member in table.columns.items():
                 yield 1, f"{name}.{column}", f"{class_id}.{table.uses.get(member, member)}"
+
+
+def current_axiom(text: str, recorded: Recorded, terms: Terms) -> str:
+    """An axiom with the IRIs that the model's terms in it have now."""
+
+    def current(term: object) -> object:
+        if not isinstance(term, NamedNode) or not term.value.startswith(terms.namespace.terms):
+            return term
+        class_name, dot, name = term.value.removeprefix(terms.namespace.terms).partition(".")
+        class_id = recorded.aliases.get(class_name, class_name)
+        name = recorded.aliases.get(f"{class_id}.{name}", f".{name}").partition(".")[2]
+        return NamedNode(terms.namespace.terms + terms.display_name(class_id + dot + name))
+
+    document = read_axioms(text, terms.namespace)
+    triples = tuple(Triple(*map(current, triple)) for triple in document.triples)  # type: ignore[arg-type]
+    return text if triples == document.triples else " ".join(f"{triple} ." for triple in triples)

@@ -7,6 +7,7 @@ from graphingest.errors import ConflictError, UsageError
 from graphingest.model.matching import respell
 from graphingest.model.names import is_name
 from graphingest.model.recorded import ClassRecord, Recorded, TableRecord
+from graphingest.terms.datatypes import widest
 
 
 def merged_records(own: Recorded, given: Recorded) -> Recorded:
@@ -20,6 +21,7 @@ def merged_records(own: Recorded, given: Recorded) -> Recorded:
         for name, value in mine.items():
             if theirs.setdefault(name, value) != value:
                 raise _clash(f"The {noun} {name}")
+    merged.subject_paths = list(dict.fromkeys([*own.subject_paths, *merged.subject_paths]))
     claimed = {
         (s, t) for record in merged.classes.values() for s, table in record.tables.items() for t in table.ids
     }
@@ -44,7 +46,11 @@ def merged_records(own: Recorded, given: Recorded) -> Recorded:
 def _merge_class(name: str, own: ClassRecord, merged: ClassRecord) -> None:
     known = {*merged.properties, *merged.links}
     merged.retired += [each for each in own.retired if each and each not in known]
-    merged.properties = own.properties | merged.properties
+    for link in own.links.keys() & merged.links.keys():
+        if own.links[link].parent != merged.links[link].parent:
+            raise _clash(f"The link {name}.{link}")
+    widened = {each: widest(kind, own.properties.get(each, kind)) for each, kind in merged.properties.items()}
+    merged.properties = own.properties | widened
     merged.variants = own.variants | merged.variants
     merged.links = own.links | merged.links
     merged.comments = own.comments | merged.comments
@@ -63,7 +69,15 @@ def _merge_table(name: str, own: TableRecord, merged: TableRecord) -> None:
             map(str.casefold, theirs[member])
         ):
             raise _clash(f"The property {name}.{member}")
-    merged.names = [*(each for each in own.names if each not in merged.names), *merged.names]
+    suffixes = {tuple(key.members): key.suffix for key in own.keys}
+    if any(suffixes.get(tuple(key.members), key.suffix) != key.suffix for key in merged.keys):
+        raise _clash(f"The IRI of a row of {name}")
+    # The side that knows the other's latest name is the one that has seen the rename.
+    if not set(own.names).issuperset(merged.names[-1:]):
+        own.names = [*(each for each in own.names if each not in merged.names), *merged.names]
+    merged.names = own.names
+    latest = {member: spelling for member, spelling in latest.items() if own.columns.get(spelling) != member}
+    latest = {m: s for m, s in own.current().items() if merged.columns.get(s, m) == m} | latest
     merged.columns |= {
         column: member for column, member in own.columns.items() if column not in merged.columns
     }

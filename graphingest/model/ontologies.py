@@ -1,6 +1,7 @@
 """The user's own ontologies and axioms: reading them, and what they say of their terms."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -51,7 +52,8 @@ def read_ontology(text: str, namespace: Namespace, format: RdfFormat = RdfFormat
             triples.append(Triple(*terms))  # type: ignore[arg-type]
     except SyntaxError as error:
         raise MappingError(f"The model is not valid {format.name}: {error.msg}", "Mend the file.") from None
-    return Document(tuple(dict.fromkeys(triples)), prefixes | parser.prefixes)
+    usable = {name: iri for name, iri in (prefixes | parser.prefixes).items() if not name.endswith(".")}
+    return Document(tuple(dict.fromkeys(triples)), usable)
 
 
 def known_prefixes(ontologies: Iterable[str], namespace: Namespace) -> dict[str, str]:
@@ -60,17 +62,27 @@ def known_prefixes(ontologies: Iterable[str], namespace: Namespace) -> dict[str,
     return STANDARD_PREFIXES | dict(declared) | {"": namespace.terms}
 
 
-def read_axioms(text: str, ontologies: Iterable[str], namespace: Namespace) -> Document:
-    """Turtle that need not declare the known prefixes, nor end in a full stop."""
-    prefixes = known_prefixes(ontologies, namespace)
-    header = "".join(f"@prefix {name}: <{iri}> . " for name, iri in prefixes.items() if f"{name}:" in text)
+def _declarations(text: str, prefixes: Mapping[str, str]) -> str:
+    used = (name for name in prefixes if f"{name}:" in text and f"prefix {name.lower()}:" not in text.lower())
+    return "".join(f"@prefix {name}: <{prefixes[name]}> . " for name in used)
+
+
+def with_prefixes(axiom: str, prefixes: Mapping[str, str]) -> str:
+    """The axiom with the prefixes declared that it takes from ontologies, so that it outlasts them."""
+    borrowed = {name: iri for name, iri in prefixes.items() if name and STANDARD_PREFIXES.get(name) != iri}
+    return _declarations(axiom, borrowed) + axiom
+
+
+def read_axioms(text: str, namespace: Namespace) -> Document:
+    """Turtle that need not declare the usual prefixes, nor end in a full stop."""
+    header = _declarations(text, known_prefixes((), namespace))
     try:
         return read_ontology(header + text, namespace)
     except MappingError as error:
         try:
             return read_ontology(f"{header}{text}\n.", namespace)
         except MappingError:
-            fault = error.cause.rpartition(": ")[2]
+            fault = re.sub(r"^.*?(?:column|columns) [0-9]+(?: and [0-9]+)?: ", "", error.cause)
             hint = "Write it like `:Customer rdfs:subClassOf foaf:Agent .`"
             raise MappingError(f"The axiom is not valid Turtle: {fault}", hint) from None
 

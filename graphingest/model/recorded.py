@@ -32,6 +32,7 @@ class TableRecord:
 
     `columns` has the member for every spelling there has been, and `respelt` a member's spelling where it is
     no longer the first. `types` are the columns' own, and `uses` names a property other than the first.
+    A `shelved` table was left out when the model was regenerated, and stays out until it is asked for.
     """
 
     job: str
@@ -41,6 +42,7 @@ class TableRecord:
     respelt: dict[str, str] = field(default_factory=dict)
     types: dict[str, Kind] = field(default_factory=dict)
     uses: dict[str, str] = field(default_factory=dict)
+    shelved: bool = False
 
     @property
     def ids(self) -> list[TableId]:
@@ -109,18 +111,20 @@ class ClassRecord:
 class Recorded:
     """`row_paths` keeps each source's rows apart. `aliases` has the term for each name that a user gave.
 
-    A term is written as it was generated: `Customer` or `Customer.name`.
+    A term is written as it was generated: `Customer` or `Customer.name`. `subject_paths` are what the
+    user's templates have put after the dataset's IRI.
     """
 
     row_paths: dict[str, str] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
+    subject_paths: list[str] = field(default_factory=list)
     classes: dict[str, ClassRecord] = field(default_factory=dict)
 
     def class_names(self) -> set[str]:
         """All that a new class, or a source's part of a row's IRI, may not be called."""
         given = (name for name in self.aliases if "." not in name)
         paths = (path.removesuffix("/") for path in self.row_paths.values())
-        return {*self.classes, *given, *paths, "model", "shapes", "mapping", "edition"}
+        return {*self.classes, *given, *paths, *self.subject_paths, "model", "shapes", "mapping", "edition"}
 
     def member_names(self, class_name: str) -> set[str]:
         """All that a new property of the class may not be called."""

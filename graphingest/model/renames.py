@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from graphingest.errors import ConflictError, NotFoundError
 from graphingest.model.matching import respell
-from graphingest.model.recorded import Recorded
+from graphingest.model.recorded import Recorded, TableRecord
 from graphingest.sources.schema import Table, TableId, table_label
 
 
@@ -63,9 +63,16 @@ def _spelt(text: str, names: Collection[str]) -> str | None:
 
 
 def rename_tables(
-    recorded: Recorded, source: str, renames: Iterable[Rename], existing: Collection[TableId]
+    recorded: Recorded,
+    source: str,
+    renames: Iterable[Rename],
+    existing: Collection[TableId],
+    known: Collection[TableId],
 ) -> None:
-    """Record the tables' new names. A class that an ingest has meanwhile made for one is left without it."""
+    """Record the tables' new names. A class that an ingest has meanwhile made for one is left without it.
+
+    The old name may be in use again only if the new one is not among those `known` from the last ingest.
+    """
     for rename in renames:
         if rename.column is not None:
             continue
@@ -74,7 +81,7 @@ def rename_tables(
         if (key := _spelt(rename.new, labels)) is None:
             raise NotFoundError(f'The source has no table "{rename.new}".', name=rename.new, known=labels)
         new = labels[key]
-        if rename.old in existing and rename.old != new:
+        if rename.old in existing and rename.old != new and new in known:
             raise _still_there("table", table_label(rename.old))
         for record in recorded.classes.values():
             if source in record.tables:
@@ -83,9 +90,13 @@ def rename_tables(
 
 
 def rename_columns(
-    recorded: Recorded, source: str, renames: Sequence[Rename], tables: Mapping[str, Table]
+    recorded: Recorded,
+    source: str,
+    renames: Sequence[Rename],
+    tables: Mapping[str, Table],
+    known: Mapping[str, Table],
 ) -> None:
-    """Record the columns' new names. `tables` has the table of each class, with all its columns."""
+    """Record the columns' new names. `tables` has the table of each class, and `known` its last one."""
     for rename in renames:
         if rename.column is None:
             continue
@@ -98,13 +109,35 @@ def rename_columns(
             raise NotFoundError(
                 f'Table {table.label} has no column "{rename.new}".', name=rename.new, known=table.by_name
             )
-        if rename.column in table.by_name and rename.column != new:
+        was_there = new in known.get(rename.class_name, table).by_name
+        if rename.column in table.by_name and rename.column != new and was_there:
             raise _still_there("column", f"{table.label}.{rename.column}")
         own = recorded.classes[rename.class_name].tables[source]
         member = own.columns[rename.column]
         if own.columns.get(new) != member:
             own.columns.pop(new, None)  # The first spelling must stay first.
         respell(own, {new: member})
+
+
+def release_table_names(own: TableRecord, last: Table, existing: Collection[TableId]) -> None:
+    """A name that the table was renamed from belongs to something new when it turns up again."""
+    present = {table_label(each).casefold() for each in existing} if len(own.names) > 1 else set()
+    kept = {last.label.casefold(), *(table_label(each).casefold() for each in own.ids[-1:])}
+    for each in own.ids:
+        if (folded := table_label(each).casefold()) in present and folded not in kept:
+            own.forget(each)
+
+
+def release_column_names(own: TableRecord, last: Table, table: Table) -> None:
+    """A name that a column was renamed from belongs to something new when it turns up again."""
+    if not own.respelt:
+        return
+    current = own.current()
+    returned = {name.casefold() for name in table.by_name} - {name.casefold() for name in last.by_name}
+    for spelling, member in list(own.columns.items()):
+        if spelling.casefold() in returned and spelling.casefold() != current[member].casefold():
+            del own.columns[spelling]
+    respell(own, {})
 
 
 def _still_there(noun: str, name: str) -> ConflictError:

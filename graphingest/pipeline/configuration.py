@@ -1,10 +1,7 @@
-"""A dataset's whole configuration as one TOML file: writing it, and making a dataset match it."""
+"""A dataset's whole configuration as one TOML file."""
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,33 +9,23 @@ import sqlalchemy as sa
 import tomli_w
 from pydantic import Field, ValidationError
 
-from graphingest.errors import ConflictError, NotFoundError, UsageError, without_passwords
+from graphingest.errors import UsageError, without_passwords
 from graphingest.model.edits import Edits
-from graphingest.model.merging import merged_records
 from graphingest.model.recorded import Recorded
 from graphingest.pipeline.documents import read_document
-from graphingest.pipeline.editing import require_fitting_edits, with_checked_edits
-from graphingest.pipeline.ingesting import (
-    Planned,
-    carry_out,
-    current_pipeline,
-    planning_access,
-    require_sole_reader,
-)
-from graphingest.pipeline.locations import NamedLocation, known_source
-from graphingest.pipeline.planning import Once, plan_source
-from graphingest.pipeline.requests import Ingested, Proceeding
-from graphingest.pipeline.ruling import check_rules
-from graphingest.pipeline.surveying import Feed
-from graphingest.progress import Progress
 from graphingest.records import sources
-from graphingest.records.folder import WorkspaceFolder
-from graphingest.records.pipelines import Pipeline, load_pipeline
-from graphingest.records.settings import DatasetSettings, Settings, checked_name
-from graphingest.records.sources import SourceInfo
+from graphingest.records.pipelines import load_pipeline
+from graphingest.records.settings import DatasetSettings, Settings
+from graphingest.sources.load_rules import is_pattern
 from graphingest.sources.location import Location
 from graphingest.sources.selection import Selection, matches
 
+PATTERN_FIELDS = ("schemas", "tables", "exclude_tables", "columns", "exclude_columns")
+_FAULTS = {
+    ("extra", "unexpected"): "is not a known key",
+    ("tuple", "list"): "must be a list",
+    ("model", "dict", "dataclass"): "must be a table",
+}
 _HEADER = """\
 # A graphingest dataset. Make or update it with `graphingest apply FILE`.
 # [recorded] holds the names that have been given, so that IRIs are the same in every workspace.
@@ -46,15 +33,28 @@ _HEADER = """\
 """
 
 
-class _Source(Selection):
+class SourceEntry(Selection):
+    """A source. Its patterns must match something, apart from those in `may_match_nothing`."""
+
     location: str
+    may_match_nothing: tuple[str, ...] = ()
+
+    def selection(self) -> Selection:
+        """What is read."""
+        given = self.model_dump(include=set(Selection.model_fields), exclude_unset=True)
+        for field in ("schemas", "tables", "columns"):
+            if given.get(field) == ():
+                raise UsageError(f"The list of {field} is empty.", "Leave it out to take all.")
+        return Selection.model_validate(_implied(self) | given)
 
 
-class _Configuration(Settings):
+class Configuration(Settings):
+    """The whole file."""
+
     format: Literal[1]
     dataset: str
     settings: DatasetSettings = DatasetSettings()
-    sources: dict[str, _Source] = Field(min_length=1)
+    sources: dict[str, SourceEntry] = Field(min_length=1)
     edits: Edits = Edits()
     recorded: Recorded = Recorded()
 
@@ -65,8 +65,12 @@ def configuration_text(connection: sa.Connection, dataset: str) -> str:
     for name in pipeline.sources:
         source = sources.get_source(connection, name)
         location = Location(source.location).with_variables(re.sub(r"\W", "_", name, flags=re.ASCII).upper())
-        feeding[name] = _Source(location=location, **dict(source.settings.selection))
-    document = _Configuration(
+        feeding[name] = SourceEntry(
+            location=location,
+            may_match_nothing=_unmatched(connection, source),
+            **dict(source.settings.selection),
+        )
+    document = Configuration(
         format=1,
         dataset=dataset,
         settings=pipeline.settings,
@@ -87,60 +91,36 @@ def configuration_text(connection: sa.Connection, dataset: str) -> str:
     return _HEADER + tomli_w.dumps(values, multiline_strings=r"\r\n" not in document.model_dump_json())
 
 
+def _unmatched(connection: sa.Connection, source: sources.SourceInfo) -> tuple[str, ...]:
+    """The plain names that the snapshots do not have, such as an excluded column that was dropped."""
+    schemas = [each.schema for each in sources.current_schemas(connection, source.name).values()]
+    paths = [(s.name, table.name, column) for s in schemas for table in s.tables for column in table.by_name]
+    depths = {"schemas": 1, "tables": 2, "columns": 3}
+    return tuple(
+        pattern
+        for field in PATTERN_FIELDS
+        for pattern in getattr(source.settings.selection, field)
+        if not is_pattern(pattern)
+        and not any(matches(pattern, p[: depths[field.removeprefix("exclude_")]]) for p in paths)
+    )
+
+
 def _implied(selection: Selection) -> dict[str, bool]:
     """As on the command line, naming schemas or tables takes only those, unless the file says otherwise."""
     return {"default_schema": not selection.schemas, "all_tables": not selection.tables}
 
 
-def apply_configuration(
-    folder: WorkspaceFolder,
-    path: Path,
-    dataset: str | None,
-    locations: Mapping[str, str],
-    proceeding: Proceeding,
-    progress: Progress,
-) -> Ingested:
-    """Give a dataset the file's settings, sources and edits, and ingest each source."""
-    wanted = _read(path)
-    for name in locations.keys() - wanted.sources.keys():
-        raise NotFoundError(f'The file has no source "{name}".', name=name, known=wanted.sources)
-    dataset = checked_name(dataset or wanted.dataset, "dataset")
-    with ExitStack() as stack:
-        opened = []
-        for name, entry in wanted.sources.items():
-            given = Location.parse(locations[name]) if name in locations else None
-            source, selection = _located(
-                folder, dataset, checked_name(name, "source"), entry, given, path.parent
-            )
-            opened.append((source, stack.enter_context(source.open()), selection))
-        stack.enter_context(planning_access(folder, proceeding, progress))
-        current = current_pipeline(folder, dataset)
-        pipeline, planned = _configured(current, wanted), []
-        for source, database, selection in opened:
-            new = _unproven(folder, source.name, selection, wanted, database.default_schema)
-            feed = Feed(source.name, database, selection, new)
-            with progress.task(f"Reading the schema of {source.name}"):
-                planned.append(Planned(source, database, plan_source(pipeline, feed, Once())))
-            pipeline = planned[-1].draft.pipeline
-        if not wanted.recorded.classes:
-            require_fitting_edits(current, pipeline)
-        else:
-            check_rules(current, pipeline)
-        return carry_out(folder, current, planned, proceeding, f"apply {path.name}", progress)
-
-
-def _read(path: Path) -> _Configuration:
+def read_configuration(path: Path) -> Configuration:
+    """The checked contents of a file."""
     try:
-        return _Configuration.model_validate(tomllib.loads(read_document(path, "configuration")))
+        return Configuration.model_validate(tomllib.loads(read_document(path, "configuration")))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         fault = "it is nested too deeply" if isinstance(error, RecursionError) else error
         raise UsageError(f"{path} is not valid TOML: {fault}.", "Mend the file.") from None
     except ValidationError as error:
         first = error.errors()[0]
-        fault = (
-            "is not a known key"
-            if first["type"].startswith(("extra", "unexpected"))
-            else first["msg"].lower()
+        fault = next(
+            (text for start, text in _FAULTS.items() if first["type"].startswith(start)), first["msg"].lower()
         )
         raise UsageError(
             without_passwords(
@@ -148,78 +128,3 @@ def _read(path: Path) -> _Configuration:
             ),
             "`graphingest dataset export NAME` writes one to start from.",
         ) from None
-
-
-def _located(
-    folder: WorkspaceFolder, dataset: str, name: str, entry: _Source, given: Location | None, beside: Path
-) -> tuple[NamedLocation, Selection]:
-    """Where to read a source, and its selection. One that does not move keeps its stored password."""
-    location = given or Location.parse(entry.location, beside)
-    selection = Selection.model_validate(
-        _implied(entry) | entry.model_dump(exclude={"location"}, exclude_unset=True)
-    )
-    known: list[SourceInfo] = []
-    if folder.exists:
-        with folder.transaction() as connection:
-            known = sources.list_sources(connection, name)
-            if known and known[0].settings.selection != selection:
-                require_sole_reader(connection, name, dataset)
-    if known and Location(known[0].location).place == location.place:
-        stays = NamedLocation(name, location, known[0].settings.default_schema)
-        return stays if given else known_source(folder, known[0]), selection
-    if known and (others := [each for each in known[0].datasets if each != dataset]):
-        raise ConflictError(
-            f"Source {name} is at {known[0].location} and feeds {others[0]}, so it is not moved.",
-            f"Give --location {name}=SOURCE, or move it with `graphingest source set`.",
-        )
-    return NamedLocation(name, location), selection
-
-
-def _unproven(
-    folder: WorkspaceFolder, source: str, selection: Selection, wanted: _Configuration, default_schema: str
-) -> Selection:
-    """The patterns that must match something now, since a misspelt exclusion would leak.
-
-    One that the workspace already has, or that matches a recorded name, may be left from an earlier schema.
-    """
-    if wanted.edits.mapping:
-        return Selection()
-    known = Selection()
-    if folder.exists:
-        with folder.transaction() as connection:
-            known = next(
-                (each.settings.selection for each in sources.list_sources(connection, source)), known
-            )
-    records = [each.tables[source] for each in wanted.recorded.classes.values() if source in each.tables]
-    tables = [(schema or default_schema, name, each) for each in records for schema, name in each.ids]
-    paths: dict[str, Sequence[tuple[str, ...]]] = {
-        "schemas": [table[:1] for table in tables],
-        "tables": [table[:2] for table in tables],
-        "columns": [(schema, name, column) for schema, name, each in tables for column in each.columns],
-    }
-    unproven = {
-        field: [
-            pattern
-            for pattern in getattr(selection, field)
-            if pattern not in getattr(known, field)
-            and not any(matches(pattern, path) for path in paths[field.removeprefix("exclude_")])
-        ]
-        for field in ("schemas", "tables", "exclude_tables", "columns", "exclude_columns")
-    }
-    queries = {name: sql for name, sql in selection.queries.items() if known.queries.get(name) != sql}
-    return Selection.model_validate({**unproven, "queries": queries})
-
-
-def _configured(current: Pipeline, wanted: _Configuration) -> Pipeline:
-    jobs = {name: job for name, job in current.jobs.items() if job.source in wanted.sources}
-    return with_checked_edits(
-        replace(
-            current,
-            settings=wanted.settings.changed(base_iri=wanted.settings.base_iri or current.settings.base_iri),
-            sources=tuple(wanted.sources),
-            recorded=merged_records(current.recorded, wanted.recorded),
-            edits=wanted.edits,
-            jobs=jobs,
-            gone={name: why for name, why in current.gone.items() if name in jobs},
-        )
-    )

@@ -1,6 +1,7 @@
 """Reads the files that users bring: mappings, ontologies and configurations."""
 
 from pathlib import Path
+from xml.parsers import expat
 
 from pyoxigraph import RdfFormat
 
@@ -30,6 +31,11 @@ def read_ontology_file(path: Path, namespace: Namespace) -> str:
     """An ontology in Turtle, N-Triples or RDF/XML, as Turtle. Editors save either syntax as `.owl`."""
     text = read_document(path, "model")
     is_xml = path.suffix.lower() in _XML_SUFFIXES and text.lstrip().startswith(("<?xml", "<rdf:", "<!"))
+    if is_xml:
+        try:
+            expat.ParserCreate().Parse(text, True)  # Oxigraph takes a file that is cut off for a whole one.
+        except expat.ExpatError as error:
+            raise MappingError(f"The model {path} is not valid XML: {error}.", "Mend the file.") from None
     document = read_ontology(text, namespace, RdfFormat.RDF_XML if is_xml else RdfFormat.TURTLE)
     if not document.triples:
         raise MappingError(f"The model {path} holds no triple.", "Check the path.")

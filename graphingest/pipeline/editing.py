@@ -40,7 +40,7 @@ def edit_dataset(
 def with_checked_edits(pipeline: Pipeline) -> Pipeline:
     """The pipeline with its edits spelt out and their names reserved. Its jobs are still the old ones."""
     edits, recorded = checked_edits(pipeline.edits, pipeline.namespace), deepcopy(pipeline.recorded)
-    reserve_names(recorded, edits)
+    reserve_names(recorded, edits, pipeline.namespace)
     return replace(pipeline, edits=edits, recorded=recorded)
 
 

@@ -34,6 +34,7 @@ class Planned:
     source: NamedLocation
     database: Database
     draft: Draft
+    declared_place: str | None = None
 
 
 def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) -> Ingested:
@@ -88,11 +89,16 @@ def carry_out(
     plan = make_plan(current, pipeline, dict.fromkeys(note for each in planned for note in each.draft.notes))
     if proceeding.dry_run:
         return Ingested(names, plan, None)
-    if plan.breaking and pipeline.settings.fail_on_breaking and not proceeding.allow_breaking:
+    is_guarded = pipeline.settings.fail_on_breaking or (
+        current.settings.fail_on_breaking and planned[0].declared_place
+    )
+    if plan.breaking and is_guarded and not proceeding.allow_breaking:
         raise BreakingChangeError(plan)
     with folder.transaction(write=True) as connection:
         for each in planned:
-            settings = SourceSettings(
+            known = sources.list_sources(connection, each.source.name)
+            settings = (known[0].settings if known else SourceSettings()).changed(
+                declared_place=each.declared_place,
                 selection=each.draft.selection,
                 default_schema=each.database.default_schema,
                 dataset=pipeline.dataset,

@@ -15,7 +15,7 @@ from graphingest.records.datasets import Gone
 from graphingest.records.pipelines import Pipeline
 from graphingest.sources.probing import reads_as
 from graphingest.sources.reflection import Reflection
-from graphingest.sources.schema import Table
+from graphingest.sources.schema import Table, TableId
 from graphingest.sources.selection import Selection, matches
 
 
@@ -68,6 +68,8 @@ def _plan_generated(current: Pipeline, feed: Feed, once: Once) -> Draft:
     earlier = {each.class_name: each for each in current.bindings.values() if each.source == feed.name}
     found = survey(feed, recorded, earlier, once.renames)
     tables, removed = _wanted_tables(found, feed, recorded, settings.removed_jobs)
+    shelved = _shelve(tables, found, feed, recorded, once)
+    tables = [table for table in tables if table.id not in shelved]
     evolution = Evolution(
         recorded,
         merge_types=settings.on_type_mismatch == "merge",
@@ -82,19 +84,23 @@ def _plan_generated(current: Pipeline, feed: Feed, once: Once) -> Draft:
         for each in evolution.bind(feed.name, tables, found.reflection.whole, known)
     ]
     if feed.name in settings.merged_sources:
-        bound = [replace(each, row_path="") for each in bound]
+        bound = [_merged(each, current) for each in bound]
     bindings, helpers = with_replacements(current, bound, feed.database, found.selection)
     gone: dict[str, Gone] = {}
     for name, binding in current.bindings.items():
         if name in bindings or name in removed or once.regenerate_mappings:
             continue
         if binding.source == feed.name:
-            if kept := _without_table(binding, current, recorded, found):
-                bindings[name], gone[name] = kept, "table gone"
+            is_shelved = binding.table.id in shelved
+            if (is_shelved or _has_lost_table(binding, found)) and (
+                kept := _left_of(binding, current, recorded, found)
+            ):
+                bindings[name], gone[name] = kept, "class gone" if is_shelved else "table gone"
         elif name in current.gone or not recorded.has(binding.class_name):
             bindings[name], gone[name] = binding, current.gone.get(name, "class gone")
         else:
             bindings[name] = evolution.refreshed(binding)
+    bindings |= {name: evolution.retyped(each) for name, each in bindings.items() if name not in gone}
     pipeline = replace(
         current,
         settings=settings.changed(removed_jobs=removed),
@@ -121,6 +127,44 @@ def _wanted_tables(
     return [table for table in found.reflection.tables if jobs.get(table.id) not in removed], removed
 
 
+def _shelve(
+    tables: Sequence[Table], found: Survey, feed: Feed, recorded: Recorded, once: Once
+) -> set[TableId]:
+    """The tables that stay out of the model: a model that is regenerated from named ones has only those."""
+    default, shelved = found.reflection.default_schema, set()
+    for table in (each for each in tables if each.id in found.classes):
+        own, schema = recorded.classes[found.classes[table.id]].tables[feed.name], table.schema or default
+        patterns, path = (
+            (feed.new.tables, (schema, table.name)) if feed.new.tables else (feed.new.schemas, (schema,))
+        )
+        is_named = any(matches(pattern, path) for pattern in patterns)
+        if is_named or once.regenerate_model:
+            own.shelved = bool(patterns) and not is_named
+        if own.shelved:
+            shelved.add(table.id)
+    return shelved
+
+
+def _merged(binding: Binding, current: Pipeline) -> Binding:
+    """The binding with the IRIs of the first source's rows, which must be named by the same properties."""
+
+    def key(each: Binding) -> list[str]:
+        members = {slot.column: slot.member for slot in each.slots}
+        return [members.get(column, "all values") for column in each.key]
+
+    first = current.recorded.classes.get(binding.class_name)
+    others = (current.bindings.get(table.job) for table in first.tables.values()) if first else ()
+    for other in (each for each in others if each and each.source != binding.source and not each.row_path):
+        if key(other) != key(binding):
+            raise ConflictError(
+                f"Rows of {binding.job} and {other.job} cannot merge: "
+                f"their keys are ({', '.join(key(binding))}) and ({', '.join(key(other))}).",
+                "Leave out --merge-rows, and give both jobs one template with `graphingest job set --subject`.",
+            )
+        return replace(binding, row_path="", key_suffix=other.key_suffix)
+    return replace(binding, row_path="")
+
+
 def _with_withheld(binding: Binding, recorded: Recorded, found: Survey) -> Binding:
     """The binding with the members that must leave published rows too, even if the job is not run."""
     table, default = binding.table, found.reflection.default_schema
@@ -134,11 +178,14 @@ def _with_withheld(binding: Binding, recorded: Recorded, found: Survey) -> Bindi
     return replace(binding, withheld=tuple(withheld))
 
 
-def _without_table(binding: Binding, current: Pipeline, recorded: Recorded, found: Survey) -> Binding | None:
-    """What is left of a binding that got no table, unless that is because the user no longer selects it."""
+def _has_lost_table(binding: Binding, found: Survey) -> bool:
+    """Whether a binding got no table because that has gone, and not because the user no longer selects it."""
     table, reflection = binding.table, found.reflection
-    if table.id in reflection.existing or not found.selection.covers(table, reflection.default_schema):
-        return None
+    return table.id not in reflection.existing and found.selection.covers(table, reflection.default_schema)
+
+
+def _left_of(binding: Binding, current: Pipeline, recorded: Recorded, found: Survey) -> Binding | None:
+    """What the exclusions leave of the binding of a job that is not run."""
     marked = _with_withheld(binding, recorded, found)
     # Rows cannot be given new IRIs without their table, so excluding the key takes the whole job.
     return None if current.jobs[binding.job].is_named_by(marked.withheld) else marked.without(marked.withheld)

@@ -8,11 +8,15 @@ from graphingest.errors import GraphingestError
 from graphingest.mapping.templates import format_template
 from graphingest.model.description import Job
 from graphingest.model.edit_reports import EditInfo, EditReport
+from graphingest.model.ontologies import known_prefixes
 from graphingest.model.versions import compare_models, paired
 from graphingest.records.pipelines import Pipeline
 from graphingest.storage.rowsets import ROW_IDENTITY
+from graphingest.terms.datatypes import Kind
+from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 _SHOWN = 10
+_PLAIN_NUMBERS = (Kind.INTEGER, Kind.DECIMAL)
 
 
 @dataclass(frozen=True)
@@ -71,15 +75,31 @@ def make_plan(old: Pipeline, new: Pipeline, notes: Iterable[str] = ()) -> Plan:
     jobs = list(paired(old.jobs, new.jobs))
     changes += [_mapping_change(name, was, now, old, new) for name, was, now in jobs]
     changes += [_job_change(name, was, now, old, new) for name, was, now in jobs]
-    return Plan(new.dataset, not old.sources, tuple(changes), (*notes, *edit_notes(new)))
+    return Plan(
+        new.dataset, not old.sources, tuple(changes), (*notes, *_cautions(old, new), *edit_notes(new))
+    )
+
+
+def _cautions(old: Pipeline, new: Pipeline) -> Iterator[str]:
+    """What a new edit does that the user may not have meant."""
+    for name, edit in new.edits.jobs.items():
+        if edit.subject and edit != old.edits.jobs.get(name) and (job := new.jobs.get(name)) and job.subject:
+            for other in (each for each in new.jobs.values() if each is not job and each.subject):
+                assert other.subject
+                if other.subject.beginning == job.subject.beginning:
+                    yield f"Rows of {name} and {other.name} that get the same IRI become one thing."
+    before, after = (known_prefixes(each.edits.ontologies.values(), new.namespace) for each in (old, new))
+    for prefix, usual in STANDARD_PREFIXES.items():
+        if after[prefix] not in (usual, before[prefix]):
+            yield f"In edits, {prefix}: is now <{after[prefix]}>. Queries must declare that too."
 
 
 def _mapping_change(name: str, was: Job | None, now: Job | None, old: Pipeline, new: Pipeline) -> Change:
     if was is None or now is None:
         return Change("mapping", name, "removed" if was else "added")
-    if was.mapping.rules == now.mapping.rules and was.table.id == now.table.id:
-        return Change("mapping", name, "kept")
     findings = list(_mapping_findings(was, now, old, new))
+    if was.mapping.rules == now.mapping.rules and not findings:
+        return Change("mapping", name, "kept")
     detail = "; ".join(text for text, _ in findings)
     return Change("mapping", name, "changed", detail, any(breaking for _, breaking in findings))
 
@@ -94,11 +114,23 @@ def _mapping_findings(was: Job, now: Job, old: Pipeline, new: Pipeline) -> Itera
     elif ROW_IDENTITY in now.mapping.extraction.identity and _read_members(was) != _read_members(now):
         yield "rows have no key, so other columns give them other IRIs", True
     if was.binding and now.binding:
+        for member in sorted(_naming_members(was) & _naming_members(now)):
+            (then,), (kind,) = (each.kinds((member,)) or () for each in (was.binding, now.binding))
+            if then is not kind and (
+                then not in _PLAIN_NUMBERS or kind not in (*_PLAIN_NUMBERS, Kind.STRING)
+            ):
+                yield f"{member} was xsd:{then} and is xsd:{kind}, which can change the IRIs of rows", True
         if was.binding.table.id != now.binding.table.id:
             yield f"table {was.binding.table.label} is now {now.binding.table.label}", False
         for member, slot in now.binding.by_member.items():
             if (earlier := was.binding.by_member.get(member, slot)).column != slot.column:
                 yield f"column {earlier.column} is now {slot.column}", False
+
+
+def _naming_members(job: Job) -> set[str]:
+    if job.binding is None or job.subject is None:
+        return set()
+    return _read_members(job) if job.is_keyless else job.binding.members_of(job.subject.columns)
 
 
 def _read_members(job: Job) -> set[str]:

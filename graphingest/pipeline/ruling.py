@@ -36,7 +36,13 @@ def check_rules(old: Pipeline, new: Pipeline) -> None:
             for name, target in targets.items()
             if rules_for(name, target.table.name, {key: rules}) != rules_for(name, "", {})
         }
-        if not matched:
+        recorded = [
+            t
+            for each in new.recorded.classes.values()
+            for t in each.tables.values()
+            if t.job in (*matched, key)
+        ]
+        if not matched and not recorded:
             raise NotFoundError(f'No job of {new.dataset} matches "{key}".', name=key, known=targets)
         named = [
             *(p for field in COLUMN_RULES for p in getattr(rules, field)),
@@ -47,6 +53,7 @@ def check_rules(old: Pipeline, new: Pipeline) -> None:
             *(each[0] for each in earlier.replace),
         }
         spellings = [each for target in matched.values() for each in target.spellings.values()]
+        spellings += [each for table in recorded for each in table.spellings().values()]
         for pattern in (
             *(p for p in named if p not in known),
             *([rules.cursor] if rules.cursor != earlier.cursor else []),

@@ -1,12 +1,18 @@
 """Reads a source's schema for a dataset, and finds each table's class, with renames declared or suspected."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from graphingest.model.bindings import Binding
 from graphingest.model.matching import known_classes, known_members
 from graphingest.model.recorded import Recorded
-from graphingest.model.renames import read_renames, rename_columns, rename_tables
+from graphingest.model.renames import (
+    read_renames,
+    release_column_names,
+    release_table_names,
+    rename_columns,
+    rename_tables,
+)
 from graphingest.sources import carrying
 from graphingest.sources.comparison import likely_column_renames, likely_table_renames
 from graphingest.sources.databases.base import Database
@@ -46,24 +52,22 @@ def survey(
             selection = carrying.to_renamed_table(selection, rename.old, rename.new_table, default)
     reflected, published = selection, [binding.table for binding in earlier.values()]
     reflection = reflect(feed.database, selection, feed.new, published)
-    rename_tables(recorded, feed.name, renames, reflection.existing)
+    rename_tables(recorded, feed.name, renames, reflection.existing, {table.id for table in published})
     whole = reflection.whole
+    for name, binding in earlier.items():
+        release_table_names(recorded.classes[name].tables[feed.name], binding.table, reflection.existing)
     classes = known_classes(recorded, feed.name, list(whole.values()), reflection.existing)
     tables = {name: whole[table] for table, name in classes.items()}
-    rename_columns(recorded, feed.name, renames, tables)
+    rename_columns(recorded, feed.name, renames, tables, {name: each.table for name, each in earlier.items()})
+    for name in earlier.keys() & tables.keys():
+        release_column_names(recorded.classes[name].tables[feed.name], earlier[name].table, tables[name])
     for rename in renames:
         if rename.column is not None:
             table = tables[rename.class_name]
             selection = carrying.to_renamed_column(selection, table, rename.column, rename.new, default)
     guesses = _Guesses(selection, default, feed.new)
-    lost = [
-        b.table for name, b in earlier.items() if name not in tables and b.table.id not in reflection.existing
-    ]
-    hidden = {binding.table.id: binding.treatment.hidden for binding in earlier.values()}
-    for old, new in likely_table_renames(
-        lost, [table for table in whole.values() if table.id not in classes]
-    ):
-        guesses.of_table(old, new, hidden[old.id])
+    lost = [b for name, b in earlier.items() if name not in tables and b.table.id not in reflection.existing]
+    guesses.of_tables(lost, [table for table in whole.values() if table.id not in classes])
     for name, binding in earlier.items():
         if name in tables:
             members = known_members(recorded.classes[name].tables[feed.name], tables[name].by_name)
@@ -82,13 +86,21 @@ class _Guesses:
         self._default = default_schema
         self._asked = asked
 
-    def of_table(self, old: Table, new: Table, hidden: set[str]) -> None:
-        self._suggest(f"Table {old.label}", old.label, new.label)
-        carried = carrying.to_table(self.selection, old.id, new.id, self._default)
-        before, after = (each.narrow(new, self._default, []).by_name for each in (self.selection, carried))
-        for column in before:
-            if column not in after or column in hidden:
-                self._withhold(new, column, f"{old.label}.{column}")
+    def of_tables(self, lost: Sequence[Binding], added: Sequence[Table]) -> None:
+        for old, new in likely_table_renames([each.table for each in lost], added):
+            self._suggest(f"Table {old.label}", old.label, new.label)
+        # A table can change too much to be recognised, so a hidden column is looked for in every new one.
+        hidden = {
+            column.casefold(): f"{each.table.label}.{column}"
+            for each in lost
+            for read in [self.selection.narrow(each.table, self._default, []).by_name]
+            for column in each.table.by_name
+            if column not in read or column in each.treatment.hidden
+        }
+        for table in added if hidden else ():
+            for column in self.selection.narrow(table, self._default, []).by_name:
+                if suspected := hidden.get(column.casefold()):
+                    self._withhold(table, column, suspected)
 
     def of_columns(self, old: Binding, new: Table, members: Mapping[str, str]) -> None:
         if old.table.columns == new.columns:
@@ -115,7 +127,7 @@ class _Guesses:
     def _withhold(self, table: Table, column: str, suspected: str) -> None:
         pattern = f"{table.label}.{column}"
         if pattern not in self._asked.columns:
-            self.selection = self.selection.extended(Selection(exclude_columns=(pattern,)))
+            self.selection = self.selection.extended(Selection(guarded_columns=(pattern,)))
             self.notes.append(
                 f"{pattern} may be {suspected}, which was hidden, so it is excluded. "
                 f"To read it, add --column '{pattern}'."

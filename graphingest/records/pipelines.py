@@ -14,6 +14,7 @@ from graphingest.model.classes import unfilled_classes
 from graphingest.model.description import Job, Namespace, Vocabulary
 from graphingest.model.edits import Edits
 from graphingest.model.generation import generate_jobs
+from graphingest.model.lookup import current_axiom
 from graphingest.model.recorded import Recorded
 from graphingest.model.terms import Terms
 from graphingest.model.treatments import treatments_of
@@ -95,7 +96,8 @@ class Pipeline:
         edits, fed = self.edits, (job.binding for job in self.live.values() if job.binding)
         unfilled = () if edits.mapping else unfilled_classes(self.recorded, self.terms, fed, jobs)
         ontologies = tuple(edits.ontologies.values())
-        return Vocabulary(self.namespace, unfilled, edits.axioms, ontologies, edits.mapping)
+        axioms = tuple(current_axiom(text, self.recorded, self.terms) for text in edits.axioms)
+        return Vocabulary(self.namespace, unfilled, axioms, ontologies, edits.mapping)
 
     @cached_property
     def described_jobs(self) -> list[Job]:

@@ -49,11 +49,15 @@ class WorkspaceSettings(Settings):
 
 
 class SourceSettings(Settings):
-    """What is read from a source, the schema that unqualified names mean, and the dataset it last fed."""
+    """What is read from a source, the schema that unqualified names mean, and the dataset it last fed.
+
+    `declared_place` is where a configuration file said that it was, when that was last applied.
+    """
 
     selection: Selection = Selection()
     default_schema: str | None = None
     dataset: str | None = None
+    declared_place: str | None = None
 
 
 class DatasetSettings(Settings):

@@ -1,12 +1,12 @@
 """Keeps a selection's meaning when the source's names change, so that nothing excluded comes to be read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from graphingest.sources.schema import Table, TableId, table_label
 from graphingest.sources.selection import Selection, matches
 
-_COLUMN_FIELDS = ("columns", "exclude_columns", "restored_columns")
+_COLUMN_FIELDS = ("columns", "exclude_columns", "restored_columns", "guarded_columns")
 
 
 def _with(selection: Selection, **more: Iterable[str]) -> Selection:
@@ -69,3 +69,24 @@ def to_schema(selection: Selection, old: str, new: str) -> Selection:
     tables = tuple(next(iter(repeated([pattern], 1)), pattern) for pattern in selection.tables)
     schemas = tuple(new if pattern.casefold() == old.casefold() else pattern for pattern in selection.schemas)
     return selection.model_copy(update={"tables": tables, "schemas": schemas})
+
+
+def to_recorded_names(
+    selection: Selection, names: Sequence[TableId], spellings: Iterable[Sequence[str]], default_schema: str
+) -> Selection:
+    """The selection with what it says of earlier names of a table and its columns said of later ones too."""
+    before = selection
+    for old in names[:-1]:
+        selection = to_renamed_table(selection, old, names[-1], default_schema)
+    table = Table(*names[-1], ())
+    for own in spellings:
+        if len(own) > 1 and (
+            excluded := [each for each in own if selection.excludes_column(table, each, default_schema)]
+        ):
+            selection = _with(
+                selection, exclude_columns=[f"{table.label}.{n}" for n in own if n not in excluded]
+            )
+    lifted = set(before.restored_columns).difference(before.exclude_columns)
+    return selection.model_copy(
+        update={"exclude_columns": tuple(p for p in selection.exclude_columns if p not in lifted)}
+    )

@@ -22,7 +22,8 @@ class Selection(BaseModel):
 
     `default_schema` and `all_tables` (all but views) hold if the first ingest named no schema or no table,
     and later patterns add to them. `tables` takes whatever it matches, views included. `queries` has
-    the SELECT statement of each table that the user defines in the default schema.
+    the SELECT statement of each table that the user defines in the default schema. `guarded_columns` are
+    excluded because they may be hidden columns under new names.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -35,6 +36,7 @@ class Selection(BaseModel):
     columns: tuple[str, ...] = ()
     exclude_columns: tuple[str, ...] = ()
     restored_columns: tuple[str, ...] = ()
+    guarded_columns: tuple[str, ...] = ()
     queries: dict[str, str] = {}
 
     def extended(self, more: "Selection") -> "Selection":
@@ -43,11 +45,14 @@ class Selection(BaseModel):
         def union(*groups: Iterable[str]) -> tuple[str, ...]:
             return tuple(dict.fromkeys(pattern for group in groups for pattern in group))
 
-        lifted_columns = set(self.exclude_columns) & set(more.columns)
+        lifted_columns = {*self.exclude_columns, *self.guarded_columns} & set(more.columns)
         return Selection(
             default_schema=self.default_schema,
             schemas=union(self.schemas, more.schemas),
             all_tables=self.all_tables,
+            guarded_columns=union(
+                (p for p in self.guarded_columns if p not in lifted_columns), more.guarded_columns
+            ),
             queries=self.queries | more.queries,
             tables=union(self.tables, more.tables),
             exclude_tables=union(
@@ -94,7 +99,11 @@ class Selection(BaseModel):
     def excludes_column(self, table: Table, column: str, default_schema: str) -> bool:
         """Whether an exclude pattern matches the column, in its table or in one that this inherits from."""
         paths = [(schema or default_schema, name, column) for schema, name in (table.id, *table.inherits)]
-        return any(matches(pattern, path) for pattern in self.exclude_columns for path in paths)
+        return any(
+            matches(pattern, path)
+            for pattern in self.exclude_columns + self.guarded_columns
+            for path in paths
+        )
 
     def narrow(self, table: Table, default_schema: str, notes: list[str]) -> Table:
         """The table with only the columns that are read, and only the keys that lie within them."""

@@ -33,7 +33,7 @@ def with_conversions(rowset: Rowset, wanted: Sequence[Conversion], engine: Engin
     fields, added = [], []
     for number, each in enumerate(wanted):
         source, field = ColumnSql(rowset.by_name[each.column], "r"), f":converted{number}"
-        fields.append(f'{_text_sql(source, each.kind)} AS "{field}"')
+        fields.append(f'{_text_sql(source, Kind.DECIMAL if each.codes else each.kind)} AS "{field}"')
         value_type = source.column.type if each.kind is source.column.type.kind else ValueType(each.kind)
         added.append(AddedColumn(each.name, value_type, field, partial(_values, each)))
     sql = f"SELECT *, {', '.join(fields)} FROM {rowset_sql(rowset, engine)} r"

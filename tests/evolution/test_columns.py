@@ -209,3 +209,46 @@ def test_a_new_key_never_gives_a_row_anothers_iri(ingest, sqlite, workspace):
     sqlite.run(rekey.format(""))
     assert "mapping t changed!" in differences(workspace.ingest("db").plan)
     assert subjects(dataset, "T") == ["T.n/1", "T.n/2"]
+
+
+def test_a_name_that_was_given_up_is_new_when_it_returns(ingest, sqlite):
+    dataset = ingest(sqlite, table("text", "'first'", "name"))
+    ingest(
+        sqlite,
+        "ALTER TABLE t RENAME name TO full; ALTER TABLE t RENAME TO u",
+        renames={"t": "u", "t.name": "full"},
+    )
+    ingest(sqlite, "ALTER TABLE u DROP full; ALTER TABLE u ADD name text DEFAULT 'other'")
+    assert (values(dataset, "T.name"), values(dataset, "T.name_2")) == ({}, {"1": "other"})
+    ingest(sqlite, f"DROP TABLE u; {table('int', 5)}")
+    assert job_states(dataset) == {"t": "table gone", "t_2": "published"}
+
+
+def test_a_column_is_renamed_to_make_room_for_a_new_one(ingest, sqlite):
+    dataset = ingest(sqlite, table("text", "'first'", "name"))
+    ingest(
+        sqlite,
+        "ALTER TABLE t RENAME name TO old; ALTER TABLE t ADD name text DEFAULT 'new'",
+        renames={"t.name": "old"},
+    )
+    for _ in range(2):
+        assert (values(dataset, "T.name"), values(dataset, "T.name_2")) == ({"1": "first"}, {"1": "new"})
+        ingest(sqlite)
+
+
+def test_an_excluded_column_is_held_back_in_a_table_changed_beyond_recognition(ingest, sqlite):
+    ingest(sqlite, "CREATE TABLE t (a int, b int, ssn text)", exclude_columns="t.ssn")
+    dataset = ingest(
+        sqlite,
+        "DROP TABLE t; CREATE TABLE u (c int, d int, SSN text); INSERT INTO u VALUES (1, 2, 'private')",
+    )
+    assert b"private" not in exported(dataset)
+    assert b"private" in exported(ingest(sqlite, columns="u.SSN"))
+
+
+@pytest.mark.parametrize(("declared", "is_breaking"), [("real", True), ("text", False), ("decimal", False)])
+def test_a_key_type_that_changes_the_iris_is_breaking(ingest, sqlite, workspace, declared, is_breaking):
+    dataset = ingest(sqlite, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    dataset.model.set("T.id", ignored=True)
+    sqlite.run(f"DROP TABLE t; CREATE TABLE t (id {declared} PRIMARY KEY); INSERT INTO t VALUES (1)")
+    assert bool(workspace.ingest("db").plan.breaking) == is_breaking == (subjects(dataset, "T") != ["T/1"])

@@ -98,3 +98,49 @@ def test_a_wrong_file_changes_nothing(workspace, shop, file, old, new, error, me
     with pytest.raises(error, match=message):
         workspace.apply(file)
     assert configuration(shop) == before and len(shop.runs.list()) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "renames"),
+    [("RENAME ssn TO tax", None), ("RENAME TO u", None), ("RENAME TO u", {"t": "u"}), ("DROP ssn", None)],
+)
+def test_an_older_file_keeps_excluding_a_renamed_column(
+    ingest, sqlite, workspace, other, file, change, renames
+):
+    dataset = ingest(
+        sqlite,
+        "CREATE TABLE t (id int PRIMARY KEY, ssn text); INSERT INTO t VALUES (1, 'private')",
+        exclude_columns="t.ssn",
+    )
+    dataset.export_configuration(file)
+    sqlite.run(f"ALTER TABLE t {change}")
+    if renames:
+        ingest(sqlite, renames=renames)
+    for _ in range(2):
+        assert b"private" not in exported(workspace.apply(file).dataset)
+    assert list(job_states(dataset)) == (["t", "u"] if change == "RENAME TO u" and not renames else ["t"])
+    dataset.export_configuration(file)
+    assert b"private" not in exported(other.apply(file).dataset)
+
+
+def test_a_handwritten_name_is_resolved_or_refused(workspace, shop_file, file):
+    start = f'format = 1\ndataset = "shop"\n[sources.shop]\nlocation = "{shop_file.path.name}"\n'
+    for rest, message in (
+        ('[edits.terms."customer.citty"]\nignored = true', "no class or property"),
+        ("tables = []", "is empty"),
+    ):
+        file.write_text(start + rest)
+        with pytest.raises((NotFoundError, UsageError), match=message):
+            workspace.apply(file)
+    file.write_text(start + '[edits.terms."customer.city"]\nignored = true')
+    assert values(workspace.apply(file).dataset, "Customer.city") == {}
+
+
+def test_a_source_moves_only_when_the_file_names_a_new_place(shop, other, file):
+    shop.export_configuration(file)
+    other.apply(file, locations={"shop": SHOP})
+    assert other.apply(file).source.info().location == str(SHOP)
+    file.write_text(
+        re.sub('location = ".*"', f'location = "{SHOP.with_name("shop-v2.sqlite")}"', file.read_text())
+    )
+    assert "Source shop moves from" in other.apply(file, dry_run=True).notes[0]

@@ -265,3 +265,41 @@ def test_a_new_base_is_for_new_editions(people, workspace, request, beside_a_lar
     workspace.export("db@run:1", earlier := io.BytesIO())
     assert quads(earlier.getvalue()) == quads(first)
     assert workspace.store.rebuild() == sum(each.triples for each in workspace.datasets.list())
+
+
+def test_axioms_follow_renames_and_outlast_the_ontology_of_their_prefixes(people, tmp_path):
+    (path := tmp_path / "v.ttl").write_text(ONTOLOGY)
+    people.model.import_ontology(path)
+    people.model.add_axiom(":Person rdfs:subClassOf v:Human . :Person.zip rdfs:seeAlso :Pet")
+    people.model.set("Person", name="Owner")
+    people.model.set("Owner.zip", name="code")
+    people.model.forget("v")
+    assert people.publish().notes == ()
+    assert people.query(
+        "ASK { GRAPH ?g { :Owner rdfs:subClassOf <http://vocabulary.example/Human> . :Owner.code rdfs:seeAlso :Pet } }"
+    )
+
+
+def test_an_ontology_that_is_cut_off_is_refused(people, tmp_path):
+    (path := tmp_path / "v.rdf").write_bytes(
+        serialize(parse(ONTOLOGY, RdfFormat.TURTLE), format=RdfFormat.RDF_XML)[:-40]
+    )
+    with pytest.raises(MappingError, match="not valid XML"):
+        people.model.import_ontology(path)
+
+
+def test_codes_are_values_not_spellings(ingest, sqlite):
+    dataset = ingest(
+        sqlite, "CREATE TABLE t (id int PRIMARY KEY, r real, b boolean); INSERT INTO t VALUES (1, 5, 1)"
+    )
+    dataset.model.set("T.r", codes={"5": "urn:five"})
+    dataset.model.set("T.b", codes={"1": "urn:yes"})
+    dataset.publish()
+    assert pairs(dataset, "?t :T.r ?a ; :T.b ?b") == [("urn:five", "urn:yes")]
+
+
+def test_a_subject_template_keeps_later_classes_off_its_iris(people, ingest, sqlite):
+    assert "become one thing" in people.jobs.set("pet", subject="Person/{id}").notes[0]
+    people.jobs.set("pet", subject="Animal/{id}")
+    ingest(sqlite, "CREATE TABLE animal (id int PRIMARY KEY); INSERT INTO animal VALUES (7)")
+    assert (subjects(people, "Pet"), subjects(people, "Animal_2")) == (["Animal/7"], ["Animal_2/7"])

@@ -128,3 +128,25 @@ def test_another_schema_is_added_to_the_model(ingest, postgresql):
     ingest(postgresql, schemas="eu")
     assert values(dataset, "A.v") == {"1": ("1", "integer")}
     assert values(dataset, "EuA.v") == {"1": ("2", "integer")}
+
+
+def test_a_model_is_regenerated_from_the_tables_that_are_named(ingest, sqlite):
+    dataset = ingest(sqlite, tables("abcde"), tables=["a", "b", "c"])
+    for options in ({"tables": ["c", "d", "e"], "regenerate_model": True}, {}):
+        ingest(sqlite, **options)
+        assert class_names(dataset) == ["C", "D", "E"] and classes_with_rows(dataset) == "ABCDE"
+        assert job_states(dataset)["a"] == job_states(dataset)["b"] == "class gone"
+    ingest(sqlite, tables="a")
+    assert class_names(dataset) == ["A", "C", "D", "E"] and job_states(dataset)["a"] == "published"
+
+
+def test_a_regenerated_property_has_one_type_for_all_sources(two_sources, workspace):
+    assert workspace.ingest("shop", regenerate_model=True).plan.changes
+    assert published_axioms(two_sources[0], "Customer.zipCode")["range"] == "string"
+    assert workspace.ingest("shop").plan.differences == []
+
+
+def test_rows_with_different_keys_do_not_merge(two_sources, workspace):
+    two_sources[2].run("DROP TABLE CUSTOMER; CREATE TABLE CUSTOMER (ZipCode text PRIMARY KEY)")
+    with pytest.raises(ConflictError, match="cannot merge"):
+        workspace.ingest("crm", merge_rows=True)
