@@ -17,7 +17,7 @@ def convert(database: Path, output: Path, mapping: Path | None = None) -> Measur
     return measure(_command("convert", database, *how, "-o", output))
 
 
-def ingest(database: Path, workspace: Path, *options: str) -> Measurement:
+def ingest(database: Path | str, workspace: Path, *options: str) -> Measurement:
     """Build a workspace from nothing."""
     shutil.rmtree(workspace, ignore_errors=True)
     return measure(_command("ingest", database, "--name", DATASET, *options, "--workspace", workspace))
@@ -29,8 +29,13 @@ def plan(workspace: Path) -> tuple[Measurement, list[dict[str, str]]]:
     return measure(command), json.loads(run([*command, "--json"]))["changes"]
 
 
-def publish(workspace: Path) -> Measurement:
-    return measure(_command("publish", DATASET, "--workspace", workspace))
+def command(workspace: Path, *arguments: str) -> None:
+    """Run a command that is not timed."""
+    run(_command(*arguments, "--workspace", workspace))
+
+
+def publish(workspace: Path, *options: str) -> Measurement:
+    return measure(_command("publish", DATASET, *options, "--workspace", workspace))
 
 
 def show_help() -> Measurement:
@@ -43,7 +48,7 @@ def query(workspace: Path, file: Path) -> str:
     return run(_command("query", "--file", file, *options, "--workspace", workspace))
 
 
-def export_mapping(database: Path, output: Path) -> Path:
+def export_mapping(database: Path | str, output: Path) -> Path:
     """Write the R2RML that graphingest generates for the database, for the peers to run."""
     with tempfile.TemporaryDirectory(dir=output.parent) as folder:
         workspace = Path(folder, "workspace")

@@ -31,6 +31,7 @@ class Result:
     runs: list[Measurement]
     peers: tuple[Peer, ...] = ()
     time_limit: float | None = None
+    note: str | None = None
 
 
 def render(bench: Bench, results: dict[str, Result], failed: list[str]) -> str:
@@ -44,6 +45,7 @@ def render(bench: Bench, results: dict[str, Result], failed: list[str]) -> str:
     ]
     if any(peer.name == ottr.NAME for result in results.values() for peer in result.peers):
         notes.append("maplib writes decimals as xsd:double and integers as xsd:long; the check allows both.")
+    notes += [result.note for result in results.values() if result.note]
     if bench.shrink != 1:
         notes.append(f"Sizes were multiplied by {bench.shrink:g}. The targets are meant for the full sizes.")
     if failed:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.bench import Bench
-from benchmarks.cases import files, startup, stores, wide
+from benchmarks.cases import files, increments, startup, stores, wide
 from benchmarks.report import Result
 
 CASES: dict[str, Callable[[Bench], Result]] = {
@@ -14,6 +14,8 @@ CASES: dict[str, Callable[[Bench], Result]] = {
     "ingest-small": partial(stores.ingest, scale=0.02, target=2),
     "ingest": partial(stores.ingest, scale=0.1, target=1.5),
     "republish": partial(stores.republish, scale=0.1, target=12),
+    "increment": partial(increments.publish, scale=0.1, increments=15),
+    "increment-200": partial(increments.publish, scale=0.1, increments=200),
     "plan-quarter": partial(wide.plan, tables=250),
     "plan": partial(wide.plan, tables=1000, time_limit=10),
     "publish-wide-quarter": partial(wide.publish, tables=250),
@@ -24,6 +26,6 @@ CASES: dict[str, Callable[[Bench], Result]] = {
     "memory-republish": partial(stores.republish, scale=1),
 }
 GROUPS = {
-    "default": [name for name in CASES if not name.startswith("memory-")],
+    "default": [name for name in CASES if not name.startswith(("memory-", "increment-"))],
     "memory": [name for name in CASES if name.startswith("memory-")],
 }

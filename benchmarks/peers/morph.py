@@ -8,8 +8,9 @@ from benchmarks.process import Measurement, measure
 NAME = "Morph-KGC"
 
 
-def convert(python: Path, database: Path, mapping: Path, output: Path) -> Measurement:
-    """Run an R2RML mapping to N-Triples."""
+def convert(python: Path, database: Path | str, mapping: Path, output: Path) -> Measurement:
+    """Run an R2RML mapping to N-Triples, on a SQLite file or a PostgreSQL URL."""
+    url = f"sqlite:///{database}" if isinstance(database, Path) else database.replace(":", "+psycopg:", 1)
     output.unlink(missing_ok=True)
     settings = output.with_suffix(".ini")
     settings.write_text(
@@ -20,6 +21,6 @@ def convert(python: Path, database: Path, mapping: Path, output: Path) -> Measur
         "logging_level: WARNING\n"
         "[source]\n"
         f"mappings: {mapping}\n"
-        f"db_url: sqlite:///{database}\n"
+        f"db_url: {url}\n"
     )
     return measure([python, "-m", "morph_kgc", settings])

@@ -11,7 +11,7 @@ NAME = "Morph-KGC + bulk_load"
 SCRIPT = Path(__file__).with_name("run_oxigraph.py")
 
 
-def ingest(peers_python: Path, database: Path, mapping: Path, store: Path) -> Measurement:
+def ingest(peers_python: Path, database: Path | str, mapping: Path, store: Path) -> Measurement:
     """Build a store from nothing. The loader is the pyoxigraph that graphingest itself uses."""
     shutil.rmtree(store, ignore_errors=True)
     triples = store.with_suffix(".nt")

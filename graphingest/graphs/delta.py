@@ -110,12 +110,11 @@ def _within(scan: Sequence[BoundRule], increment: Increment) -> list[BoundRule]:
 def _compare_scan(old: Sequence[BoundRule], new: Sequence[BoundRule], result: Delta, engine: Engine) -> None:
     """Rules whose every triple has one row: changed rows alone decide, since no other can give the triple."""
     if new[0].rows.previous == old[0].rows.id and old[0].scan[1:] == new[0].scan[1:]:
-        old, new = (_within(side, new[0].rows.increments[-1]) for side in (old, new))
-    relations = relation_of(old, engine), relation_of(new, engine)
-    changed = [
-        replace(left, sql=engine.materialize(f"FROM {_only_in(left, right).sql}")[0])
-        for left, right in (relations, relations[::-1])
-    ]
+        changed = [relation_of(_within(side, new[0].rows.increments[-1]), engine) for side in (old, new)]
+    else:
+        relations = relation_of(old, engine), relation_of(new, engine)
+        changed = [_only_in(left, right) for left, right in (relations, relations[::-1])]
+    changed = [replace(each, sql=engine.materialize(f"FROM {each.sql}")[0]) for each in changed]
     before, after = (lines_sql([bound.rule for bound in old], relation) for relation in changed)
     _keep(f"FROM ({before}) ANTI JOIN ({after}) USING (line)", old, result.removed, engine)
     _keep(f"FROM ({after}) ANTI JOIN ({before}) USING (line)", new, result.added, engine)

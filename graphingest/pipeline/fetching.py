@@ -15,7 +15,7 @@ from graphingest.sources.extraction import extract
 from graphingest.sources.schema import Table
 from graphingest.sources.selection import with_columns
 from graphingest.storage.conversions import with_conversions
-from graphingest.storage.cursors import Position
+from graphingest.storage.cursors import Cursor, Position
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import StoredFile
 from graphingest.storage.rejects import misfit_sql, write_rejects
@@ -33,6 +33,11 @@ class Fetched:
 
     rows: Rowset
     rejected: Rowset | None = None
+
+    @property
+    def rejected_rows(self) -> int:
+        """How many rows are rejected."""
+        return self.rejected.rows if self.rejected else 0
 
     def covers(self, pairs: Rowset, wanted: str, count: int, engine: Engine) -> bool:
         """Whether there is a row for each of the `count` keys in `wanted`, a part of `pairs`."""
@@ -63,6 +68,7 @@ class Fetcher:
         self.stem = stem
         self.rows_read = 0
         self._read = read
+        self._newest: dict[str, Position | None] = {}
         self._mask_key = mask_key
         self._advance = advance
         self._stems = itertools.chain([stem], (f"{stem}-step{number}" for number in itertools.count(1)))
@@ -73,11 +79,15 @@ class Fetcher:
         key = self._mask_key if self.job.treatment.masked else b""
         return hashlib.sha256(self.database.location.place.encode() + b"\0" + key).hexdigest()[:16]
 
-    def holds_cursor(self, rows: Rowset) -> bool:
-        """Whether these rows have the job's cursor column, with the type that it has now."""
+    def newest(self, rows: Rowset) -> Position | None:
+        """The greatest cursor value, if the job has a cursor and the rows have it with its present type."""
         rule = self.job.treatment.incremental
         name = (rule and rule.cursor) or ""
-        return name in rows.by_name and rows.by_name[name].type == self.job.table.by_name[name].type
+        if name not in rows.by_name or rows.by_name[name].type != self.job.table.by_name[name].type:
+            return None
+        if rows.id not in self._newest:
+            self._newest[rows.id] = Cursor(rows, name, self.engine).newest()
+        return self._newest[rows.id]
 
     def fetch(
         self, conditions: Sequence[str] | None = None, exactly: Callable[[Rowset], str] | None = None
@@ -102,10 +112,11 @@ class Fetcher:
         """Each row's key and cursor. A parent's spelling of a key can change behind the cursor's back."""
         extraction = self.job.mapping.extraction
         lookups = (column.name for column in extraction.table.columns if column.lookup)
-        narrow = replace(
-            extraction, table=with_columns(extraction.table, [*extraction.identity, cursor, *lookups])
-        )
-        return extract(narrow, self._read, self.engine, f"{self.stem}-keys", self._advance, self._mask_key)
+        table = with_columns(extraction.table, [*extraction.identity, cursor, *lookups])
+        # The keys are not verified here. Counting the rows afterwards finds a repeated one more cheaply.
+        narrow = replace(extraction, table=replace(table, primary_key=(), unique_keys=()), identity=())
+        pairs = extract(narrow, self._read, self.engine, f"{self.stem}-keys", self._advance, self._mask_key)
+        return replace(pairs, keys=(extraction.identity,))
 
     def copy(self, rows: Rowset, sql: str) -> Rowset:
         """A rowset of those of the rows that a query gives."""
@@ -145,7 +156,7 @@ class Fetcher:
             count = self.engine.number(
                 f"SELECT count(*) FROM {rowset_sql(rejected or rows, self.engine)} a WHERE {misfit}"
             )
-            total = rows.rows + (rejected.rows if rejected else 0)
+            total = rows.rows + fetched.rejected_rows
             if count > (Decimal(limit[:-1]) * total / 100 if limit.endswith("%") else int(limit)):
                 first = report_misfits(mapping, rejected or rows, self.engine)[0]
                 raise DataError(

@@ -46,22 +46,16 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
         rows, counts = _whole(fetched.rows, old, fetcher)
         basis = Basis(old.basis.version if old and rows is old.rows else run, fetcher.origin)
     rejects = fetcher.settle_misfits(rows, fetched)
-    before, after = (
-        spelt(Cursor(each, rule.cursor, fetcher.engine).newest())
-        if each and rule and rule.cursor and fetcher.holds_cursor(each)
-        else None
-        for each in (old.rows if old else None, rows)
-    )
     if fetched.rejected and rule and rule.cursor:
         basis = replace(basis, pending=spelt(Cursor(fetched.rejected, rule.cursor, fetcher.engine).oldest()))
     else:
         basis = replace(basis, pending=None)
     report = replace(
         report,
-        cursor_before=before,
-        cursor_after=after,
+        cursor_before=spelt(fetcher.newest(old.rows)) if old else None,
+        cursor_after=spelt(fetcher.newest(rows)),
         read=fetcher.rows_read,
-        rejected=fetched.rejected.rows if fetched.rejected else 0,
+        rejected=fetched.rejected_rows,
         rejects=rejects,
         **vars(counts),
     )
@@ -135,7 +129,7 @@ class _Increment:
 
     def _start(self) -> Position | None:
         """The newest stored position, less the look-back."""
-        newest = self._cursor(self._old).newest()
+        newest = self._fetcher.newest(self._old)
         if newest is None or not (amount := look_back_amount(self._rule.look_back or "0")):
             return newest
         if isinstance(newest, datetime) and isinstance(amount, timedelta):
@@ -159,20 +153,26 @@ class _Increment:
         return differing_sql(rows, self._old, list(as_read(rows).by_name), self._engine)
 
     def merge(self) -> tuple[Rowset, RowCounts, Fetched]:
+        self.remark = "whole rows compared, as no cursor shows the updates"
         if self._rule.cursor and self._rule.shows_updates and not self._fetcher.job.is_keyless:
-            present = self._fetcher.fetch_keys(self._rule.cursor)
-            fetched = self._fetch_changed(present)
-        else:
-            self.remark = "whole rows compared, as no cursor shows the updates"
-            fetched = self._fetcher.fetch()
-            present = fetched.rows
+            pairs = self._fetcher.fetch_keys(self._rule.cursor)
+            if fetched := self._fetch_changed(pairs):
+                rows, counts, _ = self._merged(fetched, pairs)
+                if rows.rows + fetched.rejected_rows == pairs.rows:
+                    self.remark = None
+                    return rows, counts, fetched
+            self.remark = "whole rows compared, as the changed ones were not found by key"
+        fetched = self._fetcher.fetch()
+        return self._merged(fetched, fetched.rows)
+
+    def _merged(self, fetched: Fetched, present: Rowset) -> tuple[Rowset, RowCounts, Fetched]:
         deleted = [keyed_sql(self._old, present, self._engine, present=False)]
         if fetched.rejected:
             deleted.append(keyed_sql(self._old, fetched.rejected, self._engine, present=True))
         return self._apply(fetched, self._differing(fetched.rows), deleted)
 
-    def _fetch_changed(self, pairs: Rowset) -> Fetched:
-        """At least the rows whose pair differs, and those at the newest or no cursor value."""
+    def _fetch_changed(self, pairs: Rowset) -> Fetched | None:
+        """The rows whose pair differs and those at the newest or no cursor value, if they are found."""
         cursor, differing = (
             self._cursor(pairs),
             differing_sql(pairs, self._old, list(pairs.by_name), self._engine),
@@ -192,8 +192,7 @@ class _Increment:
         except (SourceError, DataError):
             if not self._fetcher.database.is_connected():
                 raise
-        self.remark = "whole rows compared, as the source did not find the changed ones by key"
-        return self._fetcher.fetch()
+        return None
 
     def _window(self, start: Position | None) -> Fetched:
         return self._fetcher.fetch(
@@ -215,7 +214,7 @@ class _Increment:
         if not self._engine.rows(f"{news} LIMIT 1"):
             return self._old, RowCounts(), fetched
         # The rows at the old cursor value were read only to see whether any had joined them.
-        if start == self._cursor(self._old).newest() != self._cursor(batch).newest():
+        if start == self._fetcher.newest(self._old) != self._fetcher.newest(batch):
             later = (
                 f"FROM {rowset_sql(batch, self._engine)} a WHERE {self._cursor(batch).since_sql(start, '>')}"
             )

@@ -159,7 +159,7 @@ def _merged(binding: Binding, current: Pipeline) -> Binding:
             raise ConflictError(
                 f"Rows of {binding.job} and {other.job} cannot merge: "
                 f"their keys are ({', '.join(key(binding))}) and ({', '.join(key(other))}).",
-                "Leave out --merge-rows, and give both jobs one template with `graphingest job set --subject`.",
+                "Leave out --merge-rows, and give both one template with `graphingest job set --subject`.",
             )
         return replace(binding, row_path="", key_suffix=other.key_suffix)
     return replace(binding, row_path="")

@@ -133,7 +133,7 @@ class _Checker:
                         yield TableCheck(job.name, fault=error.cause)
                         continue
                     check = self._compare(job, as_read(fetched.rows), stem)
-                    yield replace(check, rejected=fetched.rejected.rows if fetched.rejected else 0)
+                    yield replace(check, rejected=fetched.rejected_rows)
                     self._engine.data.sweep(source.name, ())
 
     def _compare(self, job: Job, source: Rowset, stem: str) -> TableCheck:

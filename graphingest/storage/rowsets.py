@@ -130,6 +130,13 @@ class Rowset:
 def rowset_sql(rowset: Rowset, engine: "Engine") -> str:
     """A FROM item with the rowset's fields. Every reader of rows starts here."""
     engine.make_room(max(rowset.group_bytes, min(rowset.rows, _VECTOR_ROWS) * rowset.row_bytes))
+    if rowset.within and rowset.increments[-1:] == (rowset.within,):
+        # The increment has a companion field only if its own rows need it.
+        fields = [LAYER, *(field for column in rowset.columns for field in column.fields[1:])]
+        return (
+            f'(FROM {_files_sql([rowset.within.file], engine)} WHERE NOT "{DELETED}" UNION ALL BY NAME '
+            f"SELECT {', '.join(f'NULL AS {sql_identifier(each)}' for each in fields)} WHERE false)"
+        )
     sql = _files_sql(rowset.files, engine)
     if rowset.increments:
         layers = _files_sql([each.file for each in rowset.increments], engine)

@@ -315,3 +315,12 @@ def test_a_wrong_rule_is_refused(ingest, sqlite, job, rules, message):
     with pytest.raises((UsageError, NotFoundError), match=message):
         dataset.jobs.set(job, **rules)
     assert dataset.jobs.rules("t") == graphingest.LoadRules()
+
+
+@pytest.mark.parametrize("row", [f"(1, 'a', {stamp(1)})", f"(NULL, 'x', {stamp(1)})"])
+def test_a_key_that_stops_being_one_fails_an_increment(ingest, sqlite, row):
+    dataset = ingest(sqlite, f"{table(sqlite)}; INSERT INTO t VALUES {ROWS}")
+    dataset.jobs.set("t", cursor="modified")
+    sqlite.run(f"DROP TABLE t; {table(sqlite, '')}; INSERT INTO t VALUES {ROWS}, {row}")
+    with pytest.raises(JobsFailedError, match="not unique|is NULL"):
+        increment(dataset)

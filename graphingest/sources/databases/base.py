@@ -289,7 +289,9 @@ class Database:
             " AND ".join(f"{n} = {value}" for n, value in zip(names, row, strict=True)) for row in rows
         )
 
-    def _literal(self, text: str, column: Column) -> str | None:
+    def _literal(self, text: str | None, column: Column) -> str | None:
+        if text is None:
+            return None
         kind = column.type.kind
         if kind in (Kind.INTEGER, Kind.DECIMAL) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):
             return text
