@@ -15,13 +15,14 @@ class Basis:
     """What a job's next increment builds on, beside its rows: the full load of the run `version`.
 
     `origin` stands for where the rows came from, and `rule` for how increments have been added since.
-    `pending` is the least cursor value among rejected rows.
+    `pending` is the least cursor value among rejected rows. `cursor` is a column and its greatest value.
     """
 
     version: int
     origin: str
     rule: str | None = None
     pending: str | None = None
+    cursor: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,10 @@ class Fetcher:
         key = self._mask_key if self.job.treatment.masked else b""
         return hashlib.sha256(self.database.location.place.encode() + b"\0" + key).hexdigest()[:16]
 
+    def note_newest(self, rows: Rowset, position: Position | None) -> None:
+        """Spare `newest` a query."""
+        self._newest[rows.id] = position
+
     def newest(self, rows: Rowset) -> Position | None:
         """The greatest cursor value, if the job has a cursor and the rows have it with its present type."""
         rule = self.job.treatment.incremental

@@ -13,7 +13,7 @@ from graphingest.records.runs import JobRun, Load
 from graphingest.sources.load_rules import look_back_amount
 from graphingest.sources.schema import Incremental
 from graphingest.storage.conversions import as_read
-from graphingest.storage.cursors import Cursor, Position, spelt
+from graphingest.storage.cursors import Cursor, Position, position_of, spelt
 from graphingest.storage.increments import RowCounts, count_changes, differing_sql, keyed_sql, with_increment
 from graphingest.storage.inspection import same_rows
 from graphingest.storage.rowsets import Rowset, rowset_sql
@@ -32,6 +32,8 @@ class Loaded:
 def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Loaded:
     """Load as asked, or in full if an increment could not be trusted."""
     job, rule = fetcher.job, fetcher.job.treatment.incremental
+    if old and old.basis.cursor and rule and rule.cursor == old.basis.cursor[0]:
+        fetcher.note_newest(old.rows, position_of(old.basis.cursor[1]))
     obstacle = _obstacle(fetcher, old) if asked == "incremental" else None
     report = JobRun(run, job.name, "succeeded", 0, load_asked=asked, load="full", reason=obstacle)
     if asked == "incremental" and old and rule and not obstacle:
@@ -59,7 +61,8 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
         rejects=rejects,
         **vars(counts),
     )
-    return Loaded(job, rows, basis, report)
+    cursor = (rule.cursor, report.cursor_after) if rule and rule.cursor and report.cursor_after else None
+    return Loaded(job, rows, replace(basis, cursor=cursor), report)
 
 
 def _whole(rows: Rowset, old: Component | None, fetcher: Fetcher) -> tuple[Rowset, RowCounts]:
@@ -160,6 +163,8 @@ class _Increment:
                 rows, counts, _ = self._merged(fetched, pairs)
                 if rows.rows + fetched.rejected_rows == pairs.rows:
                     self.remark = None
+                    if not fetched.rejected:
+                        self._fetcher.note_newest(rows, self._fetcher.newest(pairs))
                     return rows, counts, fetched
             self.remark = "whole rows compared, as the changed ones were not found by key"
         fetched = self._fetcher.fetch()
@@ -201,10 +206,8 @@ class _Increment:
 
     def append(self) -> tuple[Rowset, RowCounts, Fetched]:
         start = self._start()
-        if self._pending and isinstance(start, datetime):
-            start = min(start, datetime.fromisoformat(self._pending))
-        elif self._pending and isinstance(start, Decimal):
-            start = min(start, Decimal(self._pending))
+        if self._pending and start is not None:
+            start = min(start, position_of(self._pending))
         fetched = self._window(start)
         return self._apply(fetched, keyed_sql(fetched.rows, self._old, self._engine, present=False))
 

@@ -67,6 +67,11 @@ class Cursor:
         return f"coalesce({self.sql} {operator} {literal}, true)"
 
 
+def position_of(text: str) -> Position:
+    """The position that `spelt` gives this text for."""
+    return datetime.fromisoformat(text) if "T" in text else Decimal(text)
+
+
 def spelt(position: Position | None) -> str | None:
     """A position as it is recorded and shown."""
     if isinstance(position, Decimal):

@@ -61,7 +61,7 @@ def with_increment(
     by_fresh, by_old = same_key_sql(old, fresh, old.keys[0]), same_key_sql(old, old, old.keys[0])
     stored = rowset_sql(old, engine)
     overwritten = _tally(
-        old, f"(SELECT a.* FROM {stored} a SEMI JOIN {changed} b ON {by_fresh})", written, engine
+        old, f"(SELECT a.* FROM {stored} a SEMI JOIN {changed} b ON {by_fresh})", None, engine
     )
     dropped = _tally(old, f"(SELECT a.* FROM {stored} a SEMI JOIN {deleted} b ON {by_old})", removed, engine)
     totals = zip(_counts(old), _tally(fresh, changed, written, engine), overwritten, dropped, strict=True)
@@ -95,8 +95,8 @@ def _counts(rowset: Rowset) -> list[int]:
     return [rowset.rows, *(n for each in rowset.columns for n in (each.nulls, each.exact, each.misfits))]
 
 
-def _tally(rowset: Rowset, relation: str, at_most: int, engine: Engine) -> list[int]:
-    """What `_counts` gives, for some of a rowset's rows. A count that is 0 for all of them reads no field."""
+def _tally(rowset: Rowset, relation: str, rows: int | None, engine: Engine) -> list[int]:
+    """What `_counts` gives, for some of a rowset's rows, whose number may be known."""
 
     def counters(column: StoredColumn) -> list[str]:
         companions = iter(f"count(r.{sql_identifier(field)})" for field in column.fields[1:])
@@ -104,11 +104,9 @@ def _tally(rowset: Rowset, relation: str, at_most: int, engine: Engine) -> list[
         return [nulls, next(companions) if column.exact else "0", next(companions) if column.misfits else "0"]
 
     outputs = ["count(*)", *(each for column in rowset.columns for each in counters(column))]
-    return (
-        list(engine.rows(f"SELECT {', '.join(outputs)} FROM {relation} r")[0])
-        if at_most
-        else [0] * len(outputs)
-    )
+    if rows is not None and (rows == 0 or set(outputs[1:]) == {"0"}):
+        return [rows, *[0] * len(outputs[1:])]
+    return list(engine.rows(f"SELECT {', '.join(outputs)} FROM {relation} r")[0])
 
 
 def _write(sql: str, number: int, engine: Engine, stem: str) -> Increment:
