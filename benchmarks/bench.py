@@ -29,6 +29,9 @@ class Bench:
     def tpch(self, scale: float) -> Path:
         return self._input("tpch", max(scale * self.shrink, tpch.LEAST_SCALE), tpch.build)
 
+    def lineitem_csv(self, scale: float) -> Path:
+        return self._input("lineitem", max(scale * self.shrink, tpch.LEAST_SCALE), tpch.build_csv, "csv")
+
     def transit(self, size: float) -> Path:
         return self._input("transit", size * self.shrink, transit.build)
 
@@ -46,8 +49,10 @@ class Bench:
         for folder in self.ingested.values():
             shutil.rmtree(folder)
 
-    def _input(self, name: str, size: float, build: Callable[[Path, float], None]) -> Path:
-        path = self.work / "inputs" / f"{name}-{size:g}.sqlite"
+    def _input(
+        self, name: str, size: float, build: Callable[[Path, float], None], extension: str = "sqlite"
+    ) -> Path:
+        path = self.work / "inputs" / f"{name}-{size:g}.{extension}"
         if not path.exists():
             print(f"Generating {path}", file=sys.stderr)
             path.parent.mkdir(parents=True, exist_ok=True)

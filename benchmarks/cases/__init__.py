@@ -11,6 +11,7 @@ CASES: dict[str, Callable[[Bench], Result]] = {
     "help": startup.show_help,
     "convert": partial(files.convert, scale=0.1),
     "mapping": partial(files.mapping, size=1),
+    "csv": partial(files.convert_csv, scale=1.33),
     "ingest-small": partial(stores.ingest, scale=0.02, target=2),
     "ingest": partial(stores.ingest, scale=0.1, target=1.5),
     "republish": partial(stores.republish, scale=0.1, target=12),
@@ -26,6 +27,6 @@ CASES: dict[str, Callable[[Bench], Result]] = {
     "memory-republish": partial(stores.republish, scale=1),
 }
 GROUPS = {
-    "default": [name for name in CASES if not name.startswith(("memory-", "increment-"))],
+    "default": [name for name in CASES if not name.startswith(("memory-", "increment-", "csv"))],
     "memory": [name for name in CASES if name.startswith("memory-")],
 }

@@ -29,6 +29,21 @@ def convert(bench: Bench, scale: float) -> Result:
     return Result(database.stem, written.triples, ours, peers)
 
 
+def convert_csv(bench: Bench, scale: float) -> Result:
+    file, folder = bench.lineitem_csv(scale), bench.scratch("csv")
+    mapping = morph.for_csv(product.export_mapping(file, folder / "mapping.ttl"), file)
+    ours, morphs = [], []
+    for _ in range(bench.repeat):
+        ours.append(product.convert(file, folder / "graphingest.nt"))
+        written = digest.of(folder / "graphingest.nt", digest.BY_VALUE)
+        (folder / "graphingest.nt").unlink()  # The two outputs together would take 50 GB.
+        morphs.append(morph.convert(bench.python(), file, mapping, folder / "morph.nt"))
+        digest.require_equal(written, digest.of(folder / "morph.nt", digest.BY_VALUE), morph.NAME)
+        (folder / "morph.nt").unlink()
+    shutil.rmtree(folder)
+    return Result(file.name, written.triples, ours, (Peer(morph.NAME, morphs, target=5),))
+
+
 def convert_alone(bench: Bench, scale: float) -> Result:
     database, folder = bench.tpch(scale), bench.scratch("memory-convert")
     ours = [product.convert(database, folder / "graphingest.nt") for _ in range(bench.repeat)]

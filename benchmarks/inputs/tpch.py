@@ -1,10 +1,11 @@
-"""TPC-H in SQLite, with its primary and foreign keys declared."""
+"""TPC-H in SQLite, with its primary and foreign keys declared, and its largest table as CSV."""
 
 import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -40,6 +41,15 @@ def build(path: Path, scale: float) -> None:
         run([script("tpchgen-cli"), "parquet", "-s", f"{scale:g}", f"--output-dir={folder}"])
         for table in PRIMARY_KEYS:
             _copy_table(db, table, pq.ParquetFile(f"{folder}/{table}.parquet"))
+
+
+def build_csv(path: Path, scale: float) -> None:
+    """Write the table lineitem alone. Scale 1.33 gives 1 GB."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder, duckdb.connect() as db:
+        run(
+            [script("tpchgen-cli"), "parquet", "-s", f"{scale:g}", "-T", "lineitem", f"--output-dir={folder}"]
+        )
+        db.read_parquet(f"{folder}/lineitem.parquet").write_csv(str(path))
 
 
 def columns(db: sqlite3.Connection, table: str) -> list[str]:

@@ -33,6 +33,8 @@ from graphingest.records.models import ModelVersion
 from graphingest.records.runs import JobRun, Run
 from graphingest.records.settings import DatasetSettings, WorkspaceSettings
 from graphingest.records.sources import SchemaVersion, SourceInfo
+from graphingest.sources.files.formats import FileInfo, FileTableInfo
+from graphingest.sources.keys.recorded import Key
 from graphingest.sources.load_rules import LoadRules
 from graphingest.storage.misfits import Misfits
 
@@ -50,12 +52,15 @@ __all__ = [
     "DatasetSettings",
     "Datasets",
     "EditInfo",
+    "FileInfo",
+    "FileTableInfo",
     "GraphingestError",
     "IngestResult",
     "JobInfo",
     "JobRun",
     "Jobs",
     "JobsFailedError",
+    "Key",
     "LoadRules",
     "MappingError",
     "Misfits",

@@ -1,16 +1,18 @@
 """Handles on sources."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from graphingest.api.context import Context, PathLike, as_tuple
 from graphingest.records import sources
 from graphingest.records.sources import SchemaVersion, SourceInfo
+from graphingest.sources.files.formats import FileTableInfo
+from graphingest.sources.keys.recorded import Key
 from graphingest.sources.location import Location
 from graphingest.storage.faults import storage_faults
 
 
 class Source:
-    """A database with a selection of its tables and columns."""
+    """A database or a set of files, with a selection of its tables and columns."""
 
     def __init__(self, context: Context, name: str) -> None:
         self._context = context
@@ -44,11 +46,44 @@ class Source:
         )
 
     @storage_faults()
-    def set(self, *, location: PathLike) -> None:
-        """Move the source, or give it a new password. The new location must open."""
-        from graphingest.pipeline.locations import move_source
+    def set(self, *, location: PathLike | None = None, options: Mapping[str, object] | None = None) -> None:
+        """Move the source, give it a new password, or change the options for its files. It must open."""
+        from graphingest.pipeline.locations import change_source
 
-        move_source(self._context.folder, self.name, Location.parse(location), self._context.progress)
+        place = None if location is None else Location.parse(location)
+        change_source(self._context.folder, self.name, place, options or {}, self._context.progress)
+
+    @storage_faults()
+    def files(self) -> list[FileTableInfo]:
+        """How each table of a file source is read: what is found in each file, and the formats."""
+        from graphingest.pipeline.source_keys import describe_files
+
+        return describe_files(self._context.folder, self.name, self._context.progress)
+
+    @storage_faults()
+    def keys(self) -> list[Key]:
+        """The keys in force and the suggested ones, with the evidence. This reads the likely columns."""
+        from graphingest.pipeline.source_keys import list_keys
+
+        return list_keys(self._context.folder, self.name, self._context.progress)
+
+    @storage_faults()
+    def change_keys(
+        self,
+        *,
+        accept: str | Iterable[str] | None = None,
+        set: str | Iterable[str] | None = None,
+        remove: str | Iterable[str] | None = None,
+    ) -> list[Key]:
+        """Accept, set and remove keys, for the next ingest. Gives those that have changed.
+
+        A key is "table.column,column" or "table.column=parent.column". `accept` and `remove` also take a
+        table's name, or "all".
+        """
+        from graphingest.pipeline.source_keys import change_keys
+
+        accepted, added, removed = (as_tuple(each or None, "keys") for each in (accept, set, remove))
+        return change_keys(self._context.folder, self.name, accepted, added, removed, self._context.progress)
 
 
 class Sources:

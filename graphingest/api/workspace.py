@@ -45,6 +45,7 @@ class ConvertOptions(Patterns, total=False):
     name: str | None
     base_iri: str | None
     format: str | None
+    options: Mapping[str, object] | None
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,13 @@ class Workspace:
         allow_breaking: bool = False,
         dry_run: bool = False,
         publish: bool = True,
+        options: Mapping[str, object] | None = None,
         **patterns: Unpack[Patterns],
     ) -> IngestResult:
         """Register or reload a source, evolve its dataset's model and mappings, and publish.
 
-        `source` is a SQLAlchemy URL, a SQLite file or the name of a known source. `mapping` is an R2RML file
+        `source` is a SQLAlchemy URL, a SQLite or data file, a folder, a glob or a known source's name.
+        `options` override what is inferred from files: {"orders.separator": ";"}. `mapping` is an R2RML file
         to use in place of generated mappings, and `model` an ontology. `renames` has the new name of each
         "table" or "table.column". Patterns add to those given before, and None leaves an option as it was.
         If some jobs fail, the others are published and JobsFailedError is raised.
@@ -133,6 +136,7 @@ class Workspace:
             regenerate_mappings,
             dict(renames or {}),
             Proceeding(dry_run, allow_breaking, publish),
+            options or {},
         )
         return self._result(ingest(self._context.folder, request, self._context.progress))
 
@@ -176,6 +180,7 @@ class Workspace:
         name: str | None = None,
         base_iri: str | None = None,
         format: str | None = None,
+        options: Mapping[str, object] | None = None,
         **patterns: Unpack[Patterns],
     ) -> Converted:
         """Write a source as RDF, and change nothing in the workspace.
@@ -186,7 +191,15 @@ class Workspace:
         from graphingest.pipeline.converting import convert
 
         request = ConvertRequest(
-            source, as_output(output), format, name, _selection(patterns), base_iri, _path(mapping), direct
+            source,
+            as_output(output),
+            format,
+            name,
+            _selection(patterns),
+            base_iri,
+            _path(mapping),
+            direct,
+            options or {},
         )
         return convert(self._context.folder, request, self._context.progress)
 

@@ -6,8 +6,10 @@ import sys
 # Each module registers its commands.
 from graphingest.cli import (  # noqa: F401
     datasets,
+    files,
     ingesting,
     jobs,
+    keys,
     models,
     publishing,
     querying,

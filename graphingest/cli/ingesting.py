@@ -38,6 +38,7 @@ def ingest(
         list[str] | None,
         Option("--query", metavar="NAME=SQL", help="A table that a SELECT defines. Repeatable."),
     ] = None,
+    file_options: options.FileOptions = None,
     base_iri: options.BaseIri = None,
     mapping: options.Mapping = None,
     model: Annotated[Path | None, Option("--model", metavar="FILE", help="Your own ontology.")] = None,
@@ -64,7 +65,7 @@ def ingest(
     dry_run: DryRun = False,
     no_publish: NoPublish = False,
 ) -> None:
-    """Model a database and publish it as a graph.
+    """Model a database or files and publish them as a graph.
 
     The source is only read, and in one snapshot. Run it again to take in a changed schema: the model is kept
     and added to, and earlier options stay, apart from --regenerate-model and --regenerate-mappings. Write a
@@ -93,6 +94,7 @@ def ingest(
             dry_run=dry_run,
             publish=not no_publish,
             queries=as_pairs(queries, "--query", "'big=SELECT ...'"),
+            options=as_pairs(file_options, "--option", "NAME=VALUE"),
             schemas=schemas,
             tables=tables,
             exclude_tables=exclude_tables,

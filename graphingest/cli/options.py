@@ -14,7 +14,11 @@ def _patterns(name: str, description: str) -> typer.models.OptionInfo:
 
 
 Source = Annotated[
-    str, Argument(metavar="SOURCE", help="A SQLAlchemy URL, a SQLite file, or a known source's name.")
+    str,
+    Argument(
+        metavar="SOURCE",
+        help="A SQLAlchemy URL, a SQLite or data file, a folder, a glob, or a source's name.",
+    ),
 ]
 SourceName = Annotated[
     str | None, Option("--name", metavar="NAME", help="The source's name. Default: the file's or database's.")
@@ -30,6 +34,15 @@ Columns = Annotated[
     list[str] | None, _patterns("--column", "Columns to read, as TABLE.COLUMN. Default: all.")
 ]
 ExcludeColumns = Annotated[list[str] | None, _patterns("--exclude-column", "Columns never to read.")]
+FileOptions = Annotated[
+    list[str] | None,
+    Option(
+        "--option",
+        metavar="[TABLE.[COLUMN.]]NAME=VALUE",
+        help="For files: format, files, encoding, separator, quoting, header-line, header-rows, footer-rows, "
+        "missing, type, date-order, decimal-mark, max-rejected or max-unpacked-mb. Repeatable.",
+    ),
+]
 NTriples = Annotated[
     bool | None, Option("--ntriples/--no-ntriples", help="Whether runs also write N-Triples files.")
 ]

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from graphingest.cli import options
 from graphingest.cli.application import Invocation, app, command
+from graphingest.cli.listing import as_pairs
 from graphingest.cli.output import counted, note
 from graphingest.cli.reports import print_notes, report_run
 
@@ -68,8 +69,9 @@ def convert(
     exclude_tables: options.ExcludeTables = None,
     columns: options.Columns = None,
     exclude_columns: options.ExcludeColumns = None,
+    file_options: options.FileOptions = None,
 ) -> None:
-    """Write a database as one RDF file, with no workspace.
+    """Write a source as one RDF file, with no workspace.
 
     The format follows the file's extension, and .gz compresses. The file holds each triple once, and appears
     whole or not at all.
@@ -82,6 +84,7 @@ def convert(
         name=name,
         base_iri=base_iri,
         format=format,
+        options=as_pairs(file_options, "--option", "NAME=VALUE"),
         schemas=schemas,
         tables=tables,
         exclude_tables=exclude_tables,

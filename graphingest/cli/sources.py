@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from graphingest.cli import options
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Name, show_list, show_removed
+from graphingest.cli.listing import Name, as_pairs, show_list, show_removed
 from graphingest.cli.output import print_fields, print_table, printable
 from graphingest.cli.reports import print_changes
+from graphingest.errors import UsageError
 
 if TYPE_CHECKING:
     from graphingest.api import SchemaVersion
 
-sources = group("source", "The databases that feed datasets.")
+sources = group("source", "The databases and files that feed datasets.")
 
 
 @command(sources, "list")
@@ -43,6 +45,7 @@ def show_source(call: Invocation, name: Name) -> None:
         patterns |= {f"query {name}": sql for name, sql in info.settings.selection.queries.items()}
         if info.settings.selection.all_tables:
             patterns["tables"] = ", ".join(["(all but views)", *info.settings.selection.tables])
+        patterns["options"] = ", ".join(f"{path}={value}" for path, value in info.settings.options.items())
         print_fields(
             {"source": info.name, "location": info.location, "datasets": ", ".join(info.datasets), **patterns}
         )
@@ -59,6 +62,8 @@ def show_source(call: Invocation, name: Name) -> None:
                 for t in each.schema.tables
             )
             print_table(["name", "kind", "columns", "primary key", "foreign keys"], rows)
+        if info.settings.formats.names:
+            print(f"\n`graphingest source files {name}` shows how the files are read.")
 
     call.show({**vars(info), "schemas": schemas}, as_text)
 
@@ -106,12 +111,19 @@ def _print_versions(versions: Iterable["SchemaVersion"]) -> None:
 def set_source(
     call: Invocation,
     name: Name,
-    location: Annotated[str, Option("--location", metavar="SOURCE", help="The new URL or file.")],
+    location: Annotated[
+        str | None, Option("--location", metavar="SOURCE", help="The new URL, file, folder or glob.")
+    ] = None,
+    file_options: options.FileOptions = None,
 ) -> None:
-    """Move a source or change its password. Names, IRIs and history stay."""
+    """Move a source, or change its password or file options. Names, IRIs and history stay."""
+    if location is None and not file_options:
+        raise UsageError("There is nothing to set.", "Give --location or --option.")
     source = call.workspace.sources[name]
-    source.set(location=location)
-    call.show(info := source.info(), lambda: print(printable(f"Source {name} is now at {info.location}.")))
+    source.set(location=location, options=as_pairs(file_options, "--option", "NAME=VALUE"))
+    info = source.info()
+    advice = f" Run `graphingest ingest {name}` to take the options in." * bool(file_options)
+    call.show(info, lambda: print(printable(f"Source {name} is now at {info.location}.{advice}")))
 
 
 @command(sources, "remove")

@@ -16,6 +16,7 @@ class Basis:
 
     `origin` stands for where the rows came from, and `rule` for how increments have been added since.
     `pending` is the least cursor value among rejected rows. `cursor` is a column and its greatest value.
+    While the source's files have `fingerprint`, reading them would give these rows again.
     """
 
     version: int
@@ -23,6 +24,7 @@ class Basis:
     rule: str | None = None
     pending: str | None = None
     cursor: tuple[str, str] | None = None
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True)

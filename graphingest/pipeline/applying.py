@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 from graphingest.errors import ConflictError, NotFoundError, UsageError
@@ -26,11 +27,12 @@ from graphingest.progress import Progress
 from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline
-from graphingest.records.settings import checked_name
+from graphingest.records.settings import SourceSettings, checked_name
 from graphingest.records.sources import SourceInfo
 from graphingest.sources.carrying import to_recorded_names
-from graphingest.sources.databases.base import Database
+from graphingest.sources.keys.recorded import with_key
 from graphingest.sources.location import Location
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection import Selection
 
 
@@ -39,7 +41,7 @@ class _Opened:
     """A source of the file, with what the workspace knows under its name."""
 
     source: NamedLocation
-    database: Database
+    database: OpenSource
     entry: SourceEntry
     known: SourceInfo | None
     declared: Location
@@ -69,7 +71,9 @@ def apply_configuration(
             source = _located(
                 folder, dataset, NamedLocation(name, given or declared), known, given is not None
             )
-            opened.append(_Opened(source, stack.enter_context(source.open()), entry, known, declared))
+            source = _with_reading(replace(source, summaries=folder.summaries(name)), entry, known)
+            database = stack.enter_context(source.open(remember=not proceeding.dry_run))
+            opened.append(_Opened(source, database, entry, known, declared))
         stack.enter_context(planning_access(folder, proceeding, progress))
         current = current_pipeline(folder, dataset)
         with progress.task("Reading the schemas"):
@@ -106,6 +110,18 @@ def _located(
             f"Give --location {known.name}=SOURCE, or move it with `graphingest source set`.",
         )
     return wanted
+
+
+def _with_reading(source: NamedLocation, entry: SourceEntry, known: SourceInfo | None) -> NamedLocation:
+    """The source with the file's options, formats and keys. What the file does not record stays as found."""
+    old = known.settings if known else SourceSettings()
+    adopted = () if entry.formats else tuple(key for key in old.keys if key.status == "adopted")
+    settings = old.changed(options={}, formats=entry.formats, keys=reduce(with_key, entry.keys, adopted))
+    source = replace(source, settings=settings).with_options(entry.options)
+    # An option for a table or column that is recorded may be left from earlier files.
+    recorded = {f"{t}.{c}".casefold() for t, own in settings.formats.tables.items() for c in ("", *own)}
+    scopes = ((path, path.rpartition(".")[0].casefold()) for path in source.new_options)
+    return replace(source, new_options=tuple(p for p, at in scopes if recorded.isdisjoint((at, f"{at}."))))
 
 
 def _plan(folder: WorkspaceFolder, pipeline: Pipeline, opened: Sequence[_Opened]) -> list[Planned]:

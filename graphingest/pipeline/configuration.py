@@ -16,6 +16,8 @@ from graphingest.pipeline.documents import read_document
 from graphingest.records import sources
 from graphingest.records.pipelines import load_pipeline
 from graphingest.records.settings import DatasetSettings, Settings
+from graphingest.sources.files.formats import Formats
+from graphingest.sources.keys.recorded import Keys
 from graphingest.sources.load_rules import is_pattern
 from graphingest.sources.location import Location
 from graphingest.sources.selection import Selection, matches
@@ -38,6 +40,9 @@ class SourceEntry(Selection):
 
     location: str
     may_match_nothing: tuple[str, ...] = ()
+    options: dict[str, str | int] = Field(default_factory=dict)
+    keys: Keys = ()
+    formats: Formats | None = None
 
     def selection(self) -> Selection:
         """What is read."""
@@ -68,6 +73,9 @@ def configuration_text(connection: sa.Connection, dataset: str) -> str:
         feeding[name] = SourceEntry(
             location=location,
             may_match_nothing=_unmatched(connection, source),
+            options=dict(source.settings.options),
+            keys=source.settings.keys,
+            formats=source.settings.formats if source.settings.formats.names else None,
             **dict(source.settings.selection),
         )
     document = Configuration(

@@ -26,7 +26,7 @@ from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline, load_pipeline
 from graphingest.records.settings import DatasetSettings, with_final_slash
-from graphingest.sources.databases.base import Database
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.reflection import reflect
 from graphingest.sources.selection import Selection
 from graphingest.storage.engine import open_engine
@@ -57,20 +57,15 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
         )
     if request.base_iri is not None and not is_absolute_iri(request.base_iri):
         raise UsageError(f'"{request.base_iri}" cannot be a base IRI.', "Give an absolute IRI.")
-    source = resolve_source(folder, request.source, request.name)
-    inputs = [Path(source.location.url().database or ""), request.mapping or Path()]
-    if (
-        isinstance(request.output, Path)
-        and request.output.is_file()
-        and any(each.is_file() and each.samefile(request.output) for each in inputs)
-    ):
-        raise UsageError(f"{request.output} is an input of this conversion.", "Write to another file.")
+    source = resolve_source(folder, request.source, request.name).with_options(request.options)
     with (
         TemporaryDirectory(prefix="graphingest-") as scratch,
         open_engine(DataStore(Path(scratch), durable=False)) as engine,
     ):
-        rowsets, misfits = {}, list[Misfits]()
-        with source.open() as database:
+        rowsets, misfits, found = {}, list[Misfits](), list[str]()
+        with source.open(remember=False) as database:
+            _require_other_output(request, database)
+            database.learn()
             mapping = _choose_mapping(folder, request, source, database)
             with database.snapshot() as reader:
                 for number, table in enumerate(mapping.tables):
@@ -88,7 +83,9 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
                     fetcher.settle_misfits(fetched.rows, fetched)
                     rowsets[table.name] = fetched.rows
                     misfits += report_misfits(table, rowsets[table.name], engine)
-        rules, notes = [rule for table in mapping.tables for rule in table.rules], mapping.notes
+                    found += _notes_on(database, table)
+        rules = [rule for table in mapping.tables for rule in table.rules]
+        notes = tuple(dict.fromkeys([*mapping.notes, *found]))
         require_valid_terms(bind(rules, rowsets), engine)
         if not RDF_FORMATS[format_name].supports_datasets and any(rule.graph for rule in rules):
             rules = list(in_one_graph(rules))
@@ -103,8 +100,21 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
     return Converted(sum(rows.rows for rows in rowsets.values()), triples, notes, tuple(misfits))
 
 
+def _require_other_output(request: ConvertRequest, database: OpenSource) -> None:
+    if isinstance(output := request.output, Path) and output.is_file():
+        is_mapping = request.mapping and request.mapping.is_file() and request.mapping.samefile(output)
+        if is_mapping or database.has_file(output):
+            raise UsageError(f"{output} is an input of this conversion.", "Write to another file.")
+
+
+def _notes_on(database: OpenSource, table: TableMapping) -> list[str]:
+    """There is no run to keep rejected rows in, so each is named."""
+    found = database.findings(table.extraction.table)
+    return [*found.notes, *(f"Rejected {r.file}, line {r.line}: {r.reason}." for r in found.rejected)]
+
+
 def _choose_mapping(
-    folder: WorkspaceFolder, request: ConvertRequest, source: NamedLocation, database: Database
+    folder: WorkspaceFolder, request: ConvertRequest, source: NamedLocation, database: OpenSource
 ) -> _Mapping:
     base, prefixes = folder.settings().base_iri, {"xsd": STANDARD_PREFIXES["xsd"]}
     if request.mapping:

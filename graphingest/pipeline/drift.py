@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from graphingest.errors import SourceError
 from graphingest.model.description import Job
-from graphingest.sources.databases.base import Database
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Table, TableId
 from graphingest.storage.rowsets import DERIVED
 from graphingest.terms.datatypes import Kind
@@ -20,7 +20,7 @@ class Drift:
     runnable: list[Job]
 
 
-def find_drift(jobs: Sequence[Job], database: Database, ingest_command: str) -> Drift:
+def find_drift(jobs: Sequence[Job], database: OpenSource, ingest_command: str) -> Drift:
     """Check each job's table."""
     drift = Drift({}, [], [])
     current = _describe_tables([job.table for job in jobs if not job.table.query], database)
@@ -48,7 +48,7 @@ def _with_current_types(job: Job, table: Table) -> Job:
     return replace(job, mapping=replace(job.mapping, extraction=extraction))
 
 
-def _describe_tables(tables: Iterable[Table], database: Database) -> dict[TableId, Table | str]:
+def _describe_tables(tables: Iterable[Table], database: OpenSource) -> dict[TableId, Table | str]:
     """Each table as it is now, or what is wrong with it."""
     found: dict[TableId, Table | str] = {
         table.id: f"table {table.label} is no longer in the source." for table in tables
@@ -68,7 +68,7 @@ def _describe_tables(tables: Iterable[Table], database: Database) -> dict[TableI
     return found
 
 
-def _describe_query(table: Table, database: Database) -> Table | str:
+def _describe_query(table: Table, database: OpenSource) -> Table | str:
     try:
         return database.describe_query(table.name, table.query or "")
     except SourceError as error:

@@ -5,13 +5,14 @@ import itertools
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 
 from graphingest.errors import DataError
 from graphingest.mapping.data_errors import report_misfits, typed_columns
 from graphingest.model.description import Job
 from graphingest.progress import Advance
-from graphingest.sources.databases.base import Database, Reader
 from graphingest.sources.extraction import extract
+from graphingest.sources.opened import OpenSource, Reader
 from graphingest.sources.schema import Table
 from graphingest.sources.selection import with_columns
 from graphingest.storage.conversions import with_conversions
@@ -55,7 +56,7 @@ class Fetcher:
     def __init__(
         self,
         job: Job,
-        database: Database,
+        database: OpenSource,
         read: Reader,
         mask_key: bytes,
         engine: Engine,
@@ -78,6 +79,11 @@ class Fetcher:
         """What changes when the same rules could give other rows: the source's place and the mask's key."""
         key = self._mask_key if self.job.treatment.masked else b""
         return hashlib.sha256(self.database.location.place.encode() + b"\0" + key).hexdigest()[:16]
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """What stays the same while the job's files do, if it reads files."""
+        return self.database.fingerprint(self.job.mapping.extraction)
 
     def note_newest(self, rows: Rowset, position: Position | None) -> None:
         """Spare `newest` a query."""

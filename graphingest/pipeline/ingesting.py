@@ -22,8 +22,9 @@ from graphingest.records import datasets, sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline, load_pipeline, save_pipeline
 from graphingest.records.runs import RunRequest
-from graphingest.records.settings import DatasetSettings, SourceSettings, checked_name
-from graphingest.sources.databases.base import Database
+from graphingest.records.settings import DatasetSettings, checked_name
+from graphingest.sources.keys.names import Names
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection import Selection
 
 
@@ -32,19 +33,22 @@ class Planned:
     """An open source, and what taking it in has made of the pipeline."""
 
     source: NamedLocation
-    database: Database
+    database: OpenSource
     draft: Draft
     declared_place: str | None = None
 
 
 def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) -> Ingested:
     """Nothing is recorded, and no workspace is made, unless the source opens."""
-    source = resolve_source(folder, request.source, request.name)
+    source = resolve_source(folder, request.source, request.name).with_options(request.options)
     DatasetSettings().changed(**request.settings)
     if request.dataset is not None:
         checked_name(request.dataset, "dataset")
     once = Once(request.regenerate_model, request.regenerate_mappings, request.renames)
-    with source.open() as database, planning_access(folder, request.proceeding, progress):
+    with (
+        source.open(remember=not request.proceeding.dry_run) as database,
+        planning_access(folder, request.proceeding, progress),
+    ):
         dataset, selection = request.dataset or source.name, request.selection
         if folder.exists:
             with folder.transaction() as connection:
@@ -86,7 +90,8 @@ def carry_out(
 ) -> Ingested:
     """Record the last draft's pipeline with its sources, and run their jobs."""
     pipeline, names = planned[-1].draft.pipeline, tuple(each.source.name for each in planned)
-    plan = make_plan(current, pipeline, dict.fromkeys(note for each in planned for note in each.draft.notes))
+    notes = (note for each in planned for note in (*each.draft.notes, *_key_notes(current, each)))
+    plan = make_plan(current, pipeline, dict.fromkeys(notes))
     if proceeding.dry_run:
         return Ingested(names, plan, None)
     is_guarded = pipeline.settings.fail_on_breaking or (
@@ -96,12 +101,8 @@ def carry_out(
         raise BreakingChangeError(plan)
     with folder.transaction(write=True) as connection:
         for each in planned:
-            known = sources.list_sources(connection, each.source.name)
-            settings = (known[0].settings if known else SourceSettings()).changed(
-                declared_place=each.declared_place,
-                selection=each.draft.selection,
-                default_schema=each.database.default_schema,
-                dataset=pipeline.dataset,
+            settings = each.source.settings_after(each.database).changed(
+                declared_place=each.declared_place, selection=each.draft.selection, dataset=pipeline.dataset
             )
             save_location(folder, connection, each.source, settings)
             if each.draft.reflection:
@@ -126,6 +127,19 @@ def carry_out(
         if proceeding.publish
         else None,
     )
+
+
+def _key_notes(current: Pipeline, planned: Planned) -> Iterator[str]:
+    """Point to the suggestions when a new table has no key but a column that is named like one."""
+    name = planned.source.name
+    new = (
+        b
+        for job, b in planned.draft.pipeline.bindings.items()
+        if job not in current.jobs and b.source == name
+    )
+    tables = [b.table for b in new if not (b.table.keys or b.table.is_view or b.table.query)]
+    if keyless := [t.label for t in tables if any(map(Names(t).is_identifier, t.by_name))]:
+        yield f"Without a key: {', '.join(keyless[:10])}. See `graphingest source keys {name}`."
 
 
 def _as_before(

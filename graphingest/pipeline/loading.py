@@ -9,6 +9,7 @@ from graphingest.errors import DataError, SourceError
 from graphingest.graphs.components import Basis, Component
 from graphingest.model.description import Job
 from graphingest.pipeline.fetching import Fetched, Fetcher
+from graphingest.pipeline.rejected_rows import with_unread_rows
 from graphingest.records.runs import JobRun, Load
 from graphingest.sources.load_rules import look_back_amount
 from graphingest.sources.schema import Incremental
@@ -38,16 +39,23 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
     report = JobRun(run, job.name, "succeeded", 0, load_asked=asked, load="full", reason=obstacle)
     if asked == "incremental" and old and rule and not obstacle:
         report = replace(report, load="incremental", mode=rule.mode or "merge")
-        basis, increment = replace(old.basis, rule=_signature(rule)), _Increment(fetcher, old, rule)
+        basis = replace(old.basis, rule=_signature(rule), fingerprint=None)
+        increment = _Increment(fetcher, old, rule)
         rows, counts, fetched = {"append": increment.append, "overwrite": increment.overwrite}.get(
             rule.mode or "", increment.merge
         )()
         report = replace(report, reason=increment.remark)
+    elif old and _is_unchanged(fetcher, old):
+        fetched, rows, counts, basis = Fetched(old.rows), old.rows, RowCounts(), old.basis
     else:
         fetched = fetcher.fetch()
         rows, counts = _whole(fetched.rows, old, fetcher)
         basis = Basis(old.basis.version if old and rows is old.rows else run, fetcher.origin)
-    rejects = fetcher.settle_misfits(rows, fetched)
+        basis = replace(basis, fingerprint=None if fetched.rejected else fetcher.fingerprint)
+    unread = fetcher.database.findings(job.table).rejected
+    rejects = with_unread_rows(
+        fetcher.settle_misfits(rows, fetched), unread, fetcher.engine.data, fetcher.stem
+    )
     if fetched.rejected and rule and rule.cursor:
         basis = replace(basis, pending=spelt(Cursor(fetched.rejected, rule.cursor, fetcher.engine).oldest()))
     else:
@@ -57,12 +65,20 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
         cursor_before=spelt(fetcher.newest(old.rows)) if old else None,
         cursor_after=spelt(fetcher.newest(rows)),
         read=fetcher.rows_read,
-        rejected=fetched.rejected_rows,
+        rejected=len(unread) + fetched.rejected_rows,
         rejects=rejects,
         **vars(counts),
     )
     cursor = (rule.cursor, report.cursor_after) if rule and rule.cursor and report.cursor_after else None
     return Loaded(job, rows, replace(basis, cursor=cursor), report)
+
+
+def _is_unchanged(fetcher: Fetcher, old: Component) -> bool:
+    """Whether the published rows came from these very files, read in this very way."""
+    if fetcher.fingerprint is None or old.job.mapping.conversions != fetcher.job.mapping.conversions:
+        return False
+    is_whole = old.rows.by_name.keys() >= fetcher.job.table.by_name.keys()
+    return is_whole and (old.basis.fingerprint, old.basis.origin) == (fetcher.fingerprint, fetcher.origin)
 
 
 def _whole(rows: Rowset, old: Component | None, fetcher: Fetcher) -> tuple[Rowset, RowCounts]:

@@ -1,7 +1,9 @@
 """From what a user calls a source to where it is, with any password kept out of the records."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -13,21 +15,57 @@ from graphingest.records.settings import SourceSettings, checked_name
 from graphingest.records.sources import SourceInfo
 from graphingest.sources.carrying import to_schema
 from graphingest.sources.databases import open_database
-from graphingest.sources.databases.base import Database
+from graphingest.sources.files.formats import Formats
+from graphingest.sources.files.options import with_options
+from graphingest.sources.files.source import FileSetup, FileSource
 from graphingest.sources.location import Location
+from graphingest.sources.opened import OpenSource
 
 
 @dataclass(frozen=True)
 class NamedLocation:
-    """A source that may or may not be recorded yet."""
+    """A source that may or may not be recorded yet. `new_options` are still to be checked."""
 
     name: str
     location: Location
     default_schema: str | None = None
+    settings: SourceSettings = field(default_factory=SourceSettings)
+    summaries: Path | None = None
+    new_options: tuple[str, ...] = ()
 
-    def open(self) -> Database:
-        """Connect to the source."""
-        return open_database(self.location, self.default_schema)
+    @property
+    def is_files(self) -> bool:
+        """Whether the source is files. A file with any name is, once its format is given."""
+        return self.location.is_files or (
+            "format" in self.settings.options and "://" not in self.location.given
+        )
+
+    def with_options(self, changes: Mapping[str, object]) -> "NamedLocation":
+        """The source with further options for its files."""
+        settings = self.settings.changed(options=with_options(self.settings.options, changes))
+        changed = replace(self, settings=settings, new_options=tuple(with_options({}, changes)))
+        if changes and not changed.is_files:
+            raise UsageError(
+                f"--option is for files, and {self.location.text} is taken for a database.",
+                "If it is a data file, add --option format=csv (or excel, parquet, jsonl).",
+            )
+        return changed
+
+    def open(self, *, remember: bool = True) -> OpenSource:
+        """Connect to the source. Unless it may `remember` what it finds in files, nothing is written."""
+        settings = self.settings
+        if self.is_files:
+            setup = FileSetup(self.name, settings.options, settings.formats, self.summaries, remember)
+            opened: OpenSource = FileSource(self.location, setup, self.new_options)
+        else:
+            opened = open_database(self.location, self.default_schema)
+        opened.keys = settings.keys
+        return opened
+
+    def settings_after(self, opened: OpenSource) -> SourceSettings:
+        """The settings with what an ingest has found in the open source."""
+        formats = opened.formats if isinstance(opened, FileSource) else Formats()
+        return self.settings.changed(default_schema=opened.default_schema, formats=formats, keys=opened.keys)
 
 
 def resolve_source(
@@ -49,12 +87,17 @@ def resolve_source(
         raise SourceError(f'There is no source or file "{source}".', guess)
     location = Location.parse(source)
     name = checked_name(location.default_name() if name is None else name, "source")
-    return NamedLocation(name, location, known[name].settings.default_schema if name in known else None)
+    is_known = name in known and Location(known[name].location).place == location.place
+    settings = known[name].settings if is_known else SourceSettings()
+    return NamedLocation(name, location, settings.default_schema, settings, folder.summaries(name))
 
 
 def known_source(folder: WorkspaceFolder, source: SourceInfo) -> NamedLocation:
     """A recorded source."""
-    return NamedLocation(source.name, _stored_location(folder, source), source.settings.default_schema)
+    location, settings = _stored_location(folder, source), source.settings
+    return NamedLocation(
+        source.name, location, settings.default_schema, settings, folder.summaries(source.name)
+    )
 
 
 def _stored_location(folder: WorkspaceFolder, source: SourceInfo) -> Location:
@@ -91,15 +134,21 @@ def save_location(
     sources.save_source(connection, source.name, source.location.text, settings)
 
 
-def move_source(folder: WorkspaceFolder, name: str, location: Location, progress: Progress) -> None:
-    """Point a source at another location, which must open. Its tables keep their names and exclusions."""
+def change_source(
+    folder: WorkspaceFolder,
+    name: str,
+    location: Location | None,
+    options: Mapping[str, object],
+    progress: Progress,
+) -> None:
+    """Change a source's options or location, which must open. Its tables keep names and exclusions."""
     with folder.writing(progress):
         with folder.transaction() as connection:
             known = sources.get_source(connection, name)
-        settings, before = known.settings, known.settings.default_schema
-        moved = NamedLocation(
-            name, location, before if Location(known.location).place == location.place else None
-        )
+        before, location = known.settings.default_schema, location or _stored_location(folder, known)
+        stays = Location(known.location).place == location.place
+        moved = NamedLocation(name, location, before if stays else None, known.settings).with_options(options)
+        settings = moved.settings
         with moved.open() as database:
             after = database.default_schema
         if before and before != after:

@@ -41,6 +41,7 @@ class Draft:
 def plan_source(current: Pipeline, feed: Feed, once: Once) -> Draft:
     """Take one source into the pipeline. Nothing is recorded."""
     current = replace(current, sources=tuple(dict.fromkeys([*current.sources, feed.name])))
+    feed.database.learn(keep_types=current.settings.on_type_mismatch == "merge" and not once.regenerate_model)
     if current.edits.mapping is None:
         return _plan_generated(current, feed, once)
     if len(current.sources) > 1:

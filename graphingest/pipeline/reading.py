@@ -14,7 +14,7 @@ from graphingest.pipeline.fetching import Fetcher
 from graphingest.pipeline.loading import Loaded, load
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import JobRun, Run
-from graphingest.sources.databases.base import Database
+from graphingest.sources.opened import OpenSource
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import plain_names
 
@@ -69,7 +69,7 @@ class Reading:
                 self.notes.append(f"Job {job.name} has the rows that run {loaded.report.run} read.")
                 self.loaded[job.name] = replace(loaded, report=replace(loaded.report, run=self.run.number))
 
-    def read(self, jobs: Sequence[Job], database: Database) -> None:
+    def read(self, jobs: Sequence[Job], database: OpenSource) -> None:
         """Load the jobs. When the connection drops, all begin again, so that they see one snapshot."""
         self._control.interrupt = database.interrupt
         try:
@@ -95,7 +95,7 @@ class Reading:
                     job.name, f"{lost.cause if lost else ''} It was tried {len(RETRY_WAITS) + 1} times."
                 )
 
-    def _read_snapshot(self, jobs: Sequence[Job], database: Database) -> SourceError | None:
+    def _read_snapshot(self, jobs: Sequence[Job], database: OpenSource) -> SourceError | None:
         """Gives the error if the connection is lost."""
         for job in jobs:
             self.loaded.pop(job.name, None)
@@ -109,6 +109,7 @@ class Reading:
                         fetcher = Fetcher(job, database, reader, key, self._engine, stem, advance)
                         old = self.previous.get(job.name)
                         self.loaded[job.name] = load(fetcher, old, self.run.request.load, self.run.number)
+                        self.notes += [n for n in database.findings(job.table).notes if n not in self.notes]
                     self._control.note_read(tuple(self.loaded))
                     if job.name in self.failures and not database.is_connected():
                         return SourceError(self.failures.pop(job.name).partition("\n")[0])

@@ -23,6 +23,7 @@ def reload_source(
         with folder.transaction() as connection:
             source = sources.get_source(connection, name)
         with known_source(folder, source).open() as database, progress.task("Reading the schema"):
+            database.learn()
             reflection = reflect(database, source.settings.selection, Selection(), may_be_empty=True)
         with folder.transaction(write=True) as connection:
             return save_snapshots(connection, name, reflection, source.settings.selection, schemas)

@@ -25,6 +25,7 @@ def remove_source(folder: WorkspaceFolder, name: str, progress: Progress) -> Non
             )
         sources.delete_source(connection, name)
         folder.set_secret(name, None)
+        folder.summaries(name).unlink(missing_ok=True)
 
 
 def remove_dataset(folder: WorkspaceFolder, name: str, progress: Progress) -> None:

@@ -37,6 +37,7 @@ class IngestRequest:
     regenerate_mappings: bool
     renames: Mapping[str, str]
     proceeding: Proceeding
+    options: Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class ConvertRequest:
     base_iri: str | None
     mapping: Path | None
     direct: bool
+    options: Mapping[str, object]
 
 
 @dataclass(frozen=True)

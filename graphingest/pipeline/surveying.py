@@ -15,9 +15,10 @@ from graphingest.model.renames import (
 )
 from graphingest.sources import carrying
 from graphingest.sources.comparison import likely_column_renames, likely_table_renames
-from graphingest.sources.databases.base import Database
+from graphingest.sources.keys import recorded as keys
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.reflection import Reflection, reflect
-from graphingest.sources.schema import Table, TableId
+from graphingest.sources.schema import Table, TableId, table_label
 from graphingest.sources.selection import Selection
 
 
@@ -26,7 +27,7 @@ class Feed:
     """An open source with its selection. `new` has the patterns that were given just now."""
 
     name: str
-    database: Database
+    database: OpenSource
     selection: Selection
     new: Selection
 
@@ -48,6 +49,11 @@ def survey(
     default, selection = feed.database.default_schema, feed.selection
     renames = read_renames(recorded, feed.name, given)
     for rename in renames:
+        label = table_label(
+            next((r.new_table for r in renames if r.old == rename.old and not r.column), rename.old)
+        )
+        before, after = (label, rename.new) if rename.column else (table_label(rename.old), label)
+        feed.database.keys = keys.renamed(feed.database.keys, before, rename.column, after)
         if rename.column is None:
             selection = carrying.to_renamed_table(selection, rename.old, rename.new_table, default)
     reflected, published = selection, [binding.table for binding in earlier.values()]

@@ -12,12 +12,12 @@ from graphingest.model.bindings import Binding
 from graphingest.model.description import Job
 from graphingest.pipeline.joins import without_joins
 from graphingest.records.pipelines import Pipeline
-from graphingest.sources.databases.base import Database
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import ROW_MARKER
 from graphingest.sources.selection import Selection, with_columns
 
 
-def plan_mapped(current: Pipeline, source: str, database: Database) -> tuple[Pipeline, tuple[str, ...]]:
+def plan_mapped(current: Pipeline, source: str, database: OpenSource) -> tuple[Pipeline, tuple[str, ...]]:
     """A job for each logical table, and notes. Its rules give one graph without blank nodes."""
     namespace, edits, removed = current.namespace, current.edits, set(current.settings.removed_jobs)
     maps = read_mapping(edits.mapping or "", edits.mapping_base, namespace.base)
@@ -36,7 +36,7 @@ def plan_mapped(current: Pipeline, source: str, database: Database) -> tuple[Pip
 
 
 def with_replacements(
-    pipeline: Pipeline, bindings: Sequence[Binding], database: Database, selection: Selection
+    pipeline: Pipeline, bindings: Sequence[Binding], database: OpenSource, selection: Selection
 ) -> tuple[dict[str, Binding], dict[str, Job]]:
     """The bindings with the user's mappings for them, and the pipeline's jobs for further logical tables.
 
@@ -72,7 +72,7 @@ def with_replacements(
     }
 
 
-def _resolved(turtle: str, binding: Binding, pipeline: Pipeline, database: Database) -> list[TableMapping]:
+def _resolved(turtle: str, binding: Binding, pipeline: Pipeline, database: OpenSource) -> list[TableMapping]:
     """The mapping of the job's own table, or else of the first, and then the others."""
     mappings = resolve_mapping(read_mapping(turtle, None, pipeline.namespace.base), database)
     if not mappings:

@@ -106,6 +106,10 @@ class WorkspaceFolder:
         with self.transaction() as connection:
             return read_settings(connection)
 
+    def summaries(self, source: str) -> Path:
+        """Where a file source keeps what it has found in its files."""
+        return self.path / "summaries" / f"{source}.json"
+
     def secret(self, source: str) -> str | None:
         """A source's location as it was given, if that holds a password."""
         return self._read_secrets().get(source)

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, Posit
 from pydantic import NonNegativeFloat as Seconds
 
 from graphingest.errors import UsageError, without_passwords
+from graphingest.sources.files.formats import Formats
+from graphingest.sources.keys.recorded import Keys
 from graphingest.sources.load_rules import LoadRules
 from graphingest.sources.selection import Selection
 from graphingest.terms.iris import is_absolute_iri
@@ -52,12 +54,16 @@ class SourceSettings(Settings):
     """What is read from a source, the schema that unqualified names mean, and the dataset it last fed.
 
     `declared_place` is where a configuration file said that it was, when that was last applied.
+    `options` are the user's for files, and `formats` what the last ingest found in them.
     """
 
     selection: Selection = Selection()
     default_schema: str | None = None
     dataset: str | None = None
     declared_place: str | None = None
+    options: dict[str, str] = {}
+    formats: Formats = Formats()
+    keys: Keys = ()
 
 
 class DatasetSettings(Settings):

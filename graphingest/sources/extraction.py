@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from graphingest.errors import DataError
 from graphingest.progress import Advance
-from graphingest.sources.databases.base import Reader
+from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Extraction
 from graphingest.storage.engine import Engine
 from graphingest.storage.inspection import repeated_key
@@ -46,7 +46,8 @@ def extract(
 
 def _require_identity(rowset: Rowset, extraction: Extraction, engine: Engine) -> None:
     subject = f"The key ({', '.join(extraction.identity)}) of {extraction.table.label}"
-    hint = "Mend the rows in the source. Rows are never merged or dropped silently."
+    advice = extraction.table.key_advice or "Mend the rows in the source."
+    hint = f"{advice} Rows are never merged or dropped silently."
     if nulls := max(rowset.by_name[name].nulls for name in extraction.identity):
         raise DataError(f"{subject} is NULL in {nulls:,} of its rows.", hint)
     if (value := repeated_key(rowset, extraction.identity, engine)) is not None:

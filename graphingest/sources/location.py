@@ -11,6 +11,7 @@ from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from graphingest.errors import SourceError
+from graphingest.sources.files import paths
 
 _HIDDEN = "***"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -29,7 +30,7 @@ _DEFAULT_DRIVERS = {
 
 @dataclass(frozen=True)
 class Location:
-    """A URL, or the absolute path of a file. Only `text` may be shown or recorded."""
+    """A URL, or an absolute path. Only `text` may be shown or recorded."""
 
     given: str = field(repr=False)
 
@@ -43,7 +44,18 @@ class Location:
             return cls(text)
         if re.search(r"(?i)\b(?:password|pwd)\s*=|:[^/@]+@", text) and not Path(text).exists():
             raise _malformed()
-        return cls(str((beside / Path(text).expanduser()).resolve()))
+        path = beside / Path(text).expanduser()
+        # A link such as current.csv is kept, since it may point to another file next month.
+        return cls(str(path.parent.resolve() / path.name if paths.file_format(path) else path.resolve()))
+
+    @property
+    def is_files(self) -> bool:
+        """Whether this is a data file, a folder or a glob, and not a database."""
+        return "://" not in self._expanded() and paths.names_files(self.path())
+
+    def path(self) -> Path:
+        """The path of a location that is no URL."""
+        return Path(self._expanded()).absolute()
 
     @property
     def text(self) -> str:
@@ -103,7 +115,9 @@ class Location:
         """The name of the file or database, made legal as a source's name."""
         url = self.url()
         name = url.database or url.host or url.get_backend_name()
-        if url.get_backend_name() == "sqlite" or "/" in name:
+        if self.is_files:
+            name = paths.stem(self.path())
+        elif url.get_backend_name() == "sqlite" or "/" in name:
             name = Path(name).stem
         return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "source"
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphingest.sources.databases.base import Database
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Column, Table
 from graphingest.sources.selection import with_columns
 from graphingest.terms.datatypes import Kind
@@ -15,7 +15,7 @@ from graphingest.terms.lexical import canonical
 _COULD_BE_TYPED = r"^(?:[-+0-9A-FTZ:.]*|true|false|-?INF|NaN)$"
 
 
-def reads_as(database: Database, table: Table, column: Column, kind: Kind) -> bool:
+def reads_as(database: OpenSource, table: Table, column: Column, kind: Kind) -> bool:
     """Whether some value of the column is spelt just as a value of another kind is."""
     if column.type.kind is not Kind.STRING:
         return {column.type.kind, kind} == {Kind.INTEGER, Kind.DECIMAL}

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from graphingest.errors import NotFoundError, SourceError, UsageError
-from graphingest.sources.databases.base import Database
+from graphingest.sources.keys.recorded import apply_keys
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Schema, Table, TableId
 from graphingest.sources.selection import Selection, matches
 
@@ -27,7 +28,7 @@ class Reflection:
 
 
 def reflect(
-    database: Database,
+    database: OpenSource,
     selection: Selection,
     new: Selection,
     published: Sequence[Table] = (),
@@ -70,6 +71,7 @@ def reflect(
         ]
         described += database.describe(schema, sorted(names))
     tables = database.settle([*described, *defined], selection, notes)
+    tables = apply_keys(tables, database.keys, notes)
     _require(new.columns, _column_paths(tables, default), "column")
     _require(new.exclude_columns, _column_paths([*tables, *published], default), "column")
     narrowed = [selection.narrow(table, default, notes) for table in tables]
@@ -97,7 +99,7 @@ def reflect(
 
 
 def _query_tables(
-    database: Database, selection: Selection, new: Selection, taken: Collection[str], notes: list[str]
+    database: OpenSource, selection: Selection, new: Selection, taken: Collection[str], notes: list[str]
 ) -> list[Table]:
     """The tables that queries define. An earlier query that no longer runs is like a table that has gone."""
     tables = []

@@ -1,6 +1,6 @@
 """What a source holds: tables, columns, types and keys."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -70,6 +70,8 @@ class Table:
     inherits: tuple[TableId, ...] = ()
     row_filter: str | None = None
     query: str | None = None
+    # What to tell the user if the key turns out not to be one.
+    key_advice: str = field(default="", compare=False)
 
     @property
     def id(self) -> TableId:

@@ -99,3 +99,20 @@ def open_engine(data: DataStore, scratch: Path | None = None) -> Iterator[Engine
         }
         with duckdb.connect(config=config) as connection:
             yield Engine(connection, data)
+
+
+def closed_connection() -> duckdb.DuckDBPyConnection:
+    """A connection that sees only what is registered with it: no file, extension or host."""
+    connection = duckdb.connect(
+        config={
+            "threads": THREADS,
+            "temp_directory": "",
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+    )
+    connection.execute(
+        "SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
+    )
+    return connection

@@ -9,7 +9,7 @@ from functools import cache
 from graphingest.errors import SourceError, suggest
 from graphingest.mapping.r2rml.document import TriplesMap
 from graphingest.mapping.r2rml.identifiers import close_match, find_name, split_qualified
-from graphingest.sources.databases.base import Database
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Table
 
 _UNKNOWN_NAME = re.compile(
@@ -21,7 +21,7 @@ class LogicalTables:
     """Each table or query once, by name. `earlier_names` keeps the names that queries already have."""
 
     def __init__(
-        self, maps: Sequence[TriplesMap], database: Database, earlier_names: Mapping[str, str]
+        self, maps: Sequence[TriplesMap], database: OpenSource, earlier_names: Mapping[str, str]
     ) -> None:
         self._database = database
         self._earlier_names = earlier_names
@@ -78,7 +78,9 @@ class LogicalTables:
     def _find_table(self, owner: TriplesMap, written: str) -> tuple[str, str]:
         *qualifiers, last = split_qualified(written)
         if len(qualifiers) > 1:
-            self._find(owner, ".".join(qualifiers[:-1]), [self._database.url.database or ""], "catalog")
+            self._find(
+                owner, ".".join(qualifiers[:-1]), [self._database.location.url().database or ""], "catalog"
+            )
         path = (
             [self._find(owner, qualifiers[-1], self._schemas, "schema")]
             if qualifiers
@@ -91,7 +93,7 @@ class LogicalTables:
     def _hint(self, reason: str, query: str) -> str:
         """A close match for a name that the database does not know, from the tables that the query names."""
         if unknown := _UNKNOWN_NAME.search(reason):
-            self._database.connection.rollback()
+            self._database.recover()
             schema, words = self._database.default_schema, set(re.findall(r"\w+", query.casefold()))
             tables = self._listing(schema)
             named = self._database.describe(schema, [name for name in tables if name.casefold() in words])

@@ -10,14 +10,14 @@ from graphingest.mapping.r2rml.identifiers import close_match, find_name
 from graphingest.mapping.r2rml.logical_tables import LogicalTables
 from graphingest.mapping.rules import Join, Rule, TermMap
 from graphingest.mapping.tables import TableMapping
-from graphingest.sources.databases.base import Database
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import ROW_MARKER, Extraction
 from graphingest.sources.selection import with_columns
 from graphingest.terms.datatypes import Kind
 
 
 def resolve_mapping(
-    maps: Sequence[TriplesMap], database: Database, earlier_names: Mapping[str, str] | None = None
+    maps: Sequence[TriplesMap], database: OpenSource, earlier_names: Mapping[str, str] | None = None
 ) -> list[TableMapping]:
     """One table mapping for each logical table, named after the table or a query's first triples map."""
     return _Resolver(maps, database, LogicalTables(maps, database, earlier_names or {})).mappings()
@@ -26,7 +26,7 @@ def resolve_mapping(
 class _Resolver:
     """Triples maps are known by their position in the document."""
 
-    def __init__(self, maps: Sequence[TriplesMap], database: Database, tables: LogicalTables) -> None:
+    def __init__(self, maps: Sequence[TriplesMap], database: OpenSource, tables: LogicalTables) -> None:
         self._maps = maps
         self._database = database
         self._tables = tables

@@ -1,11 +1,11 @@
 """The generic database: reflection and streaming reads through any SQLAlchemy dialect."""
 
 import re
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -18,15 +18,14 @@ from graphingest.sources.databases.python_values import (
     type_of_values,
 )
 from graphingest.sources.location import Location
+from graphingest.sources.opened import OpenSource, Reader, subquery
 from graphingest.sources.schema import ROW_MARKER, Column, Table
-from graphingest.sources.selection import Selection
 from graphingest.storage.cursors import Position
 from graphingest.storage.fitting import Values
 from graphingest.storage.writing import Batch
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.quoting import sql_identifier
 
-Reader = Callable[[Table], Generator[Batch, None, None]]
 CONNECT_TIMEOUT_SECONDS = 15
 _SAMPLE_ROWS = 1000
 _CONNECT_HINTS = [
@@ -38,7 +37,7 @@ _CONNECT_HINTS = [
 ]
 
 
-class Database:
+class Database(OpenSource):
     """A read-only connection to a source. Subclasses replace what their database does differently."""
 
     extra: str | None = None
@@ -46,8 +45,6 @@ class Database:
     system_schemas: frozenset[str] = frozenset(
         {"information_schema", "INFORMATION_SCHEMA", "pg_catalog", "sys"}
     )
-    schemas_belong_together = True
-    ignores_case = False
     referring = ""
     _interruption = ""
     _binary = "X'{}'"
@@ -66,9 +63,6 @@ class Database:
             self._prepare_session()
         except (sa.exc.SQLAlchemyError, OSError, TypeError, ValueError) as error:
             raise self._connect_error(self._message(error)) from None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         with suppress(sa.exc.SQLAlchemyError):  # The server may be gone, and nothing was written.
@@ -171,20 +165,11 @@ class Database:
         """The schema of unqualified names, or "" if there is none."""
         return self._inspector.default_schema_name or ""
 
-    @property
-    def search_path(self) -> list[str]:
-        """The schemas in which the database looks for an unqualified name."""
-        return [self.default_schema]
-
     def schema_names(self) -> list[str]:
         """The schemas that can be selected."""
         with self.faults("list the schemas"):
             names = set(self._inspector.get_schema_names()) - self.system_schemas
             return sorted(names | ({self.default_schema} - {""}) or {""})
-
-    def relative(self, schema: str | None) -> str | None:
-        """A schema's name as tables record it: None for the default one, so that a source can move."""
-        return None if schema == self.default_schema else schema
 
     def list_tables(self, schema: str) -> dict[str, bool]:
         """Each table's name, and whether it is taken only on request, as views are."""
@@ -201,10 +186,6 @@ class Database:
     def _definitions(self, schema: str, names: Sequence[str]) -> Mapping[str, Definition]:
         return inspect_definitions(self._inspector, self.relative(schema), names)
 
-    def settle(self, tables: list[Table], selection: Selection, notes: list[str]) -> list[Table]:
-        """The selected tables, corrected for what only their rows or each other can tell."""
-        return tables
-
     def describe_query(self, name: str, query: str) -> Table:
         """The result of a SELECT statement as a table. Its columns may repeat a name."""
         with self.faults("run the query"):
@@ -212,6 +193,9 @@ class Database:
                 return Table(None, name, tuple(self._query_columns(subquery(query))), query=query)
             finally:
                 self.connection.rollback()  # A query that fails spoils the transaction.
+
+    def recover(self) -> None:
+        self.connection.rollback()
 
     def _query_columns(self, relation: str) -> list[Column]:
         with self._stream(f"SELECT * FROM {relation} t") as result:
@@ -259,10 +243,6 @@ class Database:
         marks = dialect.identifier_preparer.initial_quote, dialect.identifier_preparer.final_quote
         spell = dialect.denormalize_name if dialect.requires_name_normalize else str
         return ".".join(sql_identifier(spell(name), *marks) for name in names if name is not None)
-
-    def relation_sql(self, table: Table) -> str:
-        """The table's name, or its query in parentheses."""
-        return subquery(table.query) if table.query else self.quote(*table.id)
 
     def from_sql(self, table: Table) -> str:
         """What follows FROM to read the table's rows under the alias `t`."""
@@ -314,8 +294,3 @@ class Database:
         )
         parent = f"SELECT p.{self.quote(key.parent_columns[position])} FROM {self.quote(*key.parent)} p"
         return f"COALESCE(({parent} WHERE {condition}), t.{self.quote(key.columns[position])})"
-
-
-def subquery(query: str) -> str:
-    """A user's SELECT statement in parentheses. The line break ends a comment on its last line."""
-    return f"({query}\n)"

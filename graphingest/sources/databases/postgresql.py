@@ -11,9 +11,10 @@ import adbc_driver_manager
 import pyarrow as pa
 
 from graphingest.sources.databases.adbc import ArrowConnection
-from graphingest.sources.databases.base import CONNECT_TIMEOUT_SECONDS, Database, Reader
+from graphingest.sources.databases.base import CONNECT_TIMEOUT_SECONDS, Database
 from graphingest.sources.databases.catalog import Definition, tidy_foreign_keys
 from graphingest.sources.databases.postgresql_catalog import TABLES, TYPE_NAMES, column_of, read_definitions
+from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Column, Table, TableId
 from graphingest.sources.selection import Selection
 from graphingest.terms.datatypes import Kind

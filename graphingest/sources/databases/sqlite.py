@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from graphingest.errors import SourceError, suggest
-from graphingest.sources.databases.base import Database, Reader
+from graphingest.sources.databases.base import Database
 from graphingest.sources.databases.catalog import Definition
 from graphingest.sources.databases.sqlite_reading import BUSY_SECONDS, SqliteSnapshot
 from graphingest.sources.databases.sqlite_types import declared_type, stored_type
+from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Column, ForeignKey, Table
 from graphingest.sources.selection import Selection
 from graphingest.storage.cursors import Position

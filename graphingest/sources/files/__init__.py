@@ -1,0 +1,1 @@
+"""Files as sources: their layout, the types of their columns, and their rows."""

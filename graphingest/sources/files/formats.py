@@ -1,0 +1,86 @@
+"""What an ingest records about files, so that later files are read in the same way."""
+
+from dataclasses import dataclass, field
+
+from pydantic import ConfigDict, with_config
+
+from graphingest.terms.datatypes import Kind, ValueType
+
+CONVENTIONS = {"dmy": "day first", "mdy": "month first", "point": "decimal point", "comma": "decimal comma"}
+_strict = with_config(ConfigDict(extra="forbid"))
+
+
+@_strict
+@dataclass(frozen=True)
+class ColumnFormat:
+    """How a column is written. It has no `type` while it is empty, or while the option `undecided` is needed.
+
+    `convention` is its date order or decimal mark. An `optional` column is not in all of its table's files.
+    """
+
+    type: Kind | None = None
+    convention: str | None = None
+    undecided: str | None = None
+    precision: int | None = None
+    scale: int | None = None
+    zoned: bool = False
+    optional: bool = False
+
+    @property
+    def value_type(self) -> ValueType:
+        """The type in which the values are read."""
+        return ValueType(self.type or Kind.STRING, self.precision, self.scale, self.zoned)
+
+    @property
+    def declared(self) -> str:
+        """The format in words, in the place of a database's declared type."""
+        if self.type and self.convention:
+            return f"{self.type} ({CONVENTIONS.get(self.convention, self.convention)})"
+        return self.type.value if self.type else ""
+
+
+@_strict
+@dataclass(frozen=True)
+class Formats:
+    """`names` has the table's name for each file or sheet, and `tables` the formats of its columns.
+
+    A source that `writes_null` has an unquoted NULL for a missing value in any column.
+    """
+
+    names: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, dict[str, ColumnFormat]] = field(default_factory=dict)
+    writes_null: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What was found about one file. Lines count from 1, and a `header_line` of 0 means there is none."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    quoting: str | None = None
+    header_line: int | None = None
+    header_rows: int | None = None
+    footer_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    """One file or sheet of a table. Its `fingerprint` changes when reading it could give other rows."""
+
+    name: str
+    format: str
+    fingerprint: str
+    rows: int
+    rejected: int
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class FileTableInfo:
+    """How a table's files are read. `error` says why they cannot be."""
+
+    table: str
+    files: tuple[FileInfo, ...]
+    columns: dict[str, ColumnFormat]
+    error: str | None = None

@@ -1,0 +1,204 @@
+"""Decides a column's format from the counts of its spellings, and whether a later file still fits it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from graphingest.sources.files.formats import ColumnFormat
+from graphingest.sources.files.options import Options
+from graphingest.sources.files.spellings import DATES, Hint
+from graphingest.sources.files.spellings import Spelling as S
+from graphingest.terms.datatypes import Kind, widest
+
+Counts = Counter[str]
+TOLERATED_SHARE = 0.05
+_FEWEST_BESIDE_A_TYPO = 4
+_NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE)
+_INTEGERS = (S.BIT, S.INTEGER, S.GROUPED)
+_EXPONENTS = (S.EXPONENT, S.EXPONENT_COMMA)
+# The spellings that prove a convention, and those that need one to be read.
+_PROOF: dict[str, tuple[str, ...]] = {
+    "point": (S.POINT, S.WHOLE_POINT, S.GROUPED_BY_COMMAS, S.EXPONENT, Hint.TRUE_FRACTION),
+    "comma": (S.COMMA, S.GROUPED_BY_POINTS, S.EXPONENT_COMMA),
+    "dmy": (S.DAY_FIRST,),
+    "mdy": (S.MONTH_FIRST,),
+}
+_OPEN = {"decimal-mark": (S.EITHER_POINT, S.EITHER_COMMA), "date-order": (S.EITHER_ORDER,)}
+CHOICES = {"decimal-mark": ("point", "comma"), "date-order": ("dmy", "mdy")}
+OPPOSITE = {one: other for pair in CHOICES.values() for one, other in (pair, pair[::-1])}
+_WHOLE = {"point": (S.EITHER_COMMA, S.GROUPED_BY_COMMAS), "comma": (S.EITHER_POINT, S.GROUPED_BY_POINTS)}
+_FRACTIONS = {
+    "point": (S.EITHER_POINT, S.POINT, S.EXPONENT),
+    "comma": (S.EITHER_COMMA, S.COMMA, S.EXPONENT_COMMA),
+}
+
+
+def _sum(counts: Counts, names: Iterable[str]) -> int:
+    return sum(counts[name] for name in names)
+
+
+def count_values(counts: Counts) -> int:
+    """The number of cells that are neither empty nor a mark for a missing value."""
+    return _sum(counts, S)
+
+
+def accepted(format: ColumnFormat) -> tuple[S, ...]:
+    """The spellings that are values of a format."""
+    convention = format.convention or ""
+    if format.type in _NUMBERS:
+        whole = (*_INTEGERS, *_WHOLE.get(convention, ()), *([S.WHOLE_POINT] if convention != "comma" else []))
+        if format.type is Kind.INTEGER:
+            return whole
+        return (
+            *whole,
+            *_FRACTIONS.get(convention, ()),
+            *([S.NOT_FINITE] if format.type is Kind.DOUBLE else []),
+        )
+    if format.type in (Kind.DATE, Kind.DATETIME):
+        ordered = {"dmy": (S.EITHER_ORDER, S.DAY_FIRST), "mdy": (S.EITHER_ORDER, S.MONTH_FIRST)}
+        return S.YEAR_FIRST, S.NAMED_MONTH, *ordered.get(convention, ())
+    if format.type is Kind.BOOLEAN:
+        return S.BIT, S.TRUTH, S.TRUE_LETTER, S.FALSE_LETTER
+    return (S.TIME,) if format.type is Kind.TIME else tuple(S)
+
+
+def count_misfits(counts: Counts, format: ColumnFormat) -> int:
+    """How many values are not of the format."""
+    timed = counts[Hint.TIMED] if format.type is Kind.DATE else 0
+    return min(count_values(counts), count_values(counts) - _sum(counts, accepted(format)) + timed)
+
+
+def is_tolerated(misfits: int, values: int) -> bool:
+    """Whether so few values are amiss that they are typos. In a short column, one is more than 5%."""
+    return misfits <= values * TOLERATED_SHARE or (misfits == 1 and values > _FEWEST_BESIDE_A_TYPO)
+
+
+def contradicts(counts: Counts, convention: str | None) -> bool:
+    """Whether a file's values show the opposite convention, so that those which fit both would be misread."""
+    if convention not in OPPOSITE:
+        return False
+    against = _sum(counts, _PROOF[OPPOSITE[convention]])
+    return not is_tolerated(against, against + _sum(counts, _PROOF[convention]))
+
+
+def option_of(convention: str | None) -> str:
+    """The option that chooses a convention."""
+    return "date-order" if convention in CHOICES["date-order"] else "decimal-mark"
+
+
+def is_open(counts: Counts, convention: str | None) -> bool:
+    """Whether some values need a convention, and none shows which."""
+    option = option_of(convention)
+    return bool(_sum(counts, _OPEN[option])) and not any(
+        _sum(counts, _PROOF[each]) for each in CHOICES[option]
+    )
+
+
+def _proven(counts: Counts, option: str) -> list[str]:
+    return [each for each in CHOICES[option] if _sum(counts, _PROOF[each]) and not contradicts(counts, each)]
+
+
+def _option_for(counts: Counts) -> str | None:
+    """The option that reading the column turns on, if its values are dates or numbers."""
+    values = count_values(counts)
+    numbers = _sum(
+        counts, {*_INTEGERS, S.WHOLE_POINT, S.NOT_FINITE}.union(*_WHOLE.values(), *_FRACTIONS.values())
+    )
+    if values and is_tolerated(values - _sum(counts, DATES), values):
+        return "date-order"
+    return "decimal-mark" if numbers and is_tolerated(values - numbers, values) else None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A table's counts by column, one set for each file. `recorded` has the formats of the last ingest."""
+
+    counts: Mapping[str, Sequence[Counts]]
+    options: Options
+    recorded: Mapping[str, ColumnFormat]
+    keep_types: bool
+
+    def formats(self) -> dict[str, ColumnFormat]:
+        """The format of each column."""
+        pooled = {name: sum(own, Counts()) for name, own in self.counts.items()}
+        typed = {name: option for name, counts in pooled.items() if (option := _option_for(counts))}
+        shown = {each for name, option in typed.items() for each in _proven(pooled[name], option)}
+        before = {format.convention for format in self.recorded.values()}
+        usual = {}
+        for option, choices in CHOICES.items():
+            found = [each for each in choices if each in shown] or [
+                each for each in choices if each in before
+            ]
+            usual[option] = found[0] if len(found) == 1 else None
+        return {name: self._format(name, pooled[name], typed.get(name), usual, shown) for name in pooled}
+
+    def _format(
+        self, name: str, counts: Counts, option: str | None, usual: Mapping[str, str | None], shown: set[str]
+    ) -> ColumnFormat:
+        old, given = self.recorded.get(name, ColumnFormat()), self.options.get("type", name)
+        if given:
+            option = "decimal-mark" if Kind(given) in _NUMBERS else "date-order" if "date" in given else None
+        elif not count_values(counts) and old.type:
+            return replace(old, optional=False)
+        convention = option and self._convention(name, counts, option, usual[option], shown)
+        found = _typed(counts, option, convention)
+        if given:
+            return _sized(ColumnFormat(Kind(given), convention), counts)
+        if self.keep_types and old.type:
+            kind = widest(old.type, found.type or Kind.STRING)
+            kind = Kind.DOUBLE if {old.type, found.type} == {Kind.DOUBLE, Kind.DECIMAL} else kind
+            if old.type is Kind.BOOLEAN and is_tolerated(count_misfits(counts, old), count_values(counts)):
+                kind = Kind.BOOLEAN
+            found = ColumnFormat(kind, None if kind is Kind.STRING else convention)
+        return _sized(found, counts)
+
+    def _convention(
+        self, name: str, counts: Counts, option: str, usual: str | None, shown: set[str]
+    ) -> str | None:
+        """What the user says, or else the column's own values, the last ingest, or the other columns."""
+        if given := self.options.get(option, name):
+            return given
+        old = self.recorded.get(name, ColumnFormat()).convention
+        old = old if old in CHOICES[option] and (old in shown or OPPOSITE[old] not in shown) else None
+        if option == "date-order" and counts[Hint.SHORT_YEAR] and not old:
+            return None  # 10/11/12 may also begin with its year.
+        is_needed = _sum(counts, _OPEN[option])
+        found = next(iter(_proven(counts, option)), None) or old or (usual if is_needed else None)
+        return None if any(contradicts(each, found) for each in self.counts[name]) else found
+
+
+def _typed(counts: Counts, option: str | None, convention: str | None) -> ColumnFormat:
+    """The narrowest format that leaves no value out, or else only a few."""
+    values = count_values(counts)
+    if not values:
+        return ColumnFormat()
+    is_quoted = counts[Hint.TRUE_TEXT] > counts[Hint.TRUE_NUMBER] + counts[Hint.MISSING]
+    if option == "date-order":
+        kind = Kind.DATETIME if counts[Hint.TIMED] else Kind.DATE
+    elif option and not is_quoted and not counts[S.CODE]:
+        fractions = _sum(counts, (S.WHOLE_POINT, *_FRACTIONS.get(convention or "", ())))
+        is_scientific = not is_tolerated(_sum(counts, (*_EXPONENTS, S.NOT_FINITE)), values)
+        kind = Kind.DOUBLE if is_scientific else Kind.DECIMAL if fractions else Kind.INTEGER
+        if (
+            counts[S.NOT_FINITE]
+            and count_misfits(counts, ColumnFormat(kind, convention)) > counts[S.NOT_FINITE]
+        ):
+            kind = Kind.DOUBLE
+    elif not is_quoted and (counts[S.TRUTH] or (counts[S.TRUE_LETTER] and counts[S.FALSE_LETTER])):
+        kind, option, convention = Kind.BOOLEAN, None, None
+    else:
+        kind, option, convention = Kind.TIME, None, None
+    format = ColumnFormat(kind, convention)
+    if is_tolerated(count_misfits(counts, format), values):
+        return format
+    return ColumnFormat(undecided=option) if option and not convention else ColumnFormat(Kind.STRING)
+
+
+def _sized(format: ColumnFormat, counts: Counts) -> ColumnFormat:
+    """With the storage that is quickest for these values. A value beyond it is still kept exactly."""
+    if format.type is Kind.DECIMAL:
+        precision, scale = (
+            (38, 20) if counts[Hint.LONG_FRACTION] else (38, 10) if counts[Hint.WIDE] else (17, 6)
+        )
+        return replace(format, precision=precision, scale=scale)
+    return replace(format, zoned=format.type is Kind.DATETIME and counts[Hint.ZONED] > 0)

@@ -1,0 +1,119 @@
+"""The tables of a file source: which files and sheets each has, under a name that stays."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphingest.errors import SourceError
+from graphingest.sources.files import paths
+from graphingest.sources.files.options import Options
+from graphingest.sources.files.streams import DataFile
+
+_ONLY_TABLE = "*"
+# Gives the names of a workbook's sheets, each with whether it is hidden.
+Sheets = Callable[[DataFile], Mapping[str, bool]]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A table's files. `origin` is where it is within the source, and `name` what it would be called now."""
+
+    origin: str
+    name: str
+    files: tuple[DataFile, ...]
+    hidden: bool = False
+
+
+def list_tables(
+    location: Path, options: Options, recorded: Mapping[str, str], sheets_of: Sheets
+) -> dict[str, Listed]:
+    """The tables by name. `recorded` has the name that each origin was given before."""
+    forced, base = options.get("format"), paths.base_folder(location)
+    files = []
+    for path in paths.find_files(location, options.get("files") or "all", any_extension=bool(forced)):
+        if not (format := forced or paths.file_format(path)):
+            raise SourceError(
+                f"The format of {path} cannot be told from its name.",
+                "Narrow the pattern, or add --option format=csv (or excel, parquet, jsonl).",
+            )
+        files.append(DataFile(path, str(path.relative_to(base)), format))
+    if location.is_dir():
+        return _named(_of_folder(files, recorded, sheets_of), recorded)
+    if len({file.format == "parquet" for file in files}) > 1:
+        raise SourceError(f"{location} matches Parquet files and others.", "Narrow the pattern to one kind.")
+    return _named(_of_one_set(files, location, sheets_of), recorded)
+
+
+def _sheets(file: DataFile, sheets_of: Sheets) -> list[tuple[DataFile, bool]]:
+    if file.format != "excel":
+        return [(file, False)]
+    return [(file.on_sheet(sheet), hidden) for sheet, hidden in sheets_of(file).items()]
+
+
+def _of_folder(files: list[DataFile], recorded: Collection[str], sheets_of: Sheets) -> list[Listed]:
+    stems, tables = Counter(paths.stem(file.path).casefold() for file in files), []
+    for file in files:
+        stem = paths.stem(file.path)
+        stem = stem if stems[stem.casefold()] == 1 else file.name.replace(".", "_")
+        try:
+            sheets = _sheets(file, sheets_of)
+        except SourceError:  # It is raised again when the table is read, and must not stop the others.
+            known = [origin.partition("/")[2] for origin in recorded if origin.startswith(f"{stem}/")]
+            sheets = [(file.on_sheet(sheet), False) for sheet in known or [""]]
+        for each, hidden in sheets:
+            origin = f"{stem}/{each.sheet}" if each.sheet else stem
+            tables.append(
+                Listed(origin, stem if len(sheets) == 1 else f"{stem}_{each.sheet}", (each,), hidden)
+            )
+    return tables
+
+
+def _of_one_set(files: list[DataFile], location: Path, sheets_of: Sheets) -> list[Listed]:
+    sheets = [_sheets(file, sheets_of) for file in files]
+    if all(len(own) == 1 for own in sheets):
+        members = tuple(own[0][0] for own in sheets)
+        name = members[0].sheet if location.is_file() and members[0].sheet else paths.stem(location)
+        return [Listed(_ONLY_TABLE, name, members)]
+    groups = defaultdict(list)
+    for file, hidden in (each for own in sheets for each in own):
+        groups[(file.sheet or "").casefold()].append((file, hidden))
+    tables = []
+    for group in groups.values():
+        name = group[0][0].sheet or paths.stem(location)
+        tables.append(Listed(name, name, tuple(file for file, _ in group), any(each for _, each in group)))
+    return tables
+
+
+def _undated(origin: str) -> str:
+    return re.sub(r"[\W_]*\d+[\W_]*", "", origin.casefold())
+
+
+def _named(tables: list[Listed], recorded: Mapping[str, str]) -> dict[str, Listed]:
+    """Next month's `orders_02` is this month's `orders_01`, if that is gone and no other could be meant."""
+    named: dict[str, Listed] = {}
+    waiting = list(tables)
+    tiers: list[tuple[Callable[[Listed], str], Callable[[str, str], str]]] = [
+        (lambda table: table.origin, lambda origin, _: origin),
+        (lambda table: table.origin.casefold(), lambda origin, _: origin.casefold()),
+        (lambda table: table.name.casefold(), lambda _, name: name.casefold()),
+        (lambda table: _undated(table.origin), lambda origin, _: _undated(origin)),
+    ]
+    for of_table, of_record in tiers:
+        free = defaultdict(set)
+        for origin, name in recorded.items():
+            if name not in named:
+                free[of_record(origin, name)].add(name)
+        claims = Counter(map(of_table, waiting))
+        for table in list(waiting):
+            if claims[of_table(table)] == len(free[of_table(table)]) == 1:
+                named[free[of_table(table)].pop()] = table
+                waiting.remove(table)
+    for table in waiting:
+        name, number = table.name, 1
+        while name in named or name in recorded.values():
+            number += 1
+            name = f"{table.name}_{number}"
+        named[name] = table
+    return named

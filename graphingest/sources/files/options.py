@@ -1,0 +1,126 @@
+"""The options that override what is inferred from files, for a source, a table or a column."""
+
+import codecs
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from graphingest.errors import UsageError, suggest
+from graphingest.terms.datatypes import Kind
+
+_AUTOMATIC = "auto"
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+_TYPES = {kind.lower(): kind.value for kind in Kind if kind is not Kind.BINARY} | {"text": "string"}
+
+
+def _one_of(*choices: str, **synonyms: str) -> tuple[Callable[[str], str | None], str]:
+    known = dict(zip(choices, choices, strict=True)) | synonyms
+    return lambda value: known.get(value.lower()), f"one of {', '.join(choices)}"
+
+
+def _count(value: str) -> str | None:
+    return str(int(value)) if value.isascii() and value.isdigit() and len(value) < 10 else None
+
+
+def _encoding(value: str) -> str | None:
+    try:
+        "".encode(value)
+    except (LookupError, ValueError):
+        return None
+    return codecs.lookup(value).name
+
+
+def _separator(value: str) -> str | None:
+    value = _SEPARATORS.get(value.lower(), value)
+    return value if len(value) == 1 and value.isascii() and value not in '"\r\n\0' else None
+
+
+# Each option's reader, which gives None for a bad value, and what it expects.
+_OPTIONS: dict[str, tuple[Callable[[str], str | None], str]] = {
+    "format": _one_of("csv", "excel", "parquet", "jsonl", tsv="csv", xlsx="excel"),
+    "files": _one_of("all", "latest", "latest-name", "latest-modified"),
+    "encoding": (_encoding, "the name of an encoding, such as utf-8 or cp1251"),
+    "separator": (_separator, "one character, or comma, semicolon, tab, pipe or space"),
+    "quoting": _one_of("double", "backslash", "single", "none"),
+    "header-line": (_count, "a line number, or 0 for no header"),
+    "header-rows": (lambda value: _count(value) if value.strip("0") else None, "a number from 1"),
+    "footer-rows": (_count, "a number"),
+    "max-rejected": (_count, "a number"),
+    "max-unpacked-mb": (_count, "a number"),
+    "missing": (lambda value: value, "texts with commas between them, or none"),
+    "date-order": _one_of("dmy", "mdy"),
+    "decimal-mark": _one_of("point", "comma", **{".": "point", ",": "comma"}),
+    "type": (lambda value: _TYPES.get(value.lower()), f"one of {', '.join(dict.fromkeys(_TYPES.values()))}"),
+}
+_OF_SOURCE = ("format", "files")
+_OF_COLUMN = ("missing", "date-order", "decimal-mark", "type")
+
+
+def with_options(options: Mapping[str, str], changes: Mapping[str, object]) -> dict[str, str]:
+    """The options with these `[TABLE.[COLUMN.]]NAME` set. The value `auto` takes one away."""
+    changed = dict(options)
+    for path, given in changes.items():
+        scope, dot, name = path.rpartition(".")
+        name = name.replace("_", "-").lower()
+        if name not in _OPTIONS:
+            raise UsageError(f'There is no file option "{name}".', suggest(name, _OPTIONS))
+        if scope and name in _OF_SOURCE:
+            raise UsageError(f"The option {name} is for the whole source.", f"Write it as {name}={given}.")
+        path = scope + dot + name
+        changed = {each: value for each, value in changed.items() if each.casefold() != path.casefold()}
+        if str(given) != _AUTOMATIC:
+            read, expected = _OPTIONS[name]
+            if (value := read(str(given))) is None:
+                raise UsageError(f'"{given}" cannot be the option {name}.', f"Give {expected}.")
+            changed[path] = value
+    return dict(sorted(changed.items()))
+
+
+def require_scopes(
+    paths: Collection[str], tables: Collection[str], columns: Callable[[str], Collection[str]]
+) -> None:
+    """An option for a table or column that is not there is a typo. `columns` gives a table's."""
+    for path in paths:
+        scope, _, name = path.rpartition(".")
+        known = list(tables)
+        for table in tables:
+            if name in _OF_COLUMN and scope.casefold().startswith(f"{table}.".casefold()):
+                known += [f"{table}.{column}" for column in columns(table)]
+        if scope and scope.casefold() not in map(str.casefold, known):
+            noun = "table or column" if name in _OF_COLUMN else "table"
+            raise UsageError(
+                f'The source has no {noun} "{scope}" for the option {name}.', suggest(scope, known)
+            )
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options as one table sees them. The narrowest scope wins, and letter case does not count."""
+
+    values: Mapping[str, str] = field(default_factory=dict)
+    table: str = ""
+
+    def get(self, name: str, column: str | None = None) -> str | None:
+        """An option's value, or None if it is left to inference."""
+        folded = {path.casefold(): value for path, value in self.values.items()}
+        scopes = [*([] if column is None else [f"{self.table}.{column}."]), f"{self.table}.", ""]
+        return next((folded[path] for s in scopes if (path := (s + name).casefold()) in folded), None)
+
+    def number(self, name: str) -> int | None:
+        """An option that is a number."""
+        return None if (value := self.get(name)) is None else int(value)
+
+    def missing(self, column: str) -> list[str] | None:
+        """The texts that the user says mean no value. An empty list says that not even NULL does."""
+        if (given := self.get("missing", column)) is None:
+            return None
+        return [] if given == "none" else [text.strip() for text in given.split(",") if text.strip()]
+
+    def advice(self, name: str, value: str, column: str | None = None) -> str:
+        """The argument that sets an option for this table."""
+        return f"--option '{'.'.join(filter(None, (self.table, column, name)))}={value}'"
+
+    @property
+    def of_parsing(self) -> list[object]:
+        """The values that decide what parsing a file gives."""
+        own = [self.get(name) for name in _OPTIONS if name not in (*_OF_COLUMN, "files")]
+        return [*own, {path: value for path, value in self.values.items() if path.endswith("missing")}]

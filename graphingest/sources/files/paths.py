@@ -1,0 +1,109 @@
+"""Which files a location means, and what they are called."""
+
+import re
+from pathlib import Path
+
+from graphingest.errors import SourceError
+
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+}
+# In a folder, these are more often notes and settings than tables.
+_ONLY_BY_NAME = (".txt", ".json")
+_WILDCARD = re.compile(r"[*?]+|\[[^\]]+\]")
+_YEAR_FIRST = re.compile(r"\D*(?:19|20)\d\d[-_.]?(?:[QqWw]?\d|\.\D*$)")
+
+
+def _unzipped(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def extension(path: Path) -> str:
+    """The extension in small letters, without any `.gz`."""
+    return _unzipped(path).suffix.lower()
+
+
+def file_format(path: Path) -> str | None:
+    """The format that a file's name promises."""
+    return _FORMATS.get(extension(path))
+
+
+def is_glob(path: Path) -> bool:
+    """Whether the path is a pattern. A file that has such a name is just that file."""
+    return bool(_WILDCARD.search(str(_split(path)[1])))
+
+
+def _split(path: Path) -> tuple[Path, Path]:
+    base = next(each for each in (path, *path.parents) if each.exists() or each == each.parent)
+    return base, path.relative_to(base)
+
+
+def names_files(path: Path) -> bool:
+    """Whether the path means data files, and not a SQLite database."""
+    return bool(path.name and (path.is_dir() or file_format(path) or is_glob(path)))
+
+
+def stem(path: Path) -> str:
+    """The name of a file or folder, or what a pattern has beside its wildcards."""
+    if path.is_dir():
+        return path.name
+    if not is_glob(path):
+        return _unzipped(path).stem
+    bare = (_WILDCARD.sub("\0", name) for name in (path.name.partition(".")[0], *path.parts[-2:0:-1]))
+    names = (re.sub(r"[\W_\d]*\0[\W_\d]*", "_", name).strip("_") for name in bare)
+    return next(filter(None, names), "files")
+
+
+def base_folder(path: Path) -> Path:
+    """The folder from which the files are named in messages."""
+    return path.parent if path.is_file() else _split(path)[0]
+
+
+def find_files(path: Path, choice: str, *, any_extension: bool) -> list[Path]:
+    """The files in the order of their names. `choice` says whether a glob gives all or the latest."""
+    if is_glob(path):
+        base, pattern = _split(path)
+        found = _visible(list(base.glob(str(pattern))))
+        if not found:
+            raise SourceError(
+                f"No file matches {path}.", "Check the pattern, and that the files have arrived."
+            )
+        return found if choice == "all" else [_latest(found, base, choice)]
+    if choice != "all" and path.is_dir():
+        raise SourceError("The option files is for a glob.", f"Write the source as '{path}/NAME*.csv'.")
+    if not path.is_dir():
+        if not path.is_file():
+            raise SourceError(f"There is no file {path}.", "Check the path.")
+        return [path]
+    found = [
+        each
+        for each in _visible(list(path.iterdir()))
+        if any_extension or (file_format(each) and extension(each) not in _ONLY_BY_NAME)
+    ]
+    if not found:
+        raise SourceError(
+            f"The folder {path} has no CSV, TSV, Excel, Parquet or JSON Lines file.",
+            "Name a file, or a glob such as 'FOLDER/**/*.csv' for files in subfolders.",
+        )
+    return found
+
+
+def _visible(paths: list[Path]) -> list[Path]:
+    """Without hidden files, and the lock files that Excel leaves beside an open workbook."""
+    return sorted((p for p in paths if p.is_file() and not p.name.startswith((".", "~$"))), key=_natural)
+
+
+def _natural(path: Path) -> list[str | int]:
+    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d+)", str(path)))]
+
+
+def _latest(paths: list[Path], base: Path, choice: str) -> Path:
+    """Names that hold a date, year first, are a better guide than times, which copying changes."""
+    names = [str(path.relative_to(base)) for path in paths]
+    is_dated = all(map(_YEAR_FIRST.match, names)) and len({re.split(r"\d", name)[0] for name in names}) == 1
+    if choice == "latest-name" or (choice == "latest" and is_dated):
+        return paths[-1]
+    return max(reversed(paths), key=lambda path: path.stat().st_mtime_ns)

@@ -1,0 +1,115 @@
+"""SQL over the tables of a file source, for a user's queries and row filters. DuckDB runs it on copies."""
+
+import re
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import duckdb
+import pyarrow as pa
+
+from graphingest.errors import DataError, SourceError
+from graphingest.sources.files.typed import format_of, typed_values
+from graphingest.sources.opened import Reader, subquery
+from graphingest.sources.schema import ROW_MARKER, Column, Table
+from graphingest.storage.engine import closed_connection
+from graphingest.storage.fitting import Values, arrow_type, fit
+from graphingest.storage.writing import BATCH_ROWS, Batch
+from graphingest.terms.quoting import sql_identifier
+
+_ALL_COLUMNS = re.compile(r"(?i)(?:select|distinct|[,.])\s*\*|^\s*from\b|\bcolumns\s*\(")
+
+
+def names_in(sql: str, names: Sequence[str]) -> list[str]:
+    """Those of the names that a query has."""
+    return [
+        name for name in names if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql.replace('""', '"'))
+    ]
+
+
+def _schema(table: Table) -> pa.Schema:
+    return pa.schema((column.name, arrow_type(column.type)) for column in table.columns)
+
+
+def _typed(batch: Batch, table: Table) -> pa.Table:
+    """SQL has no place for a value that does not fit its column, so it sees NULL."""
+    arrays = [fit(values, column.type).values for values, column in zip(batch, table.columns, strict=True)]
+    return pa.Table.from_arrays(arrays, schema=_schema(table))
+
+
+def _whole(batch: Batch, table: Table, result: Table) -> pa.Table:
+    """The typed rows, unless the query would then lose a value of a column that it may read."""
+    query = result.query or ""
+    for values, column in zip(batch, table.columns, strict=True):
+        lost = (part.drop_null() for part in (values.misfits, values.exact) if part is not None)
+        if (first := next(filter(len, lost), None)) and (
+            _ALL_COLUMNS.search(query) or names_in(query, [column.name])
+        ):
+            raise DataError(
+                f"the query cannot see {first[0].as_py()[:80]!r} in {table.name}.{column.name}, "
+                f"which does not fit the type {column.declared}.",
+                f"Mend the value, or ingest with --option '{table.name}.{column.name}.type=string'.",
+            )
+    return _typed(batch, table)
+
+
+@contextmanager
+def _connected(tables: Mapping[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
+    with closed_connection() as connection:
+        for name, table in tables.items():
+            connection.register(name, table)
+        try:
+            yield connection
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise SourceError(f"Cannot run the query: {str(error).strip().splitlines()[0]}") from None
+
+
+def _select(connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyRelation:
+    if [each.type for each in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+        raise SourceError("Cannot run the query: it is not one SELECT statement.")
+    return connection.sql(sql)
+
+
+def query_columns(query: str, tables: Sequence[Table]) -> list[Column]:
+    """The columns of a query's result."""
+    with _connected({table.name: _schema(table).empty_table() for table in tables}) as connection:
+        relation = _select(connection, query)
+        formats = map(format_of, relation.limit(0).to_arrow_table().schema.types)
+        return [Column(n, f.declared, f.value_type) for n, f in zip(relation.columns, formats, strict=True)]
+
+
+def run_query(result: Table, tables: Sequence[Table], read: Reader) -> Generator[Batch, None, None]:
+    """The rows of a table that is a query on the others."""
+    copies = {
+        table.name: pa.concat_tables(
+            [_schema(table).empty_table(), *(_whole(batch, table, result) for batch in read(table))]
+        )
+        for table in tables
+    }
+    with _connected(copies) as connection:
+        sql = result.query or ""
+        if result.row_filter:
+            sql = f"FROM {subquery(sql)} t WHERE {result.row_filter}"
+        relation = _select(connection, sql)
+        for rows in relation.to_arrow_reader(BATCH_ROWS):
+            yield [
+                Values(pa.repeat(1, len(rows)))
+                if column == ROW_MARKER
+                else typed_values(rows[column.name], column.type)
+                for column in result.columns
+            ]
+
+
+def filtered(batches: Iterator[Batch], table: Table, condition: str) -> Iterator[Batch]:
+    """The rows that meet a condition, with all their values, those that do not fit too."""
+    plain = [at for at, column in enumerate(table.columns) if column.name.isprintable()]
+    seen = Table(None, table.name, tuple(table.columns[at] for at in plain))
+    with _connected({}) as connection:
+        for batch in batches:
+            rows = _typed([batch[at] for at in plain], seen)
+            connection.register("t", rows.append_column(":row", pa.arange(0, len(rows))))
+            sql = f"SELECT {sql_identifier(':row')} FROM t WHERE {condition}\nORDER BY 1"
+            kept = _select(connection, sql).to_arrow_table()[0].combine_chunks()
+            yield [
+                Values(*(None if part is None else part.take(kept) for part in vars(values).values()))
+                for values in batch
+            ]

@@ -1,0 +1,62 @@
+"""Notes on what was inferred about files, where it could surprise."""
+
+from collections.abc import Iterable, Iterator
+
+from graphingest.sources.files.formats import CONVENTIONS, ColumnFormat, Layout
+from graphingest.sources.files.inference import CHOICES
+from graphingest.sources.files.spellings import Hint
+from graphingest.sources.files.tables import FileTable
+from graphingest.terms.datatypes import Kind
+
+_FILES_WITH_NOTES = 3
+
+
+def inference_notes(table: FileTable, names: Iterable[str]) -> Iterator[str]:
+    """What is left out of the files, and which of these columns are ambiguous or have changed convention."""
+    files = [
+        f"{file.label} is read {', '.join(found)}."
+        for file, summary in table.summaries.items()
+        if (found := list(_unusual(summary.layout, table)))
+    ]
+    yield from files[:_FILES_WITH_NOTES]
+    if more := len(files[_FILES_WITH_NOTES:]):
+        yield f"`graphingest source files` shows the layout of {more:,} more files of {table.options.table}."
+    for name in names:
+        format, old = table.formats.get(name, ColumnFormat()), table.recorded.get(name, ColumnFormat())
+        column = f"{table.options.table}.{name}"
+        if option := format.undecided:
+            one, other = CHOICES[option]
+            yield (
+                f"{column} is kept as text, because its values do not settle whether they are written "
+                f"{CONVENTIONS[one]} or {CONVENTIONS[other]}. "
+                f"To decide, ingest with {table.options.advice(option, one, name)} or '...={other}'."
+            )
+        elif old.convention and format.convention and old.convention != format.convention:
+            yield f"{column} was {old.declared}, and is now read as {format.declared}."
+
+
+def _unusual(layout: Layout, table: FileTable) -> Iterator[str]:
+    options = table.options
+    if layout.encoding == "cp1252" and not options.get("encoding"):
+        yield "as Windows-1252"
+    if layout.header_line == 0 and not options.get("header-line"):
+        yield f"without a header (if it has one, add {options.advice('header-line', '1')})"
+    elif (layout.header_line or 0) > 1 or (layout.header_rows or 0) > 1:
+        rows = f" of {layout.header_rows} rows" if layout.header_rows != 1 else ""
+        if not options.get("header-line"):
+            yield f"from its header{rows} on line {layout.header_line}"
+    if (count := layout.footer_rows) and not options.get("footer-rows"):
+        rows = "row, which is" if count == 1 else f"{count} rows, which are"
+        yield f"without its last {rows} taken for notes or totals (see {options.advice('footer-rows', '0')})"
+
+
+def missing_notes(table: FileTable, names: Iterable[str], *, writes_null: bool) -> Iterator[str]:
+    """Which of these columns have words or marks that were taken to mean no value."""
+    counts = {}
+    for name in names:
+        if table.formats.get(name, ColumnFormat()).type not in (None, Kind.STRING):
+            counts[name] = table.total(name, Hint.NULL_WORD) + table.total(name, Hint.MISSING)
+        elif writes_null and table.options.missing(name) != []:
+            counts[name] = table.total(name, Hint.NULL_WORD)
+    if shown := ", ".join(f"{table.options.table}.{n} ({count:,})" for n, count in counts.items() if count):
+        yield f"Cells such as NULL, N/A or - are read as missing values in {shown}."

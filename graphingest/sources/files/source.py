@@ -1,0 +1,261 @@
+"""Files as a source, with the interface that a database has."""
+
+import hashlib
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from graphingest.errors import DataError, SourceError
+from graphingest.sources.files import paths, queries, reports
+from graphingest.sources.files.formats import FileInfo, FileTableInfo, Formats
+from graphingest.sources.files.listing import list_tables
+from graphingest.sources.files.options import Options, require_scopes
+from graphingest.sources.files.parsing import Parser
+from graphingest.sources.files.streams import DataFile
+from graphingest.sources.files.tables import FileTable, source_column
+from graphingest.sources.keys.adoption import adopt_keys
+from graphingest.sources.location import Location
+from graphingest.sources.opened import Findings, OpenSource, Reader
+from graphingest.sources.schema import ROW_MARKER, Column, Extraction, Table
+from graphingest.sources.selection import Selection
+from graphingest.storage.writing import Batch
+from graphingest.terms.quoting import sql_identifier
+
+_SCHEMA = "main"
+
+
+@dataclass(frozen=True)
+class FileSetup:
+    """What is recorded for a file source. Summaries are kept in `memory`, if it may `remember`."""
+
+    name: str
+    options: dict[str, str] = field(default_factory=dict)
+    formats: Formats = field(default_factory=Formats)
+    memory: Path | None = None
+    remember: bool = False
+
+
+class FileSource(OpenSource):
+    """Reads files in their recorded formats, until `learn` lets it take the formats that they have now."""
+
+    ignores_case = True
+
+    def __init__(self, location: Location, setup: FileSetup, unchecked: Collection[str] = ()) -> None:
+        """The `unchecked` options must name tables and columns that are there."""
+        self.location, self._setup, self.path = location, setup, location.path()
+        self._parser, self._is_learning, self._keep_types = Parser(setup.memory), False, True
+        self._described: dict[str, Table] = {}
+        self._readable: dict[str, FileTable] = {}
+        self._writes_null = setup.formats.writes_null
+        self._adopted: list[str] = []
+        self._examined: set[tuple[str, str]] = set()
+        options = Options(setup.options)
+        try:
+            sheets = partial(self._parser.sheets, options=options)
+            self._listed = list_tables(self.path, options, setup.formats.names, sheets)
+            self._tables = {
+                name: FileTable(
+                    each.files, Options(setup.options, name), setup.formats.tables.get(name, {}), self._parser
+                )
+                for name, each in self._listed.items()
+            }
+            require_scopes(unchecked, self._tables, lambda name: self._tables[name].counts)
+        except BaseException:
+            self._parser.close(remember=False)
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self._parser.close(remember=self._setup.remember)
+
+    # Formats
+
+    def learn(self, *, keep_types: bool = True) -> None:
+        self._is_learning, self._keep_types = True, keep_types
+
+    @property
+    def formats(self) -> Formats:
+        """What is to be recorded. A table that could not be read keeps what it had."""
+        old = self._setup.formats
+        names = {origin: name for origin, name in old.names.items() if name not in self._listed}
+        names |= {each.origin: name for name, each in self._listed.items()}
+        tables = {name: table.formats for name, table in self._readable.items()}
+        return Formats(names, old.tables | tables, self._writes_null)
+
+    # Reflecting
+
+    @property
+    def default_schema(self) -> str:
+        return _SCHEMA
+
+    def schema_names(self) -> list[str]:
+        return [_SCHEMA]
+
+    def list_tables(self, schema: str) -> dict[str, bool]:
+        return {name: each.hidden for name, each in self._listed.items()}
+
+    def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
+        for name in names:
+            if name not in self._described:
+                self._described[name] = self._describe(name)
+        return [self._described[name] for name in names]
+
+    def _describe(self, name: str) -> Table:
+        table = self._tables[name]
+        try:
+            if table.recorded or len(self._tables) == 1:
+                table.require_content()
+            table.formats = (
+                table.infer(keep_types=self._keep_types) if self._is_learning else table.as_recorded()
+            )
+            self._readable[name] = table
+            self._writes_null |= table.writes_null()
+        except SourceError as error:
+            # A known table fails when it is read, so that the others are still published.
+            if not table.recorded:
+                others = f" To go on without it, add --exclude-table '{name}'." * (len(self._tables) > 1)
+                raise SourceError(error.cause, (error.hint + others).strip()) from None
+        columns = (
+            Column(column, each.declared, each.value_type, untyped=each.type is None)
+            for column, each in table.formats.items()
+        )
+        return Table(
+            None, name, tuple(columns), is_view=self._listed[name].hidden, key_advice=self._advice(name)
+        )
+
+    def _advice(self, name: str) -> str:
+        other = f"choose another key with `graphingest source keys {self._setup.name}`"
+        if len(self._tables[name].files) == 1:
+            return f"Mend the rows, or {other}."
+        return (
+            f"All {len(self._tables[name].files):,} files that match are read. If each is a whole "
+            "copy, read only the newest: ingest with --option files=latest. If each has rows of its own, "
+            f"mend them, or {other}."
+        )
+
+    def settle(self, tables: list[Table], selection: Selection, notes: list[str]) -> list[Table]:
+        """Adopt the keys that are certain, where a column is seen with values for the first time."""
+        read = [selection.narrow(table, _SCHEMA, []) for table in tables if table.name in self._readable]
+        new = {
+            (table.name, column.name)
+            for table in read
+            for column in table.columns
+            if not column.untyped
+            and not getattr(self._tables[table.name].recorded.get(column.name), "type", None)
+        }
+        if self._is_learning and not new <= self._examined:
+            self._examined |= new
+            self.keys, adopted = adopt_keys(self, read, new)
+            self._adopted += adopted
+        if Options(self._setup.options).get("files") not in (None, "all") and paths.is_glob(self.path):
+            notes += {f"The latest file is {each.files[0].name}.": None for each in self._listed.values()}
+        for table in read:
+            notes += reports.inference_notes(self._tables[table.name], table.by_name)
+        notes += self._adopted
+        return tables
+
+    def describe_query(self, name: str, query: str) -> Table:
+        return Table(None, name, tuple(queries.query_columns(query, self._tables_of(query))), query=query)
+
+    def _tables_of(self, query: str) -> list[Table]:
+        return self.describe(_SCHEMA, queries.names_in(query, list(self._tables)))
+
+    def quote(self, *names: str | None) -> str:
+        return ".".join(sql_identifier(name) for name in names if name is not None)
+
+    def report(self, name: str) -> FileTableInfo:
+        """How a table's files are read."""
+        try:
+            files = self.files(self.describe(_SCHEMA, [name])[0])
+        except SourceError as error:
+            return FileTableInfo(name, (), self._tables[name].formats, error.cause)
+        return FileTableInfo(name, tuple(files), self._tables[name].formats)
+
+    # Reading
+
+    def files(self, table: Table) -> list[FileInfo]:
+        """The table's files that are not empty, in the order in which they are read. A query has none."""
+        if table.query:
+            return []
+        own = self._table(table)
+        return [
+            FileInfo(
+                file.label,
+                file.format,
+                self._parser.fingerprint(file, own.options),
+                each.rows,
+                each.rejected,
+                each.layout,
+            )
+            for file, each in own.summaries.items()
+        ]
+
+    def has_file(self, path: Path) -> bool:
+        return any(file.path.samefile(path) for each in self._listed.values() for file in each.files)
+
+    def _table(self, table: Table) -> FileTable:
+        if table.name not in self._tables:
+            raise SourceError(f"table {table.label} is no longer in the source.", self._ingest_hint)
+        self.describe(_SCHEMA, [table.name])
+        self._tables[table.name].require_content()
+        return self._tables[table.name]
+
+    @property
+    def _ingest_hint(self) -> str:
+        return f"Run `graphingest ingest {self._setup.name}` to update the model and mappings."
+
+    def fingerprint(self, extraction: Extraction) -> str | None:
+        table = extraction.table
+        inputs: list[object] = [extraction, self._setup.options]
+        for each in self._tables_of(table.query) if table.query else [table]:
+            files = self.files(each)
+            if any(file.rejected for file in files):
+                return None  # Each run keeps its own rejected rows, and only parsing gives their text.
+            inputs += [[file.fingerprint for file in files], self._table(each).formats, self._writes_null]
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Reader]:
+        yield self.read
+
+    def read(self, table: Table, only: Collection[str] | None = None) -> Generator[Batch, None, None]:
+        """The table's rows, from all its files or `only` from those with these names."""
+        if table.query:
+            yield from queries.run_query(table, self._tables_of(table.query), self.read)
+            return
+        own, columns = self._table(table), list(table.columns)
+        if table.row_filter:  # It may ask about columns that are not published.
+            whole = self._described[table.name].by_name
+            columns += [
+                whole[n] for n in queries.names_in(table.row_filter, list(whole)) if n not in table.by_name
+            ]
+        try:
+            own.require_fit(
+                [source_column(each) for each in columns if each != ROW_MARKER], self._ingest_hint
+            )
+        except DataError as error:
+            if not self._is_learning:
+                raise
+            raise DataError(error.cause, "Mend the file, or see `graphingest source files`.") from None
+        batches = self._batches(own, [f for f in own.files if only is None or f.label in only], columns)
+        if table.row_filter:
+            batches = queries.filtered(batches, replace(table, columns=tuple(columns)), table.row_filter)
+        for batch in batches:
+            yield batch[: len(table.columns)]
+
+    def _batches(self, table: FileTable, files: list[DataFile], columns: list[Column]) -> Iterator[Batch]:
+        for file in files:
+            yield from table.read(file, columns, writes_null=self._writes_null)
+
+    def parts(self, table: Table) -> list[Reader]:
+        return [partial(self.read, only=[file.name]) for file in self.files(table)]
+
+    def findings(self, table: Table) -> Findings:
+        notes, rejected = list[str](), []
+        for each in self._tables_of(table.query) if table.query else [table]:
+            own = self._table(each)
+            notes += reports.inference_notes(own, each.by_name)
+            notes += reports.missing_notes(own, each.by_name, writes_null=self._writes_null)
+            rejected += own.rejected()
+        return Findings(tuple(notes), tuple(rejected))

@@ -1,0 +1,170 @@
+"""The ways in which people write numbers, dates and truth values. A cell has exactly one of them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from enum import StrEnum, auto
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING_MARKS = frozenset({"NULL", "null", "Null", "N/A", "n/a", "NA", "#N/A", "\\N", "-", "–", "."})
+
+
+class Spelling(StrEnum):
+    """`POINT` and `COMMA` have that decimal mark. `EITHER_POINT`, as in 1.234, could have either."""
+
+    BIT = auto()
+    INTEGER = auto()
+    CODE = auto()
+    EITHER_POINT = auto()
+    EITHER_COMMA = auto()
+    WHOLE_POINT = auto()
+    POINT = auto()
+    COMMA = auto()
+    GROUPED_BY_COMMAS = auto()
+    GROUPED_BY_POINTS = auto()
+    GROUPED = auto()
+    EXPONENT = auto()
+    EXPONENT_COMMA = auto()
+    NOT_FINITE = auto()
+    YEAR_FIRST = auto()
+    NAMED_MONTH = auto()
+    EITHER_ORDER = auto()
+    DAY_FIRST = auto()
+    MONTH_FIRST = auto()
+    TIME = auto()
+    TRUTH = auto()
+    TRUE_LETTER = auto()
+    FALSE_LETTER = auto()
+    TEXT = auto()
+
+
+class Hint(StrEnum):
+    """What is counted beside the spellings. `TRUE_` ones are what a workbook or JSON says a value is."""
+
+    NULL_WORD = auto()
+    MISSING = auto()
+    SHORT_YEAR = auto()
+    TIMED = auto()
+    ZONED = auto()
+    WIDE = auto()
+    LONG_FRACTION = auto()
+    TRUE_FRACTION = auto()
+    TRUE_NUMBER = auto()
+    TRUE_TEXT = auto()
+
+
+MONTHS = (
+    "jan(?:uary?)?", "feb(?:ruary?)?", "m(?:ar(?:ch)?|ärz?|rz)", "apr(?:il)?", "ma[yi]", "jun[ei]?",
+    "jul[yi]?", "aug(?:ust)?", "sep(?:t|tember)?", "o[ck]t(?:ober)?", "nov(?:ember)?", "de[cz](?:ember)?",
+)  # fmt: skip
+TRUE_WORDS = "true|yes|wahr|ja|vrai|oui"
+CLOCK = r"(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?i: ?[ap]m)?"
+ZONE = r" ?(?:Z|UTC|[+-][01]\d(?::?[0-5]\d)?)"
+GAP = "[ '’\u00a0\u202f\u2009]"
+_THEN_TIME = rf"(?:(?:T|,? +){CLOCK}(?:{ZONE})?)?"
+_MONTH_NAME = f"(?i:{'|'.join(MONTHS)})\\.?"
+_DAY, _MONTH, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:\d{4}|\d\d)"
+_WHOLE, _LEAD = r"(?:0|[1-9]\d*)", r"[+-]?[1-9]\d{0,2}"
+
+
+def _date(first: str, second: str, third: str) -> str:
+    return f"(?:{'|'.join(mark.join((first, second, third)) for mark in ('-', '/', '[.]'))}){_THEN_TIME}"
+
+
+def _fraction(mark: str, groups: str) -> str:
+    return rf"(?:[+-]?{_WHOLE}?|{_LEAD}(?:(?:{groups}|{GAP})\d{{3}})+){mark}\d+"
+
+
+# The first pattern that matches wins. A plus before many digits is a telephone number's.
+_PATTERNS = {
+    Spelling.BIT: "[01]",
+    Spelling.INTEGER: r"-?[1-9]\d{0,18}|\+[1-9]\d{0,5}|[+-]0",
+    Spelling.YEAR_FIRST: _date(r"\d{4}", _MONTH, _DAY),
+    Spelling.CODE: r"[+-]?\d+",
+    Spelling.EITHER_POINT: rf"{_LEAD}\.\d{{3}}",
+    Spelling.EITHER_COMMA: rf"{_LEAD},\d{{3}}",
+    Spelling.WHOLE_POINT: rf"-?{_WHOLE}\.00?",
+    Spelling.POINT: _fraction(r"\.", ","),
+    Spelling.COMMA: _fraction(",", r"\."),
+    Spelling.GROUPED_BY_COMMAS: rf"{_LEAD}(?:,\d{{2,3}})+,\d{{3}}",
+    Spelling.GROUPED_BY_POINTS: rf"{_LEAD}(?:\.\d{{3}})+",
+    Spelling.GROUPED: rf"-?[1-9]\d{{0,2}}(?:{GAP}\d{{3}})+",
+    Spelling.EXPONENT: r"[+-]?(?:\d(?:\.\d*)?[eE][+-]\d{1,3}|\d+\.\d+[eE][+-]?\d{1,3}|\de\d{1,2})",
+    Spelling.EXPONENT_COMMA: r"[+-]?\d+,\d+[eE][+-]?\d{1,3}",
+    Spelling.NOT_FINITE: "NaN|nan|-?(?i:inf|infinity)",
+    Spelling.EITHER_ORDER: _date(_MONTH, _MONTH, _YEAR),
+    Spelling.DAY_FIRST: _date(_DAY, _MONTH, _YEAR),
+    Spelling.MONTH_FIRST: _date(_MONTH, _DAY, _YEAR),
+    Spelling.NAMED_MONTH: (
+        rf"(?:{_DAY}(?:st|nd|rd|th|\.)?[ -]?{_MONTH_NAME}|{_MONTH_NAME} {_DAY}(?:st|nd|rd|th)?),?[ -]?"
+        rf"\d{{4}}{_THEN_TIME}"
+    ),
+    Spelling.TIME: CLOCK,
+    Spelling.TRUE_LETTER: "[tTyY]",
+    Spelling.FALSE_LETTER: "[fFnN]|NO",  # NO alone may be Norway.
+    Spelling.TRUTH: f"(?i:{TRUE_WORDS}|false|no|falsch|nein|faux|non)",
+}
+# Prices would match late, so the most usual ones are tried first. No earlier pattern takes them.
+_ATTEMPTS = [(Spelling.POINT, r"[1-9]\d{0,8}\.(?:\d[1-9]|[1-9]0?)"), *_PATTERNS.items()]
+_COULD_BE_TYPED = rf"^(?:[-+.,\d]|(?i:{_MONTH_NAME}) \d|[A-Za-z]{{1,8}}$)"
+DATES = (
+    Spelling.YEAR_FIRST,
+    Spelling.NAMED_MONTH,
+    Spelling.EITHER_ORDER,
+    Spelling.DAY_FIRST,
+    Spelling.MONTH_FIRST,
+)
+_OF_DATES = {Hint.TIMED: ":", Hint.ZONED: rf":\d\d(?:[.,]\d+)?{ZONE}$"}
+_OF_ORDERED_DATES = _OF_DATES | {Hint.SHORT_YEAR: r"^\d+\D\d+\D\d\d(?:$|\D)"}
+_OF_NUMBERS = {Hint.WIDE: r"[.,]\d{7}|^.{13}|[eE]", Hint.LONG_FRACTION: r"[.,]\d{11}|[eE]-"}
+_HINTS = {
+    **dict.fromkeys(DATES[:2], _OF_DATES),
+    **dict.fromkeys(DATES[2:], _OF_ORDERED_DATES),
+    **dict.fromkeys(
+        (Spelling.POINT, Spelling.COMMA, Spelling.EXPONENT, Spelling.EXPONENT_COMMA), _OF_NUMBERS
+    ),
+}
+
+
+def tidied(texts: pa.Array) -> pa.Array:
+    """Cells without padding, and with a plain minus in front for the other ways of writing one."""
+    texts = pc.utf8_trim_whitespace(texts)
+    if pc.match_substring_regex(texts, r"^(?:[(−]|[\d.,]+-$)").true_count:
+        amount = r"(\d[\d.,]*[.,]\d+)"
+        texts = pc.replace_substring_regex(texts, rf"^(?:\({amount}\)|{amount}-|−(.+))$", r"-\1\2\3")
+    return texts
+
+
+def by_spelling(texts: pa.Array) -> Iterator[tuple[Spelling, pa.Array]]:
+    """The positions of the tidied texts that have each spelling. Those that are left are `TEXT`."""
+    positions = pc.indices_nonzero(pc.match_substring_regex(texts, _COULD_BE_TYPED))
+    rest = texts.take(positions)
+    for spelling, pattern in _ATTEMPTS:
+        if not len(rest):
+            return
+        if (found := pc.match_substring_regex(rest, f"^(?:{pattern})$")).true_count:
+            yield spelling, positions.filter(found)
+            positions, rest = positions.filter(others := pc.invert(found)), rest.filter(others)
+
+
+def count_spellings(cells: pa.Array, missing: list[str] | None) -> Counter[str]:
+    """How many cells have each spelling and hint. `missing` are further texts that mean no value."""
+    distinct = cells.drop_null().value_counts()
+    texts, weights = tidied(distinct.field("values")), distinct.field("counts")
+
+    def total(numbers: pa.Array) -> int:
+        return pc.sum(numbers).as_py() or 0
+
+    is_empty = pc.is_in(texts, pa.array(["", *(missing or ())]))
+    is_mark = pc.and_not(pc.is_in(texts, pa.array(MISSING_MARKS)), is_empty)
+    counts = Counter[str]({Hint.NULL_WORD: cells.null_count, Hint.MISSING: total(weights.filter(is_mark))})
+    is_value = pc.invert(pc.or_(is_empty, is_mark))
+    texts, weights = texts.filter(is_value), weights.filter(is_value)
+    counts[Spelling.TEXT] = total(weights)
+    for spelling, positions in by_spelling(texts):
+        own = weights.take(positions)
+        counts.update({spelling: total(own), Spelling.TEXT: -total(own)})
+        for hint, pattern in _HINTS.get(spelling, {}).items():
+            counts[hint] += total(own.filter(pc.match_substring_regex(texts.take(positions), pattern)))
+    return +counts

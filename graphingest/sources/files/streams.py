@@ -1,0 +1,181 @@
+"""A file's bytes and text, unpacked and within the limits."""
+
+import errno
+import hashlib
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from isal import igzip, isal_zlib
+
+from graphingest.errors import SourceError
+from graphingest.sources.files.options import Options
+
+MAX_COLUMNS = 2000
+MAX_CELL_BYTES = 4 << 20
+CHUNK_SIZE = 4 << 20
+_MAX_PACKING = 200
+_ALWAYS_UNPACKED_MB = 128
+_GZIP = b"\x1f\x8b"
+_SAMPLE_BYTES = 1 << 16
+_WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+# Western text has no long runs of accented letters, and no UTF-8 in it.
+_NOT_WESTERN = re.compile(rb"[\xa1-\xff]{5}|[\x80-\xff]{8}|\xc3[\xa0-\xbf]|\xe2\x80[\x80-\xbf]")
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file, or one sheet of it. `name` is its path within the source."""
+
+    path: Path
+    name: str
+    format: str
+    sheet: str | None = None
+
+    @property
+    def label(self) -> str:
+        """The name for messages, which is unique within a table."""
+        return f"{self.name} (sheet {self.sheet})" if self.sheet else self.name
+
+    def on_sheet(self, sheet: str) -> "DataFile":
+        """One sheet of this workbook."""
+        return replace(self, sheet=sheet)
+
+    def digest(self) -> str:
+        """The SHA-256 of the file. Its size and time can stay the same when it is replaced."""
+        with faults(self), self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def state(self) -> tuple[int, ...]:
+        """What changes when the file is written to."""
+        with faults(self):
+            found = self.path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+@contextmanager
+def faults(file: DataFile, *kinds: type[Exception]) -> Iterator[None]:
+    """Raise a failure to read the file, or one of `kinds`, as a SourceError that names it."""
+    caught: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error, *kinds)
+    try:
+        yield
+    except caught as error:
+        if getattr(error, "errno", None) == errno.ENOSPC:  # That is no fault of this file.
+            raise
+        reason = (getattr(error, "strerror", None) or str(error)).strip().partition("\n")[0][:200]
+        raise SourceError(
+            f"Cannot read {file.label}: {reason}", "Check that the file is whole, and is what its name says."
+        ) from None
+
+
+def require_width(file: DataFile, columns: int) -> None:
+    """Refuse a file with too many columns."""
+    if columns > MAX_COLUMNS:
+        raise SourceError(f"{file.label} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+
+
+def require_unpacked_size(file: DataFile, size: int, options: Options) -> None:
+    """Refuse a file that grows more than real data does."""
+    given = options.number("max-unpacked-mb")
+    limit = max(_ALWAYS_UNPACKED_MB, file.state()[1] * _MAX_PACKING >> 20) if given is None else given
+    if size > limit << 20:
+        raise SourceError(
+            f"{file.name} unpacks to more than {limit:,} MB, which is the limit for it.",
+            "If it really is that large, add --option max-unpacked-mb=NUMBER.",
+        )
+
+
+class _Unpacking(io.RawIOBase):
+    def __init__(self, stream: IO[bytes], file: DataFile, options: Options) -> None:
+        self._stream = igzip.IGzipFile(fileobj=stream)  # type: ignore[no-untyped-call]
+        self._file, self._options, self._size = file, options, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._stream.readinto(buffer)
+        self._size += count
+        require_unpacked_size(self._file, self._size, self._options)
+        return count
+
+
+def is_gzipped(file: DataFile) -> bool:
+    """Whether the file is packed, whatever its name."""
+    with faults(file), file.path.open("rb") as stream:
+        return stream.read(len(_GZIP)) == _GZIP
+
+
+@contextmanager
+def open_bytes(file: DataFile, options: Options) -> Iterator[IO[bytes]]:
+    """The file's content."""
+    with faults(file), file.path.open("rb") as stream:
+        yield io.BufferedReader(_Unpacking(stream, file, options), 1 << 20) if is_gzipped(file) else stream
+
+
+def find_encoding(file: DataFile, options: Options) -> str:
+    """The encoding, judged by the first stretch of the file that is not plain ASCII."""
+    if given := options.get("encoding"):
+        return given
+    with open_bytes(file, options) as stream:
+        sample = stream.read(_SAMPLE_BYTES)
+        is_wide = sample.startswith((b"\xff\xfe", b"\xfe\xff")) or sample.count(0) * 8 > len(sample)
+        while sample and not is_wide and sample.isascii():
+            sample = stream.read(_SAMPLE_BYTES)
+        sample += b"" if is_wide else stream.readline(MAX_CELL_BYTES * 2)
+    if not sample:
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    wanted = _WIDE if is_wide else ["utf_8"] if _NOT_WESTERN.search(sample) else ["utf_8", "cp1252"]
+    matches = from_bytes(sample[:4096] if is_wide else sample, cp_isolation=wanted, threshold=9)
+    found = {match.encoding for match in matches}
+    if not found:
+        raise undecodable(file, "UTF-8, UTF-16 or Windows-1252", options)
+    return ("utf_8" if "utf_8" in found else matches[0].encoding).replace("_", "-")
+
+
+def undecodable(file: DataFile, encoding: str, options: Options) -> SourceError:
+    """The error for bytes that are not text."""
+    return SourceError(
+        f"{file.label} is not text in the encoding {encoding}, or mixes encodings.",
+        f"Name its encoding with {options.advice('encoding', 'NAME')}, or save it as UTF-8.",
+    )
+
+
+@contextmanager
+def open_text(file: DataFile, encoding: str, options: Options) -> Iterator[io.TextIOWrapper]:
+    """The file's text, without a byte order mark and with its line ends as they are."""
+    with open_bytes(file, options) as stream:
+        try:
+            yield io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+        except UnicodeError:
+            raise undecodable(file, encoding, options) from None
+
+
+def line_chunks(text: io.TextIOWrapper, file: DataFile) -> Iterator[tuple[str, bool]]:
+    """Runs of whole lines, each with whether it is the last. That one is long enough for any footnotes."""
+
+    def read() -> str:
+        chunk, rest = text.read(CHUNK_SIZE), text.readline(2 * MAX_CELL_BYTES)
+        if len(rest) == 2 * MAX_CELL_BYTES:
+            raise too_long(file)
+        return chunk + rest
+
+    chunk = read()
+    while len(following := read()) >= CHUNK_SIZE:
+        yield chunk, False
+        chunk = following
+    yield (chunk + following).removesuffix("\x1a"), True  # DOS programs end a file with Ctrl-Z.
+
+
+def too_long(file: DataFile) -> SourceError:
+    """The error for a cell past the limit."""
+    return SourceError(
+        f"{file.label} has a cell or row of over {MAX_CELL_BYTES >> 20} MB, which is the limit."
+    )

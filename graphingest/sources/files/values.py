@@ -1,0 +1,134 @@
+"""Turns cells into the values of a column's format. Each distinct cell of a batch is looked at once."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphingest.sources.files.cells import NULL_WORD
+from graphingest.sources.files.formats import ColumnFormat
+from graphingest.sources.files.inference import accepted
+from graphingest.sources.files.spellings import (
+    DATES,
+    GAP,
+    MISSING_MARKS,
+    MONTHS,
+    TRUE_WORDS,
+    Spelling,
+    by_spelling,
+    tidied,
+)
+from graphingest.storage.fitting import Values, fit
+from graphingest.terms.datatypes import Kind
+from graphingest.terms.lexical import DATE_PATTERN
+
+_NO_TEXT = pa.scalar(None, pa.string())
+_REST = r"(?:T|,? +)?(?P<time>.*)"
+_PARTS = {
+    "ymd": rf"^(?P<year>\d+)\D(?P<month>\d+)\D(?P<day>\d+){_REST}",
+    "dmy": rf"^(?P<day>\d+)\D(?P<month>\d+)\D(?P<year>\d+){_REST}",
+    "mdy": rf"^(?P<month>\d+)\D(?P<day>\d+)\D(?P<year>\d+){_REST}",
+}
+_CLOCK = r"^(?P<hour>\d+)(?P<minute>:\d\d)(?P<second>[:.,\d]*) ?(?P<half>(?i:[ap]m)?) ?(?P<zone>.*)"
+# As in POSIX, a year of two digits lies from 1969 to 2068.
+_LAST_SHORT_YEAR = 68
+
+
+def cell_values(
+    cells: pa.Array, format: ColumnFormat, missing: Collection[str], *, writes_null: bool
+) -> Values:
+    """A batch of one column. What does not fit is kept just as the file has it."""
+    if format.type in (None, Kind.STRING):
+        cells = cells if writes_null else cells.fill_null(NULL_WORD)
+        is_missing = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(["", *missing]))
+        return Values(pc.if_else(is_missing, _NO_TEXT, cells) if is_missing.true_count else cells)
+    encoded = cells.dictionary_encode()
+    written, texts = encoded.dictionary, tidied(encoded.dictionary)
+    is_missing = pc.is_in(texts, pa.array(["", *missing, *MISSING_MARKS]))
+    wanted, forms = accepted(format), pa.nulls(len(texts), pa.string())
+    for spelling, positions in by_spelling(pc.if_else(is_missing, "", texts)):
+        if spelling in wanted:
+            places = pc.inverse_permutation(positions.cast(pa.int64()), max_index=len(texts) - 1)
+            forms = pc.coalesce(forms, _standard(texts.take(positions), spelling, format).take(places))
+    fitted = fit(Values(forms), format.value_type)
+    is_read = pc.or_(is_missing, fitted.values.is_valid())
+    is_read = is_read if fitted.exact is None else pc.or_(is_read, fitted.exact.is_valid())
+    misfits = pc.if_else(is_read, _NO_TEXT, written)
+    return Values(
+        fitted.values.take(encoded.indices),
+        misfits.take(encoded.indices) if is_read.false_count else None,
+        None if fitted.exact is None else fitted.exact.take(encoded.indices),
+    )
+
+
+def _standard(texts: pa.Array, spelling: Spelling, format: ColumnFormat) -> pa.Array:
+    """Texts of one spelling in the form that databases give."""
+    if format.type is Kind.BOOLEAN:
+        return pc.match_substring_regex(texts, f"^(?i:1|t|y|{TRUE_WORDS})$").cast(pa.string())
+    if spelling in DATES:
+        return _moments(texts, spelling, format)
+    if spelling is Spelling.TIME:
+        return _times(texts)
+    if _all_match(texts, r"-?\d+" if format.convention == "comma" else r"-?\d+(?:\.\d+)?"):
+        digits = texts
+    else:
+        groups = r"\." if format.convention == "comma" else ","
+        digits = pc.replace_substring(pc.replace_substring_regex(texts, rf"^\+|{groups}|{GAP}", ""), ",", ".")
+        digits = pc.replace_substring_regex(digits, r"^(-?)\.", r"\10.")
+    return pc.replace_substring_regex(digits, r"\.0+$", "") if spelling is Spelling.WHOLE_POINT else digits
+
+
+def _all_match(texts: pa.Array, pattern: str) -> bool:
+    return not pc.match_substring_regex(texts, f"^(?:{pattern})$").false_count
+
+
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _moments(texts: pa.Array, spelling: Spelling, format: ColumnFormat) -> pa.Array:
+    if _all_match(
+        texts, DATE_PATTERN + ("" if format.type is Kind.DATE else r"[T ]\d\d:\d\d:\d\d(?:\.\d+)?Z?")
+    ):
+        return texts
+    order = "ymd" if spelling is Spelling.YEAR_FIRST else format.convention or ""
+    if spelling is Spelling.NAMED_MONTH:
+        texts, order = _with_month_numbers(texts), "dmy"
+    parts = pc.extract_regex(texts, _PARTS[order])
+    year, month, day, time = (parts.field(name) for name in ("year", "month", "day", "time"))
+    century = pc.if_else(pc.greater(year.cast(pa.int32()), _LAST_SHORT_YEAR), "19", "20")
+    year = pc.if_else(pc.equal(pc.utf8_length(year), 2), _joined(century, year), year)
+    dates = _joined(year, "-", pc.utf8_lpad(month, 2, "0"), "-", pc.utf8_lpad(day, 2, "0"))
+    has_time = pc.not_equal(time, "")
+    moments = _joined(dates, "T", _times(pc.if_else(has_time, time, "0:00")))
+    if format.type is Kind.DATE:
+        return pc.if_else(has_time, moments, dates)
+    if format.zoned:
+        with suppress(pa.ArrowInvalid):  # One impossible date fails the cast. The offsets then stay.
+            zoned = pc.if_else(pc.match_substring_regex(moments, "T.*[-+]"), moments, _NO_TEXT)
+            return pc.coalesce(zoned.cast(pa.timestamp("us", "UTC")).cast(pa.string()), moments)
+    return moments
+
+
+def _with_month_numbers(texts: pa.Array) -> pa.Array:
+    """`4 Mar 2025` and `March 4th, 2025` as `4/3/2025`."""
+    texts = pc.replace_substring_regex(texts, r"^(\pL+)\.? (\d+)(?:st|nd|rd|th)?", r"\2 \1")
+    for number, month in enumerate(MONTHS, 1):
+        named = rf"^(\d+)(?:st|nd|rd|th|\.)?[ -]?(?i:{month})\.?,?[ -]?(\d{{4}})"
+        texts = pc.replace_substring_regex(texts, named, rf"\1/{number}/\2")
+    return texts
+
+
+def _times(texts: pa.Array) -> pa.Array:
+    parts = pc.extract_regex(texts, _CLOCK)
+    hour, half = parts.field("hour").cast(pa.int32()), pc.utf8_lower(parts.field("half"))
+    hour = pc.if_else(pc.and_(pc.equal(half, "am"), pc.equal(hour, 12)), 0, hour)
+    hour = pc.if_else(pc.and_(pc.equal(half, "pm"), pc.less(hour, 12)), pc.add(hour, 12), hour)
+    second = pc.replace_substring(parts.field("second"), ",", ".")
+    return _joined(
+        pc.utf8_lpad(hour.cast(pa.string()), 2, "0"),
+        parts.field("minute"),
+        pc.if_else(pc.equal(second, ""), ":00", second),
+        pc.replace_substring(parts.field("zone"), "UTC", "Z"),
+    )

@@ -1,0 +1,227 @@
+"""Finds likely keys. Names choose the few candidates, and only those are checked against the values."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from graphingest.sources.keys.names import Names, singular
+from graphingest.sources.keys.probe import Probe
+from graphingest.sources.keys.recorded import Key, Status
+from graphingest.sources.schema import Table
+from graphingest.terms.datatypes import Kind
+
+_KEY_KINDS = (Kind.INTEGER, Kind.STRING, Kind.DECIMAL)  # Some programs write the key 7 as 7.0.
+_MOMENTS = (Kind.DATE, Kind.DATETIME)
+_LEADING_COLUMNS = 5
+_LIKELY_SHARE = 0.9
+_SHARED_LETTERS = 4
+# More tables than this under one name, and the name tells nothing.
+_MOST_PARENTS = 4
+
+
+@dataclass(frozen=True)
+class _Lead:
+    """A key that a column's name points to. A `strong` name is enough, if the values bear it out."""
+
+    parent: Table
+    columns: tuple[str, ...]
+    reason: str
+    strong: bool
+
+
+class Discovery:
+    """A certain key has the status "adopted", and any other "suggested".
+
+    `is_open` says whether a column, by its table's label and its name, is still to be looked at. Unless
+    `thorough`, no work is spent on keys that could only be suggested.
+    """
+
+    def __init__(
+        self, tables: Sequence[Table], probe: Probe, is_open: Callable[[str, str], bool], *, thorough: bool
+    ) -> None:
+        self._tables, self._probe, self._is_open, self._thorough = tables, probe, is_open, thorough
+        self._names = {table.label: Names(table) for table in tables}
+        self._nouns = Counter(names.noun for names in self._names.values())
+        self._primary = {table.label: table.primary_key for table in tables if table.primary_key}
+        self._found: list[Key] = []
+
+    def keys(self) -> list[Key]:
+        """The likely keys that the tables do not have yet."""
+        for table in self._keyless():
+            self._take(next(self._own_keys(table), None))
+        self._find_links(lambda key: len(key) == 1)
+        for table in self._keyless():
+            self._take(next(self._composite_keys(table), None))
+        self._find_links(lambda key: len(key) > 1)
+        for table in self._keyless() if self._thorough else ():
+            self._found += self._other_keys(table)
+        return self._found
+
+    def _keyless(self) -> list[Table]:
+        return [table for table in self._tables if table.label not in self._primary]
+
+    def _take(self, key: Key | None) -> None:
+        if key:
+            self._primary[key.table] = key.columns
+            self._found.append(key)
+
+    def _columns(self, table: Table, kinds: Sequence[Kind] = _KEY_KINDS) -> list[str]:
+        return [column.name for column in table.columns if column.type.kind in kinds and not column.untyped]
+
+    # Primary keys
+
+    def _checked(self, table: Table, columns: Sequence[str], reason: str, *, certain: bool) -> Iterator[Key]:
+        """The key, if its values are unique and never empty."""
+        if not any(self._is_open(table.label, name) for name in columns):
+            return
+        if not (rows := self._probe.rows(table, columns).rows):
+            return
+        if self._probe.fault(table, columns) is None:
+            evidence = f"unique and never empty in {rows:,} row{'s' * (rows != 1)}"
+        elif certain and self._probe.is_key_of_each_file(table, columns):
+            evidence = "unique and never empty within each file"
+        else:
+            return
+        status: Status = "adopted" if certain else "suggested"
+        yield Key(table.label, tuple(columns), status=status, evidence=f"{evidence}; {reason}")
+
+    def _own_keys(self, table: Table) -> Iterator[Key]:
+        names, columns = self._names[table.label], self._columns(table)
+        for name in columns:
+            if names.is_plain_id(name):
+                yield from self._checked(table, [name], "named as an identifier", certain=True)
+        for name in columns:
+            # `archived_orders.order_id` beside a table `orders` is that table's key.
+            is_unclaimed = not self._nouns[singular(names.subjects(name)[0])]
+            if names.is_own_id(name) or (names.is_own_id(name, fully=False) and is_unclaimed):
+                yield from self._checked(table, [name], "named after its table", certain=True)
+
+    def _linked(self, table: Table) -> set[str]:
+        found = (
+            key.columns
+            for key in self._found
+            if key.table == table.label and key.parent and key.status == "adopted"
+        )
+        return {each[0] for each in (*found, *(key.columns for key in table.foreign_keys)) if len(each) == 1}
+
+    def _composite_keys(self, table: Table) -> Iterator[Key]:
+        names, columns, linked = self._names[table.label], self._columns(table), self._linked(table)
+        if any(names.is_plain_id(name) or names.is_own_id(name) for name in columns):
+            return  # That is meant to be the key, and another would hide its repeats.
+        for position in filter(names.is_position, columns):
+            if position != columns[0] and (names.is_identifier(columns[0]) or columns[0] in linked):
+                reason = "an identifier and a line number"
+                yield from self._checked(table, [columns[0], position], reason, certain=True)
+        pair = list(table.by_name)[:2]
+        # Rows with a date are events, which can come again for the same pair.
+        if len(pair) == 2 and linked == set(pair) and not self._columns(table, _MOMENTS):
+            is_needed = len(table.columns) == 2 or all(self._probe.fault(table, [name]) for name in pair)
+            if is_needed:
+                yield from self._checked(
+                    table, pair, "the table joins the two that these refer to", certain=True
+                )
+
+    def _other_keys(self, table: Table) -> list[Key]:
+        names, linked, found = self._names[table.label], self._linked(table), list[Key]()
+        leading = self._columns(table, (*_KEY_KINDS, *_MOMENTS))[:_LEADING_COLUMNS]
+        for name in self._columns(table):
+            if name in linked or names.is_identifier(name) or name == leading[0]:
+                reason = "named as an identifier" if names.is_identifier(name) else "the first column"
+                reason = "but it refers to another table" if name in linked else reason
+                found += self._checked(table, [name], reason, certain=False)
+        parts = [name for name in leading if not any(key.columns == (name,) for key in found)]
+        for size in (2, 3) if not found else ():
+            for each in combinations(parts, size):
+                if key := next(self._checked(table, each, "among the first columns", certain=False), None):
+                    return [key]
+        return found
+
+    # Foreign keys
+
+    def _find_links(self, takes: Callable[[tuple[str, ...]], bool]) -> None:
+        index = defaultdict(list)
+        for parent in self._tables:
+            if (key := self._primary.get(parent.label)) and takes(key):
+                names = self._names[parent.label]
+                entries = {"~" + names.noun[:_SHARED_LETTERS], names.noun} if len(key) == 1 else set()
+                if not names.is_plain_id(key[0]):
+                    entries.add("=" + names.joined(key[0]))
+                    entries.update(names.subjects(key[0])[:1] if len(key) == 1 else ())
+                for entry in entries:
+                    index[entry].append(parent)
+        for table in self._tables:
+            taken = {key.columns for key in table.foreign_keys}
+            for name in self._columns(table):
+                links = [
+                    link
+                    for own, lead in dict(reversed(list(self._leads(table, name, index)))).items()
+                    if own[1] not in taken and (link := self._link(table, own[1], lead))
+                ]
+                certain = [link for link in links if link.status == "adopted"]
+                if len(certain) > 1:
+                    links = [
+                        replace(each, status="suggested", evidence=f"{each.evidence}; so does another table")
+                        for each in certain
+                    ]
+                self._found += certain if len(certain) == 1 else links
+
+    def _leads(
+        self, table: Table, name: str, index: dict[str, list[Table]]
+    ) -> Iterator[tuple[tuple[str, tuple[str, ...]], _Lead]]:
+        """By parent and own columns, the keys that a column's name points to, the best reason first."""
+        names = self._names[table.label]
+        subjects, is_identifier = names.subjects(name), names.is_identifier(name)
+        if names.is_plain_id(name):
+            return
+        entries = [("=" + names.joined(name), "it has the name of that key", True)]
+        entries += [
+            (
+                singular(each) if is_identifier else each,
+                "it is named after that table",
+                is_identifier or not at,
+            )
+            for at, each in enumerate(subjects)
+        ]
+        entries.append(("~" + subjects[0][:_SHARED_LETTERS], "the names begin alike", False))
+        by_joined = {names.joined(each): each for each in table.by_name}
+        for entry, reason, strong in entries:
+            parents = index.get(entry, [])
+            for parent in parents if len(parents) <= _MOST_PARENTS else ():
+                key = self._primary[parent.label]
+                own = (
+                    (name,)
+                    if len(key) == 1
+                    else tuple(by_joined.get(self._names[parent.label].joined(k), "") for k in key)
+                )
+                is_own_key = set(own) == set(self._primary.get(table.label, ()))
+                if all(own) and not (parent is table and (is_own_key or len(subjects) == 1)):
+                    # Two tables with one key may be two copies, and then neither is the parent.
+                    yield (parent.label, own), _Lead(parent, key, reason, strong and not is_own_key)
+                    if strong and parent is parents[-1]:
+                        return
+        key = self._primary.get(table.label, ())
+        if len(key) == 1 and key != (name,) and names.is_upward(name) and table in index.get(names.noun, ()):
+            yield (table.label, (name,)), _Lead(table, key, "it is named as a step up a hierarchy", True)
+
+    def _link(self, table: Table, own: tuple[str, ...], lead: _Lead) -> Key | None:
+        sides = ((table.label, own[0]), (lead.parent.label, lead.columns[0]))
+        if not (lead.strong or self._thorough) or not any(self._is_open(*side) for side in sides):
+            return None
+        found = self._probe.containment(table, own, lead.parent, lead.columns)
+        if not found.values or found.found < found.values * _LIKELY_SHARE:
+            return None
+        # A hierarchy has a top. Without one, the small numbers may be another table's.
+        is_certain = (
+            lead.strong and found.found == found.values and (lead.parent is not table or found.empty > 0)
+        )
+        share = "all" if found.found == found.values else f"{found.found:,}"
+        evidence = f"{lead.parent.label} has {share} of its {found.values:,} distinct values; {lead.reason}"
+        return Key(
+            table.label,
+            own,
+            lead.parent.label,
+            lead.columns,
+            "adopted" if is_certain else "suggested",
+            evidence,
+        )

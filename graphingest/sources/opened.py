@@ -1,0 +1,147 @@
+"""What the pipeline needs of any source, be it a database or files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from graphingest.sources.keys.recorded import Keys
+from graphingest.sources.location import Location
+from graphingest.sources.schema import Column, Extraction, Table
+from graphingest.sources.selection import Selection
+from graphingest.storage.cursors import Position
+from graphingest.storage.writing import Batch
+
+Reader = Callable[[Table], Generator[Batch, None, None]]
+
+
+@dataclass(frozen=True)
+class RejectedRow:
+    """A row that could not be read. `line` counts from 1, and `text` is the row as the file has it."""
+
+    file: str
+    line: int
+    text: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What reading a table has to tell beside its rows."""
+
+    notes: tuple[str, ...] = ()
+    rejected: tuple[RejectedRow, ...] = ()
+
+
+class OpenSource(ABC):
+    """A source that is open for reading. `keys` are those recorded for it, on top of any that it declares."""
+
+    location: Location
+    keys: Keys = ()
+    system_schemas: frozenset[str] = frozenset()
+    schemas_belong_together = True
+    ignores_case = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    @abstractmethod
+    def __exit__(self, *_: object) -> None: ...
+
+    @property
+    @abstractmethod
+    def default_schema(self) -> str:
+        """The schema of unqualified names, or "" if there is none."""
+
+    @property
+    def search_path(self) -> list[str]:
+        """The schemas in which an unqualified name is looked for."""
+        return [self.default_schema]
+
+    @abstractmethod
+    def schema_names(self) -> list[str]:
+        """The schemas that can be selected."""
+
+    def relative(self, schema: str | None) -> str | None:
+        """A schema's name as tables record it: None for the default one, so that a source can move."""
+        return None if schema == self.default_schema else schema
+
+    @abstractmethod
+    def list_tables(self, schema: str) -> dict[str, bool]:
+        """Each table's name, and whether it is taken only on request, as views are."""
+
+    @abstractmethod
+    def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
+        """The named tables of a schema, in the order given."""
+
+    def learn(self, *, keep_types: bool = True) -> None:
+        """Infer what is not declared, and do not go by the records. With `keep_types`, types only widen."""
+        return
+
+    def has_file(self, path: Path) -> bool:
+        """Whether an existing file is part of the source."""
+        own = Path(self.location.url().database or "")
+        return own.is_file() and own.samefile(path)
+
+    def settle(self, tables: list[Table], selection: Selection, notes: list[str]) -> list[Table]:
+        """The selected tables, corrected for what only their rows or each other can tell."""
+        return tables
+
+    @abstractmethod
+    def describe_query(self, name: str, query: str) -> Table:
+        """The result of a SELECT statement as a table. Its columns may repeat a name."""
+
+    def recover(self) -> None:
+        """Be ready for more work after a query that failed."""
+        return
+
+    def is_connected(self) -> bool:
+        """Whether the source still answers."""
+        return True
+
+    def reconnect(self) -> None:
+        """Give up a lost connection and make a new one."""
+        return
+
+    def interrupt(self) -> None:
+        """From another thread, end the reading of rows, if there is a way to."""
+        return
+
+    def since_sql(self, column: Column, position: Position) -> str:
+        """A condition that at least the rows from a cursor value on meet, and those without a valid one."""
+        return "1 = 1"
+
+    def keys_sql(self, columns: Sequence[Column], keys: Sequence[Sequence[str]]) -> str | None:
+        """A condition for the rows with these keys, if one can be written."""
+        return None
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[Reader]:
+        """A reader whose tables all show one state of the source."""
+
+    def parts(self, table: Table) -> list[Reader]:
+        """A reader for each file of a table that is kept in files."""
+        return []
+
+    def fingerprint(self, extraction: Extraction) -> str | None:
+        """A text that stays the same while reading would give the same rows, if the source can tell."""
+        return None
+
+    def findings(self, table: Table) -> Findings:
+        """What there is to tell about a table that has been read."""
+        return Findings()
+
+    @abstractmethod
+    def quote(self, *names: str | None) -> str:
+        """A qualified, delimited name in the source's own SQL."""
+
+    def relation_sql(self, table: Table) -> str:
+        """The table's name, or its query in parentheses."""
+        return subquery(table.query) if table.query else self.quote(*table.id)
+
+
+def subquery(query: str) -> str:
+    """A user's SELECT statement in parentheses. The line break ends a comment on its last line."""
+    return f"({query}\n)"

@@ -1,0 +1,176 @@
+"""Files as people save them give the graph of the clean file, or an error that names the cause."""
+
+import gzip
+import json
+
+import pytest
+
+from graphingest import SourceError, UsageError
+from tests.support.graphs import ROOT, shared_data
+from tests.support.tables import column, read
+
+HEADER, ROWS = "id,name,price\n", '1,Zoë,1.5\n2,"Lee, ""Al""",20.25\n3,Kim €,3\n'
+CLEAN = HEADER + ROWS
+EXPECTED = {
+    "T/1": {"id": ("1", "integer"), "name": "Zoë", "price": ("1.5", "decimal")},
+    "T/2": {"id": ("2", "integer"), "name": 'Lee, "Al"', "price": ("20.25", "decimal")},
+    "T/3": {"id": ("3", "integer"), "name": "Kim €", "price": ("3", "decimal")},
+}
+SAVED = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without bom": CLEAN.encode("utf-16-be"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "semicolons": 'id;name;price\n1;Zoë;1,5\n2;"Lee, ""Al""";20,25\n3;Kim €;3\n',
+    "tabs": 'id\tname\tprice\n1\tZoë\t1.5\n2\tLee, "Al"\t20.25\n3\tKim €\t3\n',
+    "sep line": 'sep=|\nid|name|price\n1|Zoë|1.5\n2|Lee, "Al"|20.25\n3|Kim €|3\n',
+    "backslashes": CLEAN.replace('""Al"""', '\\"Al\\""'),
+    "single quotes": HEADER + "1,'Zoë',1.5\n2,'Lee, \"Al\"',20.25\n3,'Kim €',3\n",
+    "spaces": 'id, name, price\n1, Zoë, 1.5\n2, "Lee, ""Al""", 20.25\n3, Kim €, 3\n',
+    "title": "Price list\n\n" + CLEAN,
+    "padded title": "Price list,,\n,,\n" + CLEAN,
+    "details": "Exported by,Kim\nDate,2025-01-31\n\n" + CLEAN,
+    "blank rows": HEADER + "\n" + ROWS.replace("\n3", "\n,,\n\n3") + ",,\n\n",
+    "footnotes": CLEAN + "\nSource: our shop, 2025\n* prices may change,,\n",
+    "total": CLEAN + "Total,,24.75\n",
+    "units": HEADER + ",,EUR\n" + ROWS,
+    "padded names": " id , name ,price \n" + ROWS,
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator in rows": HEADER + ROWS.replace("\n", ",\n"),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_a_file_as_it_is_saved_gives_the_graph_of_the_clean_one(write, saved):
+    assert read(write("t.csv", SAVED[saved]))[0] == EXPECTED
+
+
+def test_blank_and_repeated_names_become_columns_of_their_own(write):
+    rows, _ = read(write("t.csv", "id,a,,a,A\n1,w,x,y,z\n2,w,x,y,z\n"))
+    assert sorted(rows["T/1"].values(), key=str) == [("1", "integer"), "w", "x", "y", "z"]
+    assert rows["T/1"]["column3"] == "x"
+
+
+def test_a_file_without_a_header_keeps_its_first_row(write):
+    rows, notes = read(write("t.csv", "1,a,2.5\n2,b,3.5\n3,c,4.5\n"))
+    assert sorted(row["column2"] for row in rows.values()) == ["a", "b", "c"]
+    assert "without a header" in notes
+
+
+def test_years_are_a_header_and_a_nearly_empty_last_row_is_data(write):
+    rows, _ = read(write("t.csv", "country,2019,2020\nPeru,1,2\nNew Zealand,3,4\nUnited Arab Emirates,,\n"))
+    assert sorted((row["country"], len(row)) for row in rows.values()) == [
+        ("New Zealand", 3),
+        ("Peru", 3),
+        ("United Arab Emirates", 1),
+    ]
+
+
+def test_one_column_is_not_split_at_a_stray_separator(write):
+    rows, _ = read(write("t.csv", "name\nplain\nthis; that\n"))
+    assert sorted(row["name"] for row in rows.values()) == ["plain", "this; that"]
+
+
+def test_options_override_what_is_found(write):
+    file = write("t.csv", "x\ny\nid~v\n1~Привет\n2~мир\n9~end\n".encode("cp1251"))
+    with pytest.raises(SourceError, match="t.encoding=NAME"):
+        read(file)
+    options = {"encoding": "cp1251", "t.separator": "~", "header-line": 3, "footer-rows": 1}
+    assert column(file, options=options)[0] == ["Привет", "мир"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seperator": ";"}, 'Did you mean "separator"'),
+        ({"date-order": "ydm"}, "one of dmy, mdy"),
+        ({"t.prize.type": "string"}, 'Did you mean "t.price"'),
+    ],
+)
+def test_a_misspelt_option_is_refused(write, options, message):
+    with pytest.raises(UsageError, match=message):
+        read(write("t.csv", CLEAN), options=options)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (HEADER + '1,"a\nb",2\n\n2,b\n3,c,4\n', "t.csv, line 5: the row has 2 cells where the table has 3"),
+        (HEADER + "1,a,2\n2,b,3,4\n3,c,4\n", "line 3: the row has 4 cells"),
+        (HEADER + "1,a,2\n2,b,3\n3,Kim", "line 4: the row has 2 cells"),
+        (HEADER + "1,a,2\n2,b,3\n3", "line 4: the row has 1 cell "),
+        (HEADER + "1,a\n2,b\n3,c\n", "line 2: the row has 2 cells"),
+        ("id,name\n1,a,2\n2,b,3\n3,c,4\n", "line 2: the row has 3 cells"),
+        ("price\n1,5\n2,5\n", "line 2: the row has 2 cells"),
+        ('id,name\n1,a\n2,"b\n3,c\n', "line 3: a quote opens and is not closed"),
+        ("", "t.csv is empty"),
+        (gzip.compress(CLEAN.encode())[:-12], "Cannot read t.csv"),
+        (",".join(f"c{n}" for n in range(2001)) + "\n", "more than 2,000 columns"),
+        ("id,v\n1," + "x" * (5 << 20) + "\n", "over 4 MB"),
+        (gzip.compress(b"id,v\n") + gzip.compress(b"1,a\n" * (1 << 20)) * 40, "unpacks to more than 128 MB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_a_bad_file_is_refused_with_its_cause(write, content, message):
+    with pytest.raises(SourceError, match=message):
+        read(write("t.csv", content))
+
+
+def test_a_large_file_is_judged_by_all_its_rows(write):
+    """Its cells span lines and chunks, and what decides encoding, type and width comes last."""
+    count, cell = 9000, "a line\n" * 200
+    text = "id,text,v\n" + "".join(f'{n},"{cell}",{n}\n' for n in range(count)) + f"{count},é,007\n"
+    rows, _ = read(write("t.csv", text.encode("cp1252")))
+    assert [rows[f"T/{n}"]["text"] for n in range(count + 1)] == [cell] * count + ["é"]
+    assert (rows["T/7"]["v"], rows[f"T/{count}"]["v"]) == ("7", "007")
+    with pytest.raises(SourceError, match=f"line {count * 201 + 3}: the row has 2 cells"):
+        read(write("t.csv", text + "1,2\n"))
+
+
+def test_the_csv_spectrum():
+    folder = shared_data("csv-spectrum")
+    files = sorted((folder / "csvs").glob("*.csv"))
+    assert len(files) == 12
+    for file in files:
+        expected = json.loads((folder / "json" / f"{file.stem}.json").read_bytes())
+        if file.stem == "location_coordinates":  # Its JSON is no list, and has another telephone number.
+            expected = [expected | {"Contact Phone Number": "2095257564"}]
+        rows = read(file, options={"type": "string"})[0].values()
+        assert sorted(sorted(row.values()) for row in rows) == sorted(
+            sorted(filter(None, row.values())) for row in expected
+        ), file.name
+
+
+def test_a_statistics_office_csv_file():
+    rows, notes = read(shared_data("messy-public") / "genesis-12411-01-01-4.csv")
+    by_code = {row["column1"]: row for row in rows.values()}
+    assert len(rows) == 538
+    assert by_code["01003"]["column2"].strip() == "Lübeck, Hansestadt, Kreisfreie Stadt"
+    assert by_code["01003"]["stichtag31122018Männlich"] == ("104371", "integer")
+    assert "männlich (90)" in notes and "not fit" not in notes
+
+
+def test_a_statistics_office_workbook():
+    rows, _ = read(shared_data("messy-public") / "04-kreise.xlsx", tables="Kreisfreie*")
+    by_code = {row["schlüsselNummer"]: row for row in rows.values() if "nuts3" in row}
+    assert len([code for code in by_code if len(code) == 5]) == 401
+    assert by_code["01001"]["flächeInKm2"] == ("56.73", "decimal")
+    assert by_code["01001"]["bevölkerung2Weiblich"] == ("44905", "integer")
+
+
+def test_the_german_sample():
+    rows, _ = read(ROOT / "sample_data" / "green-coffee.csv")
+    assert len(rows) == 4
+    assert {
+        "lotCode": "007",
+        "herkunft": "Perú, Cajamarca",
+        "geliefert": ("2025-01-14", "date"),
+        "mengeKg": ("1380", "integer"),
+        "preis": ("9315", "decimal"),
+        "bio": ("true", "boolean"),
+    } in rows.values()
