@@ -82,7 +82,7 @@ def _mismatch(job: Job, table: Table) -> str | None:
         if (found := table.by_name.get(column.name)) is None:
             return f'column "{column.name}" is no longer in table {table.label}.'
         if found.declared.casefold() != column.declared.casefold():
-            change = f"from {column.declared} to {found.declared}"
+            change = f"from {column.declared or 'no type'} to {found.declared or 'no type'}"
             return f'column "{column.name}" of table {table.label} has changed {change}.'
         # An empty column without a declared type was taken for text, where numbers would pass unnoticed.
         slots = job.binding.slots if column.untyped and job.binding and job.definition else ()

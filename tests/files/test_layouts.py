@@ -109,6 +109,7 @@ def test_a_misspelt_option_is_refused(write, options, message):
         ("price\n1,5\n2,5\n", "line 2: the row has 2 cells"),
         ('id,name\n1,a\n2,"b\n3,c\n', "line 3: a quote opens and is not closed"),
         ("", "t.csv is empty"),
+        (b"PK\x03\x04 a workbook", "t.csv is not a text file"),
         (gzip.compress(CLEAN.encode())[:-12], "Cannot read t.csv"),
         (",".join(f"c{n}" for n in range(2001)) + "\n", "more than 2,000 columns"),
         ("id,v\n1," + "x" * (5 << 20) + "\n", "over 4 MB"),

@@ -19,6 +19,7 @@ from graphingest.sources.opened import RejectedRow
 
 # Arrow takes the end of its input for the end of an open quote. This row shows whether one was open.
 _END = "\ufdd0"
+_BINARY = re.compile(r"\A.*[\x01-\x08]")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -37,6 +38,10 @@ def read_delimited(file: DataFile, options: Options, sink: Sink) -> Parsed:
     encoding = streams.find_encoding(file, options)
     with streams.open_text(file, encoding, options) as text:
         sample = text.read(SAMPLE_SIZE)
+    if _BINARY.search(sample) and not options.get("separator"):
+        raise SourceError(
+            f"{file.label} is not a text file.", "If it is a workbook or Parquet, give it that extension."
+        )
     dialect, declaring = find_dialect(sample, options, "\t" if paths.extension(file.path) == ".tsv" else ",")
     given = options.number("header-line")
     skipped = max(declaring, (given or 1) - 1)
