@@ -1,12 +1,15 @@
 """The public API. The command line, like any other front end, uses only this."""
 
+from graphingest.api.catalog import Catalog, LastChange, Lineage
 from graphingest.api.datasets import Dataset, Datasets
+from graphingest.api.editions import Editions
 from graphingest.api.jobs import Jobs
 from graphingest.api.models import Model, ModelInfo
 from graphingest.api.runs import JobsFailedError, Runs
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
 from graphingest.api.workspace import IngestResult, Workspace, convert, open
+from graphingest.catalog.search import Hit
 from graphingest.changes import Change
 from graphingest.errors import (
     BusyError,
@@ -22,15 +25,18 @@ from graphingest.errors import (
     UsageError,
     WorkspaceError,
 )
+from graphingest.graphs.comparison import EditionDiff
 from graphingest.model.edit_reports import EditInfo
 from graphingest.pipeline.plans import BreakingChangeError, Plan
 from graphingest.pipeline.requests import Converted, TableCheck, Verification
 from graphingest.progress import Progress
 from graphingest.query.results import QueryResult
 from graphingest.records.activity import Activity
+from graphingest.records.catalog import CatalogEntry
 from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.models import ModelVersion
 from graphingest.records.runs import JobRun, Run
+from graphingest.records.saved_editions import SavedEdition
 from graphingest.records.settings import DatasetSettings, WorkspaceSettings
 from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.sources.files.formats import FileInfo, FileTableInfo
@@ -43,6 +49,8 @@ __all__ = [
     "BreakingChangeError",
     "BusyError",
     "CancelledError",
+    "Catalog",
+    "CatalogEntry",
     "Change",
     "ConflictError",
     "Converted",
@@ -52,15 +60,20 @@ __all__ = [
     "DatasetSettings",
     "Datasets",
     "EditInfo",
+    "EditionDiff",
+    "Editions",
     "FileInfo",
     "FileTableInfo",
     "GraphingestError",
+    "Hit",
     "IngestResult",
     "JobInfo",
     "JobRun",
     "Jobs",
     "JobsFailedError",
     "Key",
+    "LastChange",
+    "Lineage",
     "LoadRules",
     "MappingError",
     "Misfits",
@@ -74,6 +87,7 @@ __all__ = [
     "QueryResult",
     "Run",
     "Runs",
+    "SavedEdition",
     "SchemaVersion",
     "Source",
     "SourceError",

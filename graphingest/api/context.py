@@ -57,7 +57,7 @@ class Context:
     @storage_faults()
     def query(self, query: str, edition: str | None, timeout: float | None) -> QueryResult:
         """Run a query on one edition or on all."""
-        return run_query(self.folder, self.workers, query, edition, timeout)
+        return run_query(self.folder, self.workers, query, edition, timeout, self.progress)
 
     @storage_faults()
     def export(self, edition: str, output: Target, part: str, format: str | None) -> None:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
-from graphingest.api.context import Context, Target, as_tuple
+from graphingest.api.context import Context, PathLike, Target, as_tuple
+from graphingest.api.editions import Editions
 from graphingest.api.jobs import Jobs
 from graphingest.api.models import Model
 from graphingest.api.runs import Runs, require_success
@@ -29,6 +31,7 @@ class Dataset:
         self._context = context
         self.name = name
         self.model = Model(context, name)
+        self.editions = Editions(context, name)
         self.jobs = Jobs(context, name)
         self.runs = Runs(context, name)
 
@@ -133,6 +136,16 @@ class Datasets:
             return []
         with self._context.reading() as connection:
             return datasets.list_datasets(connection)
+
+    @storage_faults()
+    def import_files(self, *files: PathLike, name: str | None = None) -> Dataset:
+        """Make a dataset of an exported edition, or of RDF files. Importing again updates it."""
+        from graphingest.pipeline.exchange import import_dataset
+
+        if not files:
+            raise UsageError("No file is given to import.")
+        run = import_dataset(self._context.folder, list(map(Path, files)), name, self._context.progress)
+        return Dataset(self._context, run.dataset)
 
     @storage_faults()
     def remove(self, name: str) -> None:

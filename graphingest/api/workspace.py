@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
+from graphingest.api.catalog import Catalog
 from graphingest.api.context import Context, PathLike, Target, as_tuple
 from graphingest.api.datasets import Dataset, Datasets, Part
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
+from graphingest.graphs.comparison import EditionDiff
 from graphingest.pipeline.plans import Plan
 from graphingest.pipeline.requests import Converted, ConvertRequest, Ingested, IngestRequest, Proceeding
 from graphingest.progress import Progress
@@ -68,6 +70,7 @@ class Workspace:
         self._context = Context(WorkspaceFolder(self.path), progress or Progress())
         self.sources = Sources(self._context)
         self.datasets = Datasets(self._context)
+        self.catalog = Catalog(self._context)
         self.runs = Runs(self._context)
         self.store = Store(self._context)
 
@@ -204,12 +207,35 @@ class Workspace:
         return convert(self._context.folder, request, self._context.progress)
 
     def query(self, query: str, *, dataset: str | None = None, timeout: float | None = None) -> QueryResult:
-        """Run a SPARQL query on one dataset's Default Edition, or on all of them together."""
+        """Run a SPARQL query on one edition, such as `shop` or `shop@q3`, or on all Default Editions."""
         return self._context.query(query, dataset, timeout)
 
     def export(self, edition: str, output: Target, *, part: Part = "data", format: str | None = None) -> None:
         """Write a part of an edition, such as `shop` or `shop@run:7`, to a file or a binary stream."""
         self._context.export(edition, output, part, format)
+
+    @storage_faults()
+    def export_edition(self, edition: str, output: Target) -> None:
+        """Write an edition as a ZIP file that `Datasets.import_files` reads in any workspace."""
+        from graphingest.pipeline.exchange import export_edition
+
+        export_edition(self._context.folder, edition, as_output(output), self._context.progress)
+
+    @storage_faults()
+    def diff(self, old: str, new: str, *, limit: int | None = 5) -> EditionDiff:
+        """How edition `new` differs from `old`, with `limit` entities per class and change, or all."""
+        from graphingest.pipeline.history import diff
+
+        return diff(self._context.folder, old, new, limit and max(int(limit), 0), self._context.progress)
+
+    @storage_faults()
+    def patch(
+        self, old: str, new: str, output: Target, *, format: str | None = None, graph: str | None = None
+    ) -> None:
+        """Write the "rdf-patch" or "sparql-update" that turns `old` into `new`, in `graph` if given."""
+        from graphingest.pipeline.history import write_patch
+
+        write_patch(self._context.folder, old, new, as_output(output), format, graph, self._context.progress)
 
     @storage_faults()
     def settings(self) -> WorkspaceSettings:

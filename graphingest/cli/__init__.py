@@ -5,7 +5,9 @@ import sys
 
 # Each module registers its commands.
 from graphingest.cli import (  # noqa: F401
+    catalog,
     datasets,
+    editions,
     files,
     ingesting,
     jobs,

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from graphingest.cli import options
 from graphingest.cli.application import Invocation, command, group
@@ -99,6 +99,23 @@ def export_dataset(
 ) -> None:
     """Write a dataset's whole configuration as TOML, for `graphingest apply`. It holds no password."""
     call.workspace.datasets[name].export_configuration(output or sys.stdout.buffer)
+
+
+@command(datasets, "import")
+def import_dataset(
+    call: Invocation,
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="What `edition export` wrote, or RDF files.")
+    ],
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Default: the edition's or file's.")
+    ] = None,
+) -> None:
+    """Make a dataset of an exported edition, or of Turtle, N-Triples or RDF/XML files, gzipped or not."""
+    info = call.workspace.datasets.import_files(*files, name=name).info()
+    call.show(
+        info, lambda: print(f"Dataset {info.name} has {counted(info.triples, 'triple')} in <{info.graph}>.")
+    )
 
 
 @command(datasets, "remove")

@@ -114,7 +114,7 @@ def _term(term: object, prefixes: Mapping[str, str]) -> str | None:
 @command(app, "export")
 def export(
     call: Invocation,
-    edition: Annotated[str, Argument(metavar="EDITION", help="A dataset's name, or NAME@run:NUMBER.")],
+    edition: Annotated[str, Argument(metavar="EDITION", help="DATASET, DATASET@NAME or DATASET@run:NUMBER.")],
     part: Annotated[
         Part, Option(metavar="PART", help="data, model (OWL), mapping (R2RML) or shapes (SHACL).")
     ] = Part.DATA,

@@ -49,7 +49,7 @@ def _print(result: "Verification") -> None:
         for t in result.tables
     )
     print_table(
-        ["job", "source rows", "edition rows", "rejected", "source checksum", "edition checksum", "result"],
+        ["job", "accepted rows", "edition rows", "rejected", "source checksum", "edition checksum", "result"],
         rows,
     )
     print()
@@ -63,10 +63,10 @@ def _print(result: "Verification") -> None:
         )
     elif not result.damaged:
         print(f"The graph store agrees with the data store on all {counted(result.triples, 'triple')}.")
-    print(
-        f"The Default Edition of {result.dataset} "
-        f"{'equals' if result.agrees else 'is not proved equal to'} its source."
-    )
+    rejected = sum(each.rejected for each in result.tables)
+    verdict = f"{'equals' if result.agrees else 'is not proved equal to'} its source"
+    apart = f", apart from {counted(rejected, 'rejected row')}" if rejected and result.agrees else ""
+    print(f"The Default Edition of {result.dataset} {verdict}{apart}.")
 
 
 def _differences(table: "TableCheck") -> list[str]:

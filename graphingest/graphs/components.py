@@ -14,15 +14,17 @@ from graphingest.storage.rowsets import Rowset
 class Basis:
     """What a job's next increment builds on, beside its rows: the full load of the run `version`.
 
-    `origin` stands for where the rows came from, and `rule` for how increments have been added since.
-    `pending` is the least cursor value among rejected rows. `cursor` is a column and its greatest value.
-    While the source's files have `fingerprint`, reading them would give these rows again.
+    `origin` stands for where the rows came from, `mask` for the key of their masks, and `rule` for how
+    increments have been added since. `cursor` is a column and its greatest value.
+    While the source's files have `fingerprint`, reading them would give these rows again. `files` has that
+    of each file that has been taken in.
     """
 
     version: int
     origin: str
+    mask: str = ""
     rule: str | None = None
-    pending: str | None = None
+    has_rejects: bool = False
     cursor: tuple[str, str] | None = None
     fingerprint: str | None = None
 

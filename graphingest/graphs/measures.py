@@ -32,8 +32,10 @@ def footprints(graph: Graph) -> dict[str, list[Signature]]:
         # All rules of a generated class share their subject, which no other class has.
         (each.rule.subject.beginning, "", "") if component.job.definition else each.rule.signature[:3]
         for component in graph.components
+        if component.job.source
         for each in component.bound_rules
     }
+    data |= {(start, "", "") for job in graph.jobs for start in job.beginnings}
     model_iri = model_graph_iri(graph.iri)
     namespace = graph.vocabulary.namespace
     model: set[Signature] = {(f"<{namespace.terms}", "", ""), (f"<{namespace.shapes}", "", "")}

@@ -15,7 +15,7 @@ class TableMapping:
 
     A table that is the source's own join of two others `follows` them: it is read whenever either is.
     `conversions` are further columns that the rules read, which are made from the stored ones. A user's
-    mapping also has the `whole` table.
+    mapping also has the `whole` table. A join's `origins` give the table and column behind each column.
     """
 
     name: str
@@ -24,6 +24,7 @@ class TableMapping:
     follows: tuple[str, ...] = ()
     conversions: tuple[Conversion, ...] = ()
     whole: Table | None = None
+    origins: tuple[tuple[str, str, str], ...] = ()
 
     @property
     def joined(self) -> set[str]:

@@ -50,7 +50,11 @@ class Namespace:
     @property
     def default_edition(self) -> str:
         """The graph of the Default Edition."""
-        return f"{self.root}edition/default"
+        return self.edition("default")
+
+    def edition(self, name: str) -> str:
+        """The graph of a saved edition."""
+        return f"{self.root}edition/{name}"
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,8 @@ class Job:
     """One job of a pipeline. A job that the user's own R2RML maps has no class definition.
 
     A job for a table has a `binding`, and `subject` gives its rows' IRIs. Another has its mapping as it is
-    before the load rules, `untreated`, if they change it.
+    before the load rules, `untreated`, if they change it. One for imported RDF has no source, and each of its
+    subjects has one of `beginnings`.
     """
 
     source: str
@@ -111,6 +116,7 @@ class Job:
     binding: Binding | None = None
     subject: TermMap | None = None
     untreated: TableMapping | None = None
+    beginnings: tuple[str, ...] = ()
 
     @property
     def treatment(self) -> Treatment:
@@ -151,3 +157,4 @@ class Vocabulary:
     axioms: tuple[str, ...] = ()
     ontologies: tuple[str, ...] = ()
     mapping: str | None = None
+    shapes: str | None = None

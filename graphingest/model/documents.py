@@ -29,6 +29,8 @@ def model_turtle(vocabulary: Vocabulary, jobs: Sequence[Job]) -> str:
 
 def shapes_turtle(vocabulary: Vocabulary, jobs: Sequence[Job]) -> str:
     """The SHACL shapes."""
+    if vocabulary.shapes is not None:
+        return vocabulary.shapes
     namespace = vocabulary.namespace
     shapes = [shape for definition in classes_of(jobs, ()) for shape in class_shapes(definition, namespace)]
     return to_turtle(shapes, _prefixes(namespace, "sh", "xsd") | {"shape": namespace.shapes})
@@ -84,5 +86,6 @@ def class_quads(definition: ClassDefinition, namespace: Namespace, graph: NamedN
 def common_quads(vocabulary: Vocabulary, jobs: Sequence[Job], graph: NamedNode) -> set[Quad]:
     """What a model graph holds apart from generated classes."""
     generated = (quad for each in _common_resources(vocabulary, jobs) for quad in to_quads(each, graph))
-    triples = (triple for document in _own_documents(vocabulary) for triple in document.triples)
+    documents = [*_own_documents(vocabulary), read_ontology(vocabulary.shapes or "", vocabulary.namespace)]
+    triples = (triple for document in documents for triple in document.triples)
     return {*generated, *(Quad(each.subject, each.predicate, each.object, graph) for each in triples)}

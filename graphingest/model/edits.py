@@ -46,7 +46,7 @@ class Edits(_Document):
     """`terms` go by their generated names, such as `Customer.name`. `axioms` and `ontologies` are Turtle.
 
     `mapping` is R2RML for the whole dataset, in place of generated jobs. `mapping_base` is the base IRI that
-    the user gave for it, which outranks its own.
+    the user gave for it, which outranks its own. An imported dataset has the `shapes` that came with it.
     """
 
     terms: dict[str, TermEdit] = {}
@@ -55,6 +55,7 @@ class Edits(_Document):
     ontologies: dict[str, str] = {}
     mapping: str | None = None
     mapping_base: str | None = None
+    shapes: str | None = None
 
     def of(self, class_name: str, member: str = "") -> TermEdit:
         """The edit of a class or of one of its properties, which may be empty."""

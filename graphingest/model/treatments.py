@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from graphingest.errors import UsageError
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.bindings import Binding
+from graphingest.model.names import words
 from graphingest.sources.load_rules import LoadRules, rules_for, selects
 from graphingest.sources.schema import Column, Incremental, Table, Treatment
 from graphingest.sources.selection import matches
@@ -16,20 +17,26 @@ from graphingest.terms.datatypes import Kind
 
 JobColumn = tuple[str, str]
 _CURSOR_KINDS = (Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE, Kind.DATE, Kind.DATETIME)
-_NAMES_A_CHANGE = re.compile(
-    "(?i)modif|updat|chang|edit|version|revis|touch|sync|mtime|rowver|lsn|scn|^ver$|^rev$"
+_WORD_FOR_A_CHANGE = re.compile(
+    "(last|row)?(modif|updat|chang|edit|revis|touch|sync).*|(row)?version|ver|rev|mtime|lsn|scn"
 )
-_NAMES_AN_EVENT = re.compile(
-    "(?i)creat|insert|added|order|placed|issued|born|regist|open|receiv|logged|occur|event|start|sent|paid|ship|sold"
+_WORD_FOR_AN_EVENT = re.compile(
+    ".*ed|(creat|insert|order|birth|regist|event|start|ship).*|born|sent|paid|sold|due|end"
 )
 
 
 @dataclass(frozen=True)
 class Target:
-    """A job's whole table, and each column that may be read with all the names that it has had."""
+    """A job's whole table, and each column that may be read with all the names that it has had.
 
+    `owner` is the job whose rules it has below its own: the generated one for the same table.
+    """
+
+    source: str
     table: Table
     spellings: Mapping[str, Sequence[str]]
+    owner: str | None = None
+    origins: tuple[tuple[str, str, str], ...] = ()
 
     def find(self, name: str) -> Column | None:
         """The column that a name means."""
@@ -43,15 +50,24 @@ class Target:
 
 def targets_of(bindings: Mapping[str, Binding], mappings: Mapping[str, TableMapping]) -> dict[str, Target]:
     """The target of each job. `mappings` are those of the jobs that have no binding."""
+    owners = {(each.source, each.table.id): name for name, each in bindings.items()}
     targets = {}
     for name, mapping in (*mappings.items(), *((name, each.replacement) for name, each in bindings.items())):
+        binding = bindings.get(mapping.follows[0] if mapping and mapping.follows else name)
+        source = binding.source if binding else ""
         if mapping:
-            whole = mapping.whole or mapping.extraction.table
-            targets[name] = Target(whole, {column: (column,) for column in whole.by_name})
-        else:
-            slots = bindings[name].slots
+            whole, behind = (
+                mapping.whole or mapping.extraction.table,
+                {own: each for own, _, each in mapping.origins},
+            )
+            owner = None if whole.query else owners.get((source, whole.id))
+            spellings = {column: (behind.get(column, column),) for column in whole.by_name}
             targets[name] = Target(
-                bindings[name].table, {s.column: s.spellings or (s.column,) for s in slots}
+                source, whole, spellings, None if owner == name else owner, mapping.origins
+            )
+        elif binding:
+            targets[name] = Target(
+                source, binding.table, {s.column: s.spellings or (s.column,) for s in binding.slots}
             )
     return targets
 
@@ -63,7 +79,8 @@ def treatments_of(
     if not rules:
         return defaultdict(Treatment)
     targets = targets_of(bindings, mappings)
-    resolved = {name: rules_for(name, target.table.name, rules) for name, target in targets.items()}
+    resolved = _resolved(rules, targets)
+    copies = list(_copies(targets, bindings, mappings))
     transforms = {
         (name, column): transform
         for name, target in targets.items()
@@ -71,11 +88,52 @@ def treatments_of(
         if (transform := _transform(resolved[name], spellings, target.table.by_name[column].type.kind))
     }
     by_job = defaultdict(list)
-    for (name, column), transform in sorted(_shared(transforms, bindings, mappings).items()):
+    for (name, column), transform in sorted(_shared(transforms, copies).items()):
         by_job[name].append(replace(transform, column=column))
-    treatments = {name: _treatment(resolved[name], target, by_job[name]) for name, target in targets.items()}
+    dropped = _dropped(resolved, targets, copies)
+    treatments = {
+        name: _treatment(
+            resolved[name], each, by_job[name], tuple(c for c in each.spellings if (name, c) in dropped)
+        )
+        for name, each in targets.items()
+    }
     _require_no_bypass(targets, treatments)
     return treatments
+
+
+def _resolved(rules: Mapping[str, LoadRules], targets: Mapping[str, Target]) -> dict[str, LoadRules]:
+    """Each job's rules. What a view is made of is not known, so it hides what its source's tables hide."""
+    own = {name: rules_for(name, target.table.name, rules) for name, target in targets.items()}
+    hidden: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for name, target in targets.items() if any(each.table.is_view for each in targets.values()) else ():
+        for field in () if target.table.is_view else ("drop", "mask"):
+            hidden[target.source, field] |= {
+                c for c, each in target.spellings.items() if selects(getattr(own[name], field), each)
+            }
+    for name, target in targets.items():
+        if target.owner:
+            own[name] = own[target.owner].overridden(rules.get(name, LoadRules()))
+        elif target.table.is_view:
+            inherited = {field: sorted(hidden[target.source, field]) for field in ("drop", "mask")}
+            own[name] = LoadRules.model_validate(inherited).overridden(own[name])
+    return own
+
+
+def _dropped(
+    rules: Mapping[str, LoadRules],
+    targets: Mapping[str, Target],
+    copies: Sequence[tuple[JobColumn, JobColumn]],
+) -> set[JobColumn]:
+    """The columns that rules drop, and those that hold their values too."""
+    dropped = {
+        (job, c)
+        for job, t in targets.items()
+        for c, each in t.spellings.items()
+        if selects(rules[job].drop, each)
+    }
+    while more := {copy for copy, original in copies if original in dropped} - dropped:
+        dropped |= more
+    return dropped
 
 
 def _transform(rules: LoadRules, spellings: Sequence[str], kind: Kind) -> Transform | None:
@@ -95,9 +153,27 @@ def _transform(rules: LoadRules, spellings: Sequence[str], kind: Kind) -> Transf
     return transform if transform != Transform("") else None
 
 
-def _joined_columns(
-    bindings: Mapping[str, Binding], mappings: Mapping[str, TableMapping]
+def _copies(
+    targets: Mapping[str, Target], bindings: Mapping[str, Binding], mappings: Mapping[str, TableMapping]
 ) -> Iterator[tuple[JobColumn, JobColumn]]:
+    """Pairs of a column and one whose values it repeats: by a foreign key, a join, or inheritance."""
+    readers = defaultdict(list)
+    for name, target in targets.items():
+        readers[target.source, target.table.id].append(name)
+    for name, target in targets.items():
+        yield from (((name, own), (job, column)) for own, job, column in target.origins)
+        referred = [
+            (key.parent, zip(key.columns, key.parent_columns, strict=True))
+            for key in target.table.foreign_keys
+        ]
+        referred += [
+            (parent, zip(target.table.by_name, target.table.by_name, strict=True))
+            for parent in target.table.inherits
+        ]
+        for table, pairs in referred:
+            yield from (
+                ((name, own), (job, other)) for own, other in pairs for job in readers[target.source, table]
+            )
     for binding in bindings.values():
         for link in binding.links:
             parent = bindings[link.parent].by_member if link.parent in bindings else {}
@@ -117,13 +193,11 @@ def _joined_columns(
 
 
 def _shared(
-    transforms: Mapping[JobColumn, Transform],
-    bindings: Mapping[str, Binding],
-    mappings: Mapping[str, TableMapping],
+    transforms: Mapping[JobColumn, Transform], copies: Sequence[tuple[JobColumn, JobColumn]]
 ) -> dict[JobColumn, Transform]:
     """Linked columns all get the transforms of each, or links would miss and a mask would leak."""
     neighbours = defaultdict(list)
-    for one, other in _joined_columns(bindings, mappings) if transforms else ():
+    for one, other in copies:
         neighbours[one].append(other)
         neighbours[other].append(one)
     shared: dict[JobColumn, Transform] = {}
@@ -144,10 +218,9 @@ def _shared(
     return shared
 
 
-def _treatment(rules: LoadRules, target: Target, transforms: Sequence[Transform]) -> Treatment:
-    dropped = tuple(
-        column for column, spellings in target.spellings.items() if selects(rules.drop, spellings)
-    )
+def _treatment(
+    rules: LoadRules, target: Target, transforms: Sequence[Transform], dropped: tuple[str, ...]
+) -> Treatment:
     kinds = {name: column.type.kind for name, column in target.table.by_name.items()}
     applicable = (
         each for each in transforms if each.mask or kinds.get(each.column, Kind.STRING) is Kind.STRING
@@ -161,7 +234,7 @@ def _treatment(rules: LoadRules, target: Target, transforms: Sequence[Transform]
     )
     cursor = target.find(rules.cursor) if rules.cursor else None
     if cursor is None or cursor.type.kind not in _CURSOR_KINDS or cursor.name in treatment.hidden:
-        return replace(treatment, incremental=Incremental(None, rules.mode) if rules.mode else None)
+        return replace(treatment, incremental=Incremental(None, "merge") if rules.mode == "merge" else None)
     shows_updates = rules.compare == "cursor" if rules.compare else _shows_updates(cursor, target.table)
     return replace(
         treatment, incremental=Incremental(cursor.name, rules.mode, rules.look_back, shows_updates)
@@ -172,20 +245,30 @@ def _shows_updates(cursor: Column, table: Table) -> bool:
     """Whether an update can be expected to move the cursor. In doubt, whole rows are compared."""
     if cursor.name in table.primary_key:
         return False
-    is_plain_time = cursor.type.kind is Kind.DATETIME and not _NAMES_AN_EVENT.search(cursor.name)
-    return is_plain_time or bool(_NAMES_A_CHANGE.search(cursor.name))
+    named = [word.casefold() for word in words(cursor.name)]
+    if any(map(_WORD_FOR_A_CHANGE.fullmatch, named)):
+        return named[-1] not in ("id", "by")
+    return cursor.type.kind is Kind.DATETIME and not any(map(_WORD_FOR_AN_EVENT.fullmatch, named))
 
 
 def _require_no_bypass(targets: Mapping[str, Target], treatments: Mapping[str, Treatment]) -> None:
     """A query could read a hidden column under another name."""
     hidden = [(targets[job].table, c) for job, each in treatments.items() for c in sorted(each.hidden)]
     for name, target in targets.items():
-        words = set(re.findall(r"\w+", (target.table.query or "").casefold()))
-        for table, column in hidden if words else ():
-            if table is target.table or not words.issuperset(re.findall(r"\w+", table.name.casefold())):
+        if filtered := [
+            job for _, job, _ in target.origins if job in treatments and treatments[job].row_filter
+        ]:
+            raise UsageError(
+                f"The source makes the join {name} of your mapping, "
+                f"so a filter on {filtered[0]} cannot hold for it.",
+                "Put the condition into an rr:sqlQuery.",
+            )
+        spelt = set() if target.origins else set(re.findall(r"\w+", (target.table.query or "").casefold()))
+        for table, column in hidden if spelt else ():
+            if table is target.table or not spelt.issuperset(re.findall(r"\w+", table.name.casefold())):
                 continue
             outputs = [each for each in target.table.by_name if matches(column, (each,))]
-            is_named = words.issuperset(re.findall(r"\w+", column.casefold()))
+            is_named = spelt.issuperset(re.findall(r"\w+", column.casefold()))
             if not treatments[name].hidden.issuperset(outputs) or (is_named and not outputs):
                 raise UsageError(
                     f"The query of job {name} reads {table.label}.{column}, which a rule drops or masks.",

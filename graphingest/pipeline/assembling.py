@@ -67,7 +67,8 @@ class Assembly:
         return self._conversions[key]
 
     def _validate(self, job: Job, rows: Mapping[str, Rowset]) -> None:
-        require_valid_terms(bind(job.mapping.rules, rowsets_for(job, rows)), self._engine)
+        if job.source:  # RDF allows the ill-typed literals that R2RML does not.
+            require_valid_terms(bind(job.mapping.rules, rowsets_for(job, rows)), self._engine)
 
     def _note_missing_links(self, job: Job, rowsets: Mapping[str, Rowset]) -> None:
         missing = job.mapping.joined - rowsets.keys()

@@ -67,6 +67,10 @@ class Configuration(Settings):
 def configuration_text(connection: sa.Connection, dataset: str) -> str:
     """The TOML for a dataset. A stored password becomes a `${VARIABLE}`."""
     pipeline, feeding = load_pipeline(connection, dataset), {}
+    if not pipeline.sources:
+        raise UsageError(
+            f"Dataset {dataset} is imported RDF.", "Pass it on with `graphingest edition export`."
+        )
     for name in pipeline.sources:
         source = sources.get_source(connection, name)
         location = Location(source.location).with_variables(re.sub(r"\W", "_", name, flags=re.ASCII).upper())

@@ -22,10 +22,16 @@ from graphingest.storage.files import StoredFile
 from graphingest.storage.rejects import misfit_sql, write_rejects
 from graphingest.storage.rowsets import ColumnSql, Rowset, rowset_sql, same_key_sql
 from graphingest.storage.writing import Batch, copy_rows
+from graphingest.terms.datatypes import Kind
 
 # SQLite nests each OR one level deeper, and allows a thousand levels.
 _KEYS_PER_QUERY = 500
 _MOST_KEYS = 20_000
+
+
+def digest(value: bytes) -> str:
+    """A short text that tells whether a value is still the same, without giving it away."""
+    return hashlib.sha256(value).hexdigest()[:16] if value else ""
 
 
 @dataclass(frozen=True)
@@ -76,9 +82,13 @@ class Fetcher:
 
     @property
     def origin(self) -> str:
-        """What changes when the same rules could give other rows: the source's place and the mask's key."""
-        key = self._mask_key if self.job.treatment.masked else b""
-        return hashlib.sha256(self.database.location.place.encode() + b"\0" + key).hexdigest()[:16]
+        """What changes when the source moves."""
+        return digest(self.database.location.place.encode())
+
+    @property
+    def mask(self) -> str:
+        """What changes with the key of the job's masks."""
+        return digest(self._mask_key)
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -140,7 +150,7 @@ class Fetcher:
         rule = self.job.treatment.incremental
         if position is None or rule is None or rule.cursor is None:
             return None
-        if isinstance(position, Decimal) and position != position.to_integral_value():
+        if isinstance(position, Decimal) and self.job.table.by_name[rule.cursor].type.kind is Kind.DOUBLE:
             position -= abs(position) / 10**6  # A float may be a little less than its shortest spelling.
         return [self.database.since_sql(self.job.table.by_name[rule.cursor], position)]
 

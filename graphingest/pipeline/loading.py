@@ -50,16 +50,12 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
     else:
         fetched = fetcher.fetch()
         rows, counts = _whole(fetched.rows, old, fetcher)
-        basis = Basis(old.basis.version if old and rows is old.rows else run, fetcher.origin)
+        basis = Basis(old.basis.version if old and rows is old.rows else run, fetcher.origin, fetcher.mask)
         basis = replace(basis, fingerprint=None if fetched.rejected else fetcher.fingerprint)
     unread = fetcher.database.findings(job.table).rejected
     rejects = with_unread_rows(
         fetcher.settle_misfits(rows, fetched), unread, fetcher.engine.data, fetcher.stem
     )
-    if fetched.rejected and rule and rule.cursor:
-        basis = replace(basis, pending=spelt(Cursor(fetched.rejected, rule.cursor, fetcher.engine).oldest()))
-    else:
-        basis = replace(basis, pending=None)
     report = replace(
         report,
         cursor_before=spelt(fetcher.newest(old.rows)) if old else None,
@@ -70,7 +66,7 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
         **vars(counts),
     )
     cursor = (rule.cursor, report.cursor_after) if rule and rule.cursor and report.cursor_after else None
-    return Loaded(job, rows, replace(basis, cursor=cursor), report)
+    return Loaded(job, rows, replace(basis, cursor=cursor, has_rejects=bool(fetched.rejected)), report)
 
 
 def _is_unchanged(fetcher: Fetcher, old: Component) -> bool:
@@ -97,7 +93,7 @@ def _signature(rule: Incremental) -> str:
 def _obstacle(fetcher: Fetcher, old: Component | None) -> str | None:
     """Why the job cannot be loaded as an increment, if it cannot."""
     job, rule = fetcher.job, fetcher.job.treatment.incremental
-    if rule is None or (rule.cursor is None and rule.mode != "merge"):
+    if rule is None:
         return "no rule"
     if job.is_keyless and not rule.mode:
         return "no key, and no mode chosen"
@@ -106,10 +102,11 @@ def _obstacle(fetcher: Fetcher, old: Component | None) -> str | None:
     was, now = old.job.mapping, job.mapping
     whole = [(each.binding.table if each.binding else each.table) for each in (old.job, job)]
     changes = {
-        "source moved, or mask key changed": old.basis.origin != fetcher.origin,
+        "source moved": old.basis.origin != fetcher.origin,
         "filter changed": old.job.table.row_filter != job.table.row_filter,
         "rules changed": replace(old.job.treatment, incremental=None)
         != replace(job.treatment, incremental=None),
+        "mask key changed": old.basis.mask != fetcher.mask,
         "incremental rule changed": old.basis.rule not in (None, _signature(rule)),
     }
     is_read_alike = (
@@ -138,7 +135,7 @@ class _Increment:
         self._fetcher = fetcher
         self._engine = fetcher.engine
         self._old = old.rows
-        self._pending = old.basis.pending
+        self._has_rejects = old.basis.has_rejects
         self._rule = rule
         self.remark: str | None = None
 
@@ -221,10 +218,9 @@ class _Increment:
         )
 
     def append(self) -> tuple[Rowset, RowCounts, Fetched]:
-        start = self._start()
-        if self._pending and start is not None:
-            start = min(start, position_of(self._pending))
-        fetched = self._window(start)
+        # A rejected row may have been mended anywhere before the cursor.
+        self.remark = "all rows read, as some had been rejected" if self._has_rejects else None
+        fetched = self._window(None if self._has_rejects else self._start())
         return self._apply(fetched, keyed_sql(fetched.rows, self._old, self._engine, present=False))
 
     def overwrite(self) -> tuple[Rowset, RowCounts, Fetched]:

@@ -40,6 +40,8 @@ class Draft:
 
 def plan_source(current: Pipeline, feed: Feed, once: Once) -> Draft:
     """Take one source into the pipeline. Nothing is recorded."""
+    if current.jobs and not current.sources:
+        raise ConflictError(f"Dataset {current.dataset} is imported RDF.", "Name another with --dataset.")
     current = replace(current, sources=tuple(dict.fromkeys([*current.sources, feed.name])))
     feed.database.learn(keep_types=current.settings.on_type_mismatch == "merge" and not once.regenerate_model)
     if current.edits.mapping is None:

@@ -74,8 +74,14 @@ def _run(
             reading.notes.append(
                 f"Job {needed} is run too, so that its links with {needing} reach their rows."
             )
+        rekeyed = reading.masked_otherwise(pipeline.live.values()) if request.jobs else []
+        reading.notes += [
+            f"Job {name} is run too, as the mask key has changed."
+            for name in rekeyed
+            if name not in request.jobs
+        ]
         reading.notes += edit_notes(pipeline)
-        jobs = _with_followers(pipeline, [*request.jobs, *tied])
+        jobs = _with_followers(pipeline, [*request.jobs, *tied, *rekeyed])
         reading.adopt(held, jobs)
         for source in feeding:
             own = [job for job in jobs if job.source == source.name and job.name not in reading.loaded]

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from graphingest.errors import DataError, SourceError
 from graphingest.graphs.components import Component
 from graphingest.model.description import Job
 from graphingest.pipeline.control import RunControl
-from graphingest.pipeline.fetching import Fetcher
+from graphingest.pipeline.fetching import Fetcher, digest
 from graphingest.pipeline.loading import Loaded, load
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import JobRun, Run
@@ -62,10 +62,26 @@ class Reading:
         finally:
             self.seconds[name] += time.perf_counter() - start
 
+    def _key_for(self, job: Job) -> bytes:
+        return self._mask_key() if job.treatment.masked else b""
+
+    def masked_otherwise(self, jobs: Iterable[Job]) -> list[str]:
+        """Those of the jobs whose published masks are under another key than new ones would be."""
+        published = ((job, self.previous[job.name].basis.mask) for job in jobs if job.name in self.previous)
+        return [
+            job.name
+            for job, mask in published
+            if mask and job.treatment.masked and mask != digest(self._key_for(job))
+        ]
+
     def adopt(self, held: Mapping[str, Loaded], jobs: Sequence[Job]) -> None:
         """Take over the rows that a cancelled run had read for these very jobs."""
         for job in jobs:
-            if (loaded := held.get(job.name)) and loaded.job == job:
+            if (
+                (loaded := held.get(job.name))
+                and loaded.job == job
+                and loaded.basis.mask == digest(self._key_for(job))
+            ):
                 self.notes.append(f"Job {job.name} has the rows that run {loaded.report.run} read.")
                 self.loaded[job.name] = replace(loaded, report=replace(loaded.report, run=self.run.number))
 
@@ -103,10 +119,11 @@ class Reading:
         try:
             with database.snapshot() as reader:
                 for job in jobs:
-                    key = self._mask_key() if job.treatment.masked else b""
                     with self.attempt(job.name), self._control.task(f"Reading {job.name}", "rows") as advance:
                         stem = self.stem("parquet", job.name)
-                        fetcher = Fetcher(job, database, reader, key, self._engine, stem, advance)
+                        fetcher = Fetcher(
+                            job, database, reader, self._key_for(job), self._engine, stem, advance
+                        )
                         old = self.previous.get(job.name)
                         self.loaded[job.name] = load(fetcher, old, self.run.request.load, self.run.number)
                         self.notes += [n for n in database.findings(job.table).notes if n not in self.notes]

@@ -5,15 +5,18 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from graphingest.errors import ConflictError
+from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.pipeline.joins import without_joins
 from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.pipeline.running import execute_run
+from graphingest.pipeline.saved_editions import remove_edition
 from graphingest.progress import Progress
 from graphingest.records import datasets, editions, runs, sources
 from graphingest.records.files import request_sweeps_of
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import load_pipeline, save_pipeline
+from graphingest.records.saved_editions import list_saved
 
 
 def remove_source(folder: WorkspaceFolder, name: str, progress: Progress) -> None:
@@ -30,10 +33,17 @@ def remove_source(folder: WorkspaceFolder, name: str, progress: Progress) -> Non
 
 def remove_dataset(folder: WorkspaceFolder, name: str, progress: Progress) -> None:
     """Remove a dataset's graphs, files and history."""
-    with exclusive_work(folder, progress), open_graph_store(folder, progress) as store:
+    with exclusive_work(folder, progress):
         with folder.transaction() as connection:
             edition = editions.default_edition(connection, datasets.get_dataset(connection, name).name)
-        generation = None if edition is None else store.sync(store.load_edition(edition), None).generation
+            saved = list_saved(connection, name)
+        for each in saved:
+            remove_edition(folder, name, each.name, progress)
+        entry, generation = EntryChange.of(folder, name), None
+        if entry.old:
+            with open_graph_store(folder, progress) as store:
+                graph = store.load_edition(edition) if edition else None
+                generation = store.sync(graph, None, entry.amendment(removing=True)).generation
         with folder.transaction(write=True) as connection:
             request_sweeps_of(connection, name)
             datasets.delete_dataset(connection, name)

@@ -110,6 +110,7 @@ def check_filters(folder: WorkspaceFolder, old: Pipeline, new: Pipeline) -> None
 
 def rule_notes(connection: sa.Connection, old: Pipeline, new: Pipeline) -> Iterator[str]:
     """What the user should know of the rules that have changed."""
+    trusted = set()
     for name, job in new.live.items():
         was = old.jobs[name].treatment if name in old.jobs else None
         if not (rule := job.treatment.incremental) or (was and was.incremental == rule):
@@ -125,16 +126,24 @@ def rule_notes(connection: sa.Connection, old: Pipeline, new: Pipeline) -> Itera
                 f"{name}.{rule.cursor} may not move when a row is updated, so whole rows are compared. "
                 "If it does move, add --compare cursor."
             )
+        elif rule.cursor:
+            trusted.add(rule.cursor)
+    if trusted:
+        names = ", ".join(sorted(trusted))
+        yield f"Updates are found by {names}. If one can leave that as it is, add --compare rows."
     if hidden := {name: columns for name, job in old.jobs.items() if (columns := newly_hidden(new, job))}:
-        holding = editions.runs_with(
+        holding = editions.editions_with(
             connection, new.dataset, hidden, lambda each: bool(newly_hidden(new, each.job))
         )
         holding |= runs.runs_with_loose_rows(connection, new.dataset, hidden)
         shown = ", ".join(
             f"{name}.{c}" for name, each in hidden.items() for c in sorted(each) if c.isprintable()
         )
-        if holding:
+        if numbers := sorted(each for each in holding if isinstance(each, int)):
             yield (
-                f"Runs {', '.join(map(str, sorted(holding)))} still hold the values of {shown}. "
-                f"Publish {new.dataset} again, and then delete each with `graphingest run remove NUMBER`."
+                f"Runs {', '.join(map(str, numbers))} still hold the values of {shown}. "
+                f"Publish {new.dataset} until its jobs succeed, "
+                "and then delete each with `graphingest run remove NUMBER`."
             )
+        if saved := sorted(each for each in holding if isinstance(each, str)):
+            yield f"So do these saved editions, in the graph store too: {', '.join(saved)}."

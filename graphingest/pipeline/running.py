@@ -6,10 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 
+import sqlalchemy as sa
+
 from graphingest.errors import CancelledError, GraphingestError, SourceError
 from graphingest.graphs.components import Graph
 from graphingest.graphs.measures import count_triples, footprints
 from graphingest.pipeline.assembling import Assembly
+from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.pipeline.collector import collect
 from graphingest.pipeline.control import RunControl
 from graphingest.pipeline.describing import newly_hidden
@@ -23,9 +26,10 @@ from graphingest.records.database import to_json
 from graphingest.records.files import keep_files
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline, save_pipeline
-from graphingest.records.runs import JobRun, Run, RunRequest
+from graphingest.records.runs import JobRun, Run, RunRequest, RunStatus
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import StoredFile
+from graphingest.store.sync import GraphStore
 
 
 def execute_run(
@@ -42,10 +46,7 @@ def execute_run(
     Given a `cause`, the same commit saves the pipeline.
     """
     start = time.perf_counter()
-    with folder.transaction(write=True) as connection:
-        run = runs.begin_run(connection, pipeline.dataset, request)
-        edition = editions.default_edition(connection, pipeline.dataset)
-        old = None if edition is None else editions.load_edition(connection, edition)
+    run, old = _begin(folder, pipeline.dataset, request)
     control, previous = RunControl(folder, run.number, progress), old.components if old else ()
     mask_key = cache(partial(folder.mask_key, pipeline.settings.mask_key_variable))
     with control.watched(), storage_faults(), open_graph_store(folder, control) as store:
@@ -59,31 +60,67 @@ def execute_run(
                 pipeline.vocabulary([c.job for c in components]),
             )
             new = Graph(iri, vocabulary, components, count_triples(components, store.engine))
-            files = write_description(run, new, folder.data)
-            # Deleting from the store would write the hidden values again, as keys that mark their deletion.
-            synced = store.sync(old, new, afresh=any(newly_hidden(pipeline, each.job) for each in previous))
-            control.check()
             outcomes = assembly.outcomes()
             succeeded = any(outcome.status == "succeeded" for outcome in outcomes)
-            finished = replace(
-                run,
-                status="succeeded" if not reading.failures else "partial" if succeeded else "failed",
-                seconds=round(time.perf_counter() - start, 3),
-                added=synced.added,
-                removed=synced.removed,
-                notes=tuple(dict.fromkeys(reading.notes)),
-                jobs=outcomes,
-            )
-            with folder.transaction(write=True) as connection:
+            status: RunStatus = "succeeded" if not reading.failures else "partial" if succeeded else "failed"
+            run = replace(run, status=status, notes=tuple(dict.fromkeys(reading.notes)), jobs=outcomes)
+            # Deleting from the store would write the hidden values again, as keys that mark their deletion.
+            afresh = any(newly_hidden(pipeline, each.job) for each in previous)
+            entry = EntryChange.of(folder, pipeline.dataset, pipeline.settings.about)
+            with _committing(folder, store, run, old, new, entry, start, afresh=afresh) as (connection, run):
+                control.check()
                 if cause:
                     save_pipeline(connection, pipeline, cause)
-                edition = editions.save_default_edition(connection, new, run.number, footprints(new))
-                editions.save_generation(
-                    connection, synced.generation, {(old or new).iri: None, iri: edition}
-                )
-                keep_files(connection, [*files, *_rejects(outcomes)], run=run.number)
-                runs.finish_run(connection, finished)
-    return finished
+    return run
+
+
+def restore_edition(folder: WorkspaceFolder, graph: Graph, note: str, progress: Progress) -> Run:
+    """Make a graph of recorded components the Default Edition. The caller is the workspace's writer."""
+    start, dataset = time.perf_counter(), graph.vocabulary.namespace.dataset
+    run, old = _begin(folder, dataset, RunRequest())
+    run, entry = replace(run, status="succeeded", notes=(note,)), EntryChange.of(folder, dataset)
+    with (
+        open_graph_store(folder, progress) as store,
+        _committing(folder, store, run, old, graph, entry, start) as (_, run),
+    ):
+        return run
+
+
+def _begin(folder: WorkspaceFolder, dataset: str, request: RunRequest) -> tuple[Run, Graph | None]:
+    with folder.transaction(write=True) as connection:
+        edition = editions.default_edition(connection, dataset)
+        return runs.begin_run(connection, dataset, request), editions.load_edition(
+            connection, edition
+        ) if edition else None
+
+
+@contextmanager
+def _committing(
+    folder: WorkspaceFolder,
+    store: GraphStore,
+    run: Run,
+    old: Graph | None,
+    new: Graph,
+    entry: EntryChange,
+    start: float,
+    *,
+    afresh: bool = False,
+) -> Iterator[tuple[sa.Connection, Run]]:
+    """Store the new Default Edition, and open the transaction that records it and the finished run."""
+    files = write_description(run, new, folder.data)
+    if old != new:
+        entry = entry.with_default(folder, new, run.number, store.engine)
+    synced = store.sync(old, new, entry.amendment(), afresh=afresh)
+    run = replace(
+        run, seconds=round(time.perf_counter() - start, 3), added=synced.added, removed=synced.removed
+    )
+    with folder.transaction(write=True) as connection:
+        yield connection, run
+        edition = editions.save_default_edition(connection, new, run.number, footprints(new))
+        editions.save_generation(connection, synced.generation, {(old or new).iri: None, new.iri: edition})
+        keep_files(connection, [*files, *_rejects(run.jobs)], run=run.number)
+        entry.save(connection)
+        runs.finish_run(connection, run)
 
 
 def _rejects(outcomes: Sequence[JobRun]) -> list[StoredFile]:

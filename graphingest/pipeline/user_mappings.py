@@ -85,6 +85,7 @@ def _resolved(turtle: str, binding: Binding, pipeline: Pipeline, database: OpenS
         replace(
             each,
             name=names[each.name],
+            origins=tuple((alias, names.get(table, table), column) for alias, table, column in each.origins),
             rules=tuple(_on(rule, names) for rule in each.rules),
             follows=() if each is mappings[0] else (binding.job,),
         )

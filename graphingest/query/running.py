@@ -2,19 +2,29 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 import sqlalchemy as sa
 
 from graphingest.errors import QueryError, UsageError, WorkspaceError, suggest
 from graphingest.graphs.components import model_graph_iri
+from graphingest.progress import Progress
 from graphingest.query.results import QueryResult
 from graphingest.query.text import QueryText, inspect_query
 from graphingest.query.worker import Request
 from graphingest.query.workers import Workers
+from graphingest.records.catalog import catalog_iri
 from graphingest.records.datasets import DatasetInfo, get_dataset, list_datasets
 from graphingest.records.edition_names import find_edition
-from graphingest.records.editions import Generation, current_generation, default_edition, load_footprints
+from graphingest.records.editions import (
+    Generation,
+    current_generation,
+    default_edition,
+    edition_graph,
+    load_footprints,
+)
 from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.terms.iris import is_absolute_iri
 from graphingest.terms.namespaces import STANDARD_PREFIXES
@@ -25,7 +35,12 @@ _SPOOL_BYTES = 16 << 20
 
 
 def run_query(
-    folder: WorkspaceFolder, workers: Workers, query: str, dataset: str | None, timeout: float | None
+    folder: WorkspaceFolder,
+    workers: Workers,
+    query: str,
+    dataset: str | None,
+    timeout: float | None,
+    progress: Progress,
 ) -> QueryResult:
     """Answer a query from one generation, so that it sees each edition as one commit left it."""
     if len(query) > MAX_QUERY_CHARACTERS:
@@ -41,8 +56,9 @@ def run_query(
         with folder.transaction() as connection:
             settings, generation = read_settings(connection), current_generation(connection)
             datasets = list_datasets(connection)
-            chosen = datasets if dataset is None else [_chosen_dataset(connection, dataset)]
-            if generation.name is None or all(each.run is None for each in chosen):
+            one, past = (None, None) if dataset is None else _chosen_edition(connection, dataset)
+            chosen, catalog = [one] if one else datasets, catalog_iri(connection)
+            if generation.name is None or (all(each.run is None for each in chosen) and (one or not catalog)):
                 raise QueryError(
                     "Nothing has been published yet.", f"Run `graphingest publish {dataset or 'DATASET'}`."
                 )
@@ -52,9 +68,13 @@ def run_query(
             default_graphs, named_graphs = _graphs(text, chosen)
             _require_disjoint(connection, default_graphs, generation)
         limit = timeout or settings.query_timeout
-        request = Request(
-            query, folder.store / generation.name, prefixes, default_graphs, named_graphs, limit
-        )
+        store = folder.store / generation.name
+        if one and past:
+            store, own = _past_store(folder, one, past, progress), (one.graph, model_graph_iri(one.graph))
+            named_graphs = (
+                own if named_graphs is None else tuple(each for each in named_graphs if each in own)
+            )
+        request = Request(query, store, prefixes, default_graphs, named_graphs, limit)
         spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The result owns it.
         reply = workers.run(request, settings.query_memory_mb, spool)
         if reply.outcome in ("select", "ask", "graph"):
@@ -63,7 +83,8 @@ def run_query(
                 *(each.graph for each in chosen if named_graphs is None),
                 *(named_graphs or ()),
             }
-            notes = _notes(text, [each for each in datasets if each.graph in seen], generation)
+            current = [] if past else [each for each in datasets if each.graph in seen]
+            notes = _notes(text, current, generation, [catalog or "", *(each.graph for each in chosen)])
             return QueryResult(reply.outcome, spool, prefixes, notes)
         spool.close()
         if reply.outcome == "malformed":
@@ -76,14 +97,23 @@ def run_query(
         tried = generation.name
 
 
-def _chosen_dataset(connection: sa.Connection, name: str) -> DatasetInfo:
+def _chosen_edition(connection: sa.Connection, name: str) -> tuple[DatasetInfo, int | None]:
+    """The dataset as an edition of it has it, and that edition if the current generation does not hold it."""
     dataset, edition = find_edition(connection, name)
-    if edition != default_edition(connection, dataset):
-        raise QueryError(
-            f"Only the Default Edition of {dataset} is in the graph store.",
-            f"Use `graphingest export {name}`.",
-        )
-    return get_dataset(connection, dataset)
+    info = get_dataset(connection, dataset)
+    if edition is None or edition == default_edition(connection, dataset):
+        return info, None
+    iri, run = edition_graph(connection, edition)
+    namespace = f"{iri.rpartition('edition/')[0]}model#"
+    return replace(info, graph=iri, namespace=namespace, run=run or info.run), edition if run else None
+
+
+def _past_store(folder: WorkspaceFolder, info: DatasetInfo, edition: int, progress: Progress) -> Path:
+    if (path := folder.store / f"generation-of-run-{info.run}").is_dir():
+        return path
+    from graphingest.store.past import load_past
+
+    return load_past(folder, info.name, edition, path, progress)
 
 
 def _graphs(text: QueryText, chosen: Sequence[DatasetInfo]) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
@@ -113,14 +143,18 @@ def _require_disjoint(connection: sa.Connection, graphs: Sequence[str], generati
             )
 
 
-def _notes(text: QueryText, seen: Sequence[DatasetInfo], generation: Generation) -> tuple[str, ...]:
+def _notes(
+    text: QueryText, seen: Sequence[DatasetInfo], generation: Generation, others: Sequence[str]
+) -> tuple[str, ...]:
     stale = [
         f"Dataset {each.name} has older data for jobs whose last run failed (stale): "
         f"{', '.join(each.stale_jobs)}."
         for each in seen
         if each.stale_jobs
     ]
-    known = [iri for each in generation.graphs for iri in (each.iri, model_graph_iri(each.iri))]
+    known = [iri for each in generation.graphs for iri in (each.iri, model_graph_iri(each.iri))] + list(
+        others
+    )
     unknown = [iri for iri in (*text.default_graphs, *text.named_graphs) if iri not in known]
     return (*stale, *(f"There is no graph <{iri}>. {suggest(iri, known)}" for iri in unknown))
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from graphingest.errors import NotFoundError
 from graphingest.model.description import Namespace
 from graphingest.records import tables
-from graphingest.records.database import from_json
+from graphingest.records.database import from_json, to_json
 from graphingest.records.settings import DatasetSettings
 
 Gone = Literal["table gone", "class gone"]
@@ -131,6 +131,13 @@ def find_job(connection: sa.Connection, dataset: str, name: str) -> JobInfo:
         return found[0]
     raise NotFoundError(
         f'Dataset {dataset} has no job "{name}".', name=name, known=(job.name for job in jobs)
+    )
+
+
+def save_settings(connection: sa.Connection, dataset: str, settings: DatasetSettings) -> None:
+    """Replace settings that the jobs do not depend on."""
+    connection.execute(
+        tables.datasets.update().where(tables.datasets.c.name == dataset).values(settings=to_json(settings))
     )
 
 

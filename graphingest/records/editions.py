@@ -51,6 +51,13 @@ def default_edition(connection: sa.Connection, dataset: str) -> int | None:
     return edition
 
 
+def edition_graph(connection: sa.Connection, edition: int) -> tuple[str, int | None]:
+    """An edition's IRI, and the run that made it unless it is a saved one."""
+    own = tables.editions.c
+    iri, run = connection.execute(sa.select(own.iri, own.run).where(own.id == edition)).one()
+    return iri, run
+
+
 def edition_of_run(connection: sa.Connection, run: int) -> int | None:
     """The Default Edition as a run left it, if the run was committed."""
     edition: int | None = connection.scalar(
@@ -59,10 +66,10 @@ def edition_of_run(connection: sa.Connection, run: int) -> int | None:
     return edition
 
 
-def save_default_edition(
-    connection: sa.Connection, graph: Graph, run: int, footprints: Mapping[str, Sequence[Signature]]
+def save_edition(
+    connection: sa.Connection, graph: Graph, run: int | None, footprints: Mapping[str, Sequence[Signature]]
 ) -> int:
-    """Record the edition that a run made, with the components that are new, and move the pointer to it."""
+    """Record an edition, which a run may have made, with those of its components that are new."""
     dataset = graph.vocabulary.namespace.dataset
     row = {"dataset": dataset, "run": run, "iri": graph.iri, "triples": graph.triples}
     documents = {
@@ -70,16 +77,22 @@ def save_default_edition(
         "footprints": json.dumps(footprints),
     }
     edition = connection.execute(tables.editions.insert(), row | documents).lastrowid
-    own, members = tables.components.c, tables.edition_components
-    previous = (
-        sa.select(own.run, own.job, own.id)
-        .join(members)
-        .where(members.c.edition == default_edition(connection, dataset))
-    )
-    known = {(found.run, found.job): found.id for found in connection.execute(previous)}
+    own, runs = tables.components.c, {each.run for each in graph.components}
+    query = sa.select(own.run, own.job, own.id).where(own.dataset == dataset, own.run.in_(runs))
+    known = {(found.run, found.job): found.id for found in connection.execute(query)}
     ids = [known.get(each.id) or _save_component(connection, dataset, each) for each in graph.components]
     if ids:
-        connection.execute(members.insert(), [{"edition": edition, "component": each} for each in ids])
+        connection.execute(
+            tables.edition_components.insert(), [{"edition": edition, "component": each} for each in ids]
+        )
+    return edition
+
+
+def save_default_edition(
+    connection: sa.Connection, graph: Graph, run: int, footprints: Mapping[str, Sequence[Signature]]
+) -> int:
+    """Record the edition that a run made, and move the dataset's pointer to it."""
+    dataset, edition = graph.vocabulary.namespace.dataset, save_edition(connection, graph, run, footprints)
     pointer = {"default_edition": edition, "base_iri": graph.vocabulary.namespace.base}
     connection.execute(tables.datasets.update().where(tables.datasets.c.name == dataset).values(pointer))
     return edition
@@ -117,21 +130,25 @@ def delete_unused_parts(connection: sa.Connection, dataset: str) -> None:
         connection.execute(parts.delete().where(parts.c.dataset == dataset, ~is_used))
 
 
-def runs_with(
+def editions_with(
     connection: sa.Connection, dataset: str, jobs: Iterable[str], is_wanted: Callable[[Component], bool]
-) -> set[int]:
-    """The runs whose editions have a wanted component of one of these jobs."""
+) -> set[int | str]:
+    """The runs and the saved editions that have a wanted component of one of these jobs."""
     own, members = tables.components.c, tables.edition_components
     found = connection.execute(
         sa.select(own.id, own.document).where(own.dataset == dataset, own.job.in_(jobs))
     )
     wanted = {number for number, document in found if is_wanted(from_json(Component, document))}
     query = (
-        sa.select(tables.editions.c.run, members.c.component)
+        sa.select(tables.editions.c.run, tables.editions.c.iri, members.c.component)
         .join(members)
         .where(tables.editions.c.dataset == dataset)
     )
-    return {run for run, component in connection.execute(query) if component in wanted}
+    return {
+        run or iri.rpartition("/")[2]
+        for run, iri, component in connection.execute(query)
+        if component in wanted
+    }
 
 
 def load_footprints(connection: sa.Connection, graphs: Iterable[StoredGraph]) -> dict[str, list[Signature]]:

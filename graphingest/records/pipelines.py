@@ -85,7 +85,9 @@ class Pipeline:
         )
         for name, mapping in mappings.items():
             treated = mapping.treated(treatments[name])
-            jobs[name] = Job(unbound[name].source, treated, untreated=None if treated is mapping else mapping)
+            jobs[name] = replace(
+                unbound[name], mapping=treated, untreated=None if treated is mapping else mapping
+            )
         reasons = ((name, self.gone.get((job.mapping.follows or (name,))[0])) for name, job in jobs.items())
         return replace(
             self, jobs=dict(sorted(jobs.items())), gone={name: why for name, why in reasons if why}
@@ -97,7 +99,7 @@ class Pipeline:
         unfilled = () if edits.mapping else unfilled_classes(self.recorded, self.terms, fed, jobs)
         ontologies = tuple(edits.ontologies.values())
         axioms = tuple(current_axiom(text, self.recorded, self.terms) for text in edits.axioms)
-        return Vocabulary(self.namespace, unfilled, axioms, ontologies, edits.mapping)
+        return Vocabulary(self.namespace, unfilled, axioms, ontologies, edits.mapping, edits.shapes)
 
     @cached_property
     def described_jobs(self) -> list[Job]:
@@ -140,7 +142,8 @@ def save_pipeline(connection: sa.Connection, pipeline: Pipeline, cause: str) -> 
     connection.execute(unpublished.values(base_iri=pipeline.namespace.base))
     connection.execute(tables.feeds.delete().where(tables.feeds.c.dataset == name))
     feeds = [{"dataset": name, "source": each, "position": at} for at, each in enumerate(pipeline.sources)]
-    connection.execute(tables.feeds.insert(), feeds)
+    if feeds:
+        connection.execute(tables.feeds.insert(), feeds)
     _save_jobs(connection, pipeline)
     save_model(connection, pipeline.model, cause)
 

@@ -66,6 +66,16 @@ class SourceSettings(Settings):
     keys: Keys = ()
 
 
+class About(Settings):
+    """What the user says of a dataset in the catalog. `licence` is an IRI or a name."""
+
+    title: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    owner: str = ""
+    licence: str = ""
+
+
 class DatasetSettings(Settings):
     """`base_iri` is for the next edition. `removed_jobs` stay out of the pipeline at the next ingest.
 
@@ -81,6 +91,7 @@ class DatasetSettings(Settings):
     removed_jobs: tuple[str, ...] = ()
     mask_key_variable: str = ""
     rules: dict[str, LoadRules] = {}
+    about: About = About.model_construct()
 
 
 def with_final_slash(iri: str) -> str:

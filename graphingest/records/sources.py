@@ -92,6 +92,16 @@ def current_schemas(connection: sa.Connection, source: str) -> dict[str, SchemaV
     }
 
 
+def schema_numbers(connection: sa.Connection, sources: Iterable[str]) -> dict[tuple[str, str], int]:
+    """The newest version of each (source, schema)."""
+    own = tables.schemas.c
+    query = sa.select(own.source, own.name, sa.func.max(own.version)).where(own.source.in_(sources))
+    return {
+        (source, name): number
+        for source, name, number in connection.execute(query.group_by(own.source, own.name))
+    }
+
+
 def schema_history(connection: sa.Connection, source: str) -> list[SchemaVersion]:
     """All snapshots, by schema and then oldest first."""
     own = tables.schemas.c

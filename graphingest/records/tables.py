@@ -128,6 +128,24 @@ edition_components = sa.Table(
     _owner("edition", "editions.id", key=True),
     sa.Column("component", sa.ForeignKey("components.id", ondelete="CASCADE"), primary_key=True, index=True),
 )
+saved_editions = sa.Table(
+    "saved_editions",
+    metadata,
+    _owner("dataset", "datasets.name", key=True),
+    _text("name", key=True),
+    _owner("edition", "editions.id"),
+    _text("description"),
+    _text("saved_at"),
+)
+# `words` are what a search looks in. `summary` comes first, so that a listing need not read the rest.
+catalog = sa.Table(
+    "catalog",
+    metadata,
+    _owner("dataset", "datasets.name", key=True),
+    _text("summary"),
+    _text("words"),
+    _text("document"),
+)
 # The edition that each graph of the current store generation holds.
 stored_graphs = sa.Table("stored_graphs", metadata, _text("iri", key=True), _owner("edition", "editions.id"))
 # What keeps each file of the data store alive.

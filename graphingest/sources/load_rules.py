@@ -38,7 +38,7 @@ def _look_back(text: str) -> str:
 
 
 def _threshold(text: str) -> str:
-    if not re.fullmatch(r"|[0-9]{1,18}|[0-9]{1,3}(\.[0-9]+)?%", text):
+    if not re.fullmatch(r"|[0-9]{1,18}|([0-9]{1,2}(\.[0-9]+)?|100)%", text):
         raise UsageError(f'"{text}" is not a threshold.', "Give a number of rows, or a share such as 5%.")
     return text
 

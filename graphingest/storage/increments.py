@@ -133,16 +133,22 @@ def count_changes(old: Rowset, new: Rowset, engine: Engine) -> RowCounts:
     key = next((each for each in new.keys if each in old.keys), None)
     if key is None or any(side.by_name[name].nulls for side in (old, new) for name in key):
         return RowCounts(new.rows, 0, old.rows)
-    is_alike = {c.name: c.type for c in old.columns} == {c.name: c.type for c in new.columns}
+    common = [
+        name
+        for name, own in new.by_name.items()
+        if name in old.by_name and old.by_name[name].type == own.type
+    ]
 
     def hashed(rows: Rowset, other: Rowset) -> str:
-        values = (
+        values = [
             own.value
             if own.is_plain and ColumnSql(other.by_name[own.column.name], "r").is_plain
             else own.lexical
-            for own in (ColumnSql(rows.by_name[name], "r") for name in new.by_name)
-        )
-        digest = f"hash({', '.join(values)})" if is_alike else str(int(rows is new))
+            for own in (ColumnSql(rows.by_name[name], "r") for name in common)
+        ]
+        # A value in a column that only one side has makes the row differ.
+        only = " OR ".join(ColumnSql(c, "r").present for c in rows.columns if c.name not in common) or "false"
+        digest = f"hash(if({only}, {1 + (rows is new)}, 0){''.join(f', {value}' for value in values)})"
         fields = ", ".join(sql_identifier(field) for name in key for field in rows.by_name[name].fields)
         return f'(SELECT {fields}, {digest} AS ":digest" FROM {rowset_sql(rows, engine)} r)'
 

@@ -1,9 +1,6 @@
 """Compares a graph in the store with the triples that the data store gives for it."""
 
-import io
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +10,7 @@ from graphingest.graphs.components import Graph
 from graphingest.mapping.statements import compile_rules, stream_lines
 from graphingest.progress import Advance
 from graphingest.storage.engine import Engine
+from graphingest.storage.lines import line_batches, split_lines
 
 _XSD = r'"\^\^<http://www\.w3\.org/2001/XMLSchema#'
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -22,7 +20,6 @@ _AS_WRITTEN = (
     rf"(?:0|-?[1-9][0-9]*){_XSD}integer|-?[1-9][0-9]*(?:\.[0-9]*[1-9])?{_XSD}decimal|(?:true|false){_XSD}boolean"
     rf"|{_DATE}{_XSD}date|{_DATE}T[01][0-9]:[0-9]{{2}}:[0-9]{{2}}Z?{_XSD}dateTime)> \.$"
 )
-_CHUNK_BYTES = 8 << 20
 
 
 def compare_store(generation: Path, graph: Graph, engine: Engine, advance: Advance) -> tuple[int, int]:
@@ -33,43 +30,23 @@ def compare_store(generation: Path, graph: Graph, engine: Engine, advance: Advan
         engine.append(table, "hash(line)", pa.table({"line": lines}))
 
     for chunk in stream_lines(compile_rules(graph.bound_rules, engine), engine):
-        lines = _lines(chunk.data.to_pybytes())
+        lines = split_lines(chunk.data.to_pybytes())
         is_settled = pc.match_substring_regex(lines, _AS_WRITTEN)
         add(wanted, lines.filter(is_settled))
         if others := lines.filter(pc.invert(is_settled)).to_pylist():
             store = Store()
             store.load("\n".join(others), RdfFormat.N_TRIPLES)
-            add(wanted, _lines(store.dump(format=RdfFormat.N_TRIPLES, from_graph=DefaultGraph()) or b""))
+            add(wanted, split_lines(store.dump(format=RdfFormat.N_TRIPLES, from_graph=DefaultGraph()) or b""))
         advance(chunk.lines)
 
-    def take(text: bytes) -> None:
-        add(held, lines := _lines(text))
+    def take(lines: pa.Array) -> None:
+        add(held, lines)
         advance(len(lines))
 
-    with io.BufferedWriter(_WholeLines(take), _CHUNK_BYTES) as output:
+    with line_batches(take) as output:
         Store.read_only(str(generation)).dump(output, RdfFormat.N_TRIPLES, from_graph=NamedNode(graph.iri))
     missing, extra = (
         engine.number(f"SELECT count(DISTINCT digest) FROM {one} ANTI JOIN {other} USING (digest)")
         for one, other in ((wanted, held), (held, wanted))
     )
     return missing, extra
-
-
-def _lines(text: bytes) -> pa.Array:
-    return pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()[:-1]
-
-
-class _WholeLines(io.RawIOBase):
-    """Passes on what is written, up to its last line end."""
-
-    def __init__(self, take: Callable[[bytes], None]) -> None:
-        self._take = take
-        self._rest = b""
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        whole, end, self._rest = (self._rest + data).rpartition(b"\n")
-        self._take(whole + end)
-        return len(data)

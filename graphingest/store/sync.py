@@ -33,16 +33,44 @@ class Synced:
 
 
 @dataclass(frozen=True)
+class Amendment:
+    """What the catalog graph loses and gains."""
+
+    removed: frozenset[Quad] = frozenset()
+    added: frozenset[Quad] = frozenset()
+
+    def apply(self, store: Store) -> None:
+        """Make the change."""
+        for quad in self.removed:
+            store.remove(quad)
+        _extend(store, list(self.added))
+
+
+_NO_AMENDMENT = Amendment()
+
+
+@dataclass(frozen=True)
 class GraphStore:
-    """The store at `root` in its current generation. `load_edition` gives the graph of a recorded edition."""
+    """The store at `root` in its current generation. `load_edition` gives the graph of a recorded edition.
+
+    `catalog` gives what the catalog graph now holds.
+    """
 
     root: Path
     current: Generation
     load_edition: Callable[[int], Graph]
+    catalog: Callable[[], set[Quad]]
     engine: Engine
     progress: Progress
 
-    def sync(self, old: Graph | None, new: Graph | None, *, afresh: bool = False) -> Synced:
+    def sync(
+        self,
+        old: Graph | None,
+        new: Graph | None,
+        amendment: Amendment = _NO_AMENDMENT,
+        *,
+        afresh: bool = False,
+    ) -> Synced:
         """Replace the graph `old`, which the store holds, with `new`. None stands for no graph.
 
         A generation that is made `afresh` has no trace of what was removed.
@@ -60,15 +88,17 @@ class GraphStore:
         cost_afresh = sum(graph.triples for graph in others) + (new.triples if new else 0)
         previous = self._readable_generation()
         if afresh or not previous or cost_afresh < cost_of_change:
-            return Synced(self._build([graph.edition for graph in others], new), *counts)
-        if stays and not any(counts) and _ModelGraph.of(old) == _ModelGraph.of(new):
+            return Synced(self._build([graph.edition for graph in others], new, amendment), *counts)
+        is_same = (stays or old is new) and not any(counts) and _ModelGraph.of(old) == _ModelGraph.of(new)
+        if is_same and amendment == _NO_AMENDMENT:
             return Synced(previous, *counts)
 
         def fill(draft: Draft) -> None:
+            amendment.apply(draft.store)
             if old and new and not stays:
                 self._apply(draft, old, None, Delta(removed=change.removed))
                 self._apply(draft, None, new, Delta(added=change.added))
-            else:
+            elif not is_same:
                 self._apply(draft, old, new, change)
 
         return Synced(write_generation(self.root, previous, fill), *counts)
@@ -86,13 +116,16 @@ class GraphStore:
     def _readable_generation(self) -> str | None:
         return self.current.name if self.current.name and is_readable(self.root / self.current.name) else None
 
-    def _build(self, editions: Iterable[int], extra: Graph | None) -> str:
+    def _build(
+        self, editions: Iterable[int], extra: Graph | None, amendment: Amendment = _NO_AMENDMENT
+    ) -> str:
         def fill(draft: Draft) -> None:
             for graph in filter(None, chain(map(self.load_edition, editions), [extra])):
                 # Parquet has no checksums of its own, so damage could pass for data.
                 for file in (file for component in graph.components for file in component.rows.all_files):
                     self.engine.data.verify(file)
                 self._apply(draft, None, graph, Delta(added=self._whole(graph)))
+            _extend(draft.store, list(self.catalog() - amendment.removed | amendment.added))
 
         return write_generation(self.root, None, fill)
 
@@ -147,4 +180,8 @@ def _sync_model(store: Store, name: NamedNode, old: Graph | None, new: Graph) ->
             store.remove(quad)
     quads = [quad for each in wanted.classes - held.classes for quad in class_quads(each, namespace, name)]
     quads += wanted.common
+    _extend(store, quads)
+
+
+def _extend(store: Store, quads: list[Quad]) -> None:
     (store.bulk_extend if len(quads) >= BULK_LINES else store.extend)(quads)

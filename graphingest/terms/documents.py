@@ -33,6 +33,14 @@ def text(value: str | None) -> Literal | None:
     return Literal(value) if value else None
 
 
+def merged(resources: Iterable[Resource]) -> list[Resource]:
+    """One resource for each IRI, with each of its statements once."""
+    statements: dict[str | None, dict[tuple[str, Value | None], None]] = {}
+    for each in resources:
+        statements.setdefault(each.iri, {}).update(dict.fromkeys(each.statements))
+    return [Resource(iri, list(found)) for iri, found in statements.items()]
+
+
 def to_turtle(resources: Iterable[Resource], prefixes: Mapping[str, str]) -> str:
     """The resources in the order given, with blank nodes nested."""
     writer = _TurtleWriter(prefixes)

@@ -1,7 +1,7 @@
 """The names of output formats, and how a file's extension chooses one."""
 
 from collections.abc import Collection
-from pathlib import Path
+from pathlib import PurePath
 
 from pyoxigraph import QueryResultsFormat, RdfFormat
 
@@ -21,14 +21,24 @@ RESULT_FORMATS = {
     "json": QueryResultsFormat.JSON,
     "xml": QueryResultsFormat.XML,
 }
-_ALIASES = {"ttl": "turtle", "rdf": "xml", "owl": "xml", "srx": "xml", "srj": "json"}
+_ALIASES = {
+    "ttl": "turtle",
+    "rdf": "xml",
+    "owl": "xml",
+    "srx": "xml",
+    "srj": "json",
+    "rdfp": "rdf-patch",
+    "patch": "rdf-patch",
+    "ru": "sparql-update",
+    "sparql": "sparql-update",
+}
 
 
 def choose_format(given: str | None, output: object, allowed: Collection[str], default: str) -> str:
     """The format given, else that of the output's extension (before any `.gz`), else the default."""
     name = given
-    if name is None and isinstance(output, Path):
-        name = Path(output.name.lower().removesuffix(".gz")).suffix[1:]
+    if name is None and isinstance(output, PurePath):
+        name = PurePath(output.name.lower().removesuffix(".gz")).suffix[1:]
     name = (name or default).lower()
     name = _ALIASES.get(name, name)
     if name not in allowed:

@@ -129,12 +129,12 @@ def test_many_rows_at_one_timestamp_leave_a_small_record(ingest, postgresql, wor
     assert (workspace.path / "records.sqlite").stat().st_size < size + 30_000
 
 
-@pytest.mark.parametrize("cursor", ["id", "created_at", "serial"])
+@pytest.mark.parametrize("cursor", ["id", "purchased_at", "credit_note"])
 def test_a_cursor_that_cannot_show_updates_compares_whole_rows(ingest, sqlite, cursor):
     rows = f"(1, 'a', {stamp(1)}, 1), (2, 'b', {stamp(2)}, 2)"
     dataset = ingest(
         sqlite,
-        f"CREATE TABLE t (id int PRIMARY KEY, name text, created_at timestamp, serial int); INSERT INTO t VALUES {rows}",
+        f"CREATE TABLE t (id int PRIMARY KEY, name text, purchased_at timestamp, credit_note int); INSERT INTO t VALUES {rows}",
     )
     assert "whole rows are compared" in dataset.jobs.set("t", cursor=cursor).notes[0]
     sqlite.run("UPDATE t SET name = 'A' WHERE id = 1")
@@ -224,7 +224,7 @@ def test_the_record_says_why_a_load_was_full(ingest, sqlite, new_sqlite, workspa
         "filter changed": lambda: dataset.jobs.set("t", filter="id > 1"),
         "rules changed": lambda: dataset.jobs.set("t", upper="name"),
         "mapping changed": lambda: dataset.jobs.set("t", subject="t/{name}"),
-        "source moved, or mask key changed": lambda: workspace.sources["db"].set(location=moved.url),
+        "source moved": lambda: workspace.sources["db"].set(location=moved.url),
     }
     for reason, change in changes.items():
         change()

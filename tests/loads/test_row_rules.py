@@ -185,3 +185,62 @@ def test_too_many_values_that_do_not_fit_fail_the_job(misfits, rules, fails):
             misfits.publish()
     else:
         assert misfits.publish().status == "succeeded"
+
+
+def test_rules_hold_for_an_exported_mapping_with_joins_that_the_source_makes(
+    workspace, ingest, database, tmp_path
+):
+    dataset = ingest(database, PEOPLE, publish=False)
+    dataset.model.export(path := tmp_path / "m.ttl", part="mapping")
+    mapped = workspace.ingest(database.url, name="mapped", mapping=path).dataset
+    mapped.jobs.set("person", mask="email")
+    mapped.publish()
+    assert b"secret" not in exported(mapped)
+    assert pairs(mapped, OWNERS.replace(":", "db:")) == [(1, 1), (2, 2)]
+
+
+def test_a_join_that_the_source_makes_has_its_tables_rules(workspace, mariadb, mapping):
+    mariadb.run(PEOPLE)
+    path = mapping(
+        """<#P> rr:logicalTable [ rr:tableName "person" ] ; rr:subjectMap [ rr:template "urn:p:{email}" ; rr:class ex:P ] .
+        <#T> rr:logicalTable [ rr:tableName "t" ] ; rr:subjectMap [ rr:template "urn:t:{id}" ] ; rr:predicateObjectMap [
+            rr:predicate ex:p ; rr:objectMap [ rr:parentTriplesMap <#P> ; rr:joinCondition [ rr:child "owner" ; rr:parent "email" ] ] ] ."""
+    )
+    dataset = workspace.ingest(mariadb.url, mapping=path).dataset
+    assert quads(exported(dataset)) == quads(converted(mariadb.url, mapping=path))
+    dataset.jobs.set("person", mask="email")
+    dataset.publish()
+    assert b"secret" not in exported(dataset) and len(pairs(dataset, "?a ?p ?b . ?b a []")) == 2
+    with pytest.raises(UsageError, match="a filter on person cannot hold"):
+        dataset.jobs.set("person", filter="version = 1")
+
+
+@pytest.mark.parametrize("rule", ["mask", "drop"])
+def test_a_hidden_column_is_hidden_wherever_its_values_are(ingest, postgresql, mapping, rule):
+    more = "CREATE VIEW v AS SELECT * FROM person; CREATE TABLE heir (n int) INHERITS (person); INSERT INTO heir VALUES ('secret2')"
+    dataset = ingest(postgresql, f"{PEOPLE}; {more}; CREATE TABLE u (id int)", tables="*")
+    dataset.jobs.set("person", **{rule: "email"})
+    own = """<#U> rr:logicalTable [ rr:tableName "u" ] ; rr:subjectMap [ rr:template "urn:u:{id}" ; rr:class ex:U ] .
+        <#P> rr:logicalTable [ rr:tableName "person" ] ; rr:subjectMap [ rr:template "urn:p:{email}" ; rr:class ex:P ] ."""
+    dataset.jobs.set("u", mapping=mapping(own))
+    dataset.publish()
+    assert b"secret" not in exported(dataset) and b"Ann" in exported(dataset)
+
+
+def test_a_new_mask_key_reaches_all_masked_jobs(ingest, sqlite, monkeypatch):
+    dataset = ingest(sqlite, PEOPLE)
+    dataset.jobs.set("person", mask="email")
+    dataset.publish()
+    monkeypatch.setenv("KEY", "k")
+    dataset.set(mask_key_variable="KEY")
+    dataset.publish("person")
+    assert pairs(dataset, OWNERS) == [(1, 1), (2, 2)]
+
+
+def test_append_finds_a_row_that_was_rejected_before_it_had_a_rule(misfits, sqlite):
+    misfits.jobs.set("t", on_misfit="reject")
+    misfits.publish()
+    misfits.jobs.set("t", cursor="version", mode="append")
+    assert increment(misfits).rejected == 1
+    sqlite.run("UPDATE t SET n = 6, version = 0 WHERE id = 2")
+    assert (increment(misfits).inserted, increment(misfits).read) == (1, 1)

@@ -31,6 +31,7 @@ class _Resolver:
         self._database = database
         self._tables = tables
         self._joined: dict[str, tuple[str, str]] = {}
+        self._origins: dict[str, set[tuple[str, str, str]]] = defaultdict(set)
 
     def mappings(self) -> list[TableMapping]:
         rules: dict[str, dict[Rule, None]] = defaultdict(dict)
@@ -42,15 +43,15 @@ class _Resolver:
                 rules[rule.table][rule] = None
                 for name, column in rule.columns_by_table():
                     used[name].add(column)
-        mappings = []
+        mappings, needed = [], {name for name in self._tables.by_name if rules[name] or used[name]}
         for name, whole in self._tables.by_name.items():
             table = replace(with_columns(whole, used[name]), foreign_keys=())
             table = table if table.columns else replace(table, columns=(ROW_MARKER,))
-            if rules[name] or used[name]:
+            if name in needed:
+                follows = tuple(each for each in self._joined.get(name, ()) if each in needed)
+                origins = tuple(sorted(self._origins[name]))
                 mappings.append(
-                    TableMapping(
-                        name, Extraction(table), tuple(rules[name]), self._joined.get(name, ()), whole=whole
-                    )
+                    TableMapping(name, Extraction(table), tuple(rules[name]), follows, (), whole, origins)
                 )
         return mappings
 
@@ -119,6 +120,8 @@ class _Resolver:
             owner, f"{rule.table}+{join.table}", query, f"its join with {join.table}"
         )
         self._joined[name] = rule.table, join.table
+        for table, aliases in ((rule.table, own), (join.table, parents)):
+            self._origins[name] |= {(alias, table, column) for column, alias in aliases.items()}
         subject, predicate = (term.renamed(own.__getitem__) for term in (rule.subject, rule.predicate))
         graph = rule.graph.renamed(own.__getitem__) if rule.graph else None
         return Rule(

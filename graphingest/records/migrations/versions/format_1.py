@@ -167,6 +167,27 @@ def upgrade() -> None:
         op.f("ix_edition_components_component"), "edition_components", ["component"], unique=False
     )
     op.create_table(
+        "saved_editions",
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("edition", sa.Integer(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("saved_at", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["edition"], ["editions.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("dataset", "name"),
+    )
+    op.create_index(op.f("ix_saved_editions_edition"), "saved_editions", ["edition"], unique=False)
+    op.create_table(
+        "catalog",
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("words", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("dataset"),
+    )
+    op.create_table(
         "stored_graphs",
         sa.Column("iri", sa.Text(), nullable=False),
         sa.Column("edition", sa.Integer(), nullable=False),

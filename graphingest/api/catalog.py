@@ -1,0 +1,138 @@
+"""The handle on a workspace's catalog."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from graphingest.api.context import Context, Target
+from graphingest.catalog.search import Hit, search
+from graphingest.errors import NotFoundError
+from graphingest.records import catalog, datasets
+from graphingest.records.catalog import CatalogEntry
+from graphingest.storage.faults import storage_faults
+from graphingest.storage.output import as_output, open_output
+from graphingest.terms.documents import merged, to_turtle
+from graphingest.terms.formats import RDF_FORMATS, choose_format
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """A property and a source's column that it is made from, with the job and the run that last did so."""
+
+    property: str
+    source: str
+    table: str
+    column: str
+    job: str
+    run: int
+
+
+@dataclass(frozen=True)
+class LastChange:
+    """The run that last changed an entity. Unless that `is_exact`, it may have been a removed one."""
+
+    entity: str
+    run: int
+    started_at: datetime
+    is_exact: bool
+
+
+class Catalog:
+    """The facts that the catalog graph has too. A dataset is in it once it is published or described."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __getitem__(self, dataset: str) -> CatalogEntry:
+        with self._context.reading() as connection:
+            if entry := catalog.load_entry(connection, datasets.get_dataset(connection, dataset).name):
+                return entry
+        raise NotFoundError(
+            f"Dataset {dataset} is not in the catalog yet.", f"Run `graphingest publish {dataset}`."
+        )
+
+    def search(self, text: str, *, limit: int = 50) -> list[Hit]:
+        """The datasets, editions, classes, properties and source columns that have all the words."""
+        with self._context.reading() as connection:
+            return search(connection, text, limit)
+
+    def lineage(self, dataset: str, name: str) -> list[Lineage]:
+        """From `Class.property` to its columns, or from `table.column` to its properties."""
+        entry = self[dataset]
+        edition = entry.edition()
+        runs = {job.job: job.run for job in edition.jobs} if edition else {}
+        found: dict[str, list[Lineage]] = {}
+        for term in edition.properties if edition else ():
+            short = entry.short(term.iri).removeprefix(":")
+            for each in term.columns:
+                step = Lineage(term.iri, each.source, each.table, each.column, each.job, runs[each.job])
+                for known in {short, term.iri, f"{each.table}.{each.column}", f"{each.job}.{each.column}"}:
+                    found.setdefault(known, []).append(step)
+        wanted = name.removeprefix(":").removeprefix("<").removesuffix(">")
+        alike = [
+            step for known, steps in found.items() if known.casefold() == wanted.casefold() for step in steps
+        ]
+        if not alike:
+            raise NotFoundError(f'No column of {dataset} is "{name}" or fills it.', name=wanted, known=found)
+        return found.get(wanted) or list(dict.fromkeys(alike))
+
+    @storage_faults()
+    def last_change(self, dataset: str, entity: str) -> LastChange:
+        """The run that last changed an entity, given as its IRI or as `Customer/1`."""
+        from graphingest.pipeline.history import last_change
+
+        iri = entity.removeprefix("<").removesuffix(">")
+        iri = iri if ":" in iri else self[dataset].iri + iri
+        run, is_exact = last_change(self._context.folder, dataset, iri)
+        return LastChange(iri, run.number, run.started_at, is_exact)
+
+    @storage_faults()
+    def set(
+        self,
+        dataset: str,
+        *,
+        title: str | None = None,
+        description: str | None = None,
+        tags: Iterable[str] | None = None,
+        owner: str | None = None,
+        licence: str | None = None,
+    ) -> CatalogEntry:
+        """Change what is given. An empty text takes a value away, and `tags` replace the earlier ones."""
+        from graphingest.pipeline.maintenance import describe_dataset
+
+        given = (
+            None
+            if tags is None
+            else tuple(dict.fromkeys(filter(None, [tags] if isinstance(tags, str) else tags)))
+        )
+        values = {
+            "title": title,
+            "description": description,
+            "tags": given,
+            "owner": owner,
+            "licence": licence,
+        }
+        describe_dataset(self._context.folder, dataset, values, self._context.progress)
+        return self[dataset]
+
+    @storage_faults()
+    def export(self, output: Target, *, format: str | None = None) -> None:
+        """Write the catalog graph."""
+        from graphingest.catalog.description import PREFIXES, catalog_resources
+        from graphingest.graphs.export import write_document
+
+        format_name = choose_format(format, target := as_output(output), RDF_FORMATS, "turtle")
+        with self._context.reading() as connection:
+            entries = catalog.load_entries(connection, whole=True)
+        iri = entries[0].catalog if entries else f"{self._context.folder.settings().base_iri}catalog"
+        with open_output(target) as stream:
+            write_document(
+                to_turtle(merged(catalog_resources(iri, entries)), PREFIXES), iri, stream, format_name
+            )
+
+    def list(self) -> list[CatalogEntry]:
+        """All entries. Their editions have no classes, properties or jobs here."""
+        if not self._context.folder.exists:
+            return []
+        with self._context.reading() as connection:
+            return catalog.load_entries(connection, whole=False)

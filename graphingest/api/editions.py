@@ -1,0 +1,107 @@
+"""The handle on a dataset's saved editions."""
+
+from collections.abc import Iterable, Iterator
+
+from graphingest.api.context import Context, as_tuple
+from graphingest.records import datasets, saved_editions
+from graphingest.records.runs import Run
+from graphingest.records.saved_editions import SavedEdition
+from graphingest.storage.faults import storage_faults
+
+Names = str | Iterable[str] | None
+
+
+class Editions:
+    """Saved editions, by name. A job is given as `orders`, or as `orders@run:7` to take it from that run."""
+
+    def __init__(self, context: Context, dataset: str) -> None:
+        self._context = context
+        self._dataset = dataset
+
+    def __getitem__(self, name: str) -> SavedEdition:
+        with self._context.reading() as connection:
+            return saved_editions.get_saved(connection, self._dataset, self._own(name))
+
+    def __iter__(self) -> Iterator[SavedEdition]:
+        return iter(self.list())
+
+    def _own(self, name: str) -> str:
+        return name.removeprefix(f"{self._dataset}@")
+
+    def _full(self, name: str | int) -> str:
+        version = (
+            f"run:{name}" if str(name).isdecimal() and not self._has(str(name)) else self._own(str(name))
+        )
+        return f"{self._dataset}@{version}"
+
+    def _has(self, name: str) -> bool:
+        return any(each.name == name for each in self.list())
+
+    def list(self) -> list[SavedEdition]:
+        """All saved editions."""
+        with self._context.reading() as connection:
+            return saved_editions.list_saved(connection, datasets.get_dataset(connection, self._dataset).name)
+
+    @storage_faults()
+    def save(
+        self, name: str, *, description: str | None = None, origin: str | int = "default", jobs: Names = None
+    ) -> SavedEdition:
+        """Save the Default Edition or `origin`, such as "run:7", or only some `jobs` of it."""
+        from graphingest.pipeline.saved_editions import save_edition
+
+        context = self._context
+        save_edition(
+            context.folder, self._full(origin), name, as_tuple(jobs, "jobs"), description, context.progress
+        )
+        return self[name]
+
+    def clone(self, name: str, new_name: str, *, description: str | None = None) -> SavedEdition:
+        """Save a saved edition under another name too."""
+        return self.save(new_name, description=description, origin=name)
+
+    @storage_faults()
+    def edit(
+        self,
+        name: str,
+        *,
+        new_name: str | None = None,
+        description: str | None = None,
+        jobs: Names = None,
+        remove_jobs: Names = None,
+    ) -> SavedEdition:
+        """Change what is given. `jobs` are added or replaced, by default from the Default Edition."""
+        from graphingest.pipeline.saved_editions import edit_edition
+
+        context, name = self._context, self._own(name)
+        chosen, removed = as_tuple(jobs, "jobs"), as_tuple(remove_jobs, "jobs")
+        edit_edition(
+            context.folder,
+            self._dataset,
+            name,
+            new_name or name,
+            chosen,
+            removed,
+            description,
+            context.progress,
+        )
+        return self[new_name or name]
+
+    def rename(self, name: str, new_name: str) -> SavedEdition:
+        """Give a saved edition, and its graph, another name."""
+        return self.edit(name, new_name=new_name)
+
+    @storage_faults()
+    def remove(self, name: str) -> None:
+        """Delete a saved edition, and the files that nothing else uses."""
+        from graphingest.pipeline.collector import exclusive_work
+        from graphingest.pipeline.saved_editions import remove_edition
+
+        with exclusive_work(self._context.folder, self._context.progress):
+            remove_edition(self._context.folder, self._dataset, self._own(name), self._context.progress)
+
+    @storage_faults()
+    def rollback(self, edition: str | int) -> Run:
+        """Make a saved edition, or that of a run, the Default Edition again. Its cursors come with it."""
+        from graphingest.pipeline.history import roll_back
+
+        return roll_back(self._context.folder, self._full(edition), self._context.progress)

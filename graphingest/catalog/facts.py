@@ -1,0 +1,71 @@
+"""Gathers the catalog's facts about an edition."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+
+from graphingest.graphs.components import Component, Graph
+from graphingest.graphs.partitions import count_partitions
+from graphingest.mapping.rules import Rule
+from graphingest.model.classes import classes_of
+from graphingest.model.description import Job
+from graphingest.records.catalog import CatalogEntry, ColumnFacts, EditionFacts, JobFacts, TermFacts
+from graphingest.storage.engine import Engine
+from graphingest.storage.rowsets import DERIVED
+from graphingest.terms.documents import TYPE
+
+
+def edition_facts(
+    name: str, graph: Graph, entry: CatalogEntry, schemas: Mapping[tuple[str, str], int], engine: Engine
+) -> EditionFacts:
+    """`schemas` has the version of each (source, schema) for components that are new to `entry`."""
+    classes, properties = count_partitions(graph, engine)
+    labels: dict[str, str] = {}
+    columns: dict[str | None, dict[ColumnFacts, None]] = defaultdict(dict)
+    for definition in classes_of(graph.jobs, ()):
+        labels |= {each.iri: each.label for each in definition.properties}
+        labels[graph.vocabulary.namespace.terms + definition.name] = definition.label
+    for job in (each for each in graph.jobs if each.source):
+        for rule in job.mapping.rules:
+            if rule.predicate.constant not in (None, TYPE):
+                made_from = (
+                    ColumnFacts(job.source, _table(job), each, job.name) for each in _columns(rule, job)
+                )
+                columns[rule.predicate.constant] |= dict.fromkeys(made_from)
+    known = {(job.job, job.run): job for edition in entry.editions for job in edition.jobs}
+    return EditionFacts(
+        name,
+        graph.iri,
+        datetime.now(UTC).replace(microsecond=0),
+        graph.triples,
+        sum(file.size for component in graph.components for file in component.rows.all_files),
+        classes=tuple(TermFacts(iri, count, labels.get(iri)) for iri, count in sorted(classes.items())),
+        properties=tuple(
+            TermFacts(iri, count, labels.get(iri), tuple(columns[iri]))
+            for iri, count in sorted(properties.items())
+        ),
+        jobs=tuple(
+            known.get((each.job.name, each.run)) or _job_facts(each, schemas) for each in graph.components
+        ),
+    )
+
+
+def _table(job: Job) -> str:
+    return job.name if job.table.query else job.table.label
+
+
+def _columns(rule: Rule, job: Job) -> Iterator[str]:
+    """The source's columns that a rule's object comes from, or that find it."""
+    converted = {each.name: each.column for each in job.mapping.conversions}
+    for name in [own for own, _ in rule.join.conditions] if rule.join else rule.object.columns:
+        column = job.table.by_name.get(name)
+        if column and column.lookup:
+            yield column.lookup.foreign_key.columns[column.lookup.position]
+        elif not (name := converted.get(name, name)).startswith(DERIVED):
+            yield name
+
+
+def _job_facts(component: Component, schemas: Mapping[tuple[str, str], int]) -> JobFacts:
+    job, schema = component.job, component.job.table.schema or ""
+    version = schemas.get((job.source, schema))
+    return JobFacts(job.name, job.source, _table(job), component.run, component.rows.rows, schema, version)

@@ -1,0 +1,68 @@
+"""Changes a dataset's catalog entry together with the store, so that one commit records both."""
+
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from graphingest.catalog.description import catalog_quads
+from graphingest.catalog.facts import edition_facts
+from graphingest.catalog.search import searchable_texts
+from graphingest.graphs.components import Graph
+from graphingest.model.description import Namespace
+from graphingest.records import catalog, datasets, sources
+from graphingest.records.catalog import CatalogEntry
+from graphingest.records.folder import WorkspaceFolder, read_settings
+from graphingest.records.settings import About
+from graphingest.storage.engine import Engine
+from graphingest.store.sync import Amendment
+
+
+@dataclass(frozen=True)
+class EntryChange:
+    """A dataset's entry as it is recorded, and as it is to be."""
+
+    old: CatalogEntry | None
+    new: CatalogEntry
+
+    @classmethod
+    def of(cls, folder: WorkspaceFolder, dataset: str, about: About | None = None) -> "EntryChange":
+        """A change to what the user says of the dataset, by default to what its settings say."""
+        with folder.transaction() as connection:
+            old, settings = (
+                catalog.load_entry(connection, dataset),
+                datasets.get_dataset(connection, dataset).settings,
+            )
+            iri = catalog.catalog_iri(connection) or f"{read_settings(connection).base_iri}catalog"
+        entry = old or CatalogEntry(dataset, Namespace(settings.base_iri, dataset).root, iri, settings.about)
+        return cls(old, replace(entry, about=about or settings.about))
+
+    def with_default(self, folder: WorkspaceFolder, graph: Graph, run: int, engine: Engine) -> "EntryChange":
+        """The change with a new Default Edition."""
+        with folder.transaction() as connection:
+            schemas = sources.schema_numbers(connection, {job.source for job in graph.jobs})
+        facts = replace(edition_facts("default", graph, self.new, schemas, engine), run=run)
+        return replace(
+            self, new=replace(self.new, iri=graph.vocabulary.namespace.root).with_edition("default", facts)
+        )
+
+    def with_saved(self, name: str, graph: Graph, description: str, engine: Engine) -> "EntryChange":
+        """The change with a saved edition."""
+        facts = replace(edition_facts(name, graph, self.new, {}, engine), description=description)
+        return replace(self, new=self.new.with_edition(name, facts))
+
+    def without(self, name: str) -> "EntryChange":
+        """The change without a saved edition."""
+        return replace(self, new=self.new.with_edition(name, None))
+
+    def amendment(self, *, removing: bool = False) -> Amendment:
+        """What the catalog graph loses and gains, or loses when the dataset is being removed."""
+        if self.old == self.new and not removing:
+            return Amendment()
+        before = catalog_quads(self.new.catalog, [self.old]) if self.old else set()
+        after = catalog_quads(self.new.catalog, [] if removing else [self.new])
+        return Amendment(frozenset(before - after), frozenset(after - before))
+
+    def save(self, connection: sa.Connection) -> None:
+        """Record the new entry."""
+        if self.old != self.new:
+            catalog.save_entry(connection, self.new, searchable_texts(self.new))

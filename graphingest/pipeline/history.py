@@ -1,0 +1,128 @@
+"""Work with a dataset's past: comparing editions, going back to one, and finding when an entity changed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from graphingest.errors import NotFoundError, UsageError
+from graphingest.graphs import differences
+from graphingest.graphs.comparison import EditionDiff
+from graphingest.graphs.components import Graph
+from graphingest.graphs.delta import delta
+from graphingest.model.versions import Model, compare_models
+from graphingest.pipeline.collector import exclusive_work
+from graphingest.pipeline.running import restore_edition
+from graphingest.pipeline.saved_editions import require_nothing_hidden
+from graphingest.progress import Progress
+from graphingest.records import editions, runs
+from graphingest.records.edition_names import load_named_edition
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.pipelines import load_pipeline
+from graphingest.records.runs import Run
+from graphingest.storage.engine import Engine, open_engine
+from graphingest.storage.locks import shared_lock
+from graphingest.storage.output import Output, open_output
+from graphingest.terms.formats import choose_format
+from graphingest.terms.iris import is_absolute_iri
+
+_PATCHES = {"rdf-patch": differences.write_rdf_patch, "sparql-update": differences.write_sparql_update}
+
+
+@contextmanager
+def reading_editions(folder: WorkspaceFolder, *names: str) -> Iterator[tuple[list[Graph], Engine]]:
+    """Editions with an engine on their files, which the collector leaves alone meanwhile."""
+    folder.require()
+    with shared_lock(folder.data.root):
+        with folder.transaction() as connection:
+            graphs = [load_named_edition(connection, name) for name in names]
+        with open_engine(folder.data) as engine:
+            yield graphs, engine
+
+
+def diff(folder: WorkspaceFolder, old: str, new: str, limit: int | None, progress: Progress) -> EditionDiff:
+    """How one edition differs from another, with up to `limit` entities for each class and kind of change."""
+    with reading_editions(folder, old, new) as ((before, after), engine), progress.task("Comparing editions"):
+        change = delta(before, after, engine)
+        classes = differences.changes_by_class(before, after, change, limit, engine)
+    models = (
+        Model.of(g.vocabulary, g.jobs, {str(n): t for n, t in enumerate(g.vocabulary.ontologies, 1)})
+        for g in (before, after)
+    )
+    model = tuple(each for each in compare_models(*models) if each.action != "kept")
+    return EditionDiff(
+        old,
+        new,
+        after.vocabulary.namespace.terms,
+        change.added.count,
+        change.removed.count,
+        model,
+        tuple(classes),
+    )
+
+
+def write_patch(
+    folder: WorkspaceFolder,
+    old: str,
+    new: str,
+    output: Output,
+    format: str | None,
+    graph: str | None,
+    progress: Progress,
+) -> None:
+    """Write what turns one edition's triples into another's, in a store's default graph or in `graph`."""
+    write = _PATCHES[choose_format(format, output, _PATCHES, "rdf-patch")]
+    if graph is not None and not is_absolute_iri(graph):
+        raise UsageError(f'"{graph}" is not an IRI.', "Give the whole IRI of the graph.")
+    with (
+        reading_editions(folder, old, new) as ((before, after), engine),
+        progress.task("Comparing editions"),
+        open_output(output) as stream,
+    ):
+        write(delta(before, after, engine), graph, engine, stream)
+
+
+def roll_back(folder: WorkspaceFolder, name: str, progress: Progress) -> Run:
+    """Make an earlier edition the Default Edition, by a run that reads nothing."""
+    with exclusive_work(folder, progress):
+        with folder.transaction() as connection:
+            graph = load_named_edition(connection, name)
+            namespace = graph.vocabulary.namespace
+            require_nothing_hidden(load_pipeline(connection, namespace.dataset), graph.components)
+        graph = replace(graph, iri=namespace.default_edition)
+        return restore_edition(folder, graph, f"The Default Edition is {name} again.", progress)
+
+
+def last_change(folder: WorkspaceFolder, dataset: str, iri: str) -> tuple[Run, bool]:
+    """The run since which an entity's triples have been as they are, and whether that is surely its doing.
+
+    It is not if the runs before it have been removed.
+    """
+    with reading_editions(folder, dataset) as ((graph,), engine):
+        if not (current := differences.triples_about(graph, iri, engine)):
+            raise NotFoundError(
+                f"The Default Edition of {dataset} says nothing of <{iri}>.", "Give the IRI of a row."
+            )
+        with folder.transaction() as connection:
+            history = [run for run in runs.list_runs(connection, dataset) if run.added is not None]
+        for earlier, later in zip(history[-2::-1], history[:0:-1], strict=True):
+            with folder.transaction() as connection:
+                edition = editions.edition_of_run(connection, earlier.number)
+                before = editions.load_edition(connection, edition) if edition else graph
+            subject, unchanged = (
+                f"<{iri}>",
+                {each.id for each in graph.components} & {each.id for each in before.components},
+            )
+            rules = (
+                r
+                for g in (graph, before)
+                for c in g.components
+                if c.id not in unchanged
+                for r in c.job.mapping.rules
+            )
+            may_differ = any(
+                subject.startswith(rule.subject.beginning) or rule.subject.constant == iri for rule in rules
+            )
+            if may_differ and differences.triples_about(before, iri, engine) != current:
+                return later, True
+            graph = before
+    return history[0], history[0].added == graph.triples

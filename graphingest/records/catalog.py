@@ -1,0 +1,127 @@
+"""The catalog's facts about each dataset. The commands and the catalog graph both show these."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from graphingest.records import tables
+from graphingest.records.database import from_json, to_json
+from graphingest.records.settings import About
+from graphingest.terms.namespaces import shortened
+
+
+@dataclass(frozen=True)
+class ColumnFacts:
+    """A source's column that a property is made from."""
+
+    source: str
+    table: str
+    column: str
+    job: str
+
+
+@dataclass(frozen=True)
+class TermFacts:
+    """A class with its number of instances, or a property with its number of triples and its columns."""
+
+    iri: str
+    count: int
+    label: str | None = None
+    columns: tuple[ColumnFacts, ...] = ()
+
+
+@dataclass(frozen=True)
+class JobFacts:
+    """Where a part of an edition came from. An imported one has no source."""
+
+    job: str
+    source: str
+    table: str
+    run: int
+    rows: int
+    schema: str = ""
+    schema_version: int | None = None
+
+
+@dataclass(frozen=True)
+class EditionFacts:
+    """An edition. `run` is the one that last changed it, and None for a saved one."""
+
+    name: str
+    iri: str
+    issued: datetime
+    triples: int
+    parquet_bytes: int
+    run: int | None = None
+    description: str = ""
+    classes: tuple[TermFacts, ...] = ()
+    properties: tuple[TermFacts, ...] = ()
+    jobs: tuple[JobFacts, ...] = ()
+
+
+@dataclass(frozen=True)
+class CatalogEntry:
+    """A dataset. `iri` names it in the graph `catalog`, and its Default Edition comes first in `editions`."""
+
+    name: str
+    iri: str
+    catalog: str
+    about: About
+    editions: tuple[EditionFacts, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """The title that the user gave, or else the name."""
+        return self.about.title or self.name
+
+    def short(self, iri: str) -> str:
+        """An IRI as a query on the dataset would write it."""
+        return shortened(iri, f"{self.iri}model#")
+
+    def edition(self, name: str = "default") -> EditionFacts | None:
+        """The edition with this name."""
+        return next((each for each in self.editions if each.name == name), None)
+
+    def with_edition(self, name: str, facts: EditionFacts | None) -> "CatalogEntry":
+        """The entry with other facts, or none, in place of an edition's."""
+        editions = [*(each for each in self.editions if each.name != name), *filter(None, [facts])]
+        return replace(self, editions=tuple(sorted(editions, key=lambda e: (e.name != "default", e.name))))
+
+
+def load_entry(connection: sa.Connection, dataset: str) -> CatalogEntry | None:
+    """A dataset's entry. It has none until it is published or described."""
+    document = connection.scalar(
+        sa.select(tables.catalog.c.document).where(tables.catalog.c.dataset == dataset)
+    )
+    return None if document is None else from_json(CatalogEntry, document)
+
+
+def load_entries(connection: sa.Connection, *, whole: bool) -> list[CatalogEntry]:
+    """All entries by name. Unless they are `whole`, their editions have no classes, properties or jobs."""
+    own = tables.catalog.c
+    query = sa.select(own.document if whole else own.summary).order_by(own.dataset)
+    return [from_json(CatalogEntry, document) for document in connection.scalars(query)]
+
+
+def catalog_iri(connection: sa.Connection) -> str | None:
+    """The IRI of the catalog graph, which stays for as long as it has any entry."""
+    summary = connection.scalar(sa.select(tables.catalog.c.summary).limit(1))
+    return None if summary is None else from_json(CatalogEntry, summary).catalog
+
+
+def save_entry(connection: sa.Connection, entry: CatalogEntry, words: Iterable[str]) -> None:
+    """Add or replace an entry, with the texts that a search looks in."""
+    summary = replace(
+        entry, editions=tuple(replace(e, classes=(), properties=(), jobs=()) for e in entry.editions)
+    )
+    row = {"summary": to_json(summary), "words": "\n".join(dict.fromkeys(words)), "document": to_json(entry)}
+    connection.execute(tables.catalog.insert().prefix_with("OR REPLACE"), {"dataset": entry.name, **row})
+
+
+def datasets_with(connection: sa.Connection, words: Sequence[str]) -> list[str]:
+    """The datasets whose texts have all these words."""
+    own = tables.catalog.c
+    query = sa.select(own.dataset).where(*(sa.func.instr(own.words, word) > 0 for word in words))
+    return list(connection.scalars(query.order_by(own.dataset)))

@@ -1,0 +1,38 @@
+"""A store of its own for a past run's edition, made when a query needs it and kept until the next write."""
+
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from graphingest.progress import Progress
+from graphingest.records import editions
+from graphingest.records.editions import Generation
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.storage.engine import open_engine
+from graphingest.storage.locks import shared_lock
+from graphingest.store.sync import GraphStore
+
+
+def load_past(folder: WorkspaceFolder, dataset: str, edition: int, path: Path, progress: Progress) -> Path:
+    """Make the store at `path` from the current one, by the difference. Gives where the edition is."""
+    with (
+        shared_lock(folder.data.root),
+        TemporaryDirectory(prefix="generation-past-", dir=folder.store) as name,
+        shared_lock(root := Path(name)),
+        open_engine(folder.data) as engine,
+        ExitStack() as stack,
+    ):
+        with folder.transaction() as connection:
+            current = folder.store / (editions.current_generation(connection).name or "")
+            graphs = [
+                editions.load_edition(connection, each or edition)
+                for each in (editions.default_edition(connection, dataset), edition)
+            ]
+            if current.is_dir():
+                stack.enter_context(shared_lock(current))
+        store = GraphStore(root, Generation(str(current), ()), lambda _: graphs[0], set, engine, progress)
+        if (made := root / store.sync(graphs[0], graphs[1]).generation) == current:
+            return current
+        with suppress(OSError):  # Another query has been quicker.
+            made.rename(path)
+    return path
