@@ -1,6 +1,6 @@
 """Components, and the graphs that are lists of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphingest.mapping.relations import BoundRule, bind
@@ -27,6 +27,7 @@ class Basis:
     has_rejects: bool = False
     cursor: tuple[str, str] | None = None
     fingerprint: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

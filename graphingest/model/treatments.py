@@ -234,7 +234,7 @@ def _treatment(
     )
     cursor = target.find(rules.cursor) if rules.cursor else None
     if cursor is None or cursor.type.kind not in _CURSOR_KINDS or cursor.name in treatment.hidden:
-        return replace(treatment, incremental=Incremental(None, "merge") if rules.mode == "merge" else None)
+        return replace(treatment, incremental=Incremental(None, rules.mode) if rules.mode else None)
     shows_updates = rules.compare == "cursor" if rules.compare else _shows_updates(cursor, target.table)
     return replace(
         treatment, incremental=Incremental(cursor.name, rules.mode, rules.look_back, shows_updates)

@@ -10,7 +10,7 @@ from graphingest.model.edit_reports import EditInfo
 from graphingest.model.edits import JobEdit
 from graphingest.pipeline.locations import known_source
 from graphingest.pipeline.plans import Plan, make_plan, report_edits
-from graphingest.pipeline.ruling import check_filters, check_rules, rule_notes
+from graphingest.pipeline.ruling import check_rules, check_with_sources, rule_notes
 from graphingest.pipeline.user_mappings import plan_mapped, with_replacements
 from graphingest.progress import Progress
 from graphingest.records import sources
@@ -31,7 +31,7 @@ def edit_dataset(
             old = load_pipeline(connection, dataset)
         new = _with_user_mappings(folder, old, with_checked_edits(change(old)))
         require_fitting_edits(old, new)
-        check_filters(folder, old, new)
+        check_with_sources(folder, old, new)
         with folder.transaction(write=True) as connection:
             save_pipeline(connection, new, cause)
             return make_plan(old, new, list(rule_notes(connection, old, new)))

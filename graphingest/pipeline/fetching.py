@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -95,6 +95,11 @@ class Fetcher:
         """What stays the same while the job's files do, if it reads files."""
         return self.database.fingerprint(self.job.mapping.extraction)
 
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """The same for each of those files, by name."""
+        return self.database.file_fingerprints(self.job.table)
+
     def note_newest(self, rows: Rowset, position: Position | None) -> None:
         """Spare `newest` a query."""
         self._newest[rows.id] = position
@@ -110,13 +115,21 @@ class Fetcher:
         return self._newest[rows.id]
 
     def fetch(
-        self, conditions: Sequence[str] | None = None, exactly: Callable[[Rowset], str] | None = None
+        self,
+        conditions: Sequence[str] | None = None,
+        exactly: Callable[[Rowset], str] | None = None,
+        files: Collection[str] | None = None,
     ) -> Fetched:
-        """All rows, or those that meet one of the source's `conditions` and then `exactly`."""
+        """All rows, those of some `files`, or those that meet one of the `conditions` and then `exactly`."""
+        readers = [self._read]
+        if files is not None:
+            parts = zip(self.files, self.database.parts(self.job.table), strict=True)
+            readers = [part for name, part in parts if name in files]
 
         def read(table: Table) -> Generator[Batch, None, None]:
             for each in [table] if conditions is None else map(table.filtered, conditions):
-                yield from self._read(each)
+                for reader in readers:
+                    yield from reader(each)
 
         mapping, engine = self.job.mapping, self.engine
         rows = extract(mapping.extraction, read, engine, next(self._stems), self._advance, self._mask_key)

@@ -1,23 +1,20 @@
 """Loads one job's rows: all of them, or an increment on top of those that are published."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from decimal import Decimal
 
-from graphingest.errors import DataError, SourceError
 from graphingest.graphs.components import Basis, Component
 from graphingest.model.description import Job
 from graphingest.pipeline.fetching import Fetched, Fetcher
+from graphingest.pipeline.incrementing import CursorIncrement, FileIncrement
 from graphingest.pipeline.rejected_rows import with_unread_rows
 from graphingest.records.runs import JobRun, Load
-from graphingest.sources.load_rules import look_back_amount
+from graphingest.sources.opened import RejectedRow
 from graphingest.sources.schema import Incremental
 from graphingest.storage.conversions import as_read
-from graphingest.storage.cursors import Cursor, Position, position_of, spelt
-from graphingest.storage.increments import RowCounts, count_changes, differing_sql, keyed_sql, with_increment
+from graphingest.storage.cursors import position_of, spelt
+from graphingest.storage.increments import RowCounts, count_changes
 from graphingest.storage.inspection import same_rows
-from graphingest.storage.rowsets import Rowset, rowset_sql
+from graphingest.storage.rowsets import Rowset
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Loaded:
 
 def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Loaded:
     """Load as asked, or in full if an increment could not be trusted."""
-    job, rule = fetcher.job, fetcher.job.treatment.incremental
+    job, rule = fetcher.job, _rule(fetcher)
     if old and old.basis.cursor and rule and rule.cursor == old.basis.cursor[0]:
         fetcher.note_newest(old.rows, position_of(old.basis.cursor[1]))
     obstacle = _obstacle(fetcher, old) if asked == "incremental" else None
@@ -40,7 +37,7 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
     if asked == "incremental" and old and rule and not obstacle:
         report = replace(report, load="incremental", mode=rule.mode or "merge")
         basis = replace(old.basis, rule=_signature(rule), fingerprint=None)
-        increment = _Increment(fetcher, old, rule)
+        increment = (FileIncrement if fetcher.files else CursorIncrement)(fetcher, old, rule)
         rows, counts, fetched = {"append": increment.append, "overwrite": increment.overwrite}.get(
             rule.mode or "", increment.merge
         )()
@@ -52,7 +49,7 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
         rows, counts = _whole(fetched.rows, old, fetcher)
         basis = Basis(old.basis.version if old and rows is old.rows else run, fetcher.origin, fetcher.mask)
         basis = replace(basis, fingerprint=None if fetched.rejected else fetcher.fingerprint)
-    unread = fetcher.database.findings(job.table).rejected
+    unread = _unread_rows(fetcher)
     rejects = with_unread_rows(
         fetcher.settle_misfits(rows, fetched), unread, fetcher.engine.data, fetcher.stem
     )
@@ -66,7 +63,27 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
         **vars(counts),
     )
     cursor = (rule.cursor, report.cursor_after) if rule and rule.cursor and report.cursor_after else None
-    return Loaded(job, rows, replace(basis, cursor=cursor, has_rejects=bool(fetched.rejected)), report)
+    basis = replace(basis, cursor=cursor, has_rejects=bool(fetched.rejected), files=fetcher.files)
+    return Loaded(job, rows, basis, report)
+
+
+def _rule(fetcher: Fetcher) -> Incremental | None:
+    """Files need no cursor, nor any rule."""
+    rule = fetcher.job.treatment.incremental
+    if fetcher.files:
+        return rule or Incremental(None)
+    return rule if rule and (rule.cursor or rule.mode == "merge") else None
+
+
+def _unread_rows(fetcher: Fetcher) -> list[RejectedRow]:
+    """The lines of files that gave no row. Their text is left out if it could hold a hidden column."""
+    job = fetcher.job
+    whole = job.binding.table if job.binding else job.mapping.whole or job.table
+    is_hidden = job.treatment.hidden or not job.table.by_name.keys() >= whole.by_name.keys()
+    return [
+        replace(each, text="") if is_hidden else each
+        for each in fetcher.database.findings(job.table).rejected
+    ]
 
 
 def _is_unchanged(fetcher: Fetcher, old: Component) -> bool:
@@ -74,7 +91,8 @@ def _is_unchanged(fetcher: Fetcher, old: Component) -> bool:
     if fetcher.fingerprint is None or old.job.mapping.conversions != fetcher.job.mapping.conversions:
         return False
     is_whole = old.rows.by_name.keys() >= fetcher.job.table.by_name.keys()
-    return is_whole and (old.basis.fingerprint, old.basis.origin) == (fetcher.fingerprint, fetcher.origin)
+    was, now = ((each.fingerprint, each.origin, each.mask) for each in (old.basis, fetcher))
+    return is_whole and was == now
 
 
 def _whole(rows: Rowset, old: Component | None, fetcher: Fetcher) -> tuple[Rowset, RowCounts]:
@@ -92,7 +110,7 @@ def _signature(rule: Incremental) -> str:
 
 def _obstacle(fetcher: Fetcher, old: Component | None) -> str | None:
     """Why the job cannot be loaded as an increment, if it cannot."""
-    job, rule = fetcher.job, fetcher.job.treatment.incremental
+    job, rule = fetcher.job, _rule(fetcher)
     if rule is None:
         return "no rule"
     if job.is_keyless and not rule.mode:
@@ -126,112 +144,3 @@ def _shape(job: Job) -> object:
         job.table.query,
         [(each.name, each.declared, each.type) for each in job.table.columns],
     )
-
-
-class _Increment:
-    """Each mode gives the next rows, their counts, and what was fetched. `remark` explains more reading."""
-
-    def __init__(self, fetcher: Fetcher, old: Component, rule: Incremental) -> None:
-        self._fetcher = fetcher
-        self._engine = fetcher.engine
-        self._old = old.rows
-        self._has_rejects = old.basis.has_rejects
-        self._rule = rule
-        self.remark: str | None = None
-
-    def _cursor(self, rows: Rowset) -> Cursor:
-        assert self._rule.cursor
-        return Cursor(rows, self._rule.cursor, self._engine)
-
-    def _start(self) -> Position | None:
-        """The newest stored position, less the look-back."""
-        newest = self._fetcher.newest(self._old)
-        if newest is None or not (amount := look_back_amount(self._rule.look_back or "0")):
-            return newest
-        if isinstance(newest, datetime) and isinstance(amount, timedelta):
-            return newest - amount if newest - datetime.min > amount else None
-        if isinstance(newest, Decimal) and isinstance(amount, Decimal):
-            return newest - amount
-        raise DataError(
-            f"the look-back {self._rule.look_back} does not suit the cursor {self._rule.cursor}.",
-            "Give a time such as 2h for a timestamp, and a plain number for a number.",
-        )
-
-    def _apply(
-        self, fetched: Fetched, changed: str, deleted: Sequence[str] = ()
-    ) -> tuple[Rowset, RowCounts, Fetched]:
-        gone = " UNION ALL ".join(deleted) or None
-        return *with_increment(
-            self._old, fetched.rows, changed, gone, self._engine, self._fetcher.stem
-        ), fetched
-
-    def _differing(self, rows: Rowset) -> str:
-        return differing_sql(rows, self._old, list(as_read(rows).by_name), self._engine)
-
-    def merge(self) -> tuple[Rowset, RowCounts, Fetched]:
-        self.remark = "whole rows compared, as no cursor shows the updates"
-        if self._rule.cursor and self._rule.shows_updates and not self._fetcher.job.is_keyless:
-            pairs = self._fetcher.fetch_keys(self._rule.cursor)
-            if fetched := self._fetch_changed(pairs):
-                rows, counts, _ = self._merged(fetched, pairs)
-                if rows.rows + fetched.rejected_rows == pairs.rows:
-                    self.remark = None
-                    if not fetched.rejected:
-                        self._fetcher.note_newest(rows, self._fetcher.newest(pairs))
-                    return rows, counts, fetched
-            self.remark = "whole rows compared, as the changed ones were not found by key"
-        fetched = self._fetcher.fetch()
-        return self._merged(fetched, fetched.rows)
-
-    def _merged(self, fetched: Fetched, present: Rowset) -> tuple[Rowset, RowCounts, Fetched]:
-        deleted = [keyed_sql(self._old, present, self._engine, present=False)]
-        if fetched.rejected:
-            deleted.append(keyed_sql(self._old, fetched.rejected, self._engine, present=True))
-        return self._apply(fetched, self._differing(fetched.rows), deleted)
-
-    def _fetch_changed(self, pairs: Rowset) -> Fetched | None:
-        """The rows whose pair differs and those at the newest or no cursor value, if they are found."""
-        cursor, differing = (
-            self._cursor(pairs),
-            differing_sql(pairs, self._old, list(pairs.by_name), self._engine),
-        )
-        recent = (
-            f"SELECT a.* FROM {rowset_sql(pairs, self._engine)} a WHERE {cursor.since_sql(self._start())}"
-        )
-        wanted, count = self._engine.materialize(f"{differing} UNION {recent}")
-        narrow = self._fetcher.key_conditions(pairs, wanted, count)
-        try:
-            fetched = self._fetcher.fetch(
-                self._fetcher.since(cursor.oldest(wanted)) if narrow is None else narrow
-            )
-            # The source may spell or order a value differently, so the conditions are not trusted.
-            if fetched.covers(pairs, wanted, count, self._engine):
-                return fetched
-        except (SourceError, DataError):
-            if not self._fetcher.database.is_connected():
-                raise
-        return None
-
-    def _window(self, start: Position | None) -> Fetched:
-        return self._fetcher.fetch(
-            self._fetcher.since(start), lambda rows: self._cursor(rows).since_sql(start)
-        )
-
-    def append(self) -> tuple[Rowset, RowCounts, Fetched]:
-        # A rejected row may have been mended anywhere before the cursor.
-        self.remark = "all rows read, as some had been rejected" if self._has_rejects else None
-        fetched = self._window(None if self._has_rejects else self._start())
-        return self._apply(fetched, keyed_sql(fetched.rows, self._old, self._engine, present=False))
-
-    def overwrite(self) -> tuple[Rowset, RowCounts, Fetched]:
-        fetched = self._window(start := self._start())
-        batch, news = fetched.rows, self._differing(fetched.rows)
-        if not self._engine.rows(f"{news} LIMIT 1"):
-            return self._old, RowCounts(), fetched
-        # The rows at the old cursor value were read only to see whether any had joined them.
-        if start == self._fetcher.newest(self._old) != self._fetcher.newest(batch):
-            later = (
-                f"FROM {rowset_sql(batch, self._engine)} a WHERE {self._cursor(batch).since_sql(start, '>')}"
-            )
-            batch = self._fetcher.copy(batch, f"{news} UNION {later}")
-        return batch, count_changes(as_read(self._old), as_read(batch), self._engine), fetched

@@ -20,6 +20,7 @@ from graphingest.sources.load_rules import (
     rules_for,
     selects,
 )
+from graphingest.sources.location import Location
 from graphingest.terms.datatypes import Kind
 
 _NO_RULES = LoadRules.model_construct()
@@ -84,12 +85,21 @@ def _check_cursor(pipeline: Pipeline, job: str, target: Target, *, is_own: bool)
         raise UsageError(
             f"{job}.{column.name} {fault}, so it is no cursor.", "Choose a number or a timestamp."
         )
-    elif is_own and rules.mode in ("append", "overwrite"):
-        raise UsageError(f"The mode {rules.mode} needs a cursor for job {job}.", "Give one with --cursor.")
 
 
-def check_filters(folder: WorkspaceFolder, old: Pipeline, new: Pipeline) -> None:
-    """Have the source look at each new filter."""
+def check_with_sources(folder: WorkspaceFolder, old: Pipeline, new: Pipeline) -> None:
+    """Refuse a job's mode that its source needs a cursor for, and have the source look at each new filter."""
+    for name, rules in new.settings.rules.items():
+        job = new.jobs.get(name) if rules != old.settings.rules.get(name) else None
+        if job and (rule := job.treatment.incremental) and not rule.cursor and rule.mode != "merge":
+            with folder.transaction() as connection:
+                if (
+                    not job.source
+                    or not Location(sources.get_source(connection, job.source).location).is_files
+                ):
+                    raise UsageError(
+                        f"The mode {rule.mode} needs a cursor for job {name}.", "Give one with --cursor."
+                    )
     filters = {name: job.treatment.row_filter for name, job in old.jobs.items()}
     changed = [
         job for name, job in new.live.items() if job.treatment.row_filter not in ("", filters.get(name))

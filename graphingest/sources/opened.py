@@ -129,6 +129,10 @@ class OpenSource(ABC):
         """A text that stays the same while reading would give the same rows, if the source can tell."""
         return None
 
+    def file_fingerprints(self, table: Table) -> dict[str, str]:
+        """Such a text for each of the table's `parts`, by the name of its file."""
+        return {}
+
     def findings(self, table: Table) -> Findings:
         """What there is to tell about a table that has been read."""
         return Findings()

@@ -144,7 +144,7 @@ class Treatment:
     def __str__(self) -> str:
         rule = self.incremental
         parts = [
-            rule and f"{rule.mode or 'merge'} by {rule.cursor or 'whole rows'}",
+            rule and (rule.mode or "merge") + (f" by {rule.cursor}" if rule.cursor else ""),
             rule and rule.look_back and f"look-back {rule.look_back}",
             self.row_filter and f"where {self.row_filter}",
             *(f"{column} (drop)" for column in self.dropped),

@@ -215,6 +215,13 @@ class FileSource(OpenSource):
             inputs += [[file.fingerprint for file in files], self._table(each).formats, self._writes_null]
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
+    def file_fingerprints(self, table: Table) -> dict[str, str]:
+        files = self.files(table)
+        how = repr([self._table(table).formats, self._writes_null]) if files else ""
+        return {
+            file.name: hashlib.sha256((file.fingerprint + how).encode()).hexdigest()[:32] for file in files
+        }
+
     @contextmanager
     def snapshot(self) -> Iterator[Reader]:
         yield self.read
