@@ -221,7 +221,7 @@ def test_removing_a_dataset_leaves_the_other_whole(workspace, shop, sqlite, remo
     (kept,) = workspace.datasets
     assert_store_matches_export(kept)
     graphs = {row["g"] for row in workspace.query("SELECT DISTINCT ?g { GRAPH ?g {} }")}
-    assert graphs == {kept.info().graph, kept.info().graph + "/model"}
+    assert graphs == {kept.info().graph, kept.info().graph + "/model", "https://graphingest.example/catalog"}
     assert len(list((workspace.path / "data").iterdir())) == len(generations(workspace)) == 1
 
 
