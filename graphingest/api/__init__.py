@@ -9,7 +9,16 @@ from graphingest.api.runs import JobsFailedError, Runs
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
 from graphingest.api.workspace import IngestResult, Workspace, convert, open
+from graphingest.catalog.profiles.results import (
+    Bin,
+    ClassProfile,
+    Frequency,
+    Profile,
+    ProfileDifference,
+    PropertyProfile,
+)
 from graphingest.catalog.search import Hit
+from graphingest.catalog.validation.results import Finding, RunRefusedError, Validation
 from graphingest.changes import Change
 from graphingest.errors import (
     BusyError,
@@ -46,12 +55,14 @@ from graphingest.storage.misfits import Misfits
 
 __all__ = [
     "Activity",
+    "Bin",
     "BreakingChangeError",
     "BusyError",
     "CancelledError",
     "Catalog",
     "CatalogEntry",
     "Change",
+    "ClassProfile",
     "ConflictError",
     "Converted",
     "DataError",
@@ -64,6 +75,8 @@ __all__ = [
     "Editions",
     "FileInfo",
     "FileTableInfo",
+    "Finding",
+    "Frequency",
     "GraphingestError",
     "Hit",
     "IngestResult",
@@ -82,10 +95,14 @@ __all__ = [
     "ModelVersion",
     "NotFoundError",
     "Plan",
+    "Profile",
+    "ProfileDifference",
     "Progress",
+    "PropertyProfile",
     "QueryError",
     "QueryResult",
     "Run",
+    "RunRefusedError",
     "Runs",
     "SavedEdition",
     "SchemaVersion",
@@ -97,6 +114,7 @@ __all__ = [
     "Store",
     "TableCheck",
     "UsageError",
+    "Validation",
     "Verification",
     "Workspace",
     "WorkspaceError",

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Unpack
 
+from graphingest.api import quality
 from graphingest.api.context import Context, PathLike, Target, as_tuple
 from graphingest.api.editions import Editions
 from graphingest.api.jobs import Jobs
 from graphingest.api.models import Model
 from graphingest.api.runs import Runs, require_success
+from graphingest.catalog.profiles.results import Profile
+from graphingest.catalog.validation.results import Validation
 from graphingest.errors import UsageError
 from graphingest.pipeline.requests import Verification
 from graphingest.query.results import QueryResult
@@ -51,8 +54,15 @@ class Dataset:
         on_type_mismatch: OnTypeMismatch | None = None,
         fail_on_breaking: bool | None = None,
         mask_key_variable: str | None = None,
+        require_valid: bool | None = None,
+        shapes: PathLike | None = None,
+        max_lost_rows: int | str | None = None,
     ) -> DatasetSettings:
-        """Change the settings that are given. A new `base_iri` is for the next edition and those after it."""
+        """Change the settings that are given. A new `base_iri` is for the next edition and those after it.
+
+        `shapes` is a SHACL file, and `max_lost_rows` a number or a share such as "5%". "" takes either away.
+        """
+        turtle = quality.shapes_setting(self._context, self.name, shapes)
 
         def change(pipeline: Pipeline) -> Pipeline:
             settings = pipeline.settings.changed(
@@ -61,6 +71,9 @@ class Dataset:
                 on_type_mismatch=on_type_mismatch,
                 fail_on_breaking=fail_on_breaking,
                 mask_key_variable=mask_key_variable,
+                require_valid=require_valid,
+                shapes=turtle,
+                max_lost_rows=max_lost_rows,
             )
             mapping_base = pipeline.edits.mapping_base and settings.base_iri
             return replace(pipeline, settings=settings).edited(mapping_base=mapping_base)
@@ -83,12 +96,14 @@ class Dataset:
         *,
         load: Load = "full",
         on_failure: Literal["keep", "exclude"] = "keep",
+        force: bool = False,
     ) -> Run:
         """Run all jobs, or those named, and send the difference to the store.
 
         An "incremental" `load` is made for each job that has a rule and a basis. If some jobs fail, the
         others are published and JobsFailedError is raised. A failed job's older data stays in the Default
-        Edition, unless `on_failure` is "exclude".
+        Edition, unless `on_failure` is "exclude". A run that does not meet the dataset's requirements raises
+        RunRefusedError and changes nothing, unless it is made with `force`.
         """
         from graphingest.pipeline.publishing import publish
 
@@ -96,7 +111,7 @@ class Dataset:
             raise UsageError(f'on_failure cannot be "{on_failure}".', 'Give "keep" or "exclude".')
         if load not in ("full", "incremental"):
             raise UsageError(f'load cannot be "{load}".', 'Give "full" or "incremental".')
-        context, request = self._context, RunRequest(as_tuple(jobs, "jobs"), load, on_failure)
+        context, request = self._context, RunRequest(as_tuple(jobs, "jobs"), load, on_failure, force=force)
         return require_success(publish(context.folder, self.name, request, context.progress), context)
 
     @storage_faults()
@@ -105,6 +120,14 @@ class Dataset:
         from graphingest.pipeline.verifying import verify
 
         return verify(self._context.folder, self.name, max(int(keys), 0), self._context.progress)
+
+    def profile(self, *, classes: str | Iterable[str] | None = None) -> Profile:
+        """Statistics of the Default Edition's classes, or of those named."""
+        return quality.profile(self._context, self.name, classes)
+
+    def validate(self, **options: Unpack[quality.ValidateOptions]) -> Validation:
+        """Check the Default Edition against SHACL shapes. See `Workspace.validate`."""
+        return quality.validate(self._context, self.name, **options)
 
     def query(self, query: str, *, timeout: float | None = None) -> QueryResult:
         """Run a SPARQL query on the Default Edition. `:` stands for this dataset's model."""

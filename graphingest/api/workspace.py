@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
+from graphingest.api import quality
 from graphingest.api.catalog import Catalog
 from graphingest.api.context import Context, PathLike, Target, as_tuple
 from graphingest.api.datasets import Dataset, Datasets, Part
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
+from graphingest.catalog.profiles.results import Profile
+from graphingest.catalog.validation.results import Validation
 from graphingest.graphs.comparison import EditionDiff
 from graphingest.pipeline.plans import Plan
 from graphingest.pipeline.requests import Converted, ConvertRequest, Ingested, IngestRequest, Proceeding
@@ -213,6 +216,14 @@ class Workspace:
     def export(self, edition: str, output: Target, *, part: Part = "data", format: str | None = None) -> None:
         """Write a part of an edition, such as `shop` or `shop@run:7`, to a file or a binary stream."""
         self._context.export(edition, output, part, format)
+
+    def profile(self, edition: str, *, classes: str | Iterable[str] | None = None) -> Profile:
+        """Statistics of an edition's classes, or of those named. `Profile.compare` takes another."""
+        return quality.profile(self._context, edition, classes)
+
+    def validate(self, edition: str, **options: Unpack[quality.ValidateOptions]) -> Validation:
+        """Check an edition against SHACL shapes. Violations raise nothing: see `Validation.passed`."""
+        return quality.validate(self._context, edition, **options)
 
     @storage_faults()
     def export_edition(self, edition: str, output: Target) -> None:

@@ -14,6 +14,7 @@ from graphingest.cli import (  # noqa: F401
     keys,
     models,
     publishing,
+    quality,
     querying,
     runs,
     sources,

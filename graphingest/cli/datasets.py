@@ -65,6 +65,20 @@ def set_dataset(
     mask_key_variable: Annotated[
         str | None, Option(metavar="NAME", help="The environment variable with the key for masks, or ''.")
     ] = None,
+    require_valid: Annotated[
+        bool | None,
+        Option(
+            "--require-valid/--no-require-valid", help="Whether a run must pass validation to be published."
+        ),
+    ] = None,
+    shapes: Annotated[
+        str | None,
+        Option(metavar="FILE", help="SHACL shapes that validation adds to the generated ones, or ''."),
+    ] = None,
+    max_lost_rows: Annotated[
+        str | None,
+        Option(metavar="LIMIT", help="The rows that a job may lose in a run: 100, 5%, or '' for any."),
+    ] = None,
 ) -> None:
     """Change a dataset's settings."""
     settings = call.workspace.datasets[name].set(
@@ -73,6 +87,9 @@ def set_dataset(
         on_type_mismatch=on_type_mismatch and on_type_mismatch.value,
         fail_on_breaking=fail_on_breaking,
         mask_key_variable=mask_key_variable,
+        require_valid=require_valid,
+        shapes=shapes,
+        max_lost_rows=max_lost_rows,
     )
     call.show(settings, lambda: print_fields(_setting_fields(settings)))
 
@@ -85,6 +102,9 @@ def _setting_fields(settings: "DatasetSettings") -> dict[str, object]:
         "fail on breaking": settings.fail_on_breaking,
         "merged sources": ", ".join(settings.merged_sources),
         "mask key variable": settings.mask_key_variable,
+        "require valid": settings.require_valid,
+        "own shapes": settings.shapes and counted(len(settings.shapes.splitlines()), "line"),
+        "max lost rows": settings.max_lost_rows,
         "load rules for": ", ".join(settings.rules),
     }
 

@@ -40,6 +40,9 @@ def publish(
     on_failure: Annotated[
         OnFailure, Option(metavar="ACTION", help="keep (a failed job's older data) or exclude.")
     ] = OnFailure.KEEP,
+    force: Annotated[
+        bool, Option("--force", help="Publish even if the data is not valid, or too many rows are lost.")
+    ] = False,
 ) -> None:
     """Run a dataset's jobs and update its Default Edition.
 
@@ -47,7 +50,7 @@ def publish(
     If a job fails, the others are still published and the exit code is 1.
     """
     handle = call.workspace.datasets[dataset]
-    report_run(call, lambda: handle.publish(jobs, load=load.value, on_failure=on_failure.value))
+    report_run(call, lambda: handle.publish(jobs, load=load.value, on_failure=on_failure.value, force=force))
 
 
 @command(app, "convert")

@@ -40,13 +40,20 @@ def write_statements(
             written += chunk.lines
             advance(chunk.lines)
 
+    write_chunks(counted(), output, format_name, prefixes)
+    return written
+
+
+def write_chunks(
+    chunks: Iterator[Chunk], output: IO[bytes], format_name: str, prefixes: Mapping[str, str]
+) -> None:
+    """Write lines of N-Quads as they are, or in another format."""
     if format_name in ("nt", "nq"):
-        for chunk in counted():
+        for chunk in chunks:
             output.write(chunk.data)
     else:
-        lines = io.BufferedReader(_ChunkReader(counted()), 1 << 20)
+        lines = io.BufferedReader(_ChunkReader(chunks), 1 << 20)
         _serialize(parse(lines, RdfFormat.N_QUADS, lenient=True), output, format_name, prefixes)
-    return written
 
 
 def write_document(turtle: str, base: str, output: IO[bytes], format_name: str) -> None:

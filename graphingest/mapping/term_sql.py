@@ -60,6 +60,18 @@ def _column_text(term: TermMap, sql: ColumnSql) -> str:
     return sql.lexical
 
 
+def datatype_sql(term: TermMap, columns: Columns) -> str:
+    """An expression for a literal's datatype, or `@` and its language. It is empty for any other term."""
+    if term.kind is not TermKind.LITERAL or term.language:
+        return sql_string(f"@{term.language.lower()}" if term.language else "")
+    plain = sql_string(term.datatype or Kind.STRING.datatype)
+    if term.datatype or term.is_template or not term.columns:
+        return plain
+    source = columns(term.columns[0])
+    natural = sql_string(source.column.type.kind.datatype)
+    return f"CASE WHEN {source.misfit} THEN {plain} ELSE {natural} END" if source.column.misfits else natural
+
+
 def ntriples_pieces(term: TermMap, columns: Columns, graph: Pieces) -> Pieces:
     """The term as N-Triples writes it. A blank node belongs to its graph (R2RML 9.1)."""
     value = value_pieces(term, columns)

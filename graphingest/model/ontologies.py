@@ -39,7 +39,9 @@ class Document:
 
 
 @lru_cache(maxsize=64)
-def read_ontology(text: str, namespace: Namespace, format: RdfFormat = RdfFormat.TURTLE) -> Document:
+def read_ontology(
+    text: str, namespace: Namespace, format: RdfFormat = RdfFormat.TURTLE, noun: str = "model"
+) -> Document:
     """A user's ontology. `owl:imports` is not followed."""
     scope = hashlib.sha256(text.encode()).hexdigest()[:12]
     labels: dict[BlankNode, BlankNode] = defaultdict(lambda: BlankNode(f"u{scope}n{len(labels)}"))
@@ -51,7 +53,7 @@ def read_ontology(text: str, namespace: Namespace, format: RdfFormat = RdfFormat
             terms = (labels[term] if isinstance(term, BlankNode) else term for term in quad.triple)
             triples.append(Triple(*terms))  # type: ignore[arg-type]
     except SyntaxError as error:
-        raise MappingError(f"The model is not valid {format.name}: {error.msg}", "Mend the file.") from None
+        raise MappingError(f"The {noun} is not valid {format.name}: {error.msg}", "Mend the file.") from None
     usable = {name: iri for name, iri in (prefixes | parser.prefixes).items() if not name.endswith(".")}
     return Document(tuple(dict.fromkeys(triples)), usable)
 

@@ -64,10 +64,15 @@ def _single_key(key: Property, namespace: Namespace) -> Resource:
     )
 
 
+def key_select(key: Sequence[str], class_iri: str) -> str:
+    """The query for the instances that share the values of these properties with another."""
+    values = " ; ".join(f"<{iri}> ?value{number}" for number, iri in enumerate(key))
+    other = f"?other {values} ; a <{class_iri}>"
+    return f"SELECT $this WHERE {{ $this {values} . {other} . FILTER (?other != $this) }}"
+
+
 def _key_query(key: Sequence[Property], class_iri: str, namespace: Namespace) -> Resource:
     """SHACL Core cannot say that a combination of values is unique within a class."""
-    values = " ; ".join(f"<{each.iri}> ?value{number}" for number, each in enumerate(key))
-    other = f"?other {values} ; a <{class_iri}>"
-    query = f"SELECT $this WHERE {{ $this {values} . {other} . FILTER (?other != $this) }}"
+    query = key_select([each.iri for each in key], class_iri)
     message = f"Another row has the same {', '.join(each.iri.removeprefix(namespace.terms) for each in key)}."
     return Resource(None, [(SH + "message", text(message)), (SH + "select", text(query))])

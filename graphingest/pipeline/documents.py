@@ -27,16 +27,16 @@ def read_document(path: Path, noun: str) -> str:
         raise MappingError(f"Cannot read the {noun} {path}: {error.strerror}.", "Check the path.") from None
 
 
-def read_ontology_file(path: Path, namespace: Namespace) -> str:
+def read_ontology_file(path: Path, namespace: Namespace, noun: str = "model") -> str:
     """An ontology in Turtle, N-Triples or RDF/XML, as Turtle. Editors save either syntax as `.owl`."""
-    text = read_document(path, "model")
+    text = read_document(path, noun)
     is_xml = path.suffix.lower() in _XML_SUFFIXES and text.lstrip().startswith(("<?xml", "<rdf:", "<!"))
     if is_xml:
         try:
             expat.ParserCreate().Parse(text, True)  # Oxigraph takes a file that is cut off for a whole one.
         except expat.ExpatError as error:
-            raise MappingError(f"The model {path} is not valid XML: {error}.", "Mend the file.") from None
-    document = read_ontology(text, namespace, RdfFormat.RDF_XML if is_xml else RdfFormat.TURTLE)
+            raise MappingError(f"The {noun} {path} is not valid XML: {error}.", "Mend the file.") from None
+    document = read_ontology(text, namespace, RdfFormat.RDF_XML if is_xml else RdfFormat.TURTLE, noun)
     if not document.triples:
-        raise MappingError(f"The model {path} holds no triple.", "Check the path.")
+        raise MappingError(f"The {noun} {path} holds no triple.", "Check the path.")
     return document.turtle() if is_xml else text

@@ -19,6 +19,7 @@ from graphingest.pipeline.describing import newly_hidden
 from graphingest.pipeline.loading import Loaded
 from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.pipeline.reading import Reading
+from graphingest.pipeline.requirements import check_requirements
 from graphingest.pipeline.run_folder import write_description
 from graphingest.progress import Progress
 from graphingest.records import editions, runs
@@ -60,6 +61,7 @@ def execute_run(
                 pipeline.vocabulary([c.job for c in components]),
             )
             new = Graph(iri, vocabulary, components, count_triples(components, store.engine))
+            reading.notes += check_requirements(run, pipeline, old, new, store.engine, control)
             outcomes = assembly.outcomes()
             succeeded = any(outcome.status == "succeeded" for outcome in outcomes)
             status: RunStatus = "succeeded" if not reading.failures else "partial" if succeeded else "failed"

@@ -55,12 +55,16 @@ class JobRun:
 
 @dataclass(frozen=True)
 class RunRequest:
-    """What a run is asked to do. `resumes` is the run whose failed and unfinished jobs it takes up."""
+    """What a run is asked to do. `resumes` is the run whose failed and unfinished jobs it takes up.
+
+    With `force`, the dataset's requirements are not checked.
+    """
 
     jobs: tuple[str, ...] = ()
     load: Load = "full"
     on_failure: Literal["keep", "exclude"] = "keep"
     resumes: int | None = None
+    force: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat as Seconds
 from graphingest.errors import UsageError, without_passwords
 from graphingest.sources.files.formats import Formats
 from graphingest.sources.keys.recorded import Keys
-from graphingest.sources.load_rules import LoadRules
+from graphingest.sources.load_rules import LoadRules, Threshold
 from graphingest.sources.selection import Selection
 from graphingest.terms.iris import is_absolute_iri
 
@@ -81,6 +81,7 @@ class DatasetSettings(Settings):
 
     The rows of `merged_sources` get the IRIs that the first source's rows have for the same keys. `rules` go
     by job or pattern. Masks use the key in the variable `mask_key_variable`, or else the workspace's.
+    `shapes` is the user's own SHACL, in Turtle, which validation adds to the generated shapes.
     """
 
     base_iri: BaseIri = ""
@@ -90,6 +91,9 @@ class DatasetSettings(Settings):
     merged_sources: tuple[str, ...] = ()
     removed_jobs: tuple[str, ...] = ()
     mask_key_variable: str = ""
+    require_valid: bool = False
+    shapes: str = ""
+    max_lost_rows: Threshold = ""
     rules: dict[str, LoadRules] = {}
     about: About = About.model_construct()
 

@@ -47,6 +47,7 @@ def _as_list(given: object) -> object:
     return [given] if isinstance(given, str) else given
 
 
+Threshold = Annotated[str, BeforeValidator(str), AfterValidator(_threshold)]
 _Patterns = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 

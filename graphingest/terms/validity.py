@@ -41,6 +41,11 @@ _BOUNDED_INTEGERS = {
     "unsignedShort": "USMALLINT",
     "unsignedByte": "UTINYINT",
 }
+NUMBER_TYPES = frozenset(
+    XSD + name
+    for name in (*_PATTERNS, *_BOUNDED_INTEGERS)
+    if name not in ("boolean", "hexBinary", "time", "gYear")
+)
 
 
 def validity_sql(datatype: str) -> Callable[[str], str] | None:

@@ -1,0 +1,1 @@
+"""Statistics of an edition's classes and properties."""

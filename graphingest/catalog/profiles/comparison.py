@@ -1,0 +1,54 @@
+"""The differences between two profiles. Names are matched, so the two may be of different datasets."""
+
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+
+from graphingest.catalog.profiles.results import Bin, Frequency, Profile, ProfileDifference, PropertyProfile
+
+Figure = int | float | Decimal | str | None
+# Samples say nothing when they differ, and the rest are names.
+_NOT_COMPARED = {"name", "iri", "samples", "dangling_samples", "estimated"}
+_SECTIONS = ("numbers", "dates", "text", "link")
+
+
+def differences(old: Profile, new: Profile) -> Iterator[ProfileDifference]:
+    """Class by class. A class or property that only one side has gives one difference."""
+    before, after = ({each.name: each for each in side.classes} for side in (old, new))
+    for name in before | after:
+        was, now = before.get(name), after.get(name)
+        counts = [side.instances if side else None for side in (was, now)]
+        if counts[0] != counts[1]:
+            yield ProfileDifference(name, None, "instances", counts[0], counts[1])
+        if was and now:
+            own, other = ({each.name: each for each in side.properties} for side in (was, now))
+            for member in own | other:
+                yield from _of_property(name, member, own.get(member), other.get(member))
+
+
+def _of_property(
+    owner: str, name: str, old: PropertyProfile | None, new: PropertyProfile | None
+) -> Iterator[ProfileDifference]:
+    if old is None or new is None:
+        yield ProfileDifference(
+            owner, name, "present", old.present if old else None, new.present if new else None
+        )
+        return
+    before, after = dict(_figures(old)), dict(_figures(new))
+    for measure in before | after:
+        if (was := before.get(measure)) != (now := after.get(measure)):
+            yield ProfileDifference(owner, name, measure, was, now, measure in old.estimated + new.estimated)
+
+
+def _figures(part: object, prefix: str = "") -> Iterator[tuple[str, Figure]]:
+    for name, value in vars(part).items():
+        if name in _NOT_COMPARED or value is None:
+            continue
+        if name in _SECTIONS:
+            yield from _figures(value, f"{name}.")
+        else:
+            yield prefix + name, _spelt(value) if isinstance(value, tuple) else value
+
+
+def _spelt(counts: Iterable[Frequency | Bin]) -> str | None:
+    parts = (f"{each.start if isinstance(each, Bin) else each.value} ({each.count:,})" for each in counts)
+    return ", ".join(parts) or None

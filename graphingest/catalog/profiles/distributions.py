@@ -1,0 +1,172 @@
+"""The statistics of numbers, dates and texts.
+
+Each function takes a FROM item with one row for each distinct `value`, and `n`, how often it occurs.
+"""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+from decimal import Context, Decimal
+from itertools import pairwise
+from typing import Any
+
+from graphingest.catalog.profiles.results import Bin, DateProfile, Frequency, NumberProfile, TextProfile
+from graphingest.storage.engine import Engine
+
+BINS = 10
+LISTED = 10
+SHOWN_CHARACTERS = 200
+PATTERN_SAMPLE = 10_000
+_PATTERN_CHARACTERS = 40
+_DATE_BINS = 31
+_EXACT = Context(prec=80)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The least and the greatest value, the statistics of their kind, and which of those are estimates."""
+
+    minimum: str
+    maximum: str
+    details: NumberProfile | DateProfile | TextProfile | None = None
+    estimated: tuple[str, ...] = ()
+
+
+def shown(value: str) -> str:
+    """SQL for a value that is cut, with a mark, if it is very long."""
+    return f"if(length({value}) > {SHOWN_CHARACTERS}, left({value}, {SHOWN_CHARACTERS}) || '…', {value})"
+
+
+def of_others(values: str, engine: Engine) -> Distribution:
+    """The values in the order of their characters."""
+    ((low, high),) = engine.rows(f"SELECT {shown('min(value)')}, {shown('max(value)')} FROM {values}")
+    return Distribution(low, high)
+
+
+def of_numbers(values: str, engine: Engine) -> Distribution | None:
+    """In decimal arithmetic where 38 digits are enough, so that sums are exact."""
+    finite = f"(FROM {values} WHERE isfinite(TRY_CAST(value AS DOUBLE)))"
+    ((count, is_floating, whole, scale, size),) = engine.rows(
+        "SELECT sum(n), bool_or(contains(lower(value), 'e')), max(strlen(split_part(value, '.', 1))), "
+        f"max(strlen(split_part(value, '.', 2))), max(abs(value::DOUBLE)) FROM {finite}"
+    )
+    if not count:
+        return None
+    is_exact = not is_floating and whole + scale + len(str(count)) <= 38
+    # Dividing by a power of two loses nothing, and keeps the sums of the largest doubles finite.
+    unit = 2.0 ** (math.frexp(size)[1] - 1)
+    scaled = f"(x::DOUBLE / '{unit!r}'::DOUBLE)"
+    number = f"DECIMAL({18 if whole + scale <= 18 else 38}, {scale})" if is_exact else "DOUBLE"
+    total = f"sum(x::DECIMAL(38, {scale}) * n)" if is_exact else f"fsum({scaled} * n ORDER BY x)"
+    table, _ = engine.materialize(f"SELECT value, value::{number} AS x, n FROM {finite}")
+    ((low, high, added, mode),) = engine.rows(
+        f"SELECT arg_min(value, x), arg_max(value, x), {total}, arg_min(x, (-n, x)) FROM {table}"
+    )
+    added = added if is_exact else _rounded(_EXACT.multiply(Decimal(added), Decimal(unit)))
+    mean = float(_EXACT.divide(added, count))
+    ((below, above, squares),) = engine.rows(
+        f"SELECT min(x) FILTER (upto >= {(count + 1) // 2}), min(x) FILTER (upto > {count // 2}), "
+        f"fsum(n * ({scaled} - '{mean / unit!r}'::DOUBLE) ** 2) "
+        f"FROM (SELECT x, n, sum(n) OVER (ORDER BY x ROWS UNBOUNDED PRECEDING) AS upto FROM {table})"
+    )
+    edges = _edges(Decimal(low), Decimal(high), integers=not is_floating and not scale)
+    reached = ", ".join(
+        f"sum(n) FILTER (x{'' if is_exact else '::DOUBLE'} >= {_constant(edge, is_exact, scale)})"
+        for edge in edges[1:-1]
+    )
+    tails = [count, *(engine.rows(f"SELECT {reached} FROM {table}")[0] if reached else ()), 0]
+    engine.drop(table)
+    counts = ((tail or 0) - (rest or 0) for tail, rest in pairwise(tails))
+    details = NumberProfile(
+        count,
+        _plain(added),
+        mean,
+        _plain(_EXACT.divide(_EXACT.add(Decimal(str(below)), Decimal(str(above))), 2)),
+        _plain(Decimal(str(mode))),
+        float(f"{math.sqrt(squares / (count - 1)) * unit:.12g}") if count > 1 else None,
+        tuple(Bin(str(a), str(b), n) for (a, b), n in zip(pairwise(edges), counts, strict=True)),
+    )
+    rough = () if is_exact or is_floating else ("sum", "mean", "median", "mode", "histogram")
+    estimated = (*(f"numbers.{name}" for name in rough), *(("minimum", "maximum") if rough else ()))
+    return Distribution(low, high, details, estimated)
+
+
+def _edges(low: Decimal, high: Decimal, *, integers: bool) -> list[Decimal]:
+    if integers:
+        width = (int(high) - int(low)) // BINS + 1
+        return [Decimal(edge) for edge in range(int(low), int(high) + width + 1, width)]
+    step = _EXACT.divide(_EXACT.subtract(high, low), BINS)
+    return [_plain(_EXACT.fma(step, number, low)) for number in range(BINS + 1 if step else 2)]
+
+
+def _constant(edge: Decimal, is_exact: bool, scale: int) -> str:
+    """An edge as SQL. Values have `scale` places, so rounding it up to as many moves none across it."""
+    if not is_exact:
+        return f"'{edge}'::DOUBLE"
+    rounded = edge.quantize(Decimal(1).scaleb(-scale), "ROUND_CEILING", _EXACT)
+    return f"{rounded:f}"
+
+
+def _rounded(number: Decimal) -> Decimal:
+    return Context(prec=15).plus(number)
+
+
+def _plain(number: Decimal) -> Decimal:
+    """The number without trailing zeros, and without an exponent unless it is huge."""
+    short = number.normalize(_EXACT)
+    return Decimal(f"{short:f}") if short.adjusted() < 40 else short
+
+
+def of_dates(values: str, engine: Engine) -> Distribution | None:
+    """In bins of a day, a month or some years, whichever is the finest that gives few enough."""
+    # A time without a zone counts as UTC, wherever this runs.
+    zoned = "regexp_matches(value, 'T.*[+-][0-9:]{5}$')"
+    utc = "make_timestamp(epoch_us(TRY_CAST(value AS TIMESTAMPTZ)))"
+    local = "TRY_CAST(regexp_replace(value, '(Z|[+-][0-9]{2}:[0-9]{2})$', '') AS TIMESTAMP)"
+    moments = (
+        f"(FROM (SELECT value, n, if({zoned}, {utc}, {local}) AS x FROM {values}) "
+        "WHERE year(x) BETWEEN 1 AND 9999)"
+    )
+    ((count, low, high, first, last),) = engine.rows(
+        f"SELECT sum(n), arg_min(value, x), arg_max(value, x), min(x)::DATE, max(x)::DATE FROM {moments}"
+    )
+    if not count:
+        return None
+    label: Any
+    start, end, step = first.year * 12 + first.month - 1, last.year * 12 + last.month - 1, 1
+    if (last - first).days < _DATE_BINS and last < date.max:
+        start, end, label = first.toordinal(), last.toordinal(), lambda day: str(date.fromordinal(day))
+        position = "x::DATE - DATE '0001-01-01' + 1"
+    elif end - start < _DATE_BINS:
+        position, label = "year(x) * 12 + month(x) - 1", lambda month: f"{month // 12:04}-{month % 12 + 1:02}"
+    else:
+        start, end, position, label = first.year, last.year, "year(x)", lambda year: f"{year:04}"
+        step = (end - start) // _DATE_BINS + 1
+    found = dict(engine.rows(f"SELECT ({position} - {start}) // {step}, sum(n) FROM {moments} GROUP BY 1"))
+    bins = (
+        Bin(label(at), label(at + step), found.get(number, 0))
+        for number, at in enumerate(range(start, end + 1, step))
+    )
+    return Distribution(low, high, DateProfile(count, tuple(bins)))
+
+
+def of_texts(values: str, engine: Engine) -> Distribution:
+    """Patterns come from a sample where there are very many distinct texts."""
+    ((count, distinct, shortest, letters, longest, low, high),) = engine.rows(
+        "SELECT sum(n), count(*), min(length(value)), sum(n * length(value)), max(length(value)), "
+        f"{shown('min(value)')}, {shown('max(value)')} FROM {values}"
+    )
+    # A value that occurs at least `stride` times is always taken, and a rarer one in proportion.
+    stride = math.ceil(distinct / PATTERN_SAMPLE)
+    sample = f"SELECT value, greatest(n, {stride}) AS weight FROM {values} WHERE hash(value) % {stride} < n"
+    pattern = f"left(value, {_PATTERN_CHARACTERS})"
+    for characters, symbol in ((r"[\p{Ll}\p{Lo}\p{Lm}]", "a"), (r"[\p{Lu}\p{Lt}]", "A"), (r"\p{Nd}", "9")):
+        pattern = f"regexp_replace({pattern}, '{characters}', '{symbol}', 'g')"
+    pattern = (
+        f"regexp_replace({pattern}, 'aa+', 'a+', 'g') || if(length(value) > {_PATTERN_CHARACTERS}, '…', '')"
+    )
+    found = engine.rows(
+        f"SELECT {pattern}, sum(weight) FROM ({sample}) GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {LISTED}"
+    )
+    details = TextProfile(count, shortest, letters / count, longest, tuple(Frequency(*row) for row in found))
+    return Distribution(low, high, details, ("text.patterns",) if stride > 1 else ())

@@ -1,0 +1,101 @@
+"""The profile of one property of one class."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+from graphingest.catalog.profiles import distributions
+from graphingest.catalog.profiles.distributions import LISTED, Distribution, shown
+from graphingest.catalog.profiles.results import Frequency, LinkProfile, PropertyProfile
+from graphingest.catalog.triples import Nodes, Values
+from graphingest.storage.engine import Engine
+from graphingest.terms.namespaces import XSD, shortened
+from graphingest.terms.quoting import sql_string
+from graphingest.terms.validity import NUMBER_TYPES
+
+SAMPLES = 5
+_DATE_TYPES = {XSD + name for name in ("date", "dateTime", "dateTimeStamp")}
+_MEASURES: dict[str, Callable[[str, Engine], Distribution | None]] = {
+    "numbers": distributions.of_numbers,
+    "dates": distributions.of_dates,
+    "text": distributions.of_texts,
+}
+
+
+def profile_property(name: str, iri: str, values: Values, instances: int, engine: Engine) -> PropertyProfile:
+    """The rows are read once, into a table of distinct values, from which all the figures come."""
+    table, distinct = engine.materialize(
+        f"SELECT value, datatype, count(*) AS n FROM ({values.sql}) GROUP BY value, datatype"
+    )
+    types = engine.rows(
+        f"SELECT datatype, sum(n), sum(n) FILTER (value = ''), count(*), max(n) FROM {table} "
+        "GROUP BY 1 ORDER BY 2 DESC, 1"
+    )
+    total = sum(row[1] for row in types)
+    present = (
+        total if values.at_most_one else engine.number(f"SELECT count(DISTINCT node) FROM ({values.sql})")
+    )
+    frequent = f"(FROM {table} ORDER BY n DESC, value LIMIT {LISTED}) ORDER BY n DESC, value"
+    # By hash, so that the same rows always give the same samples.
+    samples = f"(FROM {table} ORDER BY hash(value) LIMIT {SAMPLES}) ORDER BY value"
+    profile = PropertyProfile(
+        name,
+        iri,
+        present,
+        instances - present,
+        total,
+        sum(row[2] or 0 for row in types),
+        distinct,
+        tuple(Frequency(_datatype_name(row[0]), row[1]) for row in types),
+        tuple(Frequency(*row) for row in engine.rows(f"SELECT {shown('value')}, n FROM {frequent}")),
+        tuple(row[0] for row in engine.rows(f"SELECT {shown('value')} FROM {samples}")),
+    )
+    families, sizes = defaultdict(list), Counter[str]()
+    for datatype, count, _, targets, most in types:
+        families[_family(datatype)].append(sql_string(datatype))
+        sizes[_family(datatype)] += count
+        if not datatype:
+            fewest, widest = _fan_out(values, count, instances, engine)
+            link = LinkProfile(count, targets, fewest, count / instances, widest, count / targets, most)
+            profile = replace(profile, link=link)
+    # Values that did not fit their column are text, and must not decide the range of the others.
+    for family in sorted(sizes, key=lambda family: (family != "text", sizes[family])):
+        own = f"(SELECT value, n FROM {table} WHERE datatype IN ({', '.join(families[family])}))"
+        if found := _MEASURES.get(family, distributions.of_others)(own, engine):
+            profile = replace(
+                profile,
+                minimum=found.minimum,
+                maximum=found.maximum,
+                estimated=profile.estimated + found.estimated,
+                **({family: found.details} if found.details else {}),  # type: ignore[arg-type]
+            )
+    engine.drop(table)
+    return profile
+
+
+def _family(datatype: str) -> str:
+    if datatype == XSD + "string" or datatype.startswith("@"):
+        return "text"
+    return "numbers" if datatype in NUMBER_TYPES else "dates" if datatype in _DATE_TYPES else "other"
+
+
+def _datatype_name(datatype: str) -> str:
+    return datatype if datatype.startswith("@") else shortened(datatype, None) if datatype else "IRI"
+
+
+def _fan_out(values: Values, links: int, instances: int, engine: Engine) -> tuple[int, int]:
+    """The fewest and the most links that an instance has."""
+    linked, fewest, most = links, 1, 1
+    if not values.at_most_one:
+        each = f"SELECT count(*) AS n FROM ({values.sql}) WHERE datatype = '' GROUP BY node"
+        ((linked, fewest, most),) = engine.rows(f"SELECT count(*), min(n), max(n) FROM ({each})")
+    return fewest if linked == instances else 0, most
+
+
+def with_dangling(link: LinkProfile, values: Values, described: Nodes, engine: Engine) -> LinkProfile:
+    """The link's profile with its targets that are not among the nodes that the edition describes."""
+    ((links, targets, samples),) = engine.rows(
+        f"SELECT count(*), count(DISTINCT value), min(DISTINCT value, {SAMPLES}) FROM ({values.sql}) v "
+        f"ANTI JOIN ({described.sql}) n ON n.node = v.value WHERE datatype = ''"
+    )
+    return replace(link, dangling=links, dangling_targets=targets, dangling_samples=tuple(samples or ()))

@@ -1,0 +1,1 @@
+"""SHACL validation: as SQL where that is possible, and else by pySHACL."""

@@ -1,0 +1,94 @@
+"""Profiles and validates editions. Both only read the data store, so they run beside a writer."""
+
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from graphingest.catalog.profiles.classes import Profiler
+from graphingest.catalog.profiles.results import Profile
+from graphingest.catalog.validation.results import Validation
+from graphingest.catalog.validation.shapes import read_shapes
+from graphingest.catalog.validation.validating import Validator, generated_shapes
+from graphingest.errors import UsageError
+from graphingest.graphs.components import Graph
+from graphingest.model.description import Namespace
+from graphingest.pipeline.documents import read_ontology_file
+from graphingest.progress import Progress
+from graphingest.records import editions
+from graphingest.records.datasets import get_dataset
+from graphingest.records.edition_names import find_edition
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.settings import DatasetSettings
+from graphingest.storage.engine import THREADS, Engine, open_engine
+from graphingest.storage.locks import shared_lock
+from graphingest.storage.output import Output, open_output
+from graphingest.terms.formats import RDF_FORMATS, choose_format
+
+
+@contextmanager
+def _opened(folder: WorkspaceFolder, name: str) -> Iterator[tuple[Graph, DatasetSettings, Engine]]:
+    folder.require()
+    with shared_lock(folder.data.root):  # Keeps the collector from the edition's files.
+        with folder.transaction() as connection:
+            dataset, edition = find_edition(connection, name)
+            if edition is None:
+                raise UsageError(
+                    f"Dataset {dataset} has not been published yet.", f"Run `graphingest publish {dataset}`."
+                )
+            graph = editions.load_edition(connection, edition)
+            settings = get_dataset(connection, dataset).settings
+        with open_engine(folder.data) as engine:
+            yield graph, settings, engine
+
+
+@contextmanager
+def _threads() -> Iterator[Executor]:
+    """Most queries are too small for DuckDB to spread over cores. After an error no further one begins."""
+    threads = ThreadPoolExecutor(THREADS)
+    try:
+        yield threads
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def profile(folder: WorkspaceFolder, name: str, classes: Collection[str], progress: Progress) -> Profile:
+    """The profile of some or all of an edition's classes."""
+    with _opened(folder, name) as (graph, _, engine), _threads() as threads:
+        profiler, found = Profiler(graph, engine, threads), []
+        chosen = profiler.classes(classes)
+        with progress.task(f"Profiling {name}", "classes", len(chosen)) as advance:
+            for iri in chosen:
+                found.append(profiler.profile(iri))
+                advance(1)
+    return Profile(name, tuple(each for each in found if each.iri or each.instances))
+
+
+def read_shapes_file(path: Path, namespace: Namespace) -> str:
+    """The user's shapes as Turtle, once they are known to be usable."""
+    turtle = read_ontology_file(path, namespace, "shapes file")
+    read_shapes(turtle, namespace)
+    return turtle
+
+
+def validate(
+    folder: WorkspaceFolder,
+    name: str,
+    files: Sequence[Path],
+    report: Output | None,
+    format: str | None,
+    examples: int,
+    progress: Progress,
+) -> Validation:
+    """Check an edition against the shapes in `files`, or else its generated shapes and its dataset's own."""
+    format_name = choose_format(format, report, RDF_FORMATS, "turtle")
+    with _opened(folder, name) as (graph, settings, engine):
+        namespace = graph.vocabulary.namespace
+        own = [read_shapes_file(path, namespace) for path in files]
+        documents = [read_shapes(each, namespace) for each in own or filter(None, [settings.shapes])]
+        validator = Validator(graph, documents if own else [generated_shapes(graph), *documents], engine)
+        result = validator.run(name, examples, progress)
+        if report is not None:
+            with open_output(report) as stream:
+                validator.write_report(result, stream, format_name)
+    return result

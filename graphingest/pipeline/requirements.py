@@ -1,0 +1,67 @@
+"""What a dataset can require of a run before that becomes its Default Edition."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from graphingest.catalog.validation.results import RunRefusedError
+from graphingest.catalog.validation.shapes import read_shapes
+from graphingest.catalog.validation.validating import Validator, generated_shapes
+from graphingest.graphs.components import Component, Graph
+from graphingest.progress import Progress
+from graphingest.records.pipelines import Pipeline
+from graphingest.records.runs import Run
+from graphingest.storage.engine import Engine
+from graphingest.storage.rowsets import rowset_sql, same_key_sql
+
+_EXAMPLES = 3
+_LISTED = 10
+
+
+def check_requirements(
+    run: Run, pipeline: Pipeline, old: Graph | None, new: Graph, engine: Engine, progress: Progress
+) -> Iterator[str]:
+    """Raise RunRefusedError unless the new graph meets the dataset's requirements. Gives notes for the run."""
+    settings = pipeline.settings
+    if run.request.force:
+        if settings.require_valid or settings.max_lost_rows:
+            yield "The dataset's requirements were not checked, since the run was forced."
+        return
+    faults = list(_losses(pipeline, old, new, engine)) if old and settings.max_lost_rows else []
+    validation = None
+    if settings.require_valid:
+        own = [read_shapes(settings.shapes, pipeline.namespace)] if settings.shapes else []
+        validator = Validator(new, [generated_shapes(new), *own], engine)
+        validation = validator.run(f"run {run.number}", _EXAMPLES, progress)
+        if validation.passed:
+            yield validation.verdict
+        else:
+            faults += [validation.verdict, *(str(each) for each in validation.findings if each.is_violation)]
+    if faults:
+        more = [f"There are {len(faults) - _LISTED:,} more."] if len(faults) > _LISTED else []
+        raise RunRefusedError(run.number, run.dataset, [*faults[:_LISTED], *more], validation)
+
+
+def _losses(pipeline: Pipeline, old: Graph, new: Graph, engine: Engine) -> Iterator[str]:
+    """The bound holds for each job, so that a small table cannot vanish beside a large one."""
+    bound, now = pipeline.settings.max_lost_rows, {each.job.name: each for each in new.components}
+    for before in old.components:
+        if (name := before.job.name) not in pipeline.jobs:  # The user has removed it.
+            continue
+        had = before.rows.rows
+        lost = _lost_rows(before, now[name], engine) if name in now else had
+        if lost > (Fraction(bound[:-1]) * had / 100 if bound.endswith("%") else int(bound)):
+            yield f"Job {name} would lose {lost:,} of its {had:,} rows, and the bound is {bound}."
+
+
+def _lost_rows(old: Component, new: Component, engine: Engine) -> int:
+    """The rows whose key has gone. Without a key that both have, how many fewer rows there are."""
+    if old.rows.id == new.rows.id:
+        return 0
+    key = old.job.mapping.extraction.identity
+    treatments = [[each.job.treatment.transform_of(name) for name in key] for each in (old, new)]
+    if old.job.is_keyless or key != new.job.mapping.extraction.identity or treatments[0] != treatments[1]:
+        return max(old.rows.rows - new.rows.rows, 0)
+    return engine.number(
+        f"SELECT count(*) FROM {rowset_sql(old.rows, engine)} a "
+        f"ANTI JOIN {rowset_sql(new.rows, engine)} b ON {same_key_sql(old.rows, new.rows, key)}"
+    )
