@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.inputs import tpch, transit, wide
 from benchmarks.peers import environment
+from benchmarks.process import Measurement
 
 
 @dataclass
@@ -19,6 +20,8 @@ class Bench:
     peers_python: Path | None = None
     # The folders in which a case left a checked workspace, by TPC-H scale.
     ingested: dict[float, Path] = field(default_factory=dict)
+    # The first ingest of each scale, with its workspace, for the cases that only read it.
+    first_ingests: dict[float, tuple[Path, Measurement]] = field(default_factory=dict)
 
     def python(self) -> Path:
         """The peers' Python. Cases that have no peer never install it."""
@@ -46,7 +49,7 @@ class Bench:
         return folder
 
     def close(self) -> None:
-        for folder in self.ingested.values():
+        for folder in (*self.ingested.values(), *(path.parent for path, _ in self.first_ingests.values())):
             shutil.rmtree(folder)
 
     def _input(

@@ -59,7 +59,7 @@ def _resident(process: psutil.Process) -> int:
         return 0
 
 
-def measure(command: Command) -> Measurement:
+def measure(command: Command, expected_status: int = 0) -> Measurement:
     """Run a command to its end. Its output is shown only if it fails."""
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         start = time.perf_counter()
@@ -72,7 +72,7 @@ def measure(command: Command) -> Measurement:
             finally:
                 sampler.finished.set()
                 sampler.join()
-        if status:
+        if status != expected_status:
             log.seek(0)
             raise _failure(command, status, log.read())
     return Measurement(seconds, sampler.peak)

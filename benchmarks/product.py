@@ -38,6 +38,17 @@ def publish(workspace: Path, *options: str) -> Measurement:
     return measure(_command("publish", DATASET, *options, "--workspace", workspace))
 
 
+def report(workspace: Path, name: str) -> tuple[Measurement, dict]:
+    """Time a command on the dataset, and give its JSON from a second run."""
+    command = _command(name, DATASET, "--workspace", workspace)
+    return measure(command), json.loads(run([*command, "--json"]))
+
+
+def find_violations(workspace: Path, output: Path) -> Measurement:
+    """Validate data that has faults, and write the SHACL report."""
+    return measure(_command("validate", DATASET, "-o", output, "--workspace", workspace), expected_status=1)
+
+
 def show_help() -> Measurement:
     return measure(_command("--help"))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.bench import Bench
-from benchmarks.cases import files, increments, startup, stores, wide
+from benchmarks.cases import files, increments, quality, startup, stores, wide
 from benchmarks.report import Result
 
 CASES: dict[str, Callable[[Bench], Result]] = {
@@ -14,6 +14,9 @@ CASES: dict[str, Callable[[Bench], Result]] = {
     "csv": partial(files.convert_csv, scale=1.33),
     "ingest-small": partial(stores.ingest, scale=0.02, target=2),
     "ingest": partial(stores.ingest, scale=0.1, target=1.5),
+    "profile": partial(quality.profile, scale=0.1),
+    "validate": partial(quality.validate, scale=0.1),
+    "validate-pyshacl": partial(quality.against_pyshacl, scale=0.005),
     "republish": partial(stores.republish, scale=0.1, target=12),
     "increment": partial(increments.publish, scale=0.1, increments=15),
     "increment-200": partial(increments.publish, scale=0.1, increments=200),

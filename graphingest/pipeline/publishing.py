@@ -55,7 +55,9 @@ def resume(folder: WorkspaceFolder, number: int, progress: Progress) -> Run:
                 "Start a new one with `graphingest publish`.",
             )
         loaded = from_json(dict[str, Loaded], held) if held else {}
-        return _run(folder, pipeline, replace(run.request, jobs=left, resumes=number), loaded, progress)
+        return _run(
+            folder, pipeline, replace(run.request, jobs=left, resumes=number, force=False), loaded, progress
+        )
 
 
 def _run(

@@ -20,7 +20,7 @@ _LISTED = 10
 def check_requirements(
     run: Run, pipeline: Pipeline, old: Graph | None, new: Graph, engine: Engine, progress: Progress
 ) -> Iterator[str]:
-    """Raise RunRefusedError unless the new graph meets the dataset's requirements. Gives notes for the run."""
+    """Raise RunRefusedError unless the new graph meets the dataset's requirements. Gives notes."""
     settings = pipeline.settings
     if run.request.force:
         if settings.require_valid or settings.max_lost_rows:

@@ -6,7 +6,7 @@ OWL = "http://www.w3.org/2002/07/owl#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 SH = "http://www.w3.org/ns/shacl#"
 RR = "http://www.w3.org/ns/r2rml#"
-OWN = "https://graphingest.example/vocabulary#"
+OWN = "https://graphingest.example/ns#"
 
 STANDARD_PREFIXES = {
     "rdf": RDF,

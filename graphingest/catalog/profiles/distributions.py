@@ -4,11 +4,11 @@ Each function takes a FROM item with one row for each distinct `value`, and `n`,
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Context, Decimal
 from itertools import pairwise
-from typing import Any
 
 from graphingest.catalog.profiles.results import Bin, DateProfile, Frequency, NumberProfile, TextProfile
 from graphingest.storage.engine import Engine
@@ -64,16 +64,18 @@ def of_numbers(values: str, engine: Engine) -> Distribution | None:
     )
     added = added if is_exact else _rounded(_EXACT.multiply(Decimal(added), Decimal(unit)))
     mean = float(_EXACT.divide(added, count))
+    deviation = f"{scaled} - '{mean / unit!r}'::DOUBLE"
+    if is_exact:  # Doubles cannot tell large numbers apart that are close together.
+        least = _constant(Decimal(low), number, scale)
+        offset = float(_EXACT.subtract(_EXACT.divide(added, count), Decimal(low)))
+        deviation, unit = f"(x::DECIMAL(38, {scale}) - {least})::DOUBLE - '{offset!r}'::DOUBLE", 1.0
     ((below, above, squares),) = engine.rows(
         f"SELECT min(x) FILTER (upto >= {(count + 1) // 2}), min(x) FILTER (upto > {count // 2}), "
-        f"fsum(n * ({scaled} - '{mean / unit!r}'::DOUBLE) ** 2) "
+        f"fsum(n * ({deviation}) ** 2) "
         f"FROM (SELECT x, n, sum(n) OVER (ORDER BY x ROWS UNBOUNDED PRECEDING) AS upto FROM {table})"
     )
     edges = _edges(Decimal(low), Decimal(high), integers=not is_floating and not scale)
-    reached = ", ".join(
-        f"sum(n) FILTER (x{'' if is_exact else '::DOUBLE'} >= {_constant(edge, is_exact, scale)})"
-        for edge in edges[1:-1]
-    )
+    reached = ", ".join(f"sum(n) FILTER (x >= {_constant(edge, number, scale)})" for edge in edges[1:-1])
     tails = [count, *(engine.rows(f"SELECT {reached} FROM {table}")[0] if reached else ()), 0]
     engine.drop(table)
     counts = ((tail or 0) - (rest or 0) for tail, rest in pairwise(tails))
@@ -99,12 +101,12 @@ def _edges(low: Decimal, high: Decimal, *, integers: bool) -> list[Decimal]:
     return [_plain(_EXACT.fma(step, number, low)) for number in range(BINS + 1 if step else 2)]
 
 
-def _constant(edge: Decimal, is_exact: bool, scale: int) -> str:
-    """An edge as SQL. Values have `scale` places, so rounding it up to as many moves none across it."""
-    if not is_exact:
+def _constant(edge: Decimal, number: str, scale: int) -> str:
+    """An edge in the SQL type `number`. Values have `scale` places, so rounding it up to as many moves none across it."""
+    if number == "DOUBLE":
         return f"'{edge}'::DOUBLE"
     rounded = edge.quantize(Decimal(1).scaleb(-scale), "ROUND_CEILING", _EXACT)
-    return f"{rounded:f}"
+    return f"'{rounded:f}'::{number}"
 
 
 def _rounded(number: Decimal) -> Decimal:
@@ -112,9 +114,9 @@ def _rounded(number: Decimal) -> Decimal:
 
 
 def _plain(number: Decimal) -> Decimal:
-    """The number without trailing zeros, and without an exponent unless it is huge."""
+    """The number without trailing zeros, and without an exponent unless it is huge or tiny."""
     short = number.normalize(_EXACT)
-    return Decimal(f"{short:f}") if short.adjusted() < 40 else short
+    return Decimal(f"{short:f}") if abs(short.adjusted()) < 40 else short
 
 
 def of_dates(values: str, engine: Engine) -> Distribution | None:
@@ -132,7 +134,7 @@ def of_dates(values: str, engine: Engine) -> Distribution | None:
     )
     if not count:
         return None
-    label: Any
+    label: Callable[[int], str]
     start, end, step = first.year * 12 + first.month - 1, last.year * 12 + last.month - 1, 1
     if (last - first).days < _DATE_BINS and last < date.max:
         start, end, label = first.toordinal(), last.toordinal(), lambda day: str(date.fromordinal(day))

@@ -10,7 +10,6 @@ from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse
 from rdflib.plugins.sparql import prepareQuery
 from rdflib.plugins.sparql.algebra import traverse
 from rdflib.plugins.sparql.parser import parseQuery
-from rdflib.plugins.sparql.processor import SPARQLProcessor, SPARQLResult
 from rdflib.plugins.stores.memory import Memory
 
 from graphingest.catalog.triples import Triples
@@ -25,6 +24,7 @@ from graphingest.terms.namespaces import SH, XSD
 
 # rdflib takes more than a kilobyte for each.
 MAX_TRIPLES = 2_000_000
+_DATA = rdflib.URIRef("urn:graphingest:data")
 _READ_ANYTHING = {SH + "closed", SH + "select", SH + "ask"}
 
 
@@ -43,15 +43,12 @@ class _ClosedStore(Memory):
         super().__init__()
         self._prepared: dict[str, Any] = {}
 
-    def query(self, query: Any, initNs: Any, initBindings: Any, queryGraph: Any, **_: Any) -> Any:  # type: ignore[override]
+    def query(self, query: Any, initNs: Any, initBindings: Any, queryGraph: Any, **_: Any) -> Any:
         if query not in self._prepared:
             traverse(parseQuery(query), _refuse_other_data)
             self._prepared[query] = prepareQuery(query, initNs)
         graph = rdflib.Graph(self, _DATA)
-        return SPARQLResult(SPARQLProcessor(graph).query(self._prepared[query], initBindings))
-
-
-_DATA = rdflib.URIRef("urn:graphingest:data")
+        return graph.query(self._prepared[query], initBindings=initBindings, use_store_provided=False)
 
 
 def _refuse_other_data(node: object) -> None:
@@ -65,7 +62,7 @@ def run_pyshacl(shapes: Sequence[Triple], triples: Triples, progress: Progress) 
     if (size := count_lines(parts, triples.engine)) > MAX_TRIPLES:
         raise UsageError(
             f"These shapes need pySHACL on {size:,} triples, and the limit is {MAX_TRIPLES:,}.",
-            "Use the constraints that run as SQL, or fewer properties. sh:sparql and sh:closed read all triples.",
+            "Use constraints that run as SQL, or fewer properties. sh:sparql and sh:closed read everything.",
         )
     data, shapes_graph = rdflib.Graph(_ClosedStore(), _DATA), rdflib.Graph()
     _add(shapes_graph, shapes)

@@ -30,6 +30,7 @@ _DESCRIPTIVE = {
 } | {SH + "declare", SH + "path", *TARGETS}
 # These come from SHACL's extensions. To pass over one would be to pass data that was not checked.
 _UNSUPPORTED = {"target", "rule", "expression", "js", "jsFunctionName", "jsLibrary", "entailment"}
+_PYTHON_KEYWORDS = {"and", "class", "in", "not", "or"}  # rdflib does not list these with the other terms.
 _PATH_SUFFIXES = {"zeroOrMorePath": "*", "oneOrMorePath": "+", "zeroOrOnePath": "?"}
 
 
@@ -43,7 +44,7 @@ def read_shapes(turtle: str, namespace: Namespace) -> Document:
     from rdflib.namespace import SH as VOCABULARY
 
     document = read_ontology(turtle, namespace, noun="shapes file")
-    known = {str(term).removeprefix(SH) for term in dir(VOCABULARY)}
+    known = {str(term).removeprefix(SH) for term in dir(VOCABULARY)} | _PYTHON_KEYWORDS
     for triple in document.triples:
         if isinstance(triple.object, Triple):
             raise MappingError("The shapes have a triple term, which SHACL 1.0 lacks.", "Remove it.")
@@ -102,7 +103,7 @@ class Shapes:
         return list(items.values())
 
     def constraints(self, shape: Term) -> list[tuple[str, Term]]:
-        """The parameters that a shape gives, of SHACL's own constraints and of those that the graph defines."""
+        """A shape's parameters, of SHACL's own constraints and of those that the graph defines."""
         return [
             (predicate, value)
             for predicate, values in self._about.get(shape, {}).items()

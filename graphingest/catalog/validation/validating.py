@@ -181,13 +181,13 @@ class Validator:
         known = [shapes.name(NamedNode(iri)) for iri in triples.classes()] if wanted else []
         for name in dict.fromkeys(map(shapes.name, wanted)):
             if name not in known:
-                yield f"A shape targets {name}, which is no class of the edition. {suggest(name, known)}".strip()
+                yield f"The target {name} is no class of the edition. {suggest(name, known)}".strip()
         if any(each.predicate.value == OWL + "imports" for each in shapes.triples):
             yield "owl:imports is not followed. Give each file of shapes with --shapes."
         own = self._graph.vocabulary.namespace.shapes
         are_generated = all(shape.value.startswith(own) for shape in shapes.targeted())
         if are_generated and (bare := [job.name for job in self._graph.jobs if not job.definition]):
-            yield f"No shapes are generated for the triples of {', '.join(bare)}. Give your own with --shapes."
+            yield f"No shapes are generated for the jobs {', '.join(bare)}. Give your own with --shapes."
 
     def write_report(self, validation: Validation, output: IO[bytes], format_name: str) -> None:
         """Write the standard report, with every result."""

@@ -1,0 +1,71 @@
+import pytest
+
+import graphingest
+from graphingest import RunRefusedError, UsageError
+from tests.support.graphs import assert_store_matches_export, exported, files_under, quads, subjects
+
+TABLES = """CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 4);
+CREATE TABLE loose (n int); INSERT INTO loose VALUES (1), (2)"""
+
+
+def test_an_invalid_run_changes_nothing(sqlite, ingest, workspace):
+    dataset = ingest(sqlite, TABLES)
+    dataset.set(require_valid=True)
+    dataset.jobs.set("t", cursor="id", mode="append")
+    assert "Validation passed" in dataset.publish().notes[-1]
+    before, files = quads(exported(dataset)), files_under(workspace.path / "data")
+    sqlite.run("INSERT INTO t VALUES (5, 'five')")
+    with pytest.raises(RunRefusedError, match='T/5> has "five"') as refused:
+        dataset.publish(load="incremental")
+    assert refused.value.validation.violations == 1
+    run = dataset.runs[refused.value.run]
+    assert run.status == "failed" and ":T.n" in run.error
+    assert (quads(exported(dataset)), files_under(workspace.path / "data")) == (before, files)
+    assert_store_matches_export(dataset)
+    sqlite.run("UPDATE t SET n = 5 WHERE id = 5")
+    dataset.publish(load="incremental")  # The cursor has not moved past the row.
+    assert "T/5" in subjects(dataset, "T")
+
+
+def test_own_shapes_and_bounds_travel_with_the_configuration(sqlite, ingest, shapes, tmp_path):
+    dataset = ingest(sqlite, TABLES)
+    path = shapes("ex:S sh:targetClass :T ; sh:property [ sh:path :T.n ; sh:maxInclusive 3 ] .")
+    settings = dataset.set(require_valid=True, shapes=path, max_lost_rows=0)
+    path.unlink()
+    assert dataset.validate().violations == 1
+    dataset.export_configuration(tmp_path / "db.toml")
+    with graphingest.open(tmp_path / "other") as other:
+        with pytest.raises(RunRefusedError, match="maxInclusive"):
+            other.apply(tmp_path / "db.toml")
+        info = other.datasets["db"].info()
+        assert (info.settings, info.run) == (settings, None)
+    dataset.set(shapes="")
+    assert dataset.publish().status == "succeeded"
+
+
+def test_lost_rows_are_counted_by_key_for_each_job(sqlite, ingest):
+    dataset = ingest(sqlite, TABLES)
+    dataset.set(max_lost_rows="25%")
+    sqlite.run("UPDATE t SET id = id + 10 WHERE id < 3")
+    with pytest.raises(RunRefusedError, match="Job t would lose 2 of its 4 rows, and the bound is 25%"):
+        dataset.publish()
+    sqlite.run("UPDATE t SET id = 1 WHERE id = 11; UPDATE loose SET n = n + 5")
+    dataset.publish()
+    sqlite.run("DROP TABLE loose")
+    with pytest.raises(RunRefusedError, match="Job loose would lose 2 of its 2 rows"):
+        dataset.publish(on_failure="exclude")
+    dataset.jobs.remove("loose")
+    assert [job.name for job in dataset.jobs] == ["t"]
+    with pytest.raises(UsageError, match="not a threshold"):
+        dataset.set(max_lost_rows=-1)
+
+
+def test_the_commands(sqlite, ingest, cli):
+    dataset = ingest(sqlite, TABLES)
+    cli("dataset", "set", "db", "--max-lost-rows", "1", "--require-valid")
+    assert (dataset.info().settings.max_lost_rows, dataset.info().settings.require_valid) == ("1", True)
+    sqlite.run("DELETE FROM t")
+    assert "Run 2 was refused" in cli("ingest", "db", code=1).stderr
+    assert len(subjects(dataset, "T")) == 4
+    assert "forced" in cli("publish", "db", "--force").stderr
+    assert subjects(dataset, "T") == []

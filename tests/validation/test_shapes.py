@@ -1,0 +1,84 @@
+import json
+import socket
+
+import pytest
+import rdflib
+
+from graphingest import MappingError, UsageError
+
+TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 5), (2, 'x')"
+
+
+def test_the_command(sqlite, ingest, cli, shapes, tmp_path):
+    ingest(sqlite, TABLE)
+    text = cli("validate", "db", "-o", "report.ttl", code=1).stdout
+    assert "Violation at :T.n" in text and 'db/T/2> has "x"' in text
+    assert "Validation failed. Nodes checked: 4. Violations: 1." in text
+    report = rdflib.Graph().parse(tmp_path / "report.ttl")
+    assert [o.toPython() for _, p, o in report if p.endswith("nodesChecked")] == [4]
+    mild = shapes(
+        "ex:S sh:targetClass :T ; sh:property [ sh:path :T.n ; sh:maxCount 0 ; sh:severity sh:Info ] ."
+    )
+    found = json.loads(cli("validate", "db", "--shapes", mild, "--json").stdout)
+    assert (found["passed"], found["conforms"], found["nodes"], found["findings"][0]["count"]) == (
+        True,
+        False,
+        2,
+        2,
+    )
+    idle = shapes("ex:S sh:targetClass :TT ; sh:property [ sh:path :T.n ; sh:minCount 1 ] .")
+    done = cli("validate", "db", "--shapes", idle, "--format", "turtle", code=1)
+    assert "nothing was checked" in done.stderr and 'Did you mean ":T"' in done.stderr
+    assert "sh:conforms false" in done.stdout
+
+
+def test_faulty_shapes_are_refused_with_the_cause(sqlite, ingest, shapes, tmp_path):
+    dataset = ingest(sqlite, TABLE)
+    for constraint, cause in {
+        "sh:property [ sh:path :T.n ; sh:minCont 1 ]": 'Did you mean "minCount"',
+        "sh:property [ sh:path :T.n ; sh:minCount 'one' ]": "minCount",
+        "sh:property [ sh:path :T.n ; sh:pattern '(' ]": "cannot be used",
+        "sh:property [ sh:minCount 1 ]": "cannot be used",
+        "sh:property [ sh:path :T.n ; sh:minCount 1": "shapes file is not valid Turtle",
+        "sh:targetClass 'T'": "not an IRI",
+        "sh:rule []": "sh:rule",
+        "sh:sparql [ sh:select 'SELECT nonsense' ]": "cannot be used",
+    }.items():
+        with pytest.raises(MappingError, match=cause):
+            dataset.validate(shapes=shapes(f"ex:S sh:targetClass :T ; {constraint} ."))
+    with pytest.raises(MappingError, match="Cannot read the shapes file"):
+        dataset.validate(shapes=tmp_path / "absent.ttl")
+    with pytest.raises(UsageError, match="empty"):
+        dataset.validate(shapes=[])
+
+
+def test_shapes_open_no_connection(sqlite, ingest, shapes):
+    dataset = ingest(sqlite, TABLE)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"<http://127.0.0.1:{server.getsockname()[1]}/>"
+        for query in (
+            f"SELECT $this {{ SERVICE {url} {{ $this ?p ?o }} }}",
+            rf"SELECT $this {{ SERV\\u0049CE {url} {{ $this ?p ?o }} }}",
+            rf"SELECT $this FR\\u004FM {url} {{ $this ?p ?o }}",
+        ):
+            with pytest.raises(MappingError, match="SERVICE or FROM"):
+                dataset.validate(
+                    shapes=shapes(f'ex:S sh:targetClass :T ; sh:sparql [ sh:select "{query}" ] .')
+                )
+        imports = f"ex:S <http://www.w3.org/2002/07/owl#imports> {url} ; sh:targetClass :T ; sh:class :T ."
+        validation = dataset.validate(shapes=shapes(imports))
+        assert validation.passed and "not followed" in validation.notes[0]
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_pyshacl_gets_only_the_triples_that_it_needs_up_to_a_limit(sqlite, ingest, shapes, monkeypatch):
+    dataset = ingest(sqlite, TABLE)
+    monkeypatch.setattr("graphingest.catalog.validation.fallback.MAX_TRIPLES", 4)
+    shape = (
+        "ex:S sh:targetClass :T ; sh:property [ sh:path :T.id ; sh:minInclusive 2 ], [ sh:path :T.n ; {} ] ."
+    )
+    assert dataset.validate(shapes=shapes(shape.format("sh:minCount 1"))).violations == 1
+    with pytest.raises(UsageError, match="6 triples, and the limit is 4"):
+        dataset.validate(shapes=shapes(shape.format("sh:minLength 1")))
