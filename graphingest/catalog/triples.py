@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphingest.mapping.relations import BoundRule, relation_of, rule_groups
-from graphingest.mapping.rules import TermKind, TermMap
+from graphingest.mapping.rules import TermKind, TermMap, natural_literal
 from graphingest.mapping.term_sql import Columns, concat, datatype_sql, ntriples_pieces, value_pieces
 from graphingest.storage.engine import Engine
 from graphingest.terms.documents import TYPE
@@ -55,6 +55,10 @@ class Values:
     rules: tuple[BoundRule, ...]
     at_most_one: bool
     at_least_one: bool
+
+    def surely_have(self, datatype: str) -> bool:
+        """Whether all values come from columns of this very type, in which every value fits."""
+        return all(_natural_datatype(each) == datatype for each in self.rules)
 
 
 class Triples:
@@ -204,6 +208,14 @@ def _text(term: TermMap, columns: Columns) -> str:
     if term.kind is TermKind.BLANK:  # In an edition it is an IRI, which only lacks its brackets here.
         return concat(ntriples_pieces(term, columns, [])[1:-1])
     return concat(value_pieces(term, columns))
+
+
+def _natural_datatype(bound: BoundRule) -> str | None:
+    term = bound.rule.object
+    if bound.rule.join or not term.columns or term != natural_literal(term.columns[0]):
+        return None
+    column = bound.rows.by_name[term.columns[0]]
+    return None if column.misfits else column.type.kind.datatype
 
 
 def _meets(beginning: str, others: Iterable[str]) -> bool:

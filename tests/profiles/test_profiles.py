@@ -169,3 +169,23 @@ def test_the_command(sqlite, ingest, cli):
     assert ["Person", "instances", "5", "4"] in lines
     with pytest.raises(NotFoundError, match='Did you mean "Person"'):
         dataset.profile(classes="Persn")
+
+
+def test_server_types_in_any_time_zone(postgresql, ingest, cli):
+    ingest(
+        postgresql,
+        """CREATE TABLE t (at timestamptz, clock time, flag boolean, bytes bytea, share numeric(38,37), ratio real);
+        INSERT INTO t VALUES ('2024-01-01 23:30+00', '09:00', true, '\\xff', 0.5, 'NaN'),
+            ('2024-01-03 00:30+02', '10:00', false, '', -0.0000000000000000000000000000000000001, 0)""",
+    )
+    (found,) = json.loads(cli("profile", "db", "--json", env={"TZ": "Asia/Tokyo"}).stdout)["classes"]
+    at, clock, flag, data, share, ratio = found["properties"]
+    days = [(each["start"], each["count"]) for each in at["dates"]["histogram"]]
+    assert days == [("2024-01-01", 1), ("2024-01-02", 1)]
+    assert (clock["maximum"], flag["minimum"], data["maximum"], data["empty"]) == (
+        "10:00:00",
+        "false",
+        "FF",
+        1,
+    )
+    assert (share["maximum"], ratio["values"], ratio["numbers"]["count"]) == ("0.5", 2, 1)

@@ -102,7 +102,7 @@ def _edges(low: Decimal, high: Decimal, *, integers: bool) -> list[Decimal]:
 
 
 def _constant(edge: Decimal, number: str, scale: int) -> str:
-    """An edge in the SQL type `number`. Values have `scale` places, so rounding it up to as many moves none across it."""
+    """An edge in the SQL type `number`. Rounding it up to the values' `scale` moves none across it."""
     if number == "DOUBLE":
         return f"'{edge}'::DOUBLE"
     rounded = edge.quantize(Decimal(1).scaleb(-scale), "ROUND_CEILING", _EXACT)

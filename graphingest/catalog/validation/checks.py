@@ -48,7 +48,7 @@ class Check:
 
 
 class Compiler:
-    """A constraint that keys and NULL counts prove to hold gives no check."""
+    """A constraint that the rowsets' types, keys and NULL counts prove to hold gives no check."""
 
     def __init__(self, shapes: Shapes, targets: Targets) -> None:
         self._shapes = shapes
@@ -74,6 +74,10 @@ class Compiler:
                     _too_few(focus, values, limit) if name == "minCount" else _too_many(values, limit)
                 ) or ""
                 fault = f"has {'fewer' if name == 'minCount' else 'more'} values than {limit}"
+            elif (
+                name == "datatype" and isinstance(argument, NamedNode) and values.surely_have(argument.value)
+            ):
+                continue
             else:
                 condition, wanted = self._condition(parameter, argument)
                 sql = f"SELECT node, node_type, value, datatype FROM ({values.sql}) WHERE NOT ({condition})"
