@@ -29,18 +29,18 @@ def plan(workspace: Path) -> tuple[Measurement, list[dict[str, str]]]:
     return measure(command), json.loads(run([*command, "--json"]))["changes"]
 
 
-def command(workspace: Path, *arguments: str) -> None:
+def command(workspace: Path, *arguments: str) -> str:
     """Run a command that is not timed."""
-    run(_command(*arguments, "--workspace", workspace))
+    return run(_command(*arguments, "--workspace", workspace))
 
 
 def publish(workspace: Path, *options: str) -> Measurement:
     return measure(_command("publish", DATASET, *options, "--workspace", workspace))
 
 
-def report(workspace: Path, name: str) -> tuple[Measurement, dict]:
+def report(workspace: Path, *arguments: str) -> tuple[Measurement, dict]:
     """Time a command on the dataset, and give its JSON from a second run."""
-    command = _command(name, DATASET, "--workspace", workspace)
+    command = _command(*arguments, DATASET, "--workspace", workspace)
     return measure(command), json.loads(run([*command, "--json"]))
 
 

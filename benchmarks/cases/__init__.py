@@ -16,6 +16,7 @@ CASES: dict[str, Callable[[Bench], Result]] = {
     "ingest": partial(stores.ingest, scale=0.1, target=1.5),
     "profile": partial(quality.profile, scale=0.1),
     "validate": partial(quality.validate, scale=0.1),
+    "diff": partial(quality.diff, scale=0.1),
     "validate-pyshacl": partial(quality.against_pyshacl, scale=0.002),
     "republish": partial(stores.republish, scale=0.1, target=12),
     "increment": partial(increments.publish, scale=0.1, increments=15),

@@ -1,4 +1,4 @@
-"""Profiles and validation, against the first ingest and against pySHACL."""
+"""Profiles, validation and diffs, against the first ingest and against pySHACL."""
 
 import json
 import shutil
@@ -11,13 +11,14 @@ from pathlib import Path
 from benchmarks import product
 from benchmarks.bench import Bench
 from benchmarks.errors import BenchmarkError
+from benchmarks.inputs import changes
 from benchmarks.peers import run_pyshacl
 from benchmarks.process import Measurement, measure
 from benchmarks.report import Peer, Result
 
 # pySHACL runs a query for each row that has a composite key, and takes too long on more lines than these.
 FAULTS = """
-DELETE FROM lineitem WHERE l_orderkey > 4000;
+DELETE FROM lineitem WHERE l_orderkey > 2000;
 UPDATE orders SET o_custkey = -o_custkey WHERE o_orderkey % 100 = 1;
 UPDATE lineitem SET l_quantity = 'many' WHERE l_orderkey % 100 = 2;
 """
@@ -41,6 +42,19 @@ def validate(bench: Bench, scale: float) -> Result:
     nodes = {each["shape"].removeprefix("shape:"): each["nodes"] for each in reports[0]["shapes"]}
     _require_rows(bench.tpch(scale), nodes)
     return Result(bench.tpch(scale).stem, None, list(runs), (Peer("its own first ingest", [first], 10),))
+
+
+def diff(bench: Bench, scale: float) -> Result:
+    """After 1% of the rows changed, so it comes last among the cases that share the workspace."""
+    workspace, first = _ingested(bench, scale)
+    changes.apply(database := Path(shutil.copy(bench.tpch(scale), workspace.parent)), 0)
+    product.command(workspace, "source", "set", product.DATASET, "--location", str(database))
+    run = json.loads(product.command(workspace, "publish", product.DATASET, "--json"))
+    old = f"{product.DATASET}@run:1"
+    runs, found = zip(*(product.report(workspace, "diff", old) for _ in range(bench.repeat)), strict=True)
+    if (found[0]["added"], found[0]["removed"]) != (run["added"], run["removed"]) or not found[0]["classes"]:
+        raise BenchmarkError("The diff does not have the triples that the run changed.")
+    return Result(database.stem, None, list(runs), (Peer("its own first ingest", [first], 10),))
 
 
 def against_pyshacl(bench: Bench, scale: float) -> Result:

@@ -9,16 +9,14 @@ from graphingest.graphs.partitions import count_partitions
 from graphingest.mapping.rules import Rule
 from graphingest.model.classes import classes_of
 from graphingest.model.description import Job
-from graphingest.records.catalog import CatalogEntry, ColumnFacts, EditionFacts, JobFacts, TermFacts
+from graphingest.records.catalog import ColumnFacts, EditionFacts, JobFacts, TermFacts
 from graphingest.storage.engine import Engine
 from graphingest.storage.rowsets import DERIVED
 from graphingest.terms.documents import TYPE
 
 
-def edition_facts(
-    name: str, graph: Graph, entry: CatalogEntry, schemas: Mapping[tuple[str, str], int], engine: Engine
-) -> EditionFacts:
-    """`schemas` has the version of each (source, schema) for components that are new to `entry`."""
+def edition_facts(name: str, graph: Graph, schemas: Mapping[str, int | None], engine: Engine) -> EditionFacts:
+    """`schemas` has the version of each job's schema."""
     classes, properties = count_partitions(graph, engine)
     labels: dict[str, str] = {}
     columns: dict[str | None, dict[ColumnFacts, None]] = defaultdict(dict)
@@ -32,7 +30,6 @@ def edition_facts(
                     ColumnFacts(job.source, _table(job), each, job.name) for each in _columns(rule, job)
                 )
                 columns[rule.predicate.constant] |= dict.fromkeys(made_from)
-    known = {(job.job, job.run): job for edition in entry.editions for job in edition.jobs}
     return EditionFacts(
         name,
         graph.iri,
@@ -44,9 +41,7 @@ def edition_facts(
             TermFacts(iri, count, labels.get(iri), tuple(columns[iri]))
             for iri, count in sorted(properties.items())
         ),
-        jobs=tuple(
-            known.get((each.job.name, each.run)) or _job_facts(each, schemas) for each in graph.components
-        ),
+        jobs=tuple(_job_facts(each, schemas[each.job.name]) for each in graph.components),
     )
 
 
@@ -65,7 +60,6 @@ def _columns(rule: Rule, job: Job) -> Iterator[str]:
             yield name
 
 
-def _job_facts(component: Component, schemas: Mapping[tuple[str, str], int]) -> JobFacts:
+def _job_facts(component: Component, version: int | None) -> JobFacts:
     job, schema = component.job, component.job.table.schema or ""
-    version = schemas.get((job.source, schema))
     return JobFacts(job.name, job.source, _table(job), component.run, component.rows.rows, schema, version)

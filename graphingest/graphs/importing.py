@@ -2,15 +2,18 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePath
+from tempfile import TemporaryFile
 from typing import IO, Any
-from xml.parsers import expat
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyoxigraph import RdfFormat, parse, serialize
 
 from graphingest.errors import DataError, UsageError
@@ -27,10 +30,12 @@ from graphingest.storage.writing import rows_per_batch, write_rowset
 from graphingest.terms.datatypes import Kind, ValueType
 from graphingest.terms.formats import RDF_FORMATS, choose_format
 from graphingest.terms.quoting import sql_string
+from graphingest.terms.xml import is_xml, write_plain_xml
 
 JOB = "triples"
 MAX_KINDS = 2_000
 _MOST_BEGINNINGS = 200
+_BLANK = re.compile(r'^_:\S+|_:[^\s"<>]+(?= \.$)')
 _TEXT = ValueType(Kind.STRING)
 
 
@@ -51,13 +56,7 @@ class StagedTriples:
         self._engine = engine
         self._table = engine.materialize("SELECT '' AS s, '' AS p, '' AS kind, '' AS o LIMIT 0")[0]
         for number, file in enumerate(files):
-            terms = _terms_sql(f"{namespace.blank_nodes}{number}-")
-
-            def take(lines: pa.Array, terms: str = terms) -> None:
-                engine.append(self._table, terms, pa.table({"line": lines}))
-                advance(len(lines))
-
-            _read(file, namespace.root, take)
+            _read(file, namespace.root, partial(self._take, f"{namespace.blank_nodes}{number}-", {}, advance))
         self._kinds: list[str] = [
             kind for (kind,) in engine.rows(f"SELECT DISTINCT kind FROM {self._table} ORDER BY 1")
         ]
@@ -65,6 +64,17 @@ class StagedTriples:
             raise DataError("The RDF has triple terms or annotations, which an edition cannot hold.")
         if len(self._kinds) > MAX_KINDS:
             raise DataError(f"The RDF has more than {MAX_KINDS:,} datatypes and languages.")
+
+    def _take(self, start: str, numbers: dict[str, int], advance: Advance, lines: pa.Array) -> None:
+        """Blank nodes are numbered as they come, since the parser gives anonymous ones random labels."""
+        has_blank = pc.match_substring_regex(lines, r"^_:| _:\S+ \.$")
+        named = [
+            _BLANK.sub(lambda found: f"<{start}{numbers.setdefault(found[0], len(numbers))}>", line)
+            for line in lines.filter(has_blank).to_pylist()
+        ]
+        for each in (lines.filter(pc.invert(has_blank)), pa.array(named, pa.string())):
+            self._engine.append(self._table, _terms_sql(), pa.table({"line": each}))
+        advance(len(lines))
 
     def job(self) -> Job:
         """A rule for each kind of object, which has a column of its own."""
@@ -110,12 +120,8 @@ def _object(kind: str) -> TermMap:
     return TermMap(TermKind.LITERAL, parts, datatype=kind[3:-1] if kind.startswith("^^") else None)
 
 
-def _terms_sql(blank_nodes: str) -> str:
+def _terms_sql() -> str:
     """Outputs for a `line` of N-Triples: subject, predicate, the kind of its object, and that object."""
-
-    def iri(term: str) -> str:
-        return f"if({term}[1] = '<', {term}[2:-2], {sql_string(blank_nodes)} || md5({term}))"
-
     s, p, o = (
         "split_part(line, ' ', 1)",
         "split_part(line, ' ', 2)",
@@ -128,7 +134,7 @@ def _terms_sql(blank_nodes: str) -> str:
     )
     # The escapes that Oxigraph writes are JSON's.
     text = f"json_extract_string(regexp_extract({o}, '^\".*\"'), '$')"
-    return f"{iri(s)}, {p}[2:-2], {kind}, CASE WHEN {o}[1] = '\"' THEN {text} ELSE {iri(o)} END"
+    return f"{s}[2:-2], {p}[2:-2], {kind}, CASE WHEN {o}[1] = '\"' THEN {text} ELSE {o}[2:-2] END"
 
 
 def _read(file: RdfFile, base: str, take: Callable[[pa.Array], None]) -> None:
@@ -139,20 +145,18 @@ def _read(file: RdfFile, base: str, take: Callable[[pa.Array], None]) -> None:
             f"{file.name} is not named as RDF is.", "Give .ttl, .nt, .rdf or .owl, gzipped or not."
         ) from None
     try:
-        if format == RdfFormat.RDF_XML:
-            with _opened(file) as stream:
-                format = (
-                    format
-                    if stream.peek(64).lstrip().startswith((b"<?", b"<!", b"<rdf", b"<RDF"))
-                    else RdfFormat.TURTLE
-                )
-                if format == RdfFormat.RDF_XML:
-                    expat.ParserCreate().ParseFile(
-                        stream
-                    )  # Oxigraph takes a file that is cut off for a whole one.
-        with _opened(file) as stream, line_batches(take) as output:
-            serialize(parse(stream, format, base_iri=base), output, RdfFormat.N_TRIPLES)
-    except (SyntaxError, expat.ExpatError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        with _opened(file) as stream, TemporaryFile("w+", encoding="utf-8", newline="") as plain:
+            if format == RdfFormat.RDF_XML and not is_xml(stream.peek(200)):
+                format = RdfFormat.TURTLE
+            if format == RdfFormat.RDF_XML:
+                write_plain_xml(stream, plain)
+                plain.seek(0)
+            with line_batches(take) as output:
+                triples = parse(plain if format == RdfFormat.RDF_XML else stream, format, base_iri=base)
+                serialize(triples, output, RdfFormat.N_TRIPLES)
+    except MemoryError:
+        raise DataError(f"{file.name} has a term of more than 16 MB.") from None
+    except (SyntaxError, ValueError, LookupError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise DataError(
             f"{file.name} is not valid {format.name}: {getattr(error, 'msg', error)}", "Mend the file."
         ) from None

@@ -45,17 +45,15 @@ def read_ontology(
     """A user's ontology. `owl:imports` is not followed."""
     scope = hashlib.sha256(text.encode()).hexdigest()[:12]
     labels: dict[BlankNode, BlankNode] = defaultdict(lambda: BlankNode(f"u{scope}n{len(labels)}"))
-    triples, prefixes = [], dict[str, str]()
+    triples = []
     try:
         parser = parse(text, format, base_iri=namespace.ontology)
         for quad in parser:
-            prefixes = prefixes or parser.prefixes  # In RDF/XML they end with the element that declares them.
             terms = (labels[term] if isinstance(term, BlankNode) else term for term in quad.triple)
             triples.append(Triple(*terms))  # type: ignore[arg-type]
     except SyntaxError as error:
         raise MappingError(f"The {noun} is not valid {format.name}: {error.msg}", "Mend the file.") from None
-    usable = {name: iri for name, iri in (prefixes | parser.prefixes).items() if not name.endswith(".")}
-    return Document(tuple(dict.fromkeys(triples)), usable)
+    return Document(tuple(dict.fromkeys(triples)), parser.prefixes)
 
 
 def known_prefixes(ontologies: Iterable[str], namespace: Namespace) -> dict[str, str]:

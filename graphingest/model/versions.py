@@ -57,7 +57,7 @@ def paired(
 def compare_models(old: Model, new: Model) -> list[Change]:
     """What becomes of each class and property, and the other differences."""
     changes = []
-    if old.namespace and new.namespace and old.namespace != new.namespace:
+    if old.namespace and new.namespace and old.namespace.base != new.namespace.base:
         changes.append(Change("base IRI", new.namespace.base, "changed", f"was {old.namespace.base}", True))
     comparison = _Comparison(old, new)
     for _, was, now in paired(*({each.id: each for each in model.classes} for model in (old, new))):

@@ -9,8 +9,8 @@ from graphingest.catalog.facts import edition_facts
 from graphingest.catalog.search import searchable_texts
 from graphingest.graphs.components import Graph
 from graphingest.model.description import Namespace
-from graphingest.records import catalog, datasets, sources
-from graphingest.records.catalog import CatalogEntry
+from graphingest.records import catalog, datasets, editions
+from graphingest.records.catalog import CatalogEntry, EditionFacts
 from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.records.settings import About
 from graphingest.storage.engine import Engine
@@ -38,16 +38,16 @@ class EntryChange:
 
     def with_default(self, folder: WorkspaceFolder, graph: Graph, run: int, engine: Engine) -> "EntryChange":
         """The change with a new Default Edition."""
-        with folder.transaction() as connection:
-            schemas = sources.schema_numbers(connection, {job.source for job in graph.jobs})
-        facts = replace(edition_facts("default", graph, self.new, schemas, engine), run=run)
+        facts = replace(_facts(folder, "default", graph, engine), run=run)
         return replace(
             self, new=replace(self.new, iri=graph.vocabulary.namespace.root).with_edition("default", facts)
         )
 
-    def with_saved(self, name: str, graph: Graph, description: str, engine: Engine) -> "EntryChange":
+    def with_saved(
+        self, folder: WorkspaceFolder, name: str, graph: Graph, description: str, engine: Engine
+    ) -> "EntryChange":
         """The change with a saved edition."""
-        facts = replace(edition_facts(name, graph, self.new, {}, engine), description=description)
+        facts = replace(_facts(folder, name, graph, engine), description=description)
         return replace(self, new=self.new.with_edition(name, facts))
 
     def without(self, name: str) -> "EntryChange":
@@ -66,3 +66,9 @@ class EntryChange:
         """Record the new entry."""
         if self.old != self.new:
             catalog.save_entry(connection, self.new, searchable_texts(self.new))
+
+
+def _facts(folder: WorkspaceFolder, name: str, graph: Graph, engine: Engine) -> EditionFacts:
+    with folder.transaction() as connection:
+        schemas = editions.schema_versions(connection, graph)
+    return edition_facts(name, graph, schemas, engine)

@@ -1,13 +1,17 @@
 """Reads the files that users bring: mappings, ontologies and configurations."""
 
+from dataclasses import replace
+from io import StringIO
 from pathlib import Path
-from xml.parsers import expat
+from xml.etree.ElementTree import iterparse
 
 from pyoxigraph import RdfFormat
 
 from graphingest.errors import MappingError
 from graphingest.model.description import Namespace
 from graphingest.model.ontologies import read_ontology
+from graphingest.terms.iris import is_absolute_iri
+from graphingest.terms.xml import is_xml, write_plain_xml
 
 MAX_DOCUMENT_BYTES = 100 << 20
 _XML_SUFFIXES = (".rdf", ".owl", ".xml", ".rdfs")
@@ -30,13 +34,21 @@ def read_document(path: Path, noun: str) -> str:
 def read_ontology_file(path: Path, namespace: Namespace, noun: str = "model") -> str:
     """An ontology in Turtle, N-Triples or RDF/XML, as Turtle. Editors save either syntax as `.owl`."""
     text = read_document(path, noun)
-    is_xml = path.suffix.lower() in _XML_SUFFIXES and text.lstrip().startswith(("<?xml", "<rdf:", "<!"))
-    if is_xml:
-        try:
-            expat.ParserCreate().Parse(text, True)  # Oxigraph takes a file that is cut off for a whole one.
-        except expat.ExpatError as error:
-            raise MappingError(f"The {noun} {path} is not valid XML: {error}.", "Mend the file.") from None
-    document = read_ontology(text, namespace, RdfFormat.RDF_XML if is_xml else RdfFormat.TURTLE, noun)
+    if path.suffix.lower() in _XML_SUFFIXES and is_xml(text[:200].encode()):
+        text = _from_xml(text, path, namespace, noun)
+    document = read_ontology(text, namespace, RdfFormat.TURTLE, noun)
     if not document.triples:
         raise MappingError(f"The {noun} {path} holds no triple.", "Check the path.")
-    return document.turtle() if is_xml else text
+    return text
+
+
+def _from_xml(text: str, path: Path, namespace: Namespace, noun: str) -> str:
+    try:
+        write_plain_xml(StringIO(text), plain := StringIO())
+    except SyntaxError as error:
+        raise MappingError(f"The {noun} {path} is not valid XML: {error}.", "Mend the file.") from None
+    declared = (each for _, each in iterparse(StringIO(text), ["start-ns"]))
+    prefixes = {name: iri for name, iri in declared if is_absolute_iri(iri) and not name.endswith(".")}
+    return replace(
+        read_ontology(plain.getvalue(), namespace, RdfFormat.RDF_XML, noun), prefixes=prefixes
+    ).turtle()

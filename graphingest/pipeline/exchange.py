@@ -129,9 +129,9 @@ def import_dataset(
         current = current_pipeline(folder, dataset)
         if current.sources:
             raise ConflictError(f"Dataset {dataset} is fed by {current.sources[0]}.", "Give another --name.")
-        pipeline = replace(
-            current, settings=current.settings.changed(**incoming.settings), edits=incoming.edits
-        )
+        # What the user has said of the dataset here outranks what came with it.
+        given = incoming.settings | ({"about": None} if any(dict(current.settings.about).values()) else {})
+        pipeline = replace(current, settings=current.settings.changed(**given), edits=incoming.edits)
         for text in filter(None, (*pipeline.edits.ontologies.values(), pipeline.edits.shapes)):
             read_ontology(text, pipeline.namespace)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="graphingest-")))

@@ -49,6 +49,8 @@ def diff(folder: WorkspaceFolder, old: str, new: str, limit: int | None, progres
         for g in (before, after)
     )
     model = tuple(each for each in compare_models(*models) if each.action != "kept")
+    if any(not job.source for job in (*before.jobs, *after.jobs)):  # An imported model is only a document.
+        model = ()
     return EditionDiff(
         old,
         new,
@@ -87,15 +89,21 @@ def roll_back(folder: WorkspaceFolder, name: str, progress: Progress) -> Run:
         with folder.transaction() as connection:
             graph = load_named_edition(connection, name)
             namespace = graph.vocabulary.namespace
-            require_nothing_hidden(load_pipeline(connection, namespace.dataset), graph.components)
+            require_nothing_hidden(pipeline := load_pipeline(connection, namespace.dataset), graph.components)
+        notes = [f"The Default Edition is {name} again."]
+        notes += [
+            f"Job {each.name} has left the pipeline, so the next publish takes its data out."
+            for each in graph.jobs
+            if each.name not in pipeline.jobs
+        ]
         graph = replace(graph, iri=namespace.default_edition)
-        return restore_edition(folder, graph, f"The Default Edition is {name} again.", progress)
+        return restore_edition(folder, graph, " ".join(notes), progress)
 
 
 def last_change(folder: WorkspaceFolder, dataset: str, iri: str) -> tuple[Run, bool]:
     """The run since which an entity's triples have been as they are, and whether that is surely its doing.
 
-    It is not if the runs before it have been removed.
+    It is not if the run before it has been removed.
     """
     with reading_editions(folder, dataset) as ((graph,), engine):
         if not (current := differences.triples_about(graph, iri, engine)):
@@ -123,6 +131,6 @@ def last_change(folder: WorkspaceFolder, dataset: str, iri: str) -> tuple[Run, b
                 subject.startswith(rule.subject.beginning) or rule.subject.constant == iri for rule in rules
             )
             if may_differ and differences.triples_about(before, iri, engine) != current:
-                return later, True
+                return later, later.request.follows == earlier.number
             graph = before
-    return history[0], history[0].added == graph.triples
+    return history[0], history[0].request.follows is None

@@ -158,7 +158,7 @@ def _as_before(
         if selection != known.selection:
             require_sole_reader(connection, source.name, dataset)
     for found in datasets.list_datasets(connection, dataset) if request.dataset is None else ():
-        if source.name not in found.sources:
+        if found.sources and source.name not in found.sources:
             raise ConflictError(
                 f"Dataset {dataset} is fed by {', '.join(found.sources)}.",
                 f"To feed it from this source too, add --dataset {dataset}. Or name another dataset.",

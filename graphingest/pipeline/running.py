@@ -91,6 +91,7 @@ def restore_edition(folder: WorkspaceFolder, graph: Graph, note: str, progress: 
 def _begin(folder: WorkspaceFolder, dataset: str, request: RunRequest) -> tuple[Run, Graph | None]:
     with folder.transaction(write=True) as connection:
         edition = editions.default_edition(connection, dataset)
+        request = replace(request, follows=edition and editions.edition_graph(connection, edition)[1])
         return runs.begin_run(connection, dataset, request), editions.load_edition(
             connection, edition
         ) if edition else None

@@ -1,7 +1,7 @@
 """Saved editions: named choices of components, each a graph of the store that no publish changes."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -36,9 +36,8 @@ def save_edition(
             base = load_named_edition(connection, origin)
             dataset = base.vocabulary.namespace.dataset
             _require_free(connection, dataset, name)
-            graph = _composed(
-                connection, base, {} if jobs else {c.job.name: (c, base) for c in base.components}, jobs
-            )
+            graph = _composed(connection, base, () if jobs else base.components, jobs)
+            require_nothing_hidden(load_pipeline(connection, dataset), graph.components)
             if description is None:
                 copied = saved_editions.list_saved(connection, dataset, origin.partition("@")[2])
                 description = copied[0].description if copied else ""
@@ -65,9 +64,13 @@ def edit_edition(
             if new_name != name:
                 _require_free(connection, dataset, new_name)
             leaving = {_component(old, job).job.name for job in removed}
-            kept = {each.job.name: (each, old) for each in old.components if each.job.name not in leaving}
+            kept = [each for each in old.components if each.job.name not in leaving]
             graph = _composed(
                 connection, old, kept, [job if "@" in job else f"{job}@default" for job in jobs]
+            )
+            staying = {each.id for each in kept}
+            require_nothing_hidden(
+                load_pipeline(connection, dataset), [c for c in graph.components if c.id not in staying]
             )
         new = new_name, graph, saved.description if description is None else description
         _replace(folder, dataset, (name, old), new, progress)
@@ -81,11 +84,20 @@ def remove_edition(folder: WorkspaceFolder, dataset: str, name: str, progress: P
 
 
 def require_nothing_hidden(pipeline: Pipeline, components: Sequence[Component]) -> None:
-    """Values that a rule drops or masks may not go into the store again."""
+    """Values that are excluded, dropped or masked may not go into the store again."""
     for each in components:
-        if hidden := sorted(newly_hidden(pipeline, each.job)):
+        current, slots = (
+            pipeline.bindings.get(each.job.name),
+            each.job.binding.slots if each.job.binding else (),
+        )
+        excluded = {
+            s.column
+            for s in slots
+            if current and s.member in current.withheld and s.column in each.rows.by_name
+        }
+        if hidden := sorted(newly_hidden(pipeline, each.job) | excluded):
             raise ConflictError(
-                f"Job {each.job.name} from run {each.run} has {hidden[-1]}, which a rule now hides.",
+                f"Job {each.job.name} from run {each.run} has {hidden[-1]}, which is now hidden.",
                 "Choose a later run, or take the rule back.",
             )
 
@@ -112,10 +124,10 @@ def _component(graph: Graph, job: str) -> Component:
 
 
 def _composed(
-    connection: sa.Connection, base: Graph, kept: dict[str, tuple[Component, Graph]], jobs: Sequence[str]
+    connection: sa.Connection, base: Graph, kept: Iterable[Component], jobs: Sequence[str]
 ) -> Graph:
-    """`kept` has components by job, each with the edition that it is taken from."""
-    namespace, chosen = base.vocabulary.namespace, dict(kept)
+    """The `kept` components with those of `jobs`, which come from `base` unless they name another edition."""
+    namespace, chosen = base.vocabulary.namespace, {each.job.name: each for each in kept}
     for text in jobs:
         job, _, version = text.rpartition("@") if "@" in text else (text, "", "")
         version = f"run:{version}" if re.fullmatch("[0-9]+", version) else version
@@ -125,30 +137,45 @@ def _composed(
                 f"{text} has the base IRI {origin.vocabulary.namespace.base}, and the rest {namespace.base}."
             )
         component = _component(origin, job)
-        chosen[component.job.name] = component, origin
-    for component, origin in chosen.values():
-        for link in component.job.binding.links if component.job.binding else ():
-            parent, its_origin = chosen.get(link.parent, (None, origin))
-            if (
-                parent
-                and its_origin is not origin
-                and parent.job.subject not in (job.subject for job in origin.jobs)
-            ):
+        chosen[component.job.name] = component
+    for child in chosen.values() if jobs else ():
+        for parent in (chosen[name] for name in sorted(_parents(child) & chosen.keys())):
+            if not _reaches(child, parent):
                 raise ConflictError(
-                    f"The links of {component.job.name} would miss the rows of {link.parent} "
-                    f"from run {parent.run}, which have other IRIs.",
+                    f"The links of {child.job.name} from run {child.run} would miss the rows of "
+                    f"{parent.job.name} from run {parent.run}.",
                     "Take both jobs from one run.",
                 )
-    components = tuple(component for _, (component, _) in sorted(chosen.items()))
-    if not components:
+    if not (components := tuple(each for _, each in sorted(chosen.items()))):
         raise UsageError("The edition would have no job.")
-    new = [
-        each
-        for each in components
-        if not (kept.get(each.job.name, (None,))[0] is each and base.iri != namespace.default_edition)
-    ]
-    require_nothing_hidden(load_pipeline(connection, namespace.dataset), new)
     return replace(base, components=components)
+
+
+def _parents(child: Component) -> set[str]:
+    return child.job.mapping.joined | {
+        link.parent for link in (child.job.binding.links if child.job.binding else ())
+    }
+
+
+def _reaches(child: Component, parent: Component) -> bool:
+    """Whether a component's links were made for the parent's rows, or for IRIs of the same form."""
+    name, own, other = parent.job.name, child.job.binding, parent.job.binding
+    if name in child.job.mapping.joined:
+        return name not in child.rowsets or child.rowsets[name].id == parent.rows.id
+    if not (own and other and child.job.definition and parent.job.subject):
+        return True
+    iris = {each.id: each.iri for each in child.job.definition.properties}
+    form = parent.job.subject.renamed(lambda _: "")
+    return all(
+        other.kinds(link.parent_members) == link.parent_kinds
+        and own.is_treated_like(link, other)
+        and any(
+            r.predicate.constant == iris[link.name] and r.object.renamed(lambda _: "") == form
+            for r in child.job.mapping.rules
+        )
+        for link in own.links
+        if link.parent == name and link.name in iris
+    )
 
 
 def _replace(
@@ -166,7 +193,7 @@ def _replace(
             name, graph, description = new
             triples = count_triples(graph.components, store.engine)
             graph = replace(graph, iri=graph.vocabulary.namespace.edition(name), triples=triples)
-            entry = entry.with_saved(name, graph, description, store.engine)
+            entry = entry.with_saved(folder, name, graph, description, store.engine)
         generation = store.sync(old[1] if old else None, graph, entry.amendment()).generation
         with folder.transaction(write=True) as connection:
             request_sweeps_of(connection, dataset)

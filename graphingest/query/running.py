@@ -85,6 +85,8 @@ def run_query(
             }
             current = [] if past else [each for each in datasets if each.graph in seen]
             notes = _notes(text, current, generation, [catalog or "", *(each.graph for each in chosen)])
+            if past and text.names_graphs:
+                notes += (f"In {dataset}, GRAPH and FROM see only that edition and its model.",)
             return QueryResult(reply.outcome, spool, prefixes, notes)
         spool.close()
         if reply.outcome == "malformed":

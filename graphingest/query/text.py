@@ -31,6 +31,7 @@ class QueryText:
     undeclared_prefixes: tuple[str, ...]
     is_update: bool
     calls_service: bool
+    names_graphs: bool
 
 
 def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
@@ -75,4 +76,11 @@ def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
         before = [before[1], token]
     form = next((word for word in keywords if word not in ("BASE", "PREFIX")), "")
     default, named = (tuple(dict.fromkeys(graphs[is_named])) for is_named in (False, True))
-    return QueryText(default, named, tuple(undeclared), form in _UPDATE_KEYWORDS, "SERVICE" in keywords)
+    return QueryText(
+        default,
+        named,
+        tuple(undeclared),
+        form in _UPDATE_KEYWORDS,
+        "SERVICE" in keywords,
+        not {"GRAPH", "FROM"}.isdisjoint(keywords),
+    )

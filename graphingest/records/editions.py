@@ -11,6 +11,7 @@ from graphingest.model.description import Vocabulary
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
 from graphingest.records.files import keep_files
+from graphingest.records.sources import schema_numbers
 from graphingest.terms.overlap import Signature
 
 
@@ -80,7 +81,11 @@ def save_edition(
     own, runs = tables.components.c, {each.run for each in graph.components}
     query = sa.select(own.run, own.job, own.id).where(own.dataset == dataset, own.run.in_(runs))
     known = {(found.run, found.job): found.id for found in connection.execute(query)}
-    ids = [known.get(each.id) or _save_component(connection, dataset, each) for each in graph.components]
+    versions = schema_versions(connection, graph)
+    ids = [
+        known.get(c.id) or _save_component(connection, dataset, c, versions[c.job.name])
+        for c in graph.components
+    ]
     if ids:
         connection.execute(
             tables.edition_components.insert(), [{"edition": edition, "component": each} for each in ids]
@@ -98,6 +103,18 @@ def save_default_edition(
     return edition
 
 
+def schema_versions(connection: sa.Connection, graph: Graph) -> dict[str, int | None]:
+    """For each job, the version that its schema had when its component was made, which may be now."""
+    own, runs = tables.components.c, {each.run for each in graph.components}
+    query = sa.select(own.run, own.job, own.schema_version).where(own.run.in_(runs))
+    recorded = {(run, job): version for run, job, version in connection.execute(query)}
+    newest = schema_numbers(connection, {job.source for job in graph.jobs})
+    return {
+        each.job.name: recorded.get(each.id, newest.get((each.job.source, each.job.table.schema or "")))
+        for each in graph.components
+    }
+
+
 def _save_vocabulary(connection: sa.Connection, vocabulary: Vocabulary) -> int:
     own, row = (
         tables.vocabularies.c,
@@ -107,11 +124,12 @@ def _save_vocabulary(connection: sa.Connection, vocabulary: Vocabulary) -> int:
     return known or connection.execute(tables.vocabularies.insert(), row).lastrowid
 
 
-def _save_component(connection: sa.Connection, dataset: str, component: Component) -> int:
+def _save_component(connection: sa.Connection, dataset: str, component: Component, schema: int | None) -> int:
     row = {
         "dataset": dataset,
         "run": component.run,
         "job": component.job.name,
+        "schema_version": schema,
         "document": to_json(component),
     }
     sizes = {"rows": component.rows.rows, "triples": component.triples}

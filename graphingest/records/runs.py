@@ -64,6 +64,7 @@ class RunRequest:
     load: Load = "full"
     on_failure: Literal["keep", "exclude"] = "keep"
     resumes: int | None = None
+    follows: int | None = None  # The run that made the Default Edition before this one.
     force: bool = False
 
 

@@ -17,6 +17,8 @@ from graphingest.terms.iris import is_absolute_iri
 DEFAULT_BASE_IRI = "https://graphingest.example/"
 Document = TypeVar("Document", bound=BaseModel)
 OnTypeMismatch = Literal["merge", "new-property"]
+# An argument that is not UTF-8 arrives with characters that cannot be encoded.
+_Text = Annotated[str, AfterValidator(lambda text: text.encode().decode())]
 BaseIri = Annotated[str, AfterValidator(lambda iri: checked_base(iri))]
 
 
@@ -69,11 +71,11 @@ class SourceSettings(Settings):
 class About(Settings):
     """What the user says of a dataset in the catalog. `licence` is an IRI or a name."""
 
-    title: str = ""
-    description: str = ""
-    tags: tuple[str, ...] = ()
-    owner: str = ""
-    licence: str = ""
+    title: _Text = ""
+    description: _Text = ""
+    tags: tuple[_Text, ...] = ()
+    owner: _Text = ""
+    licence: _Text = ""
 
 
 class DatasetSettings(Settings):

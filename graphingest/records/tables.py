@@ -103,6 +103,7 @@ components = sa.Table(
     _owner("dataset", "datasets.name"),
     _integer("run"),
     _text("job"),
+    _integer("schema_version", nullable=True),
     _integer("rows"),
     _integer("triples"),
     _text("document"),

@@ -40,3 +40,18 @@ class XmlGuard(io.RawIOBase):
 def guarded(output: IO[bytes], format_name: str) -> Any:
     """The stream to hand to Oxigraph for this format."""
     return XmlGuard(output) if format_name == "xml" else output
+
+
+def is_xml(start: bytes) -> bool:
+    """Whether RDF that begins so is RDF/XML. Editors save Turtle as `.owl` too."""
+    return bool(re.match(rb"\s*<([?!]|[\w.-]+(:[\w.-]+)?\s)", start))
+
+
+def write_plain_xml(source: IO[Any], output: IO[str]) -> None:
+    """Write a document without entities, comments and CDATA. Raises SyntaxError unless it is well formed.
+
+    Oxigraph misreads those and line ends, and takes a file that is cut off for a whole one.
+    """
+    from xml.etree.ElementTree import canonicalize
+
+    canonicalize(from_file=source, out=output)

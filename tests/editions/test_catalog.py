@@ -57,7 +57,7 @@ def test_the_catalog_follows_every_change_and_conforms(workspace, shop, shop_fil
         quad.subject.value
         for quad in quads((ROOT / "ontologies" / "graphingest.ttl").read_bytes(), RdfFormat.TURTLE)
     }
-    assert used == defined - {OWN[:-1]}
+    assert used == defined - {OWN[:-1], f"{OWN}nodesChecked"}
     workspace.datasets.remove("shop")
     assert f"{BASE}shop/".encode() not in catalog(workspace)
 
@@ -85,6 +85,8 @@ def test_provenance_leads_to_the_run_and_the_schema_version(workspace, shop, sho
         ?part rdfs:label ?job ; prov:wasGeneratedBy/gi:number ?run ; prov:wasDerivedFrom/gi:number ?version }}"""
     found = {row["job"]: (row["run"], row["version"]) for row in workspace.query(query)}
     assert (found["customer"], found["product"]) == ((2, 2), (1, 1))
+    shop.editions.rollback(1)
+    assert {(row["run"], row["version"]) for row in workspace.query(query)} == {(1, 1)}
 
 
 def test_search_covers_descriptions_terms_and_columns(workspace, shop, cli):
@@ -123,5 +125,6 @@ def test_lineage_leads_both_ways_and_to_the_last_change(workspace, shop, shop_fi
         "run 2" in (text := cli("catalog", "lineage", "shop", "Customer/3").stdout)
         and "or a removed one" in text
     )
+    assert [catalog.last_change("shop", f"Customer/{key}").is_exact for key in (1, 2)] == [False, True]
     with pytest.raises(NotFoundError, match='Did you mean "orders.status"'):
         catalog.lineage("shop", "orders.staus")

@@ -73,10 +73,11 @@ def test_plain_rdf_becomes_a_dataset_beside_the_others(workspace, shop, tmp_path
 
 def test_importing_again_publishes_the_difference(workspace, tmp_path):
     one, two = tmp_path / "one.ttl", tmp_path / "two.ttl"
-    one.write_text(f"{RDF} _:x ex:p 1 .")
+    one.write_text(f"{RDF} _:x ex:p [ ex:q (1 '_:x .') ] .")
     two.write_text("_:x <http://example.com/p> 1 .")
     workspace.datasets.import_files(one)
     dataset = workspace.datasets.import_files(one, two)
+    assert dataset.query("ASK { [] rdf:first '_:x .' }")
     assert (dataset.runs.last().added, dataset.runs.last().removed, dataset.publish().added) == (1, 0, 0)
 
 
@@ -102,3 +103,14 @@ def test_wrong_rdf_is_refused(workspace, shop, tmp_path, name, content, error, m
     with pytest.raises(error, match=message):
         workspace.datasets.import_files(tmp_path / name)
     assert [each.name for each in workspace.datasets] == ["shop"]
+
+
+def test_rdf_xml_is_read_as_xml_is(workspace, tmp_path):
+    (path := tmp_path / "v.owl").write_bytes(
+        b"<!DOCTYPE x [<!ENTITY e 'http://e/'>]>\r\n<e:C xmlns:e='&e;' xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#' "
+        b"rdf:about='&e;a'><e:p> a<!-- no -->b\r\n<![CDATA[<c>]]></e:p></e:C>"
+    )
+    assert (
+        scalar(workspace.datasets.import_files(path), "SELECT ?o { <http://e/a> <http://e/p> ?o }")
+        == " ab\n<c>"
+    )

@@ -107,9 +107,24 @@ def test_what_would_go_wrong_is_refused(workspace, shop):
             ConflictError,
             "would miss the rows",
         ),
-        (lambda: shop.editions.rollback("q3"), ConflictError, "which a rule now hides"),
+        (lambda: shop.editions.rollback("q3"), ConflictError, "which is now hidden"),
+        (lambda: shop.editions.clone("q3", "x"), ConflictError, "which is now hidden"),
         (lambda: workspace.query(COUNT, dataset="shop@q33"), NotFoundError, 'Did you mean "q3"'),
     ):
         with pytest.raises(error, match=message):
             work()
     assert [each.name for each in shop.editions] == ["q3"]
+
+
+def test_a_parent_joins_a_saved_edition_unless_a_join_was_made_on_other_rows(ingest, sqlite):
+    dataset = ingest(
+        sqlite,
+        """CREATE TABLE p (id int PRIMARY KEY, code int UNIQUE); INSERT INTO p VALUES (1, 5);
+        CREATE TABLE a (id int PRIMARY KEY, p_id int REFERENCES p); CREATE TABLE b (id int PRIMARY KEY, p_id int REFERENCES p (code))""",
+    )
+    sqlite.run("UPDATE p SET id = 2")
+    dataset.publish()
+    dataset.editions.save("e", jobs="a")
+    assert dataset.editions.edit("e", jobs="p@run:1").jobs == {"a": 1, "p": 1}
+    with pytest.raises(ConflictError, match="links of b from run 2 would miss the rows of p from run 1"):
+        dataset.editions.edit("e", jobs="b")

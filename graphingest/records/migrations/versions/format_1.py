@@ -81,6 +81,7 @@ def upgrade() -> None:
         sa.Column("dataset", sa.Text(), nullable=False),
         sa.Column("run", sa.Integer(), nullable=False),
         sa.Column("job", sa.Text(), nullable=False),
+        sa.Column("schema_version", sa.Integer(), nullable=True),
         sa.Column("rows", sa.Integer(), nullable=False),
         sa.Column("triples", sa.Integer(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
