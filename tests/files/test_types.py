@@ -84,7 +84,7 @@ def test_an_ambiguous_column_stays_text_until_an_option_decides(
 
 
 def test_another_column_settles_an_ambiguous_one(write):
-    rows, _ = read(write("t.csv", "id;a;b;c;d\n1;03/04/2025;25/04/2025;1.234;2,5\n"))
+    rows, _ = read(write("t.csv", "id;a;b;c;d\n1;03/04/2025;25/04/2025;1.234;2,5\n2;;;980;\n"))
     assert (rows["T/1"]["a"], rows["T/1"]["c"]) == (("2025-04-03", "date"), ("1234", "integer"))
 
 

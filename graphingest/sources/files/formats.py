@@ -16,6 +16,7 @@ class ColumnFormat:
     """How a column is written. It has no `type` while it is empty, or while the option `undecided` is needed.
 
     `convention` is its date order or decimal mark. An `optional` column is not in all of its table's files.
+    `separators` are those of the files that proved its decimal mark.
     """
 
     type: Kind | None = None
@@ -25,6 +26,7 @@ class ColumnFormat:
     scale: int | None = None
     zoned: bool = False
     optional: bool = False
+    separators: str | None = None
 
     @property
     def value_type(self) -> ValueType:

@@ -95,12 +95,29 @@ def is_open(counts: Counts, convention: str | None) -> bool:
 
 
 def _proven(counts: Counts, option: str) -> list[str]:
-    return [each for each in CHOICES[option] if _sum(counts, _PROOF[each]) and not contradicts(counts, each)]
+    found = [each for each in CHOICES[option] if _sum(counts, _PROOF[each]) and not contradicts(counts, each)]
+    # Between commas, a quoted "1,2" is as often a list as a number.
+    may_be_lists = counts[Hint.COMMA_SEPARATED] and counts[S.COMMA] and not counts[Hint.AMOUNT]
+    return [each for each in found if not (may_be_lists and each == "comma")]
+
+
+def proves(counts: Counts, convention: str) -> bool:
+    """Whether a column's own values show the convention."""
+    option = option_of(convention)
+    return _option_for(counts) == option and convention in _proven(counts, option)
+
+
+def has_open_thousands(counts: Counts, convention: str | None) -> bool:
+    """Whether the convention makes thousands of values that could all be fractions."""
+    return is_open(counts, convention) and bool(_sum(counts, _WHOLE.get(convention or "", ())))
 
 
 def _option_for(counts: Counts) -> str | None:
     """The option that reading the column turns on, if its values are dates or numbers."""
     values = count_values(counts)
+    is_outline = counts[Hint.OUTLINE] * 2 > values and not counts[Hint.TRUE_NUMBER]
+    if is_outline or counts[Hint.ADDRESS] * 2 > values:
+        return None
     numbers = _sum(
         counts, {*_INTEGERS, S.WHOLE_POINT, S.NOT_FINITE}.union(*_WHOLE.values(), *_FRACTIONS.values())
     )
@@ -145,11 +162,14 @@ class Evidence:
         if given:
             return _sized(ColumnFormat(Kind(given), convention), counts)
         if self.keep_types and old.type:
+            if found.undecided and old.convention and len(self.counts[name]) > 1:
+                return old  # The file that disagrees then fails the job, and the others keep their type.
+            undecided = found.undecided if old.type is not Kind.STRING or old.undecided else None
             kind = widest(old.type, found.type or Kind.STRING)
             kind = Kind.DOUBLE if {old.type, found.type} == {Kind.DOUBLE, Kind.DECIMAL} else kind
             if old.type is Kind.BOOLEAN and is_tolerated(count_misfits(counts, old), count_values(counts)):
                 kind = Kind.BOOLEAN
-            found = ColumnFormat(kind, None if kind is Kind.STRING else convention)
+            found = ColumnFormat(kind, None if kind is Kind.STRING else convention, undecided)
         return _sized(found, counts)
 
     def _convention(
@@ -163,6 +183,8 @@ class Evidence:
         if option == "date-order" and counts[Hint.SHORT_YEAR] and not old:
             return None  # 10/11/12 may also begin with its year.
         is_needed = _sum(counts, _OPEN[option])
+        if has_open_thousands(counts, usual) and not _sum(counts, _INTEGERS):
+            usual = None  # With three digits after the mark in every value, these may be coordinates.
         found = next(iter(_proven(counts, option)), None) or old or (usual if is_needed else None)
         return None if any(contradicts(each, found) for each in self.counts[name]) else found
 

@@ -1,9 +1,10 @@
 """Notes on what was inferred about files, where it could surprise."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from graphingest.sources.files.formats import CONVENTIONS, ColumnFormat, Layout
-from graphingest.sources.files.inference import CHOICES
+from graphingest.sources.files.inference import CHOICES, has_open_thousands, proves
 from graphingest.sources.files.spellings import Hint
 from graphingest.sources.files.tables import FileTable
 from graphingest.terms.datatypes import Kind
@@ -24,15 +25,29 @@ def inference_notes(table: FileTable, names: Iterable[str]) -> Iterator[str]:
     for name in names:
         format, old = table.formats.get(name, ColumnFormat()), table.recorded.get(name, ColumnFormat())
         column = f"{table.options.table}.{name}"
+        own = table.counts.get(name, {})
         if option := format.undecided:
             one, other = CHOICES[option]
+            sides = [next((f.label for f in own if proves(own[f], each)), "") for each in (one, other)]
+            where = f", as in {sides[0]} and in {sides[1]}" * all(sides)
+            anew = " As it was published as text, add --regenerate-model." * bool(format.type)
             yield (
                 f"{column} is kept as text, because its values do not settle whether they are written "
-                f"{CONVENTIONS[one]} or {CONVENTIONS[other]}. "
-                f"To decide, ingest with {table.options.advice(option, one, name)} or '...={other}'."
+                f"{CONVENTIONS[one]} or {CONVENTIONS[other]}{where}. "
+                f"To decide, ingest with {table.options.advice(option, one, name)} or '...={other}'.{anew}"
             )
         elif old.convention and format.convention and old.convention != format.convention:
             yield f"{column} was {old.declared}, and is now read as {format.declared}."
+        elif (
+            not old.convention
+            and not table.options.get("decimal-mark", name)
+            and has_open_thousands(sum(own.values(), Counter[str]()), format.convention)
+        ):
+            mark = "point" if format.convention == "comma" else "comma"
+            yield (
+                f"In {column}, a {mark} is read as a thousands mark, going by the other columns. "
+                f"If it marks decimals, ingest with {table.options.advice('decimal-mark', mark, name)}."
+            )
 
 
 def _unusual(layout: Layout, table: FileTable) -> Iterator[str]:

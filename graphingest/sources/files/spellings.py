@@ -52,6 +52,10 @@ class Hint(StrEnum):
     TRUE_FRACTION = auto()
     TRUE_NUMBER = auto()
     TRUE_TEXT = auto()
+    ADDRESS = auto()
+    OUTLINE = auto()
+    AMOUNT = auto()
+    COMMA_SEPARATED = auto()
 
 
 MONTHS = (
@@ -118,7 +122,10 @@ DATES = (
 _OF_DATES = {Hint.TIMED: ":", Hint.ZONED: rf":\d\d(?:[.,]\d+)?{ZONE}$"}
 _OF_ORDERED_DATES = _OF_DATES | {Hint.SHORT_YEAR: r"^\d+\D\d+\D\d\d(?:$|\D)"}
 _OF_NUMBERS = {Hint.WIDE: r"[.,]\d{7}|^.{13}|[eE]", Hint.LONG_FRACTION: r"[.,]\d{11}|[eE]-"}
+_OCTET = r"(?:1?\d?\d|2[0-4]\d|25[0-5])"
+_AMOUNTS_SEEN = 1000
 _HINTS = {
+    Spelling.GROUPED_BY_POINTS: {Hint.ADDRESS: rf"^{_OCTET}(?:\.(?:1\d\d|2[0-4]\d|25[0-5])){{3}}$"},
     **dict.fromkeys(DATES[:2], _OF_DATES),
     **dict.fromkeys(DATES[2:], _OF_ORDERED_DATES),
     **dict.fromkeys(
@@ -167,4 +174,21 @@ def count_spellings(cells: pa.Array, missing: list[str] | None) -> Counter[str]:
         counts.update({spelling: total(own), Spelling.TEXT: -total(own)})
         for hint, pattern in _HINTS.get(spelling, {}).items():
             counts[hint] += total(own.filter(pc.match_substring_regex(texts.take(positions), pattern)))
+        if spelling is Spelling.COMMA:
+            counts[Hint.AMOUNT] = _are_amounts(texts.take(positions[:_AMOUNTS_SEEN]))
+    if counts[Spelling.POINT] and total(weights) == len(texts) and _has_twins(texts):
+        counts[Hint.OUTLINE] = len(texts)
     return +counts
+
+
+def _are_amounts(texts: pa.Array) -> int:
+    """Whether texts with a comma cannot be lists such as 1,2: they have signs or zeros, or all have cents."""
+    is_unlike = pc.match_substring_regex(texts, r"^[-+0,]|,0|\D.*,").true_count
+    return int(bool(is_unlike) or not pc.match_substring_regex(texts, r",\d\d$").false_count)
+
+
+def _has_twins(texts: pa.Array) -> bool:
+    """Whether one value is spelt in two ways, as the sections 1.1 and 1.10 are."""
+    padded = texts.filter(pc.ends_with(texts, "0"))
+    shorter = pc.utf8_rtrim(padded.filter(pc.match_substring(padded, ".")), "0")
+    return bool(len(shorter) and pc.is_in(texts, shorter).true_count)

@@ -81,9 +81,35 @@ class FileTable:
             counts = {name: list(own.values()) for name, own in self.counts.items()}
             found = inference.Evidence(counts, self.options, self.recorded, keep_types).formats()
         return {
-            name: replace(each, optional=len(self.counts[name]) < len(self.summaries))
+            name: replace(
+                each,
+                optional=len(self.counts[name]) < len(self.summaries),
+                separators=self._separators(name, each.convention),
+            )
             for name, each in found.items()
         }
+
+    @cached_property
+    def _proving(self) -> dict[str, set[DataFile]]:
+        """For each decimal mark, the files in which some column shows it."""
+        return {
+            mark: {
+                file
+                for file, summary in self.summaries.items()
+                if any(inference.proves(each, mark) for each in summary.counts.values())
+            }
+            for mark in inference.CHOICES["decimal-mark"]
+        }
+
+    def _separators(self, name: str, convention: str | None) -> str | None:
+        """The separators of the files that have shown a column's decimal mark, now or at an ingest."""
+        if convention not in self._proving:
+            return None
+        old = self.recorded.get(name)
+        earlier = [old] if old and old.convention == convention else self.recorded.values()
+        found = {self.summaries[file].layout.separator or "" for file in self._proving[convention]}
+        found.update(*(each.separators or "" for each in earlier if each.convention == convention))
+        return "".join(sorted(found)) or None
 
     def _declared(self, name: str) -> ColumnFormat:
         if given := self.options.get("type", name):
@@ -131,12 +157,20 @@ class FileTable:
         for file in self.summaries if not format.optional else ():
             if file not in own:
                 yield f"is not in {file.label}"
+        separators = self._separators(name, format.convention)
         for file, counts in own.items():
             if self._contradicts(file, name, counts, format.convention):
                 was = format.convention or ""
                 yield (
                     f"is recorded as {CONVENTIONS[was]}, "
                     f"but {file.label} is written {CONVENTIONS[inference.OPPOSITE[was]]}"
+                    f" ({self.options.advice('type', 'string', name)} keeps the column as text)"
+                )
+            elif separators and self._is_in_doubt(file, name, format.convention or "", separators):
+                yield (
+                    f"has a {CONVENTIONS[format.convention or '']} elsewhere, but {file.label} has "
+                    "another separator, and its values fit either decimal mark. To decide for all files, add "
+                    f"{self.options.advice('decimal-mark', 'point', name)} or '...=comma'"
                 )
         pooled = sum(own.values(), Counter[str]())
         misfits, values = inference.count_misfits(pooled, format), inference.count_values(pooled)
@@ -147,6 +181,15 @@ class FileTable:
                 f"is recorded as {format.declared}, but {misfits:,} of its {values:,} values do not fit, "
                 f"which is more than {inference.TOLERATED_SHARE:.0%} (see {worst.label})"
             )
+
+    def _is_in_doubt(self, file: DataFile, name: str, mark: str, separators: str) -> bool:
+        """Another separator means another program or locale, so what other files prove does not hold."""
+        return (
+            (self.summaries[file].layout.separator or "") not in separators
+            and file not in self._proving[mark]
+            and inference.is_open(self.counts[name][file], mark)
+            and not self.options.get("decimal-mark", name)
+        )
 
     def _contradicts(self, file: DataFile, name: str, counts: Counter[str], convention: str | None) -> bool:
         """Values that could be either go by the file's other columns that were written as they were."""
