@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from graphingest.errors import SourceError
 from graphingest.sources.files import paths, streams
 from graphingest.sources.files.cells import NULL_WORD, Parsed, Sink
 from graphingest.sources.files.dialects import SAMPLE_SIZE, Dialect, find_dialect
+from graphingest.sources.files.footers import FOOTER_ROWS, footer_start
 from graphingest.sources.files.formats import Layout
-from graphingest.sources.files.layout import FOOTER_ROWS, as_rows, find_header, footer_start
+from graphingest.sources.files.layout import as_rows, find_header
 from graphingest.sources.files.options import Options
+from graphingest.sources.files.spellings import Hint
 from graphingest.sources.files.streams import DataFile
 from graphingest.sources.opened import RejectedRow
 
@@ -58,6 +61,8 @@ def read_delimited(file: DataFile, options: Options, sink: Sink) -> Parsed:
     header_line = ends[header.start] + 1 if header.rows else 0
     layout = Layout(encoding, dialect.separator, dialect.quoting, header_line, header.rows, 0)
     parsed, allowed = Parsed(layout, header.names, header.unnamed), options.number("max-rejected") or 0
+    for name in header.names if dialect.separator == "," else ():
+        parsed.hints[name][Hint.COMMA_SEPARATED] = 1
     with streams.open_text(file, encoding, options) as text:
         if any(len(text.readline(streams.MAX_CELL_BYTES)) == streams.MAX_CELL_BYTES for _ in range(above)):
             raise streams.too_long(file)
@@ -133,6 +138,8 @@ class _Parser:
             ),
         )
         is_whole = bool(invalid) and invalid[-1].text.lstrip(dialect.separator) == _END
+        if is_whole and dialect.quote and dialect.quote in text:
+            self._require_sound_quotes(text, line)
         strays, offset = [], 0
         for earlier, row in enumerate(invalid[:-1] if is_whole else invalid):
             found = _find_row(text, row.text, offset)
@@ -140,6 +147,16 @@ class _Parser:
             strays.append(_Stray(row.number - 1 - earlier, line, row.text, row.actual_columns))
             line, offset = line + _count_lines(row.text), found + len(row.text)
         return table, strays, is_whole
+
+    def _require_sound_quotes(self, text: str, line: int) -> None:
+        """Arrow reads on after a closing quote, so two stray quotes would make one cell of several rows."""
+        cell = self._dialect.sound_cells
+        if pc.match_substring_regex(pa.array([text], pa.binary()), f"^(?:{cell})*$").true_count:
+            return
+        pattern, end = re.compile(cell), 0
+        while match := pattern.match(text, end):
+            end = match.end()
+        raise self._bad_quote(line + _count_lines(text[:end]), "closes in the middle of a cell")
 
     def _start_of_open_row(self, text: str, table: pa.Table, strays: list[_Stray]) -> int:
         """The open row is the last one, and has all the line ends that follow its start."""
@@ -150,8 +167,11 @@ class _Parser:
 
     def _unclosed(self, line: int, is_last: bool) -> SourceError:
         limit = "" if is_last else f" within {streams.MAX_CELL_BYTES >> 20} MB, the limit for a cell"
+        return self._bad_quote(line, f"is not closed{limit}")
+
+    def _bad_quote(self, line: int, fault: str) -> SourceError:
         return SourceError(
-            f"{self._file.label}, line {line}: a quote opens and is not closed{limit}.",
+            f"{self._file.label}, line {line}: a quote opens and {fault}.",
             f"Mend the file. If its quotes are plain text, add {self._options.advice('quoting', 'none')}.",
         )
 

@@ -34,6 +34,13 @@ class Dialect:
         """The character before a quote within a cell, unless that is doubled."""
         return "\\" if self.quoting == "backslash" else None
 
+    @property
+    def sound_cells(self) -> str:
+        """A pattern for cells whose closing quote, if they open with one, is at their end."""
+        quote, ends = self.quote, rf"\x{ord(self.separator):02x}\r\n"
+        within = r'[^"\\]|""|\\[\s\S]' if self.escape else f"[^{quote}]|{quote}{quote}"
+        return f"(?:{quote}(?:{within})*{quote} *|[^{quote}{ends}][^{ends}]*)?[{ends}]"
+
     def rows(
         self, text: str, *, strict: bool = False, limit: int = SAMPLE_ROWS
     ) -> list[tuple[int, list[str]]]:
@@ -118,4 +125,6 @@ def _quoted(usual: Dialect, sample: str, options: Options) -> Dialect:
     others = [replace(usual, quoting="backslash")] * ('\\"' in sample) + [replace(usual, quoting="none")]
     best = max(others, key=lambda each: _regularity(each, sample, strict=True))
     is_better = _regularity(best, sample, strict=True) >= _regularity(usual, sample)
-    return best if is_better and (best.escape or usual.separator == "\t") else usual
+    # Where some cells are quoted in earnest, the parser names the line of the stray quote.
+    has_quoted_cells = re.search(rf'(?m)(?:^|{edge}) ?"(?:[^"\n]|"")*"(?:{edge}|\r?$)', sample)
+    return best if is_better and (best.escape or usual.separator == "\t" or not has_quoted_cells) else usual

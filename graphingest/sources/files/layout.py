@@ -1,4 +1,4 @@
-"""Where the table is among a file's rows: below titles, under a header of some rows, above footnotes."""
+"""Where the table is among a file's rows: below titles, and under a header of some rows."""
 
 import re
 import unicodedata
@@ -15,20 +15,21 @@ from graphingest.sources.files.spellings import MISSING_MARKS
 
 Row = Sequence[str]
 SAMPLE_ROWS = 300
-FOOTER_ROWS = 200
 _MAX_HEADER_ROWS = 4
-_UNIT_LENGTH = 10
-_NUMBER = re.compile(
+_DETAIL_ROWS = 20
+NUMBER = re.compile(
     r"[-+−]?\d+(?:[ '\xa0\u202f]\d{3})*(?:[.,]\d+|(?:\.\d{3})+(?:,\d+)?|(?:,\d{3})+(?:\.\d+)?)?"
 )
-_DATE = re.compile(r"\d{1,4}[-./]\d\d?[-./]\d{1,4}(?:[ T].*)?")
-_PERIOD = re.compile(rf"(?:19|20)\d\d|{_DATE.pattern}")
-_NOTE = re.compile(
-    r"[*†‡©¹²³]+\s*\w|#\s|[-_=*]{3,}$|\(?\d\)\s|\[\d\]\s|\(\d+ rows?\b"
-    r"|(?i:(?:sources?|(?:foot)?notes?|quelle|stand|hinweis|anmerkung(?:en)?|fuente|remarks?)\s*:"
-    r"|(?:exported|generated|printed|copyright|end of)\b.*\s)"
+DATE = re.compile(r"\d{1,4}[-./]\d\d?[-./]\d{1,4}(?:[ T].*)?")
+_PERIOD = re.compile(rf"(?:19|20)\d\d|{DATE.pattern}")
+_UNIT = re.compile(
+    r"[(\[].{1,12}[)\]]|(?:in )?(?:.{0,8}[%‰€$£¥°²³].{0,8}|\w{1,4}/\w{1,4}"
+    r"|[kmcµnd]?[glm][23]?|[kMG]?(?:Wh?|Hz|Pa|B|V|J)"
+    r"|(?i:t|h|s|ms|sec|min|ha|lbs?|oz|ft|mi|ppm|bar|kcal|pcs|stk\.?|stück|units?|count|number|anzahl|percent"
+    r"|prozent|days|hours|years|tonnes|euro?|usd|gbp|chf|jpy|cny|cad|aud|inr|sek|nok|dkk|pln|mio\.?|tsd\.?))"
 )
-_TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|summe|gesamt|insgesamt):?")
+_RULE = re.compile(r"[-=]*--[-=]*|={2,}")
+_PLACEHOLDER = re.compile(r"(?i)tb[acd]|unknown|none|pending|n\.a\.|\?+")
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,16 @@ class Header:
     unnamed: list[str]
 
 
-def _filled(row: Row) -> int:
+def count_filled(row: Row) -> int:
+    """The number of cells that are not blank."""
     return sum(bool(cell.strip()) for cell in row)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
     """The number of cells that most rows have. Lone cells are titles and notes, unless nearly all are."""
-    widths = Counter(len(row) for row in rows if _filled(row))
+    widths = Counter(len(row) for row in rows if count_filled(row))
     lone = widths.pop(1, 0)
-    first = next((row for row in rows if _filled(row)), [""])
+    first = next((row for row in rows if count_filled(row)), [""])
     if not widths or (len(first) == 1 and (lone > 3 * widths.total() or widths.total() == 1)):
         return 1
     return widths.most_common(1)[0][0]
@@ -69,16 +71,17 @@ def _columns_like(pattern: re.Pattern[str], rows: Sequence[Row]) -> set[int]:
 class _Sample:
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = [[cell.strip() for cell in row] for row in rows]
+        self._written = rows
         self.width = usual_width(self.rows)
-        regular = [row for row in self.rows if len(row) == self.width and _filled(row)]
+        regular = [row for row in self.rows if len(row) == self.width and count_filled(row)]
         body = regular[max(1, len(regular) // 3) :]
         self.used = len({at for row in regular for at, cell in enumerate(row) if cell})
-        self.numeric, self.dated = _columns_like(_NUMBER, body), _columns_like(_DATE, body)
+        self.numeric, self.dated = _columns_like(NUMBER, body), _columns_like(DATE, body)
 
     def _values(self, row: Row) -> list[bool]:
         """For each cell above numbers or dates, whether it is one too."""
         return [
-            bool((_NUMBER if at in self.numeric else _DATE).fullmatch(cell))
+            bool((NUMBER if at in self.numeric else DATE).fullmatch(cell))
             for at, cell in enumerate(row)
             if cell and cell not in MISSING_MARKS and (at in self.numeric or at in self.dated)
         ]
@@ -93,19 +96,55 @@ class _Sample:
         return 0 in self.numeric or not (is_count or is_periods)
 
     def is_names(self, row: Row) -> bool:
-        return bool(values := self._values(row)) and not any(values)
+        """Whether words stand above the numbers and dates, and not only such as `tbd`."""
+        known = ["" if _PLACEHOLDER.fullmatch(cell) else cell for cell in row]
+        return bool(values := self._values(known)) and not any(values)
 
     def _is_detail(self, at: int) -> bool:
         """Whether the row is one of some `name, value` lines that stand above the real header."""
         for index, row in enumerate(self.rows[at : at + 20], at):
-            if _filled(row) > 2 or (index > at and self.is_names(row) and _filled(row) == self.used):
-                is_apart = not _filled(self.rows[index - 1]) or len(self.rows[at]) != len(row)
+            if count_filled(row) > 2 or (
+                index > at and self.is_names(row) and count_filled(row) == self.used
+            ):
+                is_apart = not count_filled(self.rows[index - 1]) or len(self.rows[at]) != len(row)
                 return index > at and (is_apart or self.rows[at][0].endswith(":")) and self.is_names(row)
         return False
 
+    def _is_comment(self, at: int) -> bool:
+        """`# Ticket,name,city` is a header, unless it reads as a sentence or names follow it."""
+        row = self.rows[at]
+        if not row[0].startswith("# "):
+            return False
+        below = next((each for each in self.rows[at + 1 :] if count_filled(each)), [""])
+        is_sentence = any(cell.startswith(" ") for cell in self._written[at])
+        is_whole = len(row) == self.width and count_filled(row) == self.used
+        return is_sentence or not is_whole or below[0].startswith("#") or self.is_names(below)
+
+    def follows_details(self, above: Sequence[Row]) -> bool:
+        """Whether the first row is a header, and the rows `above` it are no part of the table."""
+        row, *below = self.rows
+        if not (below and row[0] and count_filled(below[0]) and count_filled(row) == self.used > 1):
+            return False
+        if any(self._values(row)):
+            return False
+        unlabelled = [
+            each
+            for each in above
+            if count_filled(each) > 1 and not any(c.strip().endswith(":") for c in each)
+        ]
+        if self.is_names(row):
+            return not any(any(self._values(each)) for each in unlabelled)
+        return not unlabelled and all(count_filled(each) < self.used for each in above)
+
+    def is_rule(self, at: int) -> bool:
+        """Whether the row only underlines the header."""
+        cells = [cell for row in self.rows[at : at + 1] for cell in row if cell]
+        is_dashes = len(cells) == self.used and not "".join(cells).strip("-=")
+        return is_dashes and any(map(_RULE.fullmatch, cells))
+
     def header_start(self) -> tuple[int, bool]:
         """The index of the table's first row, and whether that is a header."""
-        filled = [at for at, row in enumerate(self.rows) if _filled(row)]
+        filled = [at for at, row in enumerate(self.rows) if count_filled(row)]
         if self.used <= 1:
             # In one column, only a gap and a name above numbers show that the first row is a title.
             is_title = len(filled) > 2 and filled[1] > filled[0] + 1 and self.is_names(self.rows[filled[1]])
@@ -114,9 +153,9 @@ class _Sample:
         full = (
             at
             for at in filled
-            if _filled(row := self.rows[at]) * 2 > self.used
+            if count_filled(row := self.rows[at]) * 2 > self.used
             and len(row) >= self.width
-            and not row[0].startswith("# ")
+            and not self._is_comment(at)
             and not self._is_detail(at)
         )
         start = next(full, filled[0])
@@ -125,20 +164,20 @@ class _Sample:
             above = [at for at in before if not any(self._values(self.rows[at]))]
             return (above[-1], True) if above else (filled[0], False)
         # With nothing to show that this row holds names, one with several cells above it is the header.
-        several = [at for at in before if _filled(self.rows[at]) > 1 and not self._is_detail(at)]
+        several = [at for at in before if count_filled(self.rows[at]) > 1 and not self._is_detail(at)]
         several = [
-            at for at in several if all(map(_filled, self.rows[at:start])) and self.rows[at][0][:1] != "#"
+            at
+            for at in several
+            if all(map(count_filled, self.rows[at:start])) and self.rows[at][0][:1] != "#"
         ]
         return (several[0] if several and not self.is_names(self.rows[start]) else start), True
 
     def is_units(self, at: int) -> bool:
-        """Whether the row has only short words such as kg, and none in a first column that others fill."""
+        """Whether the row has only units such as kg, and none in a first column that others fill."""
         row, *below = self.rows[at:] or [[""]]
-        if len(row) != self.width or row[0] or not all(each[0] for each in below if _filled(each) > 1):
+        if len(row) != self.width or row[0] or not all(each[0] for each in below if count_filled(each) > 1):
             return False
-        return self.is_names(row) and all(
-            len(cell) <= _UNIT_LENGTH and not cell[:1].isdigit() for cell in row
-        )
+        return self.is_names(row) and all(_UNIT.fullmatch(cell) for cell in row if cell)
 
     def header_rows(self, start: int) -> int:
         """A header with gaps or repeats goes on while the rows below have words above numbers."""
@@ -167,21 +206,32 @@ def _joined(rows: Sequence[Row], width: int) -> list[str]:
     return [" ".join(" ".join(dict.fromkeys(parts)).split()) for parts in zip(*grid, strict=True)]
 
 
+def _details(rows: Sequence[Row]) -> int:
+    """The number of rows at the top that are export details, set off from the header by a blank row."""
+    for at in range(2, min(len(rows), _DETAIL_ROWS)):
+        is_apart = count_filled(rows[at]) and not count_filled(rows[at - 1])
+        has_details = is_apart and any(count_filled(row) > 1 for row in rows[:at])
+        if has_details and _Sample(rows[at:]).follows_details(rows[:at]):
+            return at
+    return 0
+
+
 def find_header(rows: Sequence[Row], start: int | None, count: int | None) -> Header | None:
     """The header, if the rows have any content. `start` and `count` are what the user has said of it."""
-    if not any(map(_filled, rows[start or 0 :])):
+    if not any(map(count_filled, rows[start or 0 :])):
         return None
-    sample, skipped = _Sample(rows[start or 0 :]), start or 0
+    skipped = _details(rows) if start is None else start
+    sample = _Sample(rows[skipped:])
     at, has_header = sample.header_start() if start is None else (0, True)
     units = 0
     if count is None:
         count = sample.header_rows(at) if has_header else 0
-        units = int(has_header and sample.is_units(at + count))
+        units = int(has_header and (sample.is_rule(at + count) or sample.is_units(at + count)))
     own, count = sample.rows[at : at + count], count + units
     width = len(own[0]) if own else sample.width
     # A separator at the end of only the header, or of all rows but the header, adds no column.
     longer = [own[0]] if width > sample.width else sample.rows[at + count :]
-    if not any(_filled(row[min(width, sample.width) :]) for row in longer):
+    if not any(count_filled(row[min(width, sample.width) :]) for row in longer):
         width = sample.width
     written = _joined(own, width) if own else [""] * width
     names = unique_names(written)
@@ -218,51 +268,3 @@ def without_blank_rows(table: pa.Table) -> pa.Table:
         if not pc.any(blank).as_py():
             return table
     return table.filter(pc.invert(blank))
-
-
-def footer_start(rows: Sequence[Row], width: int, given: int | None) -> tuple[int, int]:
-    """Where the footnotes begin among a table's last rows, and how many rows they have that are not blank.
-
-    A last row that was cut short or is nearly empty is no footnote, so one must look unlike the data.
-    """
-    filled = [at for at, row in enumerate(rows) if _filled(row)]
-    if given is not None:
-        footer = filled[max(0, len(filled) - given) :] if given else []
-        return (footer[0] if footer else len(rows)), len(footer)
-    body = [row for row in rows if len(row) == width and _filled(row) > (width > 1)]
-    first = min((next(at for at, cell in enumerate(row) if cell.strip()) for row in body), default=0)
-    leading = [row[first].strip() for row in body[:-1] or body]
-    is_numbered = bool(leading) and all(_NUMBER.fullmatch(c) or _DATE.fullmatch(c) for c in leading if c)
-    start = len(rows)
-    for at in reversed(filled):
-        row, follows_gap = rows[at], at > 0 and not _filled(rows[at - 1])
-        text = next(cell.strip() for cell in row if cell.strip())
-        is_lone = width > 1 and _filled(row) == 1 and not _filled(row[first + 1 :])
-        is_marked, words = bool(_NOTE.match(text)), len(text.split()) * any(map(str.isalpha, text))
-        if _TOTAL.fullmatch(text) and len(row) == width and len(body) > 2 and (is_numbered or not all(row)):
-            return (at, len(filled) - filled.index(at)) if _sums_up(row, body) else _from(start, filled)
-        # Few rows say little about how long the first column's values can be.
-        longest = max((len(each[first].split()) for each in rows[:at] if len(each) == width), default=0)
-        is_prose = words > longest + (1 if follows_gap or len(row) != width or len(body) > 20 else 4)
-        if is_lone:
-            is_note = is_marked or is_prose or (is_numbered and words + follows_gap > 1)
-        elif len(row) != width:
-            is_note = is_marked or is_prose
-        elif is_marked and (follows_gap or is_numbered):
-            is_note = True
-        else:
-            break
-        start = at if is_note else start
-        if not (is_note or is_lone or follows_gap or len(row) < width):
-            break
-    return _from(start, filled)
-
-
-def _from(start: int, filled: Sequence[int]) -> tuple[int, int]:
-    return start, sum(at >= start for at in filled)
-
-
-def _sums_up(row: Row, body: Sequence[Row]) -> bool:
-    """A firm called Total has more words in its row, and a category of that name comes more than once."""
-    others = [cell.strip() for cell in row if cell.strip()][1:]
-    return all(map(_NUMBER.fullmatch, others)) and sum(each[0] == row[0] for each in body if row[0]) <= 1

@@ -43,13 +43,17 @@ def list_tables(
         return _named(_of_folder(files, recorded, sheets_of), recorded)
     if len({file.format == "parquet" for file in files}) > 1:
         raise SourceError(f"{location} matches Parquet files and others.", "Narrow the pattern to one kind.")
-    return _named(_of_one_set(files, location, sheets_of), recorded)
+    return _named(_of_one_set(files, location, recorded, sheets_of), recorded)
 
 
 def _sheets(file: DataFile, sheets_of: Sheets) -> list[tuple[DataFile, bool]]:
     if file.format != "excel":
         return [(file, False)]
     return [(file.on_sheet(sheet), hidden) for sheet, hidden in sheets_of(file).items()]
+
+
+def _sheet_name(file: DataFile) -> str:
+    return (file.sheet or "").strip()
 
 
 def _of_folder(files: list[DataFile], recorded: Collection[str], sheets_of: Sheets) -> list[Listed]:
@@ -63,25 +67,29 @@ def _of_folder(files: list[DataFile], recorded: Collection[str], sheets_of: Shee
             known = [origin.partition("/")[2] for origin in recorded if origin.startswith(f"{stem}/")]
             sheets = [(file.on_sheet(sheet), False) for sheet in known or [""]]
         for each, hidden in sheets:
-            origin = f"{stem}/{each.sheet}" if each.sheet else stem
+            origin = f"{stem}/{_sheet_name(each)}" if each.sheet else stem
             tables.append(
-                Listed(origin, stem if len(sheets) == 1 else f"{stem}_{each.sheet}", (each,), hidden)
+                Listed(origin, stem if len(sheets) == 1 else f"{stem}_{_sheet_name(each)}", (each,), hidden)
             )
     return tables
 
 
-def _of_one_set(files: list[DataFile], location: Path, sheets_of: Sheets) -> list[Listed]:
+def _of_one_set(
+    files: list[DataFile], location: Path, recorded: Collection[str], sheets_of: Sheets
+) -> list[Listed]:
     sheets = [_sheets(file, sheets_of) for file in files]
-    if all(len(own) == 1 for own in sheets):
-        members = tuple(own[0][0] for own in sheets)
-        name = members[0].sheet if location.is_file() and members[0].sheet else paths.stem(location)
-        return [Listed(_ONLY_TABLE, name, members)]
     groups = defaultdict(list)
     for file, hidden in (each for own in sheets for each in own):
-        groups[(file.sheet or "").casefold()].append((file, hidden))
+        groups[_sheet_name(file).casefold()].append((file, hidden))
+    # Tables that were told apart by their sheets' names stay so when only one of them has cells.
+    is_by_name = _ONLY_TABLE not in recorded and any(each.strip().casefold() in groups for each in recorded)
+    if all(len(own) == 1 and not own[0][1] for own in sheets) and not is_by_name:
+        members = tuple(own[0][0] for own in sheets)
+        name = (location.is_file() and _sheet_name(members[0])) or paths.stem(location)
+        return [Listed(_ONLY_TABLE, name, members)]
     tables = []
     for group in groups.values():
-        name = group[0][0].sheet or paths.stem(location)
+        name = _sheet_name(group[0][0]) or paths.stem(location)
         tables.append(Listed(name, name, tuple(file for file, _ in group), any(each for _, each in group)))
     return tables
 

@@ -120,16 +120,19 @@ class FileSource(OpenSource):
             Column(column, each.declared, each.value_type, untyped=each.type is None)
             for column, each in table.formats.items()
         )
-        return Table(
-            None, name, tuple(columns), is_view=self._listed[name].hidden, key_advice=self._advice(name)
-        )
+        return Table(None, name, tuple(columns), is_view=self._listed[name].hidden, key_advice=self._advice())
 
-    def _advice(self, name: str) -> str:
+    @property
+    def _takes_latest(self) -> bool:
+        return Options(self._setup.options).get("files") not in (None, "all")
+
+    def _advice(self) -> str:
         other = f"choose another key with `graphingest source keys {self._setup.name}`"
-        if len(self._tables[name].files) == 1:
+        # The advice is stored at ingest, and a glob may match more files by the time it is shown.
+        if not paths.is_glob(self.path) or self._takes_latest:
             return f"Mend the rows, or {other}."
         return (
-            f"All {len(self._tables[name].files):,} files that match are read. If each is a whole "
+            "All files that match are read. If each is a whole "
             "copy, read only the newest: ingest with --option files=latest. If each has rows of its own, "
             f"mend them, or {other}."
         )
@@ -148,7 +151,7 @@ class FileSource(OpenSource):
             self._examined |= new
             self.keys, adopted = adopt_keys(self, read, new)
             self._adopted += adopted
-        if Options(self._setup.options).get("files") not in (None, "all") and paths.is_glob(self.path):
+        if self._takes_latest and paths.is_glob(self.path):
             notes += {f"The latest file is {each.files[0].name}.": None for each in self._listed.values()}
         for table in read:
             notes += reports.inference_notes(self._tables[table.name], table.by_name)
@@ -265,4 +268,10 @@ class FileSource(OpenSource):
             notes += reports.inference_notes(own, each.by_name)
             notes += reports.missing_notes(own, each.by_name, writes_null=self._writes_null)
             rejected += own.rejected()
-        return Findings(tuple(notes), tuple(rejected))
+        return Findings((*notes, *self._unread_sheets()), tuple(rejected))
+
+    def _unread_sheets(self) -> Iterator[str]:
+        known = self._setup.formats.names.values()
+        for name, each in self._listed.items() if known and not self._is_learning else ():
+            if name not in known and each.files[0].sheet and not each.hidden:
+                yield f"{each.files[0].label} is new, and no job reads it. {self._ingest_hint}"

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from graphingest.errors import SourceError
 from graphingest.sources.files import streams
 from graphingest.sources.files.cells import NULL_WORD, Parsed, Sink
+from graphingest.sources.files.footers import FOOTER_ROWS, footer_start
 from graphingest.sources.files.formats import Layout
-from graphingest.sources.files.layout import FOOTER_ROWS, SAMPLE_ROWS, as_rows, find_header, footer_start
+from graphingest.sources.files.layout import SAMPLE_ROWS, as_rows, find_header
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.spellings import Hint
 from graphingest.sources.files.streams import DataFile
@@ -67,12 +68,15 @@ def _require_extent(file: DataFile, archive: zipfile.ZipFile, name: str) -> None
 
 
 def list_sheets(file: DataFile, options: Options) -> dict[str, bool]:
-    """Each sheet's name, and whether it is hidden. This also refuses a workbook that is too large."""
+    """Each sheet that has cells, and whether it is hidden. This also refuses a workbook that is too large."""
     with _open(file, options, measure=True) as workbook:
-        return {
-            name: workbook.load_sheet(name, header_row=None, n_rows=0).visible != "visible"
-            for name in workbook.sheet_names
-        }
+        hidden, filled = {}, []
+        for name in workbook.sheet_names:
+            sheet = workbook.load_sheet(name, header_row=None, n_rows=0)
+            hidden[name] = sheet.visible != "visible"
+            filled += [name] * bool(sheet.total_height)
+    # An empty workbook keeps a sheet, so that it is reported as any empty file is.
+    return {name: hidden[name] for name in filled or list(hidden)[:1]}
 
 
 def read_sheet(file: DataFile, options: Options, sink: Sink) -> Parsed:
