@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from graphingest.errors import SourceError
+from graphingest.sources.files.name_dates import newest_names
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
@@ -14,7 +15,6 @@ _FORMATS = {
 # In a folder, these are more often notes and settings than tables.
 _ONLY_BY_NAME = (".txt", ".json")
 _WILDCARD = re.compile(r"[*?]+|\[[^\]]+\]")
-_YEAR_FIRST = re.compile(r"\D*(?:19|20)\d\d[-_.]?(?:[QqWw]?\d|\.\D*$)")
 
 
 def _unzipped(path: Path) -> Path:
@@ -101,9 +101,9 @@ def _natural(path: Path) -> list[str | int]:
 
 
 def _latest(paths: list[Path], base: Path, choice: str) -> Path:
-    """Names that hold a date, year first, are a better guide than times, which copying changes."""
-    names = [str(path.relative_to(base)) for path in paths]
-    is_dated = all(map(_YEAR_FIRST.match, names)) and len({re.split(r"\d", name)[0] for name in names}) == 1
-    if choice == "latest-name" or (choice == "latest" and is_dated):
+    """Dates in names are a better guide than times, which copying changes. Times settle what is left."""
+    if choice == "latest-name":
         return paths[-1]
+    if choice == "latest":
+        paths = [base / name for name in newest_names([str(path.relative_to(base)) for path in paths])]
     return max(reversed(paths), key=lambda path: path.stat().st_mtime_ns)
