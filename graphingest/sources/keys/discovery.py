@@ -174,12 +174,15 @@ class Discovery:
         subjects, is_identifier = names.subjects(name), names.is_identifier(name)
         if names.is_plain_id(name):
             return
+        # Any small count or rank is among a table's ids, so `order` or `sort_order_no` proves no link.
+        is_whole = table.by_name[name].type.kind is Kind.INTEGER
         entries = [("=" + names.joined(name), "it has the name of that key", True)]
         entries += [
             (
                 singular(each) if is_identifier else each,
                 "it is named after that table",
-                is_identifier or not at,
+                not (is_whole and (not is_identifier or (at and names.is_numbering(name))))
+                and (is_identifier or not at),
             )
             for at, each in enumerate(subjects)
         ]
@@ -197,12 +200,23 @@ class Discovery:
                 is_own_key = set(own) == set(self._primary.get(table.label, ()))
                 if all(own) and not (parent is table and (is_own_key or len(subjects) == 1)):
                     # Two tables with one key may be two copies, and then neither is the parent.
-                    yield (parent.label, own), _Lead(parent, key, reason, strong and not is_own_key)
+                    lead = _Lead(parent, key, reason, strong and not is_own_key)
+                    yield (parent.label, own), self._to_namesake(table, name, lead)
                     if strong and parent is parents[-1]:
                         return
         key = self._primary.get(table.label, ())
         if len(key) == 1 and key != (name,) and names.is_upward(name) and table in index.get(names.noun, ()):
             yield (table.label, (name,)), _Lead(table, key, "it is named as a step up a hierarchy", True)
+
+    def _to_namesake(self, table: Table, name: str, lead: _Lead) -> _Lead:
+        """A parent's column of the very same name is more likely meant than its key."""
+        parent, joined = lead.parent, self._names[table.label].joined(name)
+        same = [each for each in self._columns(parent) if self._names[parent.label].joined(each) == joined]
+        if parent is table or len(lead.columns) > 1 or not same or lead.columns[0] in same:
+            return lead
+        if lead.strong and self._probe.fault(parent, same[:1]) is None:
+            return replace(lead, columns=(same[0],), reason="it has the name of that unique column")
+        return replace(lead, strong=False)
 
     def _link(self, table: Table, own: tuple[str, ...], lead: _Lead) -> Key | None:
         sides = ((table.label, own[0]), (lead.parent.label, lead.columns[0]))

@@ -88,6 +88,10 @@ class Names:
         """Whether the column is named as an identifier of anything."""
         return self.stem(column) is not None or self.joined(column) in _NATURAL_IDS
 
+    def is_numbering(self, column: str) -> bool:
+        """Whether the name ends in a word for a number, which may be a rank as well as an identifier."""
+        return self._words[column][-1] in ("no", "nr", "num", "number")
+
     def is_position(self, column: str) -> bool:
         """Whether the column is named as a line number."""
         return bool(_POSITIONS.fullmatch(self.joined(column)))
