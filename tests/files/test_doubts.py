@@ -1,0 +1,166 @@
+"""Where a file could be read in two ways, no row is lost and no value is changed."""
+
+import os
+
+import openpyxl
+import pytest
+
+from graphingest import SourceError
+from tests.files.test_changes import failure
+from tests.files.test_keys import keys
+from tests.support.graphs import values
+from tests.support.tables import column, numbered, read
+
+
+def cells(file, name):
+    return sorted(str(row.get(name)) for row in read(file)[0].values())
+
+
+def save(path, sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_decimal_mark_does_not_hold_under_another_separator(workspace, write):
+    dataset = workspace.ingest(write("t.csv", "id;price;kg\n1;1,5;0,125\n2;2,25;1,250")).dataset
+    write("t.csv", "id,price,kg\n1,2,1.125\n2,3,1.250")
+    for work in (dataset.publish, lambda: workspace.ingest("t")):
+        assert "t.kg.decimal-mark=point" in failure(work)
+    workspace.ingest("t", options={"decimal-mark": "point"})
+    assert values(dataset, "T.kg") == {"1": ("1.125", "decimal"), "2": ("1.25", "decimal")}
+
+
+def test_nor_does_it_in_a_glob(workspace, write):
+    pattern = write("s_1.csv", "id,v\n1,1.5\n2,2.25").with_name("s_*.csv")
+    dataset = workspace.ingest(pattern).dataset
+    write("s_2.csv", "id;v\n3;1,250\n4;2,500")
+    for work in (dataset.publish, lambda: workspace.ingest(pattern, name="anew")):
+        assert "s_2.csv has another separator" in failure(work)
+
+
+def test_date_orders_that_differ_in_a_glob_name_the_file(workspace, write):
+    pattern = write("s_1.csv", "id,v\n1,25/03/2025\n").with_name("s_*.csv")
+    dataset = workspace.ingest(pattern).dataset
+    write("s_2.csv", "id,v\n2,03/25/2025\n")
+    error = failure(lambda: workspace.ingest("s"))
+    assert "s_2.csv is written month first" in error and "s.v.type=string" in error
+    assert values(dataset, "S.v") == {"1": ("2025-03-25", "date")}
+    assert "as in s_1.csv and in s_2.csv" in read(pattern)[1]
+
+
+def test_a_glob_of_one_file_explains_latest_when_a_copy_arrives(workspace, write):
+    dataset = workspace.ingest(write("s_1.csv", "id,v\n1,a\n").with_name("s_*.csv")).dataset
+    write("s_2.csv", "id,v\n1,a\n")
+    assert "files=latest" in failure(dataset.publish)
+
+
+def test_empty_sheets_do_not_count(workspace, tmp_path):
+    save(tmp_path / "s_1.xlsx", {"Jan": [["id", "v"], [1, "a"]], "Sheet2": [], "Sheet3": []})
+    dataset = workspace.ingest(tmp_path / "s_*.xlsx").dataset
+    save(tmp_path / "s_2.xlsx", {"Feb": [["id", "v"], [2, "b"]], "Sheet2": []})
+    dataset.publish()
+    assert values(dataset, "S.v") == {"1": "a", "2": "b"}
+
+
+def test_padded_sheets_are_read_and_new_ones_reported(workspace, tmp_path):
+    save(tmp_path / "s_1.xlsx", {"Orders": [["id", "v"], [1, "a"]], "Items": [["id"], [1]]})
+    dataset = workspace.ingest(tmp_path / "s_*.xlsx").dataset
+    save(tmp_path / "s_2.xlsx", {"Orders ": [["id", "v"], [2, "b"]], "Extra": [["id"], [1]]})
+    assert "s_2.xlsx (sheet Extra) is new, and no job reads it" in "".join(dataset.publish().notes)
+    assert values(dataset, "Orders.v") == {"1": "a", "2": "b"}
+
+
+@pytest.mark.parametrize("count", [3, 50])
+@pytest.mark.parametrize(
+    "last", ["Acme Trading Ltd,Lond", "Acme Trading Ltd", "Acme Trading Company Ltd,London,5,extra"]
+)
+def test_a_last_row_of_the_wrong_width_is_no_footnote(write, count, last):
+    with pytest.raises(SourceError, match=f"t.csv, line {count + 2}: the row has"):
+        read(write("t.csv", "name,city,amt\n" + "Ann,X,5\n" * count + last))
+
+
+def test_sparse_rows_are_neither_notes_nor_units(write):
+    rows = "".join(f"Ann L{n},a{n}@x.de,\n" for n in range(25))
+    assert "Maria de la Cruz" in cells(write("t.csv", f"name,mail,tel\n{rows}Maria de la Cruz,,\n"), "name")
+    file = write("t.csv", "ref,name,amt\n,Bob,tbd\nA1,Ann,5\nA2,Cy,6\nA3,D,7")
+    assert cells(file, "name") == ["Ann", "Bob", "Cy", "D"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Report;Sales;Region;North\n\nid;name;city;amt\n1;A;x;5\n2;B;y;6", "A B"),
+        ("Report date,2025-03-04\nAuthor,Bob\n\nname,amt\nA,5\nB,6", "A B"),
+        ("Sales report,,Printed:,2025-03-04\n,,,\nid,name,city,amt\n1,A,x,5\n2,B,y,6", "A B"),
+        ("# Ticket,name,city\nT-1,A,x\nT-2,B,y\nT-3,C,z", "A B C"),
+        ("# made by us, today\nname,city\nA,x\nB,y", "A B"),
+        ("name,amt\n\nA,tbd\nB,5\nC,6", "A B C"),
+        ("name,amt\nA,5\nB,6\nC,7\nTotal,18", "A B C"),
+        ("name,amt\nA,5\nB,6\nC,7\nGesamtergebnis,18", "A B C"),
+        ("name,city,amt\nA,x,5\nB,y,6\nC,z,7\n,,18", "A B C"),
+        ("name;city;amt\nA;x;2,50 €\nB;y;4,00 €\nSumme;;6,50 €", "A B"),
+        ("id,name,amt\n--,----,---\n1,A,5\n2,B,6\n\n(2 rows affected)", "A B"),
+        ("name,city,amt\nA,x,5\nB,y,6\nC,z,7\nTotal,,4", "A B C Total"),
+        ("name,city,amt\nA,x,5\nB,y,6\nC,z,7\n,,19", "A B C None"),
+    ],
+)
+def test_details_rules_and_totals_are_told_from_rows(write, text, names):
+    assert cells(write("t.csv", text), "name") == names.split()
+
+
+@pytest.mark.parametrize(
+    ("names", "newest"),
+    [
+        (["20012025", "20122024"], 0),
+        (["2025-03-04", "2025-03-04 (1)"], 1),
+        (["2025-04-01", "20250304"], 0),
+        (["2025-03-04_1305", "2025-03-04_0900"], 0),
+        (["2025-Q1", "2024-Q4"], 0),
+        (["03-04-2025", "04-03-2025"], 1),
+        (["2025-13-45", "2025-01-01"], 1),
+    ],
+)
+def test_the_latest_file_goes_by_valid_dates_and_then_by_time(write, names, newest):
+    for at, name in enumerate(names):
+        os.utime(file := write(f"s_{name}.csv", f"id,v\n1,f{at}\n"), (1000 + at, 1000 + at))
+    assert column(file.with_name("s_*.csv"), options={"files": "latest"})[0] == [f"f{newest}"]
+
+
+def test_a_link_prefers_its_namesake_and_a_rank_is_only_suggested(workspace, write, tmp_path):
+    write("rooms.csv", "id,room_number\n1,2\n2,3\n3,1")
+    write("bookings.csv", "id,room_number\n1,1\n2,2")
+    write("orders.csv", "id\n1\n2\n3")
+    result = workspace.ingest(write("menu.csv", "id,order,sort_order_no\n1,2,1\n2,1,2").parent)
+    links = [key for key in keys(result.source, "adopted") if "=" in key]
+    assert links == ["bookings.room_number=rooms.room_number"]
+    assert "menu.order=orders.id" in keys(result.source, "suggested")
+    rows, _ = read(tmp_path / "in")
+    assert "Rooms/3" in rows["Bookings/1"].values()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (numbered(["192.168.100.200", "10.100.100.101"]), ["192.168.100.200", "10.100.100.101"]),
+        (numbered(["1.1", "1.2", "1.10"]), ["1.1", "1.2", "1.10"]),
+        ("id;price;v\n1;1,5;52.520\n2;2,25;48.137", ["52.520", "48.137"]),
+        ('id,v\n1,"1,2"\n2,"3,10"\n3,5', ["1,2", "3,10", "5"]),
+        ('id,v\n1,"1,25"\n2,"3,10"', [("1.25", "decimal"), ("3.1", "decimal")]),
+        ('id,v,n\n1,"5 pipe,3\n2,B,4\n3,6" pipe,5\n4,D,6', ['"5 pipe', "B", '6" pipe', "D"]),
+        ('id,v,n\n1,"Weird Al" Y,3', ['"Weird Al" Y']),
+    ],
+)
+def test_text_that_looks_like_something_else_stays(write, text, expected):
+    assert column(write("t.csv", text))[0] == expected
+
+
+@pytest.mark.parametrize("count", [1, 400])
+def test_a_stray_quote_among_real_ones_fails_with_its_line(write, count):
+    with pytest.raises(SourceError, match=f"line {count + 2}: a quote opens and closes in the middle"):
+        read(write("t.csv", "id,v,n\n" + '1,"a, b",2\n' * count + '1,"5 pipe,3\n2,B,4\n3,6" pipe,5\n'))
