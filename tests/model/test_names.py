@@ -5,7 +5,8 @@ from tests.support.graphs import exported, values
 
 def names(dataset):
     rows = dataset.query(
-        "SELECT ?term ?label { GRAPH ?g { ?term rdfs:label ?label ; a ?kind FILTER (?kind != owl:Ontology) } }"
+        """SELECT ?term ?label { GRAPH ?g { ?term rdfs:label ?label ; a ?kind
+        FILTER (?kind IN (owl:Class, owl:DatatypeProperty, owl:ObjectProperty)) } }"""
     )
     return {row["term"].partition("#")[2]: row["label"] for row in rows}
 
