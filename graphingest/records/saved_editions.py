@@ -36,11 +36,10 @@ def list_saved(connection: sa.Connection, dataset: str, name: str | None = None)
         SavedEdition(
             *row[:4],
             datetime.fromisoformat(row.saved_at),
-            dict(
-                connection.execute(jobs.where(tables.edition_components.c.edition == row.edition))
-                .tuples()
-                .all()
-            ),
+            {
+                part.job: part.run
+                for part in connection.execute(jobs.where(tables.edition_components.c.edition == row.edition))
+            },
             row.edition,
         )
         for row in connection.execute(query if name is None else query.where(own.name == name)).all()
