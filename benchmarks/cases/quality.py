@@ -18,7 +18,7 @@ from benchmarks.report import Peer, Result
 
 # pySHACL runs a query for each row that has a composite key, and takes too long on more lines than these.
 FAULTS = """
-DELETE FROM lineitem WHERE l_orderkey > 2000;
+DELETE FROM lineitem WHERE l_orderkey > 1000;
 UPDATE orders SET o_custkey = -o_custkey WHERE o_orderkey % 100 = 1;
 UPDATE lineitem SET l_quantity = 'many' WHERE l_orderkey % 100 = 2;
 """
