@@ -1,8 +1,5 @@
-"""Checks a workspace's graph by asking it questions."""
+"""Checks a workspace's graph store by asking it questions."""
 
-import csv
-import io
-import re
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
@@ -10,10 +7,10 @@ from pathlib import Path
 from benchmarks import product
 from benchmarks.errors import DisagreementError
 from benchmarks.peers import oxigraph
+from benchmarks.rows import NUMBER, from_csv
 
 FOLDER = Path(__file__).with_name("queries")
 QUERIES = ("triples", "classes", "count", "point", "q1", "q3", "q5")
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 Row = tuple[tuple[str, Decimal | str], ...]
 
@@ -49,7 +46,7 @@ def _rows(answer: str) -> Counter[Row]:
     """Rows and columns in any order, and numbers by their exact value."""
     return Counter(
         tuple((name, Decimal(cell) if NUMBER.fullmatch(cell) else cell) for name, cell in sorted(row.items()))
-        for row in csv.DictReader(io.StringIO(answer))
+        for row in from_csv(answer)
     )
 
 

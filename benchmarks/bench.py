@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.inputs import tpch, transit, wide
-from benchmarks.peers import environment
+from benchmarks.peers import environment, virtuoso
 from benchmarks.process import Measurement
 
 
@@ -18,6 +18,7 @@ class Bench:
     repeat: int
     shrink: float
     peers_python: Path | None = None
+    virtuoso_version: str | None = None
     # The folders in which a case left a checked workspace, by TPC-H scale.
     ingested: dict[float, Path] = field(default_factory=dict)
     # The first ingest of each scale, with its workspace, for the cases that only read it.
@@ -28,6 +29,10 @@ class Bench:
         if self.peers_python is None:
             self.peers_python = environment.prepare(self.peers)
         return self.peers_python
+
+    def require_virtuoso(self) -> None:
+        """Cases call this first, so that they do not fail for want of it after minutes of work."""
+        self.virtuoso_version = virtuoso.installed_version()
 
     def tpch(self, scale: float) -> Path:
         return self._input("tpch", max(scale * self.shrink, tpch.LEAST_SCALE), tpch.build)

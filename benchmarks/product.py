@@ -54,9 +54,21 @@ def show_help() -> Measurement:
 
 
 def query(workspace: Path, file: Path) -> str:
-    """The answer as CSV."""
-    options = ["--dataset", DATASET, "--format", "csv", "--timeout", "600"]
-    return run(_command("query", "--file", file, *options, "--workspace", workspace))
+    """The graph store's answer as CSV. The default engine might answer without reading the store."""
+    return run(_query(workspace, file, "--engine", "oxigraph"))
+
+
+def answer(workspace: Path, file: Path, output: Path) -> Measurement:
+    """Time a query on the default engine, and write its answer as CSV."""
+    output.unlink(missing_ok=True)
+    return measure(_query(workspace, file, "-o", output))
+
+
+def compacted_store(workspace: Path) -> Path:
+    """Compact the graph store, and return its folder."""
+    command(workspace, "store", "compact")
+    [store] = workspace.glob("store/generation-*")
+    return store
 
 
 def export_mapping(database: Path | str, output: Path) -> Path:
@@ -66,6 +78,11 @@ def export_mapping(database: Path | str, output: Path) -> Path:
         run(_command("ingest", database, "--name", DATASET, "--workspace", workspace, "--no-publish"))
         run(_command("export", DATASET, "--part", "mapping", "-o", output, "--workspace", workspace))
     return output
+
+
+def _query(workspace: Path, file: Path, *options: str | Path) -> Command:
+    common = ["--dataset", DATASET, "--format", "csv", "--timeout", "600"]
+    return _command("query", "--file", file, *common, *options, "--workspace", workspace)
 
 
 def _command(*arguments: str | Path) -> Command:

@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 
+from benchmarks import markdown, query_report
 from benchmarks.bench import Bench
 from benchmarks.host import hardware
-from benchmarks.peers import environment, ottr
+from benchmarks.peers import environment, ottr, virtuoso
 from benchmarks.process import Measurement
+from benchmarks.query_report import QueryResults
 
 MEMORY_LIMIT = 1.5e9
 HEADINGS = ("Case", "Input", "Triples", "Time", "Memory", "Peer", "Its time", "Its memory", "Ratio", "Target")
@@ -34,15 +36,27 @@ class Result:
     note: str | None = None
 
 
-def render(bench: Bench, results: dict[str, Result], failed: list[str]) -> str:
-    rows = [list(HEADINGS), ["---"] * len(HEADINGS)]
+def render(bench: Bench, results: dict[str, Result | QueryResults], failed: list[str]) -> str:
+    processes = {case: result for case, result in results.items() if isinstance(result, Result)}
+    parts = [query_report.render(result) for result in results.values() if isinstance(result, QueryResults)]
+    if processes:
+        parts.append(_table(processes))
+    return "\n\n".join([*parts, markdown.bullets(_notes(bench, processes, failed))])
+
+
+def _table(results: dict[str, Result]) -> str:
+    rows = []
     for case, result in results.items():
         rows += [_row(case, result, peer) for peer in result.peers or [None]]
-    notes = [
-        f"Times are medians of {bench.repeat} run(s). Memory is the highest peak, summed over all processes.",
-        f"Hardware: {hardware()}.",
-        f"Versions: {_versions(bench)}.",
-    ]
+    return markdown.table(HEADINGS, rows)
+
+
+def _notes(bench: Bench, results: dict[str, Result], failed: list[str]) -> list[str]:
+    method = (
+        f"Times are medians of {bench.repeat} run(s). Memory is the highest peak, summed over all processes."
+    )
+    notes = [method] if results else []
+    notes += [f"Hardware: {hardware()}.", f"Versions: {_versions(bench)}."]
     if any(peer.name == ottr.NAME for result in results.values() for peer in result.peers):
         notes.append("maplib writes decimals as xsd:double and integers as xsd:long; the check allows both.")
     notes += [result.note for result in results.values() if result.note]
@@ -50,7 +64,7 @@ def render(bench: Bench, results: dict[str, Result], failed: list[str]) -> str:
         notes.append(f"Sizes were multiplied by {bench.shrink:g}. The targets are meant for the full sizes.")
     if failed:
         notes.append(f"**Failed, so not shown: {', '.join(failed)}.**")
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", *(f"- {note}" for note in notes)])
+    return notes
 
 
 def _row(case: str, result: Result, peer: Peer | None) -> list[str]:
@@ -63,7 +77,7 @@ def _row(case: str, result: Result, peer: Peer | None) -> list[str]:
         targets = {f"{peer.target:g}x": ratio >= peer.target, **targets}
     if result.time_limit:
         targets = {f"under {result.time_limit:g} s": _median(result.runs) < result.time_limit}
-    verdict = "; ".join(f"{target} {'met' if met else '**missed**'}" for target, met in targets.items())
+    verdict = "; ".join(markdown.verdict(target, met) for target, met in targets.items())
     return [case, result.input, triples, *_cost(result.runs), *against, verdict]
 
 
@@ -86,4 +100,6 @@ def _versions(bench: Bench) -> str:
             versions[name] = metadata.version(name)
     if bench.peers_python:
         versions |= environment.versions(bench.peers_python)
+    if bench.virtuoso_version:
+        versions[virtuoso.NAME] = bench.virtuoso_version
     return ", ".join(f"{name} {version}" for name, version in versions.items())

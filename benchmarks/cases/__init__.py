@@ -4,16 +4,19 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.bench import Bench
-from benchmarks.cases import files, increments, quality, startup, stores, wide
+from benchmarks.cases import files, first_answer, increments, quality, queries, startup, stores, wide
+from benchmarks.query_report import QueryResults
 from benchmarks.report import Result
 
-CASES: dict[str, Callable[[Bench], Result]] = {
+CASES: dict[str, Callable[[Bench], Result | QueryResults]] = {
     "help": startup.show_help,
     "convert": partial(files.convert, scale=0.1),
     "mapping": partial(files.mapping, size=1),
     "csv": partial(files.convert_csv, scale=1.33),
     "ingest-small": partial(stores.ingest, scale=0.02, target=2),
     "ingest": partial(stores.ingest, scale=0.1, target=1.5),
+    "query": partial(queries.warm, scale=0.1),
+    "first-answer": partial(first_answer.from_nothing, scale=0.1),
     "profile": partial(quality.profile, scale=0.1),
     "validate": partial(quality.validate, scale=0.1),
     "diff": partial(quality.diff, scale=0.1),

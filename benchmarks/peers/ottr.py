@@ -7,6 +7,7 @@ from typing import Any
 from pyoxigraph import QuerySolutions, RdfFormat, Store
 
 from benchmarks.process import Measurement, measure
+from benchmarks.rows import Rows
 
 NAME = "maplib"
 SCRIPT = Path(__file__).with_name("run_maplib.py")
@@ -28,9 +29,21 @@ ORDER BY ?table ?predicate
 def convert(python: Path, database: Path, mapping: Path, output: Path) -> Measurement:
     """Run a generated mapping to N-Triples. Reading the R2RML is not timed: maplib's users write none."""
     output.unlink(missing_ok=True)
-    plan = output.with_suffix(".json")
+    return measure([python, SCRIPT, "convert", database, write_plan(mapping), output])
+
+
+def answer(python: Path, database: Path, mapping: Path, file: Path) -> tuple[Measurement, Rows]:
+    """Map the database into memory and answer one query, in one process."""
+    output = mapping.with_name("maplib.json")
+    cost = measure([python, SCRIPT, "answer", database, write_plan(mapping), file, output])
+    return cost, json.loads(output.read_text())
+
+
+def write_plan(mapping: Path) -> Path:
+    """What `run_maplib.py` needs to know of the mapping, in a file beside it."""
+    plan = mapping.with_suffix(".json")
     plan.write_text(json.dumps(_tables(mapping), indent=2))
-    return measure([python, SCRIPT, database, plan, output])
+    return plan
 
 
 def _tables(mapping: Path) -> list[dict[str, Any]]:

@@ -1,4 +1,7 @@
-"""`run_maplib.py DATABASE PLAN OUTPUT`: the process that is timed for maplib, in the peers' environment."""
+"""The processes that are timed for maplib, in the peers' environment.
+
+Usage: `run_maplib.py convert DATABASE PLAN OUTPUT` or `... answer DATABASE PLAN QUERY OUTPUT`.
+"""
 
 import json
 import re
@@ -8,10 +11,11 @@ from typing import Any
 
 import polars as pl
 from adbc_driver_sqlite import dbapi
-from maplib import IRI, Model, Parameter, RDFType, Template, Triple, Variable
+from maplib import IRI, IndexingOptions, Model, Parameter, RDFType, Template, Triple, Variable
 
 RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 XSD = "http://www.w3.org/2001/XMLSchema#"
+TERM = re.compile(r'<(.*)>|"(.*)"(?:\^\^<.*>)?')
 
 
 def iri(template: str) -> pl.Expr:
@@ -55,13 +59,32 @@ def add(model: Model, table: dict[str, Any], rows: pl.DataFrame) -> None:
     model.map(template, rows.select(**terms), validate_iris=False)
 
 
-def main(database: str, plan: str, output: str) -> None:
-    model = Model()
+def build(database: str, plan: str, indexing: IndexingOptions | None = None) -> Model:
+    model = Model(indexing)
     with dbapi.connect(database) as connection:
         for table in json.loads(Path(plan).read_text()):
             add(model, table, read(connection, table))
-    model.write(output, format="ntriples")
+    return model
+
+
+def plain_rows(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """maplib writes IRIs, and the literals of a column of mixed types, as in N-Triples."""
+    return [{name: plain(value) for name, value in row.items()} for row in frame.to_dicts()]
+
+
+def plain(value: Any) -> Any:
+    term = TERM.fullmatch(value) if isinstance(value, str) else None
+    return term[term.lastindex or 0] if term else value
+
+
+def convert(database: str, plan: str, output: str) -> None:
+    build(database, plan).write(output, format="ntriples")
+
+
+def answer(database: str, plan: str, file: str, output: str) -> None:
+    frame = build(database, plan).query(Path(file).read_text())
+    Path(output).write_text(json.dumps(plain_rows(frame), default=str))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    {"convert": convert, "answer": answer}[sys.argv[1]](*sys.argv[2:])

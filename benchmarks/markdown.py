@@ -1,0 +1,15 @@
+"""The pieces of Markdown that the reports are made of."""
+
+from collections.abc import Iterable, Sequence
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def bullets(notes: Iterable[str]) -> str:
+    return "\n".join(f"- {note}" for note in notes)
+
+
+def verdict(target: str, met: bool) -> str:
+    return f"{target} {'met' if met else '**missed**'}"

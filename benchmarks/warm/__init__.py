@@ -1,0 +1,1 @@
+"""Times queries inside one long-lived process for each tool. Each `serve_` module is such a process."""

@@ -1,0 +1,21 @@
+"""`serve_graphingest WORKSPACE DATASET`: graphingest's Python API, up to an Arrow table."""
+
+import sys
+from typing import Any
+
+import graphingest
+from benchmarks.warm.serving import serve
+
+
+def main(workspace: str, name: str) -> None:
+    dataset = graphingest.open(workspace).datasets[name]
+
+    def ask(text: str, **options: str) -> tuple[Any, Any]:
+        result = dataset.query(text, timeout=600, **options)
+        return result, result.to_arrow()
+
+    serve(ask, lambda held: {"rows": held[1].to_pylist(), "engine": held[0].explanation.engine})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
