@@ -91,7 +91,7 @@ def _details(member: "PropertyProfile") -> Iterator[tuple[str, str, str]]:
     yield "samples", "samples", ", ".join(repr(_cut(each, length)) for each in member.samples)
     if numbers := member.numbers:
         spread = "" if (s := numbers.standard_deviation) is None else f", standard deviation {s:.6g}"
-        middle = f"mean {numbers.mean:.10g}, median {numbers.median}, mode {numbers.mode}"
+        middle = f"mean {numbers.mean:.15g}, median {numbers.median}, mode {numbers.mode}"
         yield "numbers", "numbers.", f"sum {numbers.sum}, {middle}{spread}"
         yield "histogram", "numbers.histogram", _bins(numbers.histogram)
     if member.dates:
@@ -133,7 +133,7 @@ def _bins(bins: Iterable["Bin"]) -> str:
 def _print_differences(differences: Sequence["ProfileDifference"], old: str, new: str) -> None:
     def spelt(figure: object) -> str:
         if isinstance(figure, int | float):
-            return f"{figure:,}" if isinstance(figure, int) else f"{figure:.10g}"
+            return f"{figure:,}" if isinstance(figure, int) else f"{figure:.15g}"
         return "-" if figure is None else str(figure)
 
     if not differences:
@@ -143,8 +143,11 @@ def _print_differences(differences: Sequence["ProfileDifference"], old: str, new
     for each in differences:
         sides = [spelt(each.old), spelt(each.new)]
         if each.measure.endswith(("histogram", "most_frequent", "patterns")):  # Only the entries that differ.
-            entries = [side.split("), ") for side in (sides[0] + ", ", sides[1] + ", ")]
-            sides = [", ".join(f"{e})" for e in a if e and e not in b) for a, b in (entries, entries[::-1])]
+            entries = [f"{side}, ".split("), ")[:-1] for side in sides]
+            own = (", ".join(f"{e})" for e in a if e not in b) for a, b in (entries, entries[::-1]))
+            sides = [
+                text or ("no others" if found else "-") for text, found in zip(own, entries, strict=True)
+            ]
         measure = each.measure + " (estimated)" * each.estimated
         rows.append((each.property or each.class_name, measure, *(_cut(side, 48) for side in sides)))
     print_table(["class or property", "measure", old, new], rows)

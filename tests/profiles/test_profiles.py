@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from graphingest import NotFoundError, UsageError
-from tests.support.graphs import BASE, files_under
+from tests.support.graphs import BASE, XSD, files_under
 
 PEOPLE = """
 CREATE TABLE team (id int PRIMARY KEY, code text UNIQUE);
@@ -189,3 +189,38 @@ def test_server_types_in_any_time_zone(postgresql, ingest, cli):
         1,
     )
     assert (share["maximum"], ratio["values"], ratio["numbers"]["count"]) == ("0.5", 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("datatype", "least", "others", "greatest"),
+    [
+        ("time", "10:00:00+05:00", ["05:30:00"], "06:00:00Z"),
+        ("duration", "-P1Y", ["PT90M", "P2D", "P10D"], "P1M"),
+        ("boolean", "false", [], "1"),
+        ("gYear", "-0044", ["2020"], "12020"),
+        ("date", "-0144-03-15", ["-0044-03-15", "2020-01-01"], "12020-01-01"),
+        ("integer", "1", ["7.5"], "2"),
+    ],
+)
+def test_the_range_goes_by_value(workspace, tmp_path, datatype, least, others, greatest):
+    lines = (f'<urn:s> <urn:p> "{text}"^^<{XSD}{datatype}> .\n' for text in (least, *others, greatest))
+    (tmp_path / "values.nt").write_text("".join(lines))
+    profile = workspace.datasets.import_files(tmp_path / "values.nt").profile()
+    (found,) = profile.classes[0].properties
+    assert (found.minimum, found.maximum) == (least, greatest)
+
+
+def test_an_imported_copy_has_the_same_profile(workspace, shop, tmp_path):
+    workspace.export_edition("shop", tmp_path / "shop.zip")
+    copy = workspace.datasets.import_files(tmp_path / "shop.zip", name="copy")
+    assert shop.profile(classes="Category").compare(copy.profile(classes=f"{BASE}shop/model#Category")) == []
+
+
+def test_a_comparison_prints_whole_entries(cli, sqlite, ingest):
+    dataset = ingest(
+        sqlite, "CREATE TABLE t (id int PRIMARY KEY, a int); INSERT INTO t VALUES (1, 1), (2, 2)"
+    )
+    sqlite.run("INSERT INTO t VALUES (3, 'zz')")
+    dataset.publish()
+    rows = [line.split() for line in cli("profile", "db@run:1", "db").stdout.splitlines()]
+    assert ["T.a", "text.patterns", "-", "a+", "(1)"] in rows

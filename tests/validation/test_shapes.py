@@ -82,3 +82,18 @@ def test_pyshacl_gets_only_the_triples_that_it_needs_up_to_a_limit(sqlite, inges
     assert dataset.validate(shapes=shapes(shape.format("sh:minCount 1"))).violations == 1
     with pytest.raises(UsageError, match="6 triples, and the limit is 4"):
         dataset.validate(shapes=shapes(shape.format("sh:minLength 1")))
+
+
+@pytest.mark.parametrize("part", ["", "; sh:minCount 5 ; sh:deactivated true"])
+def test_property_shapes_that_check_nothing_are_no_pass(sqlite, ingest, shapes, part):
+    idle = shapes(f":S sh:targetClass :T ; sh:property [ sh:path :T.idd {part} ] .")
+    validation = ingest(sqlite, TABLE).validate(shapes=idle)
+    assert not validation.passed and "both a target and a constraint" in validation.verdict
+    assert validation.notes == ('The path :T.idd is no property of the edition. Did you mean ":T.id"?',)
+
+
+def test_ill_typed_literals_print_no_traceback(cli, shapes, tmp_path):
+    (tmp_path / "odd.nt").write_text('<urn:s> <urn:p> "x"^^<http://www.w3.org/2001/XMLSchema#date> .')
+    cli("dataset", "import", "odd.nt")
+    own = shapes(":S sh:targetNode <urn:s> ; sh:property [ sh:path <urn:p> ; sh:minLength 1 ] .")
+    assert not cli("validate", "odd", "--shapes", own).stderr

@@ -1,11 +1,20 @@
-"""The differences between two profiles. Names are matched, so the two may be of different datasets."""
+"""The differences between two profiles, which may be of different datasets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from typing import TypeVar
 
-from graphingest.catalog.profiles.results import Bin, Frequency, Profile, ProfileDifference, PropertyProfile
+from graphingest.catalog.profiles.results import (
+    Bin,
+    ClassProfile,
+    Frequency,
+    Profile,
+    ProfileDifference,
+    PropertyProfile,
+)
 
 Figure = int | float | Decimal | str | None
+_Part = TypeVar("_Part", ClassProfile, PropertyProfile)
 # Samples say nothing when they differ, and the rest are names.
 _NOT_COMPARED = {"name", "iri", "samples", "dangling_samples", "estimated"}
 _SECTIONS = ("numbers", "dates", "text", "link")
@@ -13,16 +22,20 @@ _SECTIONS = ("numbers", "dates", "text", "link")
 
 def differences(old: Profile, new: Profile) -> Iterator[ProfileDifference]:
     """Class by class. A class or property that only one side has gives one difference."""
-    before, after = ({each.name: each for each in side.classes} for side in (old, new))
-    for name in before | after:
-        was, now = before.get(name), after.get(name)
+    for name, was, now in _paired(old.classes, new.classes):
         counts = [side.instances if side else None for side in (was, now)]
         if counts[0] != counts[1]:
             yield ProfileDifference(name, None, "instances", counts[0], counts[1])
         if was and now:
-            own, other = ({each.name: each for each in side.properties} for side in (was, now))
-            for member in own | other:
-                yield from _of_property(name, member, own.get(member), other.get(member))
+            for member in _paired(was.properties, now.properties):
+                yield from _of_property(name, *member)
+
+
+def _paired(old: Sequence[_Part], new: Sequence[_Part]) -> list[tuple[str, _Part | None, _Part | None]]:
+    """By IRI, and otherwise by name."""
+    names = {each.iri: each.name for each in old}
+    before, after = {each.name: each for each in old}, {names.get(each.iri, each.name): each for each in new}
+    return [(name, before.get(name), after.get(name)) for name in before | after]
 
 
 def _of_property(

@@ -1,6 +1,6 @@
 """The statistics of numbers, dates and texts.
 
-Each function takes a FROM item with one row for each distinct `value`, and `n`, how often it occurs.
+Each function takes a FROM item with each distinct `value` and `datatype`, and `n`, how often it occurs.
 """
 
 import math
@@ -12,6 +12,7 @@ from itertools import pairwise
 
 from graphingest.catalog.profiles.results import Bin, DateProfile, Frequency, NumberProfile, TextProfile
 from graphingest.storage.engine import Engine
+from graphingest.terms.namespaces import XSD
 
 BINS = 10
 LISTED = 10
@@ -20,6 +21,24 @@ PATTERN_SAMPLE = 10_000
 _PATTERN_CHARACTERS = 40
 _DATE_BINS = 31
 _EXACT = Context(prec=80)
+_YEAR = "TRY_CAST(regexp_extract(value, '^-?[0-9]+') AS DOUBLE)"
+# Months and years count with their mean lengths.
+_UNITS = {0: {"Y": 31_556_952, "M": 2_629_746, "D": 86_400}, 1: {"H": 3_600, "M": 60, "S": 1}}
+_SECONDS = "if(value[1] = '-', -1, 1) * ({})".format(
+    " + ".join(
+        f"{seconds} * coalesce(TRY_CAST(regexp_extract(split_part(value, 'T', {half + 1}), "
+        f"'([0-9.]+){letter}', 1) AS DOUBLE), 0)"
+        for half, units in _UNITS.items()
+        for letter, seconds in units.items()
+    )
+)
+_ORDER_KEYS = {
+    "boolean": "value IN ('true', '1')",
+    "time": "epoch_us(TRY_CAST('2000-01-02 ' || value || if(regexp_matches(value, '[Z+-]'), '', 'Z') "
+    "AS TIMESTAMPTZ))",
+    "gYear": _YEAR,
+    **dict.fromkeys(("duration", "dayTimeDuration", "yearMonthDuration"), _SECONDS),
+}
 
 
 @dataclass(frozen=True)
@@ -38,9 +57,10 @@ def shown(value: str) -> str:
 
 
 def of_others(values: str, engine: Engine) -> Distribution:
-    """The values in the order of their characters."""
-    ((low, high),) = engine.rows(f"SELECT {shown('min(value)')}, {shown('max(value)')} FROM {values}")
-    return Distribution(low, high)
+    """Booleans, times, years and durations by value, and the rest in the order of their characters."""
+    cases = " ".join(f"WHEN '{XSD}{name}' THEN ({key})::DOUBLE" for name, key in _ORDER_KEYS.items())
+    low, high = (shown(f"arg_{end}(value, (CASE datatype {cases} END, value))") for end in ("min", "max"))
+    return Distribution(*engine.rows(f"SELECT {low}, {high} FROM {values}")[0])
 
 
 def of_numbers(values: str, engine: Engine) -> Distribution | None:
@@ -119,21 +139,19 @@ def _plain(number: Decimal) -> Decimal:
     return Decimal(f"{short:f}") if abs(short.adjusted()) < 40 else short
 
 
-def of_dates(values: str, engine: Engine) -> Distribution | None:
+def of_dates(values: str, engine: Engine) -> Distribution:
     """In bins of a day, a month or some years, whichever is the finest that gives few enough."""
     # A time without a zone counts as UTC, wherever this runs.
     zoned = "regexp_matches(value, 'T.*[+-][0-9:]{5}$')"
     utc = "make_timestamp(epoch_us(TRY_CAST(value AS TIMESTAMPTZ)))"
     local = "TRY_CAST(regexp_replace(value, '(Z|[+-][0-9]{2}:[0-9]{2})$', '') AS TIMESTAMP)"
-    moments = (
-        f"(FROM (SELECT value, n, if({zoned}, {utc}, {local}) AS x FROM {values}) "
-        "WHERE year(x) BETWEEN 1 AND 9999)"
-    )
-    ((count, low, high, first, last),) = engine.rows(
-        f"SELECT sum(n), arg_min(value, x), arg_max(value, x), min(x)::DATE, max(x)::DATE FROM {moments}"
-    )
+    dated = f"(SELECT value, n, if({zoned}, {utc}, {local}) AS x FROM {values})"
+    is_usual = f"year(x) BETWEEN 1 AND 9999 AND {_YEAR} > 0"
+    moments, order = f"(FROM {dated} WHERE {is_usual})", f"(if({is_usual}, year(x), {_YEAR}), x)"
+    ((low, high),) = engine.rows(f"SELECT arg_min(value, {order}), arg_max(value, {order}) FROM {dated}")
+    ((count, first, last),) = engine.rows(f"SELECT sum(n), min(x)::DATE, max(x)::DATE FROM {moments}")
     if not count:
-        return None
+        return Distribution(low, high)
     label: Callable[[int], str]
     start, end, step = first.year * 12 + first.month - 1, last.year * 12 + last.month - 1, 1
     if (last - first).days < _DATE_BINS and last < date.max:

@@ -25,7 +25,8 @@ _MEASURES: dict[str, Callable[[str, Engine], Distribution | None]] = {
 def profile_property(name: str, iri: str, values: Values, instances: int, engine: Engine) -> PropertyProfile:
     """The rows are read once, into a table of distinct values, from which all the figures come."""
     table, distinct = engine.materialize(
-        f"SELECT value, datatype, count(*) AS n FROM ({values.sql}) GROUP BY value, datatype"
+        f"SELECT value, if(well_formed, datatype, '{XSD}string') AS datatype, count(*) AS n "
+        f"FROM ({values.sql}) GROUP BY 1, 2"
     )
     types = engine.rows(
         f"SELECT datatype, sum(n), sum(n) FILTER (value = ''), count(*), max(n) FROM {table} "
@@ -60,7 +61,7 @@ def profile_property(name: str, iri: str, values: Values, instances: int, engine
             profile = replace(profile, link=link)
     # Values that did not fit their column are text, and must not decide the range of the others.
     for family in sorted(sizes, key=lambda family: (family != "text", sizes[family])):
-        own = f"(SELECT value, n FROM {table} WHERE datatype IN ({', '.join(families[family])}))"
+        own = f"(FROM {table} WHERE datatype IN ({', '.join(families[family])}))"
         if found := _MEASURES.get(family, distributions.of_others)(own, engine):
             profile = replace(
                 profile,

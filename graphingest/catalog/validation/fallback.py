@@ -1,5 +1,6 @@
 """Runs pySHACL, on those triples of the edition that the shapes left to it can reach."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,8 @@ from graphingest.terms.namespaces import SH, XSD
 # rdflib takes more than a kilobyte for each.
 MAX_TRIPLES = 2_000_000
 _DATA = rdflib.URIRef("urn:graphingest:data")
+# Without a handler, rdflib prints a traceback for each literal that it cannot convert.
+logging.getLogger("rdflib.term").addHandler(logging.NullHandler())
 _READ_ANYTHING = {SH + "closed", SH + "select", SH + "ask"}
 
 

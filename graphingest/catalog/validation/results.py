@@ -85,7 +85,9 @@ class Validation:
     def verdict(self) -> str:
         """The outcome in a sentence."""
         if not self.nodes:
-            cause = "no shape targets a node" if self.shapes else "there are no shapes with a target"
+            cause = (
+                "no shape targets a node" if self.shapes else "no shape has both a target and a constraint"
+            )
             return f"Validation failed: nothing was checked, since {cause}."
         others = sum(each.count for each in self.findings) - self.violations
         return (

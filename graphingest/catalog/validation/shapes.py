@@ -111,10 +111,15 @@ class Shapes:
             for value in values
         ]
 
-    def is_active(self, shape: Term) -> bool:
-        """Whether a shape is switched on and constrains anything."""
+    def is_active(self, shape: Term, within: frozenset[Term] = frozenset()) -> bool:
+        """Whether a shape is switched on and constrains anything, itself or by its property shapes."""
         is_off = any(each.value in ("true", "1") for each in self.values(shape, SH + "deactivated"))
-        return not is_off and bool(self.constraints(shape))
+        return not (is_off or shape in within) and any(
+            parameter != SH + "property"
+            or not self.values(part, SH + "path")
+            or self.is_active(part, within | {shape})
+            for parameter, part in self.constraints(shape)
+        )
 
     def targets(self, shape: Term) -> list[tuple[str, Term]]:
         """A shape's targets. One that is also a class targets its instances (SHACL 2.1.3.3)."""

@@ -175,17 +175,23 @@ class Validator:
         )
 
     def _notes(self, idle: Sequence[Term]) -> Iterator[str]:
-        """What may have gone unchecked: a misspelt class, or a job that has no generated shapes."""
+        """What may have gone unchecked: a misspelt class or property, or a job without generated shapes."""
         shapes, triples = self._shapes, self._targets.triples
         wanted = [term for shape in idle for kind, term in shapes.targets(shape) if kind == TARGETS[0]]
         known = [shapes.name(NamedNode(iri)) for iri in triples.classes()] if wanted else []
         for name in dict.fromkeys(map(shapes.name, wanted)):
             if name not in known:
                 yield f"The target {name} is no class of the edition. {suggest(name, known)}".strip()
+        paths = (t.object for t in shapes.triples if t.predicate.value == SH + "path")
+        for path in dict.fromkeys(each for each in paths if isinstance(each, NamedNode)):
+            if path.value.startswith(shapes.model) and not triples.giving(path.value):
+                given = filter(None, (each.rule.predicate.constant for each in triples.rules))
+                name, names = shapes.name(path), (shapes.name(NamedNode(iri)) for iri in given)
+                yield f"The path {name} is no property of the edition. {suggest(name, names)}".strip()
         if any(each.predicate.value == OWL + "imports" for each in shapes.triples):
             yield "owl:imports is not followed. Give each file of shapes with --shapes."
         own = self._graph.vocabulary.namespace.shapes
-        are_generated = all(shape.value.startswith(own) for shape in shapes.targeted())
+        are_generated = not shapes.triples or {s.value.startswith(own) for s in shapes.targeted()} == {True}
         if are_generated and (bare := [job.name for job in self._graph.jobs if not job.definition]):
             yield f"No shapes are generated for the jobs {', '.join(bare)}. Give your own with --shapes."
 
