@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := $(BIN)/graphingest --workspace build/demo
 
-.PHONY: demo test lint reference benchmark
+.PHONY: demo test compare-engines lint reference benchmark
 
 demo: $(VENV)/.base
 	rm -rf build/demo
@@ -14,6 +14,9 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
+
+compare-engines: $(VENV)/.dev
+	$(BIN)/python -m tests.query.generated $(COMPARE_FLAGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

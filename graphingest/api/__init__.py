@@ -39,6 +39,7 @@ from graphingest.model.edit_reports import EditInfo
 from graphingest.pipeline.plans import BreakingChangeError, Plan
 from graphingest.pipeline.requests import Converted, TableCheck, Verification
 from graphingest.progress import Progress
+from graphingest.query.protocol import Explanation
 from graphingest.query.results import QueryResult
 from graphingest.records.activity import Activity
 from graphingest.records.catalog import CatalogEntry
@@ -73,6 +74,7 @@ __all__ = [
     "EditInfo",
     "EditionDiff",
     "Editions",
+    "Explanation",
     "FileInfo",
     "FileTableInfo",
     "Finding",

@@ -1,9 +1,9 @@
 """What all handles of one open workspace share."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import partial
 from typing import IO
 
 import sqlalchemy as sa
@@ -11,9 +11,9 @@ import sqlalchemy as sa
 from graphingest.errors import UsageError
 from graphingest.pipeline.plans import Plan
 from graphingest.progress import Progress
+from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
-from graphingest.query.running import run_query
-from graphingest.query.workers import Workers
+from graphingest.query.running import Queries
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline
 from graphingest.storage.faults import storage_faults
@@ -23,13 +23,13 @@ PathLike = str | os.PathLike[str]
 Target = PathLike | IO[bytes]
 
 
-@dataclass(frozen=True)
 class Context:
     """Methods that write import the pipeline when called, so that a query does not load DuckDB or drivers."""
 
-    folder: WorkspaceFolder
-    progress: Progress
-    workers: Workers = field(default_factory=Workers)
+    def __init__(self, folder: WorkspaceFolder, progress: Progress) -> None:
+        self.folder = folder
+        self.progress = progress
+        self.queries = Queries(folder, progress, partial(sync_store, folder, progress))
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -55,9 +55,11 @@ class Context:
         return edit_dataset(self.folder, dataset, change, cause, self.progress)
 
     @storage_faults()
-    def query(self, query: str, edition: str | None, timeout: float | None) -> QueryResult:
+    def query(
+        self, query: str, edition: str | None, timeout: float | None, engine: QueryEngine
+    ) -> QueryResult:
         """Run a query on one edition or on all."""
-        return run_query(self.folder, self.workers, query, edition, timeout, self.progress)
+        return self.queries.run(query, edition, timeout, engine)
 
     @storage_faults()
     def export(self, edition: str, output: Target, part: str, format: str | None) -> None:
@@ -65,6 +67,15 @@ class Context:
         from graphingest.pipeline.exporting import export
 
         export(self.folder, edition, as_output(output), part, format, self.progress)
+
+
+def sync_store(
+    folder: WorkspaceFolder, progress: Progress, graphs: Collection[str] | None = None
+) -> list[str]:
+    """Bring these graphs of the store up to date, or all."""
+    from graphingest.pipeline import maintenance
+
+    return maintenance.sync_store(folder, graphs, progress)
 
 
 def as_tuple(values: str | Iterable[str] | None, keyword: str) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
 from graphingest.errors import UsageError
 from graphingest.pipeline.requests import Verification
+from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
 from graphingest.records import datasets
 from graphingest.records.datasets import DatasetInfo
@@ -51,6 +52,7 @@ class Dataset:
         *,
         base_iri: str | None = None,
         ntriples: bool | None = None,
+        defer_store: bool | None = None,
         on_type_mismatch: OnTypeMismatch | None = None,
         fail_on_breaking: bool | None = None,
         mask_key_variable: str | None = None,
@@ -68,6 +70,7 @@ class Dataset:
             settings = pipeline.settings.changed(
                 base_iri=base_iri,
                 ntriples=ntriples,
+                defer_store=defer_store,
                 on_type_mismatch=on_type_mismatch,
                 fail_on_breaking=fail_on_breaking,
                 mask_key_variable=mask_key_variable,
@@ -97,13 +100,15 @@ class Dataset:
         load: Load = "full",
         on_failure: Literal["keep", "exclude"] = "keep",
         force: bool = False,
+        defer_store: bool | None = None,
     ) -> Run:
         """Run all jobs, or those named, and send the difference to the store.
 
         An "incremental" `load` is made for each job that has a rule and a basis. If some jobs fail, the
         others are published and JobsFailedError is raised. A failed job's older data stays in the Default
         Edition, unless `on_failure` is "exclude". A run that does not meet the dataset's requirements raises
-        RunRefusedError and changes nothing, unless it is made with `force`.
+        RunRefusedError and changes nothing, unless it is made with `force`. With `defer_store`, the graph
+        store is left behind until it is needed.
         """
         from graphingest.pipeline.publishing import publish
 
@@ -111,7 +116,8 @@ class Dataset:
             raise UsageError(f'on_failure cannot be "{on_failure}".', 'Give "keep" or "exclude".')
         if load not in ("full", "incremental"):
             raise UsageError(f'load cannot be "{load}".', 'Give "full" or "incremental".')
-        context, request = self._context, RunRequest(as_tuple(jobs, "jobs"), load, on_failure, force=force)
+        context = self._context
+        request = RunRequest(as_tuple(jobs, "jobs"), load, on_failure, force=force, defer_store=defer_store)
         return require_success(publish(context.folder, self.name, request, context.progress), context)
 
     @storage_faults()
@@ -129,9 +135,9 @@ class Dataset:
         """Check the Default Edition against SHACL shapes. See `Workspace.validate`."""
         return quality.validate(self._context, self.name, **options)
 
-    def query(self, query: str, *, timeout: float | None = None) -> QueryResult:
+    def query(self, query: str, *, timeout: float | None = None, engine: QueryEngine = "auto") -> QueryResult:
         """Run a SPARQL query on the Default Edition. `:` stands for this dataset's model."""
-        return self._context.query(query, self.name, timeout)
+        return self._context.query(query, self.name, timeout, engine)
 
     def export(self, output: Target, *, part: Part = "data", format: str | None = None) -> None:
         """Write a part of the Default Edition to a file or a binary stream."""

@@ -1,6 +1,6 @@
 """The handle on a workspace's graph store."""
 
-from graphingest.api.context import Context
+from graphingest.api.context import Context, sync_store
 from graphingest.storage.faults import storage_faults
 
 
@@ -11,15 +11,20 @@ class Store:
         self._context = context
 
     @storage_faults()
+    def sync(self) -> list[str]:
+        """Load the editions whose loading was deferred. Gives their names."""
+        return sync_store(self._context.folder, self._context.progress)
+
+    @storage_faults()
     def rebuild(self) -> int:
         """Recreate the graph store from the data store. Gives the number of triples in the editions."""
-        from graphingest.pipeline.maintenance import replace_generation
+        from graphingest.pipeline.maintenance import rebuild_store
 
-        return replace_generation(self._context.folder, lambda store: store.rebuild(), self._context.progress)
+        return rebuild_store(self._context.folder, self._context.progress)
 
     @storage_faults()
     def compact(self) -> int:
         """Merge the store's files, for faster queries. Gives the number of triples in the editions."""
-        from graphingest.pipeline.maintenance import replace_generation
+        from graphingest.pipeline.maintenance import compact_store
 
-        return replace_generation(self._context.folder, lambda store: store.compact(), self._context.progress)
+        return compact_store(self._context.folder, self._context.progress)

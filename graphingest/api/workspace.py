@@ -19,6 +19,7 @@ from graphingest.graphs.comparison import EditionDiff
 from graphingest.pipeline.plans import Plan
 from graphingest.pipeline.requests import Converted, ConvertRequest, Ingested, IngestRequest, Proceeding
 from graphingest.progress import Progress
+from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
 from graphingest.records.folder import WorkspaceFolder, read_settings, write_settings
 from graphingest.records.runs import Run
@@ -88,7 +89,7 @@ class Workspace:
 
     def close(self) -> None:
         """End the idle query processes. They also end with the program."""
-        self._context.workers.close()
+        self._context.queries.close()
 
     @storage_faults()
     def ingest(
@@ -110,6 +111,7 @@ class Workspace:
         allow_breaking: bool = False,
         dry_run: bool = False,
         publish: bool = True,
+        defer_store: bool | None = None,
         options: Mapping[str, object] | None = None,
         **patterns: Unpack[Patterns],
     ) -> IngestResult:
@@ -119,7 +121,8 @@ class Workspace:
         `options` override what is inferred from files: {"orders.separator": ";"}. `mapping` is an R2RML file
         to use in place of generated mappings, and `model` an ontology. `renames` has the new name of each
         "table" or "table.column". Patterns add to those given before, and None leaves an option as it was.
-        If some jobs fail, the others are published and JobsFailedError is raised.
+        `defer_store` is for this run only. If some jobs fail, the others are published and JobsFailedError
+        is raised.
         """
         from graphingest.pipeline.ingesting import ingest
 
@@ -141,7 +144,7 @@ class Workspace:
             regenerate_model,
             regenerate_mappings,
             dict(renames or {}),
-            Proceeding(dry_run, allow_breaking, publish),
+            Proceeding(dry_run, allow_breaking, publish, defer_store),
             options or {},
         )
         return self._result(ingest(self._context.folder, request, self._context.progress))
@@ -209,9 +212,16 @@ class Workspace:
         )
         return convert(self._context.folder, request, self._context.progress)
 
-    def query(self, query: str, *, dataset: str | None = None, timeout: float | None = None) -> QueryResult:
+    def query(
+        self,
+        query: str,
+        *,
+        dataset: str | None = None,
+        timeout: float | None = None,
+        engine: QueryEngine = "auto",
+    ) -> QueryResult:
         """Run a SPARQL query on one edition, such as `shop` or `shop@q3`, or on all Default Editions."""
-        return self._context.query(query, dataset, timeout)
+        return self._context.query(query, dataset, timeout, engine)
 
     def export(self, edition: str, output: Target, *, part: Part = "data", format: str | None = None) -> None:
         """Write a part of an edition, such as `shop` or `shop@run:7`, to a file or a binary stream."""

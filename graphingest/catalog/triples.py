@@ -11,10 +11,10 @@ from functools import partial
 
 from graphingest.mapping.relations import BoundRule, relation_of, rule_groups
 from graphingest.mapping.rules import TermKind, TermMap, natural_literal
-from graphingest.mapping.term_sql import Columns, concat, datatype_sql, ntriples_pieces, value_pieces
+from graphingest.mapping.term_sql import datatype_sql, text_sql
 from graphingest.storage.engine import Engine
 from graphingest.terms.documents import TYPE
-from graphingest.terms.overlap import overlapping_groups
+from graphingest.terms.overlap import meets, overlapping_groups
 from graphingest.terms.quoting import sql_string
 from graphingest.terms.validity import validity_sql
 
@@ -84,7 +84,7 @@ class Triples:
 
     def about(self, beginnings: Collection[str]) -> list[BoundRule]:
         """The rules whose subjects can be terms that begin like this."""
-        fitting = (rules for start, rules in self._by_subject.items() if _meets(start, beginnings))
+        fitting = (rules for start, rules in self._by_subject.items() if meets(start, beginnings))
         return [each for rules in fitting for each in rules]
 
     def classes(self) -> list[str]:
@@ -130,7 +130,7 @@ class Triples:
         """The subjects that have no type."""
         typed = self.subjects_of(TYPE)
         loose = self.subjects(each for each in self.rules if not typed.has_subjects_of(each))
-        typing = [each for each in typed.rules if _meets(each.rule.subject.beginning, loose.beginnings)]
+        typing = [each for each in typed.rules if meets(each.rule.subject.beginning, loose.beginnings)]
         sql = f"FROM ({loose.sql}) n ANTI JOIN ({self.sql(typing, TYPE)}) t ON n.node = t.subject"
         return Nodes(sql, (*loose.rules, *typing), loose.beginnings)
 
@@ -156,7 +156,7 @@ class Triples:
         rules = [
             each
             for each in self.giving(predicate)
-            if _meets((each.rule.object if inverse else each.rule.subject).beginning, nodes.beginnings)
+            if meets((each.rule.object if inverse else each.rule.subject).beginning, nodes.beginnings)
         ]
         columns = (
             "value AS node, datatype AS node_type, subject AS value, '' AS datatype, true AS well_formed"
@@ -183,9 +183,9 @@ class Triples:
         own, of_object = relation.column, partial(relation.column, of_parent=rule.join is not None)
         read = (relation.column(*used) for used in relation.used)
         present = " AND ".join(column.present for column in read if column.column.nulls) or "true"
-        value, is_valid = _text(rule.object, of_object), validity_sql(rule.object.datatype or "")
+        value, is_valid = text_sql(rule.object, of_object), validity_sql(rule.object.datatype or "")
         return (
-            f"SELECT {_text(rule.subject, own)} AS subject, {_text(rule.predicate, own)} AS predicate, "
+            f"SELECT {text_sql(rule.subject, own)} AS subject, {text_sql(rule.predicate, own)} AS predicate, "
             f"{value} AS value, {datatype_sql(rule.object, of_object)} AS datatype, "
             f"{is_valid(value) if is_valid else 'true'} AS well_formed FROM {relation.sql} r WHERE {present}"
         )
@@ -204,22 +204,12 @@ def united(parts: Sequence[Nodes]) -> Nodes:
     )
 
 
-def _text(term: TermMap, columns: Columns) -> str:
-    if term.kind is TermKind.BLANK:  # In an edition it is an IRI, which only lacks its brackets here.
-        return concat(ntriples_pieces(term, columns, [])[1:-1])
-    return concat(value_pieces(term, columns))
-
-
 def _natural_datatype(bound: BoundRule) -> str | None:
     term = bound.rule.object
     if bound.rule.join or not term.columns or term != natural_literal(term.columns[0]):
         return None
     column = bound.rows.by_name[term.columns[0]]
     return None if column.misfits else column.type.kind.datatype
-
-
-def _meets(beginning: str, others: Iterable[str]) -> bool:
-    return any(beginning.startswith(other) or other.startswith(beginning) for other in others)
 
 
 def _origin(bound: BoundRule) -> Origin:

@@ -43,6 +43,7 @@ def show_dataset(call: Invocation, name: Name) -> None:
                 "prefix": f"{info.prefix}: <{info.namespace}>",
                 "graph": f"<{info.graph}>",
                 "Default Edition": edition,
+                "in the graph store": info.in_store,
                 **_setting_fields(info.settings),
             }
         )
@@ -60,6 +61,7 @@ def set_dataset(
         str | None, Option("--base-iri", metavar="IRI", help="What the IRIs of new editions begin with.")
     ] = None,
     ntriples: options.NTriples = None,
+    defer_store: options.DeferStore = None,
     on_type_mismatch: options.TypePolicy = None,
     fail_on_breaking: options.FailOnBreaking = None,
     mask_key_variable: Annotated[
@@ -84,6 +86,7 @@ def set_dataset(
     settings = call.workspace.datasets[name].set(
         base_iri=base_iri,
         ntriples=ntriples,
+        defer_store=defer_store,
         on_type_mismatch=on_type_mismatch and on_type_mismatch.value,
         fail_on_breaking=fail_on_breaking,
         mask_key_variable=mask_key_variable,
@@ -98,6 +101,7 @@ def _setting_fields(settings: "DatasetSettings") -> dict[str, object]:
     return {
         "base IRI": settings.base_iri,
         "N-Triples files": settings.ntriples,
+        "defer store": settings.defer_store,
         "on type mismatch": settings.on_type_mismatch,
         "fail on breaking": settings.fail_on_breaking,
         "merged sources": ", ".join(settings.merged_sources),

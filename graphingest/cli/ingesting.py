@@ -64,12 +64,13 @@ def ingest(
     allow_breaking: AllowBreaking = False,
     dry_run: DryRun = False,
     no_publish: NoPublish = False,
+    defer_store: options.DeferStore = None,
 ) -> None:
     """Model a database or files and publish them as a graph.
 
     The source is only read, and in one snapshot. Run it again to take in a changed schema: the model is kept
-    and added to, and earlier options stay, apart from --regenerate-model and --regenerate-mappings. Write a
-    password as ${VARIABLE} to keep it out of the workspace.
+    and added to, and earlier options stay, apart from --regenerate-model, --regenerate-mappings and
+    --defer-store. Write a password as ${VARIABLE} to keep it out of the workspace.
     """
     from graphingest.api import BreakingChangeError
 
@@ -93,6 +94,7 @@ def ingest(
             allow_breaking=allow_breaking,
             dry_run=dry_run,
             publish=not no_publish,
+            defer_store=defer_store,
             queries=as_pairs(queries, "--query", "'big=SELECT ...'"),
             options=as_pairs(file_options, "--option", "NAME=VALUE"),
             schemas=schemas,

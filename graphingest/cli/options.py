@@ -46,6 +46,13 @@ FileOptions = Annotated[
 NTriples = Annotated[
     bool | None, Option("--ntriples/--no-ntriples", help="Whether runs also write N-Triples files.")
 ]
+DeferStore = Annotated[
+    bool | None,
+    Option(
+        "--defer-store/--no-defer-store",
+        help="Whether to load the graph store only when a query needs it, or at `store sync`.",
+    ),
+]
 FailOnBreaking = Annotated[
     bool | None,
     Option(

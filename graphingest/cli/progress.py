@@ -15,6 +15,9 @@ _LOG_SECONDS = (2, 30)
 class TerminalProgress(Progress):
     """Shows only work that takes long enough to be noticed."""
 
+    def note(self, text: str) -> None:
+        note(text)
+
     @contextmanager
     def task(self, description: str, unit: str = "", total: int | None = None) -> Iterator[Advance]:
         task = _Task(printable(description), unit, total)

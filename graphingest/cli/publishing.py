@@ -43,6 +43,7 @@ def publish(
     force: Annotated[
         bool, Option("--force", help="Publish even if the data is not valid, or too many rows are lost.")
     ] = False,
+    defer_store: options.DeferStore = None,
 ) -> None:
     """Run a dataset's jobs and update its Default Edition.
 
@@ -50,7 +51,12 @@ def publish(
     If a job fails, the others are still published and the exit code is 1.
     """
     handle = call.workspace.datasets[dataset]
-    report_run(call, lambda: handle.publish(jobs, load=load.value, on_failure=on_failure.value, force=force))
+    report_run(
+        call,
+        lambda: handle.publish(
+            jobs, load=load.value, on_failure=on_failure.value, force=force, defer_store=defer_store
+        ),
+    )
 
 
 @command(app, "convert")

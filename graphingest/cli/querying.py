@@ -25,6 +25,14 @@ Output = Annotated[
 ]
 
 
+class Engine(StrEnum):
+    """What answers a query."""
+
+    AUTO = "auto"
+    OXIGRAPH = "oxigraph"
+    COLUMNAR = "columnar"
+
+
 class Part(StrEnum):
     """The parts of an edition."""
 
@@ -55,6 +63,12 @@ def query(
         float | None,
         Option("--timeout", metavar="SECONDS", help="The time limit. Default: the workspace's, 60."),
     ] = None,
+    engine: Annotated[
+        Engine, Option("--engine", metavar="ENGINE", help="auto, oxigraph, or columnar (SQL on the Parquet).")
+    ] = Engine.AUTO,
+    explain: Annotated[
+        bool, Option("--explain", help="Also print which engine ran, why, and the SQL, to standard error.")
+    ] = False,
 ) -> None:
     """Run a SPARQL SELECT, ASK, CONSTRUCT or DESCRIBE query.
 
@@ -65,7 +79,16 @@ def query(
         raise UsageError("Give either a query or --file.")
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise UsageError("Parquet is not text.", "Give a file with -o.")
-    result = call.workspace.query(_read(file) if file else text or "", dataset=dataset, timeout=timeout)
+    sparql = _read(file) if file else text or ""
+    result = call.workspace.query(sparql, dataset=dataset, timeout=timeout, engine=engine.value)
+    if explain:
+        how = result.explanation
+        print(
+            f"Engine: {how.engine}, because {how.reason}.",
+            *filter(None, [how.sql]),
+            sep="\n",
+            file=sys.stderr,
+        )
     print_notes(result.notes)
     if format is None and output is None:
         format = "json" if call.json else "turtle" if result.form == "graph" else "table"

@@ -72,6 +72,8 @@ def show_run(call: Invocation, run: "Run", plan: "Plan | None" = None) -> None:
         print_jobs(run)
         print(f"\nRun {run.number}: {describe_change(run)} in {run.seconds:.1f} s.")
         print(f"The Default Edition <{info.graph}> has {counted(info.triples, 'triple')}.")
+        if info.run and not info.in_store:
+            print("It answers from the Parquet. `graphingest store sync` loads it into the graph store.")
 
     call.show({**vars(run), "changes": plan.differences} if plan else run, as_text)
     rejecting = (

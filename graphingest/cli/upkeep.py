@@ -11,6 +11,16 @@ store = group("store", "The graph store, which is an index of the data store.")
 workspace = group("workspace", "The workspace's settings.")
 
 
+@command(store, "sync")
+def sync_store(call: Invocation) -> None:
+    """Load the editions that were published with --defer-store into the graph store."""
+    names = call.workspace.store.sync()
+    summary = (
+        f"Loaded {', '.join(names)} into the graph store." if names else "The graph store is up to date."
+    )
+    call.show({"editions": names}, lambda: print(summary))
+
+
 @command(store, "rebuild")
 def rebuild_store(call: Invocation) -> None:
     """Recreate the graph store from the data store. No source is read."""

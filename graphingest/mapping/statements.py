@@ -1,6 +1,5 @@
 """Compiles bound rules to queries that give N-Triples or N-Quads lines, each once, and runs them."""
 
-import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from graphingest.mapping.relations import BoundRule, Relation, relation_of, rule
 from graphingest.mapping.rules import Rule
 from graphingest.mapping.term_sql import Pieces, Sql, concat, ntriples_pieces, value_pieces
 from graphingest.storage.engine import Engine
+from graphingest.storage.lines import joined_texts
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.namespaces import RR
 from graphingest.terms.quoting import sql_string
@@ -167,9 +167,4 @@ def stream_lines(parts: Iterable[Part], engine: Engine) -> Iterator[Chunk]:
     for part in parts:
         for batch in engine.batches(part.sql, max(1, _CHUNK_BYTES // part.row_bytes)):
             if lines := pc.sum(batch["lines"]).as_py():
-                texts = batch["text"].cast(pa.large_string())
-                _, offsets, data = texts.buffers()
-                start, end = (
-                    struct.unpack_from("=q", offsets, 8 * (texts.offset + at))[0] for at in (0, len(texts))
-                )
-                yield Chunk(data.slice(start, end - start), lines)
+                yield Chunk(joined_texts(batch["text"]), lines)

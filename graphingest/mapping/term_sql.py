@@ -49,6 +49,13 @@ def value_pieces(term: TermMap, columns: Columns) -> Pieces:
     return pieces
 
 
+def text_sql(term: TermMap, columns: Columns) -> str:
+    """An expression for the IRI or lexical form of a term in an edition, where a blank node is an IRI."""
+    if term.kind is TermKind.BLANK:
+        return concat(ntriples_pieces(term, columns, [])[1:-1])
+    return concat(value_pieces(term, columns))
+
+
 def _column_text(term: TermMap, sql: ColumnSql) -> str:
     column = sql.column
     if term.kind is TermKind.IRI and term.is_template:

@@ -123,7 +123,13 @@ def carry_out(
     return Ingested(
         names,
         plan,
-        execute_run(folder, pipeline, RunRequest(tuple(job.name for job in jobs)), read, progress)
+        execute_run(
+            folder,
+            pipeline,
+            RunRequest(tuple(job.name for job in jobs), defer_store=proceeding.defer_store),
+            read,
+            progress,
+        )
         if proceeding.publish
         else None,
     )

@@ -1,12 +1,13 @@
 """Work on the graph store that changes no edition."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 from pyoxigraph import Quad
 
 from graphingest.catalog.description import catalog_quads
-from graphingest.graphs.components import Graph
+from graphingest.graphs.components import Graph, model_graph_iri
 from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.progress import Progress
@@ -36,10 +37,52 @@ def open_graph_store(folder: WorkspaceFolder, progress: Progress) -> Iterator[Gr
         yield GraphStore(folder.store, current, load_edition, catalog, engine, progress)
 
 
-def replace_generation(folder: WorkspaceFolder, make: Callable[[GraphStore], str], progress: Progress) -> int:
-    """Switch to the generation that `make` writes. Gives the number of triples in its editions."""
+def sync_store(folder: WorkspaceFolder, graphs: Collection[str] | None, progress: Progress) -> list[str]:
+    """Load the editions that the store is behind on, or those with these graphs. Gives their names."""
+    with exclusive_work(folder, progress):
+        return catch_up(folder, graphs, progress)
+
+
+def catch_up(folder: WorkspaceFolder, graphs: Collection[str] | None, progress: Progress) -> list[str]:
+    """`sync_store`, for a caller that is the workspace's writer. Each edition is a commit of its own."""
+    with folder.transaction() as connection:
+        wanted, current = editions.current_editions(connection), editions.current_generation(connection)
+    names = []
+    for each in wanted:
+        stored = current.holding(each.dataset, each.name) or each
+        iris = {iri for own in (stored.iri, each.iri) for iri in (own, model_graph_iri(own))}
+        if each in current.graphs or (graphs is not None and iris.isdisjoint(graphs)):
+            continue
+        names.append(each.dataset if each.name == "default" else f"{each.dataset}@{each.name}")
+        if graphs is not None:
+            progress.note(f"Loading {names[-1]} into the graph store first, which was deferred.")
+        with open_graph_store(folder, progress) as store:
+            generation = store.sync(
+                store.held(each.dataset, each.name), store.load_edition(each.edition)
+            ).generation
+        with folder.transaction(write=True) as connection:
+            editions.save_generation(connection, generation, {stored.iri: None, each.iri: each.edition})
+    return names
+
+
+def rebuild_store(folder: WorkspaceFolder, progress: Progress) -> int:
+    """Load all Default and saved editions into an empty store. Gives the number of their triples."""
     with exclusive_work(folder, progress), open_graph_store(folder, progress) as store:
-        generation = make(store)
+        with folder.transaction() as connection:
+            wanted = editions.current_editions(connection)
+        generation = replace(store, current=replace(store.current, graphs=wanted)).rebuild()
+        holding = dict.fromkeys(each.iri for each in store.current.graphs) | {
+            e.iri: e.edition for e in wanted
+        }
+        with folder.transaction(write=True) as connection:
+            editions.save_generation(connection, generation, holding)
+        return sum(graph.triples for graph in wanted)
+
+
+def compact_store(folder: WorkspaceFolder, progress: Progress) -> int:
+    """Merge the store's files. Gives the number of triples in the editions that it holds."""
+    with exclusive_work(folder, progress), open_graph_store(folder, progress) as store:
+        generation = store.compact()
         with folder.transaction(write=True) as connection:
             editions.save_generation(connection, generation)
         return sum(graph.triples for graph in store.current.graphs)

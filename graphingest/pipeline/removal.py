@@ -8,7 +8,7 @@ from graphingest.errors import ConflictError
 from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.pipeline.joins import without_joins
-from graphingest.pipeline.maintenance import open_graph_store
+from graphingest.pipeline.maintenance import catch_up, open_graph_store
 from graphingest.pipeline.running import execute_run
 from graphingest.pipeline.saved_editions import remove_edition
 from graphingest.progress import Progress
@@ -35,15 +35,13 @@ def remove_dataset(folder: WorkspaceFolder, name: str, progress: Progress) -> No
     """Remove a dataset's graphs, files and history."""
     with exclusive_work(folder, progress):
         with folder.transaction() as connection:
-            edition = editions.default_edition(connection, datasets.get_dataset(connection, name).name)
-            saved = list_saved(connection, name)
+            saved = list_saved(connection, datasets.get_dataset(connection, name).name)
         for each in saved:
             remove_edition(folder, name, each.name, progress)
         entry, generation = EntryChange.of(folder, name), None
         if entry.old:
             with open_graph_store(folder, progress) as store:
-                graph = store.load_edition(edition) if edition else None
-                generation = store.sync(graph, None, entry.amendment(removing=True)).generation
+                generation = store.sync(store.held(name), None, entry.amendment(removing=True)).generation
         with folder.transaction(write=True) as connection:
             request_sweeps_of(connection, name)
             datasets.delete_dataset(connection, name)
@@ -85,11 +83,17 @@ def remove_job(folder: WorkspaceFolder, dataset: str, name: str, progress: Progr
 
 def remove_run(folder: WorkspaceFolder, number: int, progress: Progress) -> None:
     """Forget a run. Those of its files that other runs' editions use are spared."""
-    with exclusive_work(folder, progress), folder.transaction(write=True) as connection:
-        dataset = _require_past(connection, number)
-        request_sweeps_of(connection, dataset)
-        runs.delete_run(connection, number)
-        editions.delete_unused_parts(connection, dataset)
+    with exclusive_work(folder, progress):
+        with folder.transaction() as connection:
+            dataset = _require_past(connection, number)
+            held = editions.current_generation(connection).holding(dataset)
+            is_held = held and held.edition == editions.edition_of_run(connection, number)
+        if held and is_held:  # A store that is behind needs this run's rows to find what has changed.
+            catch_up(folder, [held.iri], progress)
+        with folder.transaction(write=True) as connection:
+            request_sweeps_of(connection, dataset)
+            runs.delete_run(connection, number)
+            editions.delete_unused_parts(connection, dataset)
 
 
 def _require_past(connection: sa.Connection, number: int) -> str:

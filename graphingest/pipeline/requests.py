@@ -19,6 +19,7 @@ class Proceeding:
     dry_run: bool = False
     allow_breaking: bool = False
     publish: bool = True
+    defer_store: bool | None = None
 
 
 @dataclass(frozen=True)

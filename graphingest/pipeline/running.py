@@ -22,7 +22,7 @@ from graphingest.pipeline.reading import Reading
 from graphingest.pipeline.requirements import check_requirements
 from graphingest.pipeline.run_folder import write_description
 from graphingest.progress import Progress
-from graphingest.records import editions, runs
+from graphingest.records import datasets, editions, runs
 from graphingest.records.database import to_json
 from graphingest.records.files import keep_files
 from graphingest.records.folder import WorkspaceFolder
@@ -30,7 +30,7 @@ from graphingest.records.pipelines import Pipeline, save_pipeline
 from graphingest.records.runs import JobRun, Run, RunRequest, RunStatus
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import StoredFile
-from graphingest.store.sync import GraphStore
+from graphingest.store.sync import GraphStore, Synced
 
 
 def execute_run(
@@ -113,17 +113,43 @@ def _committing(
     files = write_description(run, new, folder.data)
     if old != new:
         entry = entry.with_default(folder, new, run.number, store.engine)
-    synced = store.sync(old, new, entry.amendment(), afresh=afresh)
+    synced, left, holds_new = _sync(folder, store, run, old, new, entry, afresh=afresh)
     run = replace(
         run, seconds=round(time.perf_counter() - start, 3), added=synced.added, removed=synced.removed
     )
     with folder.transaction(write=True) as connection:
         yield connection, run
         edition = editions.save_default_edition(connection, new, run.number, footprints(new))
-        editions.save_generation(connection, synced.generation, {(old or new).iri: None, new.iri: edition})
+        editions.save_generation(
+            connection, synced.generation, dict.fromkeys(left) | ({new.iri: edition} if holds_new else {})
+        )
         keep_files(connection, [*files, *_rejects(run.jobs)], run=run.number)
         entry.save(connection)
         runs.finish_run(connection, run)
+
+
+def _sync(
+    folder: WorkspaceFolder,
+    store: GraphStore,
+    run: Run,
+    old: Graph | None,
+    new: Graph,
+    entry: EntryChange,
+    *,
+    afresh: bool,
+) -> tuple[Synced, list[str], bool]:
+    """Update the store, or only its catalog. Also gives the graphs that left it, and whether `new` is in."""
+    with folder.transaction() as connection:
+        info = datasets.get_dataset(connection, run.dataset)
+    held = old if info.in_store else store.held(run.dataset)
+    defers = info.settings.defer_store if run.request.defer_store is None else run.request.defer_store
+    stored = None if defers and held != new else new
+    leaving = held if stored or afresh else None  # Values that are now hidden leave even if nothing comes.
+    synced = store.sync(leaving, stored, entry.amendment(), afresh=afresh)
+    if leaving is not old or stored is None:
+        change = store.difference(old, new)
+        synced = replace(synced, added=change.added.count, removed=change.removed.count)
+    return synced, [leaving.iri] if leaving else [], stored is not None
 
 
 def _rejects(outcomes: Sequence[JobRun]) -> list[StoredFile]:

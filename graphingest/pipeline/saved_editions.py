@@ -15,6 +15,7 @@ from graphingest.pipeline.describing import newly_hidden
 from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.progress import Progress
 from graphingest.records import editions, saved_editions
+from graphingest.records.datasets import get_dataset
 from graphingest.records.edition_names import load_named_edition
 from graphingest.records.files import request_sweeps_of
 from graphingest.records.folder import WorkspaceFolder
@@ -73,14 +74,14 @@ def edit_edition(
                 load_pipeline(connection, dataset), [c for c in graph.components if c.id not in staying]
             )
         new = new_name, graph, saved.description if description is None else description
-        _replace(folder, dataset, (name, old), new, progress)
+        _replace(folder, dataset, name, new, progress)
 
 
 def remove_edition(folder: WorkspaceFolder, dataset: str, name: str, progress: Progress) -> None:
     """Delete a saved edition, and the files that only it kept. The caller is the workspace's writer."""
     with folder.transaction() as connection:
-        old = editions.load_edition(connection, saved_editions.get_saved(connection, dataset, name).edition)
-    _replace(folder, dataset, (name, old), None, progress)
+        saved_editions.get_saved(connection, dataset, name)
+    _replace(folder, dataset, name, None, progress)
 
 
 def require_nothing_hidden(pipeline: Pipeline, components: Sequence[Component]) -> None:
@@ -181,28 +182,32 @@ def _reaches(child: Component, parent: Component) -> bool:
 def _replace(
     folder: WorkspaceFolder,
     dataset: str,
-    old: tuple[str, Graph] | None,
+    old: str | None,
     new: tuple[str, Graph, str] | None,
     progress: Progress,
 ) -> None:
-    """Put a (name, graph, description) in place of a (name, graph), in the store and the records."""
+    """Put a (name, graph, description) in place of the edition named `old`, in the store and the records."""
     with open_graph_store(folder, progress) as store:
         entry, graph = EntryChange.of(folder, dataset), None
-        entry = entry.without(old[0]) if old else entry
+        entry = entry.without(old) if old else entry
         if new:
             name, graph, description = new
             triples = count_triples(graph.components, store.engine)
             graph = replace(graph, iri=graph.vocabulary.namespace.edition(name), triples=triples)
             entry = entry.with_saved(folder, name, graph, description, store.engine)
-        generation = store.sync(old[1] if old else None, graph, entry.amendment()).generation
+        with folder.transaction() as connection:
+            stored = None if get_dataset(connection, dataset).settings.defer_store else graph
+        generation = store.sync(
+            store.held(dataset, old) if old else None, stored, entry.amendment()
+        ).generation
         with folder.transaction(write=True) as connection:
             request_sweeps_of(connection, dataset)
             if old:
-                saved_editions.delete_saved(connection, dataset, old[0])
+                saved_editions.delete_saved(connection, dataset, old)
             holding = {}
             if new and graph:
                 holding[graph.iri] = editions.save_edition(connection, graph, None, footprints(graph))
                 saved_editions.add_saved(connection, dataset, new[0], holding[graph.iri], new[2])
             editions.delete_unused_parts(connection, dataset)
-            editions.save_generation(connection, generation, holding)
+            editions.save_generation(connection, generation, holding if stored else None)
             entry.save(connection)

@@ -16,6 +16,7 @@ from graphingest.pipeline.locations import known_source
 from graphingest.pipeline.requests import TableCheck, Verification
 from graphingest.progress import Progress
 from graphingest.records import editions
+from graphingest.records.datasets import get_dataset
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline, load_pipeline
 from graphingest.records.sources import SourceInfo, get_source
@@ -46,6 +47,7 @@ def verify(folder: WorkspaceFolder, dataset: str, keys: int, progress: Progress)
                 editions.load_edition(connection, edition),
                 [get_source(connection, n) for n in pipeline.sources],
             )
+            in_store = get_dataset(connection, dataset).in_store
             # No commit can replace the generation while the records are being read.
             generation = folder.store / (editions.current_generation(connection).name or "")
             if generation.is_dir():
@@ -58,6 +60,10 @@ def verify(folder: WorkspaceFolder, dataset: str, keys: int, progress: Progress)
         missing = extra = 0
         if not is_readable(generation):
             damaged.append("The graph store is missing or damaged. Run `graphingest store rebuild`.")
+        elif not in_store:
+            checker.notes.append(
+                "The graph store is behind, and was not compared. Run `graphingest store sync`."
+            )
         elif not damaged:
             with progress.task("Comparing the graph store", "triples", 2 * graph.triples) as advance:
                 missing, extra = compare_store(generation, graph, engine, advance)

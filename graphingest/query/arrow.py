@@ -1,11 +1,13 @@
-"""SPARQL TSV results as an Arrow table with natural column types."""
+"""Either engine's result as an Arrow table, with the same natural column types."""
 
 import json
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from graphingest.query.protocol import Column
 from graphingest.storage.fitting import Values, fit
 from graphingest.terms.datatypes import Kind, ValueType
 from graphingest.terms.namespaces import XSD
@@ -42,7 +44,38 @@ def tsv_to_arrow(tsv: bytes) -> pa.Table:
 def _column(terms: pa.Array) -> pa.Array:
     quoted, datatypes, iris, bare = pc.extract_regex(terms, _TERM).flatten()
     texts = pc.binary_join_element_wise(quoted, iris, bare, "")
-    kinds = _kinds(datatypes, bare)
+    if (typed := _typed(texts, _kinds(datatypes, bare))).type != pa.string():
+        return typed
+    escaped = pc.fill_null(pc.match_substring(texts, "\\"), False)
+    if not pc.any(escaped).as_py():
+        return texts
+    # The escapes in these strings are a subset of JSON's.
+    plain = [json.loads(f'"{text}"', strict=False) for text in texts.filter(escaped).to_pylist()]
+    return pc.replace_with_mask(texts, escaped, pa.array(plain, pa.string()))
+
+
+def column_arrays(
+    rows: pa.Table | pa.RecordBatch, columns: Sequence[Column]
+) -> Iterator[tuple[Column, pa.Array, pa.Array | None]]:
+    """Each column of a columnar result with its texts and, if it has several datatypes, their numbers."""
+    arrays = iter(rows.columns)
+    return ((each, next(arrays), next(arrays) if len(each.datatypes) > 1 else None) for each in columns)
+
+
+def columns_to_arrow(rows: pa.Table, columns: Sequence[Column]) -> pa.Table:
+    """One column for each variable of a columnar result."""
+    arrays = {}
+    for column, texts, which in column_arrays(rows, columns):
+        used = (
+            [0] * (texts.null_count < len(texts)) if which is None else which.drop_null().unique().to_pylist()
+        )
+        kinds = {_KINDS.get(column.datatypes[each], Kind.STRING) for each in used}
+        arrays[column.name] = texts if Kind.STRING in kinds else _typed(texts.combine_chunks(), kinds)
+    return pa.table(arrays) if arrays else rows.select([])
+
+
+def _typed(texts: pa.Array, kinds: set[Kind]) -> pa.Array:
+    """The lexical forms as values, if one type holds them all exactly."""
     if kinds == {Kind.BINARY} and pc.all(pc.match_substring_regex(texts, "^([0-9A-Fa-f]{2})*$")).as_py():
         return pa.array(
             [None if text is None else bytes.fromhex(text) for text in texts.to_pylist()], pa.binary()
@@ -51,12 +84,7 @@ def _column(terms: pa.Array) -> pa.Array:
         typed = fit(Values(texts), value_type).values
         if typed.null_count == texts.null_count:
             return typed
-    escaped = pc.fill_null(pc.match_substring(texts, "\\"), False)
-    if not pc.any(escaped).as_py():
-        return texts
-    # The escapes in these strings are a subset of JSON's.
-    plain = [json.loads(f'"{text}"', strict=False) for text in texts.filter(escaped).to_pylist()]
-    return pc.replace_with_mask(texts, escaped, pa.array(plain, pa.string()))
+    return texts
 
 
 def _kinds(datatypes: pa.Array, bare: pa.Array) -> set[Kind]:

@@ -18,7 +18,7 @@ from pyoxigraph import (
 )
 
 from graphingest.errors import UsageError
-from graphingest.query.worker import Form
+from graphingest.query.protocol import Answer
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
 from graphingest.terms.formats import RDF_FORMATS, RESULT_FORMATS, choose_format
@@ -34,13 +34,16 @@ _GRAPH_FORMATS = ["turtle", "nt", "nq", "trig", "jsonld", *_TABULAR_FORMATS]
 class QueryResult:
     """A complete result. `form` is "select", "ask" or "graph", and `notes` name any stale jobs.
 
-    As a table, a graph has the columns subject, predicate and object, and an ASK the column boolean.
+    `explanation` says which engine ran and why. As a table, a graph has the columns subject, predicate and
+    object, and an ASK the column boolean.
     """
 
     def __init__(
-        self, form: Form, spool: IO[bytes], prefixes: Mapping[str, str], notes: tuple[str, ...]
+        self, answer: Answer, spool: IO[bytes], prefixes: Mapping[str, str], notes: tuple[str, ...]
     ) -> None:
-        self.form = form
+        self.form = answer.form
+        self.explanation = answer.explanation
+        self._columns = answer.columns
         self.prefixes = dict(prefixes)
         self.notes = notes
         self._spool = spool
@@ -50,6 +53,8 @@ class QueryResult:
         """The answer to an ASK, or else whether there is any row."""
         if self.form == "ask":
             return self._rewound().read().strip() == b"true"
+        if self._columns is not None:
+            return any(map(len, self._batches()))
         return next(iter(self.solutions()), None) is not None
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -58,8 +63,10 @@ class QueryResult:
 
     def to_arrow(self) -> "pa.Table":
         """A table whose columns are typed where all their values share a datatype, and text otherwise."""
-        from graphingest.query.arrow import tsv_to_arrow
+        from graphingest.query.arrow import columns_to_arrow, tsv_to_arrow
 
+        if self._columns is not None:
+            return columns_to_arrow(self._batches().read_all(), self._columns)
         return tsv_to_arrow(self._tsv().read())
 
     def solutions(self) -> QuerySolutions:
@@ -85,7 +92,7 @@ class QueryResult:
                 import pyarrow.parquet as pq
 
                 pq.write_table(self.to_arrow(), stream, compression="zstd")
-            elif name == ("nt" if is_graph else "tsv"):
+            elif name == ("nt" if is_graph else "tsv") and self._columns is None:
                 shutil.copyfileobj(self._rewound(), stream)
             elif is_graph and name in RDF_FORMATS:
                 prefixes = self._prefixes_in_use()
@@ -96,7 +103,7 @@ class QueryResult:
                     prefixes=prefixes,
                 )
             else:
-                source = self._tsv() if is_graph else self._rewound()
+                source = self._rewound() if self.form == "ask" else self._tsv()
                 parsed: QuerySolutions | QueryBoolean = parse_query_results(source, QueryResultsFormat.TSV)
                 parsed.serialize(guarded(stream, name), RESULT_FORMATS[name])
 
@@ -104,7 +111,16 @@ class QueryResult:
         self._spool.seek(0)
         return self._spool
 
+    def _batches(self) -> "pa.RecordBatchReader":
+        import pyarrow as pa
+
+        return pa.ipc.open_stream(pa.PythonFile(self._rewound(), "r"))
+
     def _tsv(self) -> IO[bytes]:
+        if self._columns is not None:
+            from graphingest.query.tsv import TsvStream
+
+            return io.BufferedReader(TsvStream(self._batches(), self._columns))
         if self.form == "select":
             return self._rewound()
         if self.form == "ask":

@@ -1,48 +1,115 @@
-"""Chooses the graphs and prefixes that a query sees, and runs it on the current generation."""
+"""Chooses the graphs that a query sees, has a worker run it, and loads the store if that is needed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-
-import sqlalchemy as sa
+from typing import get_args
 
 from graphingest.errors import QueryError, UsageError, WorkspaceError, suggest
 from graphingest.graphs.components import model_graph_iri
 from graphingest.progress import Progress
+from graphingest.query.protocol import Answer, Failure, QueryEngine, Request
 from graphingest.query.results import QueryResult
+from graphingest.query.scope import Scope, load_rules, read_scope
 from graphingest.query.text import QueryText, inspect_query
-from graphingest.query.worker import Request
 from graphingest.query.workers import Workers
-from graphingest.records.catalog import catalog_iri
-from graphingest.records.datasets import DatasetInfo, get_dataset, list_datasets
-from graphingest.records.edition_names import find_edition
-from graphingest.records.editions import (
-    Generation,
-    current_generation,
-    default_edition,
-    edition_graph,
-    load_footprints,
-)
-from graphingest.records.folder import WorkspaceFolder, read_settings
+from graphingest.records.datasets import DatasetInfo
+from graphingest.records.folder import WorkspaceFolder
 from graphingest.terms.iris import is_absolute_iri
-from graphingest.terms.namespaces import STANDARD_PREFIXES
-from graphingest.terms.overlap import overlapping_groups
 
 MAX_QUERY_CHARACTERS = 10_000_000
 _SPOOL_BYTES = 16 << 20
 
 
-def run_query(
-    folder: WorkspaceFolder,
-    workers: Workers,
-    query: str,
-    dataset: str | None,
-    timeout: float | None,
-    progress: Progress,
-) -> QueryResult:
-    """Answer a query from one generation, so that it sees each edition as one commit left it."""
+class Queries:
+    """Answers the queries on one workspace. `sync` brings these graphs of the store up to date."""
+
+    def __init__(
+        self, folder: WorkspaceFolder, progress: Progress, sync: Callable[[Collection[str]], object]
+    ) -> None:
+        self._folder = folder
+        self._progress = progress
+        self._sync = sync
+        self._workers = Workers()
+        self._scopes: dict[tuple[tuple[int, ...], str | None], Scope] = {}
+
+    def close(self) -> None:
+        """End the idle workers."""
+        self._workers.close()
+
+    def run(self, query: str, edition: str | None, timeout: float | None, engine: QueryEngine) -> QueryResult:
+        """Answer a query, which sees each edition as one commit left it."""
+        _check_arguments(query, timeout, engine)
+        tried = set()
+        while True:
+            scope = self._scope(edition)
+            text = inspect_query(query, scope.view.prefixes)
+            request = self._request(scope, text, query, engine, timeout or scope.timeout)
+            outcome = self._attempt(scope, text, request)
+            if isinstance(outcome, Failure) and outcome.kind == "behind" and scope.past:
+                outcome = self._attempt(scope, text, _on_store(request, self._load_past(scope, scope.past)))
+            if isinstance(outcome, QueryResult):
+                return outcome
+            if outcome.kind == "malformed":
+                raise _malformed(outcome.message, query, text, scope.datasets)
+            if outcome.kind == "failed":
+                raise QueryError(f"The query failed: {outcome.message}")
+            if outcome.kind == "behind":
+                self._sync(outcome.graphs)
+            elif outcome.kind == "untranslatable" and self._folder.revision() == scope.view.revision:
+                raise QueryError(
+                    f"The columnar engine cannot answer this query exactly: {outcome.message}.",
+                    "Leave out --engine, and Oxigraph will answer it.",
+                )
+            elif scope.view.revision in tried:  # Otherwise a publish may have replaced the files just now.
+                raise WorkspaceError(
+                    "The graph store is missing or damaged.", "Run `graphingest store rebuild`."
+                )
+            tried.add(scope.view.revision)
+
+    def _scope(self, edition: str | None) -> Scope:
+        revision = self._folder.revision()
+        if (scope := self._scopes.get((revision, edition))) is None:
+            scope = read_scope(self._folder, revision, edition)
+            current = {key: each for key, each in self._scopes.items() if key[0] == revision}
+            self._scopes = current | {(revision, edition): scope}
+        return scope
+
+    def _request(
+        self, scope: Scope, text: QueryText, query: str, engine: QueryEngine, timeout: float
+    ) -> Request:
+        default, named = _graphs(text, scope.chosen)
+        scope.require_disjoint(self._folder, default)
+        if not scope.past:
+            return Request(query, engine, scope.view, default, named, timeout)
+        own = scope.chosen[0].graph, model_graph_iri(scope.chosen[0].graph)
+        default, named = (
+            tuple(iri for iri in iris if iri in own) for iris in (default, own if named is None else named)
+        )
+        request = Request(query, engine, scope.view, default, named, timeout)
+        return _on_store(request, path) if (path := self._past_store(scope)).is_dir() else request
+
+    def _attempt(self, scope: Scope, text: QueryText, request: Request) -> QueryResult | Failure:
+        spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The result owns it.
+        reply = self._workers.run(request, partial(load_rules, self._folder), spool)
+        if isinstance(reply, Answer):
+            return QueryResult(reply, spool, scope.view.prefixes, _notes(text, scope, request))
+        spool.close()
+        return reply
+
+    def _past_store(self, scope: Scope) -> Path:
+        return self._folder.store / f"generation-of-run-{scope.chosen[0].run}"
+
+    def _load_past(self, scope: Scope, edition: int) -> Path:
+        from graphingest.store.past import load_past
+
+        return load_past(self._folder, scope.chosen[0].name, edition, self._past_store(scope), self._progress)
+
+
+def _check_arguments(query: str, timeout: float | None, engine: str) -> None:
     if len(query) > MAX_QUERY_CHARACTERS:
         raise QueryError(
             f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.", "Split it into several."
@@ -51,71 +118,12 @@ def run_query(
         raise QueryError("The query is empty.", "Try: SELECT * { ?s ?p ?o } LIMIT 10")
     if timeout is not None and not timeout > 0:
         raise UsageError("The time limit must be more than 0 seconds.")
-    tried = None
-    while True:
-        with folder.transaction() as connection:
-            settings, generation = read_settings(connection), current_generation(connection)
-            datasets = list_datasets(connection)
-            one, past = (None, None) if dataset is None else _chosen_edition(connection, dataset)
-            chosen, catalog = [one] if one else datasets, catalog_iri(connection)
-            if generation.name is None or (all(each.run is None for each in chosen) and (one or not catalog)):
-                raise QueryError(
-                    "Nothing has been published yet.", f"Run `graphingest publish {dataset or 'DATASET'}`."
-                )
-            prefixes = STANDARD_PREFIXES | {each.prefix: each.namespace for each in datasets}
-            prefixes |= {"": chosen[0].namespace} if len(chosen) == 1 else {}
-            text = inspect_query(query, prefixes)
-            default_graphs, named_graphs = _graphs(text, chosen)
-            _require_disjoint(connection, default_graphs, generation)
-        limit = timeout or settings.query_timeout
-        store = folder.store / generation.name
-        if one and past:
-            store, own = _past_store(folder, one, past, progress), (one.graph, model_graph_iri(one.graph))
-            named_graphs = (
-                own if named_graphs is None else tuple(each for each in named_graphs if each in own)
-            )
-        request = Request(query, store, prefixes, default_graphs, named_graphs, limit)
-        spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The result owns it.
-        reply = workers.run(request, settings.query_memory_mb, spool)
-        if reply.outcome in ("select", "ask", "graph"):
-            seen = {
-                *default_graphs,
-                *(each.graph for each in chosen if named_graphs is None),
-                *(named_graphs or ()),
-            }
-            current = [] if past else [each for each in datasets if each.graph in seen]
-            notes = _notes(text, current, generation, [catalog or "", *(each.graph for each in chosen)])
-            if past and text.names_graphs:
-                notes += (f"In {dataset}, GRAPH and FROM see only that edition and its model.",)
-            return QueryResult(reply.outcome, spool, prefixes, notes)
-        spool.close()
-        if reply.outcome == "malformed":
-            raise _malformed(reply.message, query, text, datasets)
-        if reply.outcome == "failed":
-            raise QueryError(f"The query failed: {reply.message}")
-        # A publish may have replaced the generation since the records were read.
-        if generation.name == tried:
-            raise WorkspaceError("The graph store is missing or damaged.", "Run `graphingest store rebuild`.")
-        tried = generation.name
+    if engine not in get_args(QueryEngine):
+        raise UsageError(f'There is no engine "{engine}".', "Give auto, oxigraph or columnar.")
 
 
-def _chosen_edition(connection: sa.Connection, name: str) -> tuple[DatasetInfo, int | None]:
-    """The dataset as an edition of it has it, and that edition if the current generation does not hold it."""
-    dataset, edition = find_edition(connection, name)
-    info = get_dataset(connection, dataset)
-    if edition is None or edition == default_edition(connection, dataset):
-        return info, None
-    iri, run = edition_graph(connection, edition)
-    namespace = f"{iri.rpartition('edition/')[0]}model#"
-    return replace(info, graph=iri, namespace=namespace, run=run or info.run), edition if run else None
-
-
-def _past_store(folder: WorkspaceFolder, info: DatasetInfo, edition: int, progress: Progress) -> Path:
-    if (path := folder.store / f"generation-of-run-{info.run}").is_dir():
-        return path
-    from graphingest.store.past import load_past
-
-    return load_past(folder, info.name, edition, path, progress)
+def _on_store(request: Request, generation: Path) -> Request:
+    return replace(request, view=replace(request.view, generation=generation, behind=frozenset()))
 
 
 def _graphs(text: QueryText, chosen: Sequence[DatasetInfo]) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
@@ -127,38 +135,22 @@ def _graphs(text: QueryText, chosen: Sequence[DatasetInfo]) -> tuple[tuple[str, 
     )
 
 
-def _require_disjoint(connection: sa.Connection, graphs: Sequence[str], generation: Generation) -> None:
-    """Oxigraph counts a triple once for each default graph that holds it."""
-    if len(graphs) < 2:
-        return
-    involved = [
-        each for each in generation.graphs if each.iri in graphs or model_graph_iri(each.iri) in graphs
-    ]
-    footprints = load_footprints(connection, involved)
-    for group in overlapping_groups(
-        (signature, iri) for iri in graphs for signature in footprints.get(iri, ())
-    ):
-        if len(sharing := sorted(set(group))) > 1:
-            raise QueryError(
-                f"The graphs <{sharing[0]}> and <{sharing[1]}> may share triples, which would count twice.",
-                "Choose one with --dataset, or keep them apart with GRAPH.",
-            )
-
-
-def _notes(
-    text: QueryText, seen: Sequence[DatasetInfo], generation: Generation, others: Sequence[str]
-) -> tuple[str, ...]:
-    stale = [
+def _notes(text: QueryText, scope: Scope, request: Request) -> tuple[str, ...]:
+    chosen = [each.graph for each in scope.chosen]
+    seen = {*request.default_graphs, *(chosen if request.named_graphs is None else request.named_graphs)}
+    notes = [
         f"Dataset {each.name} has older data for jobs whose last run failed (stale): "
         f"{', '.join(each.stale_jobs)}."
-        for each in seen
-        if each.stale_jobs
+        for each in scope.datasets
+        if each.stale_jobs and each.graph in seen and not scope.past
     ]
-    known = [iri for each in generation.graphs for iri in (each.iri, model_graph_iri(each.iri))] + list(
-        others
-    )
-    unknown = [iri for iri in (*text.default_graphs, *text.named_graphs) if iri not in known]
-    return (*stale, *(f"There is no graph <{iri}>. {suggest(iri, known)}" for iri in unknown))
+    if named := (*text.default_graphs, *text.named_graphs):
+        known = [iri for each in scope.graphs for iri in (each.iri, model_graph_iri(each.iri))]
+        known += [scope.catalog or "", *chosen]
+        notes += [f"There is no graph <{iri}>. {suggest(iri, known)}" for iri in named if iri not in known]
+    if scope.past and text.names_graphs:
+        notes.append(f"In {scope.view.edition}, GRAPH and FROM see only that edition and its model.")
+    return tuple(notes)
 
 
 def _malformed(message: str, query: str, text: QueryText, datasets: Sequence[DatasetInfo]) -> QueryError:

@@ -6,18 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
-# Oxigraph does not expose its parse tree. These tokens are enough to skip strings, IRIs and comments.
-_TOKEN = re.compile(
-    r"""
-      (?P<skip> \#[^\r\n]* | [?$]\w+ | @[A-Za-z-]+ | _:[\w.-]*
-        | \"\"\"(?:\\.|[^\\])*?\"\"\" | '''(?:\\.|[^\\])*?'''
-        | "(?:\\.|[^"\\\r\n])*" | '(?:\\.|[^'\\\r\n])*' )
-    | (?P<iri> <[^<>"{}|^`\x00-\x20]*> )
-    | (?P<name> (?:[^\W\d_][\w-]*+(?:\.[\w-]++)?)?:(?:\\.|[\w:%-]|\.(?=[\w:%]))* )
-    | (?P<word> [^\W\d]\w* )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+from graphingest.query.protocol import Request
+from graphingest.query.syntax.tokens import tokens as all_tokens
+from graphingest.query.syntax.tree import InGraph, Query, Triple, Variable, children, walk
+
 _JOINED_KEYWORD = re.compile("PREFIX|FROM|NAMED", re.IGNORECASE)
 _UPDATE_KEYWORDS = {"INSERT", "DELETE", "LOAD", "CLEAR", "DROP", "CREATE", "ADD", "MOVE", "COPY", "WITH"}
 
@@ -36,9 +28,7 @@ class QueryText:
 
 def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
     """Read a query's tokens. Nothing here judges whether it is well formed."""
-    tokens = deque(
-        (match.lastgroup, match[0]) for match in _TOKEN.finditer(query) if match.lastgroup != "skip"
-    )
+    tokens = deque(token for token in all_tokens(query) if token[0] in ("iri", "name", "word"))
     prefixes, base = dict(known_prefixes), ""
     graphs: dict[bool, list[str]] = {False: [], True: []}
     undeclared, keywords = [], []
@@ -83,4 +73,26 @@ def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
         form in _UPDATE_KEYWORDS,
         "SERVICE" in keywords,
         not {"GRAPH", "FROM"}.isdisjoint(keywords),
+    )
+
+
+def graphs_read(request: Request, query: Query | None, among: frozenset[str]) -> frozenset[str]:
+    """Those of some graphs that a query may read. Without its tree, only its keywords tell."""
+    if not among:
+        return among
+    named = among if request.named_graphs is None else among & set(request.named_graphs)
+    default = among & set(request.default_graphs)
+    if query is None:
+        return (
+            default | named if inspect_query(request.query, request.view.prefixes).names_graphs else default
+        )
+    clauses = [each.graph for each in walk(query.select) if isinstance(each, InGraph)]
+    if not any(isinstance(each, Variable) for each in clauses):
+        named &= {each.value for each in clauses if not isinstance(each, Variable)}
+    return default | named if _reads_default_graph(query.select) else named
+
+
+def _reads_default_graph(part: object) -> bool:
+    return isinstance(part, Triple) or (
+        not isinstance(part, InGraph) and any(map(_reads_default_graph, children(part)))
     )

@@ -1,67 +1,40 @@
-"""The process that runs queries, so that one can be killed at its limits. It imports very little."""
+"""The process that chooses an engine and runs queries, so that one can be killed at its limits.
+
+It loads DuckDB only when a query needs it.
+"""
 
 import io
-import re
-import secrets
 import signal
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from multiprocessing.connection import Connection
-from pathlib import Path
-from typing import Any, Literal
+from typing import IO, TYPE_CHECKING, Any
 
-from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat, Store
+from graphingest.query.lookups import is_lookup
+from graphingest.query.oxigraph import Oxigraph, checked_variables, refuse_service
+from graphingest.query.protocol import Answer, EditionRules, Explanation, Failure, Request, Restart, Wanted
+from graphingest.query.syntax.parser import parse_query
+from graphingest.query.syntax.tree import UntranslatableError
+from graphingest.query.text import graphs_read
 
-from graphingest.storage.locks import shared_lock
+if TYPE_CHECKING:
+    from graphingest.query.columnar.running import Columnar, Statement
 
-Form = Literal["select", "ask", "graph"]
-_SERVICE = re.compile("(ser)(vice)", re.IGNORECASE)
 _FRAME_BYTES = 1 << 18
 _GRACE_SECONDS = 2
 _LONGEST_ALARM = 10**8
+_MOST_ROUTES = 500
 
 
 @dataclass(frozen=True)
-class Request:
-    """A query and the graphs that it sees. With `named_graphs` None, it sees all as named graphs."""
+class _Route:
+    """Where a query goes and why. `behind` has the graphs that it reads and the store lacks."""
 
-    query: str
-    generation: Path
-    prefixes: dict[str, str]
-    default_graphs: tuple[str, ...]
-    named_graphs: tuple[str, ...] | None
-    timeout: float
-
-
-@dataclass(frozen=True)
-class Reply:
-    """Ends the frames of bytes that carry a result: SPARQL TSV, or N-Triples for a graph."""
-
-    outcome: Form | Literal["malformed", "unreadable", "failed"]
-    message: str = ""
-
-
-def _refuse_service(request: Request) -> None:
-    """Raise SyntaxError if the query calls a SERVICE, which Oxigraph would follow and cannot be told not to.
-
-    A copy with the word spoilt wherever it occurs still parses, unless the word was a keyword.
-    """
-    if not _SERVICE.search(request.query):
-        return
-    # Random letters keep different names different. The second spelling keeps a syntax error's position.
-    unique = rf"\1{secrets.token_hex(8).translate(str.maketrans('0123456789', 'ghijklmnop'))}\2"
-    try:
-        _parse_spoilt(request, unique)
-    except SyntaxError:
-        _parse_spoilt(request, r"\2\1")
-        raise
-
-
-def _parse_spoilt(request: Request, replacement: str) -> None:
-    prefixes = {_SERVICE.sub(replacement, name): iri for name, iri in request.prefixes.items()}
-    spoilt = _SERVICE.sub(replacement, request.query)
-    if _SERVICE.search(spoilt):
-        raise SyntaxError("the word SERVICE is not allowed here")
-    Store().query(spoilt, prefixes=prefixes)
+    reason: str
+    behind: frozenset[str] = frozenset()
+    statement: "Statement | None" = None
 
 
 class _Frames(io.RawIOBase):
@@ -77,45 +50,88 @@ class _Frames(io.RawIOBase):
 
 
 class _Server:
-    """Keeps the newest generation open between queries, and locks it only while one runs."""
+    """Remembers the route of each query for as long as the records stay the same."""
 
     def __init__(self, channel: Connection) -> None:
         self._channel = channel
-        self._stores: dict[Path, Store] = {}
+        self._oxigraph = Oxigraph()
+        self._columnar: Columnar | None = None
+        self._revision: tuple[int, ...] = ()
+        self._routes: dict[Hashable, _Route] = {}
 
-    def answer(self, request: Request) -> Reply:
+    def answer(self, request: Request) -> Answer | Failure:
         try:
-            _refuse_service(request)
-            with shared_lock(request.generation):
-                return Reply(self._run(request, self._open(request.generation)))
+            return self._answer(request)
         except SyntaxError as error:
-            return Reply("malformed", error.msg)
+            return Failure("malformed", error.msg)
+        except MemoryError:
+            return Failure("out of memory")
         except OSError as error:
-            return Reply("unreadable", str(error))
+            return Failure("unreadable", str(error))
         except (RuntimeError, ValueError) as error:
-            return Reply("unreadable" if "orrupt" in str(error) else "failed", str(error))
+            return Failure("unreadable" if "orrupt" in str(error) else "failed", str(error))
 
-    def _open(self, generation: Path) -> Store:
-        (generation / "CURRENT").stat()  # It may have been removed while the lock was awaited.
-        if generation not in self._stores:
-            self._stores = {generation: Store.read_only(str(generation))}
-        return self._stores[generation]
+    def _answer(self, request: Request) -> Answer | Failure:
+        view = request.view
+        if view.revision != self._revision or len(self._routes) > _MOST_ROUTES:
+            self._revision, self._routes, self._columnar = view.revision, {}, None
+        key = request.query, request.engine, view.edition, view.generation
+        route = self._routes[key] = self._routes.get(key) or self._choose(request)
+        if route.statement:
+            try:
+                return route.statement.run(route.reason, self._output)
+            except UntranslatableError as error:
+                route = self._routes[key] = replace(route, reason=str(error), statement=None)
+        if request.engine == "columnar":
+            return Failure("untranslatable", route.reason)
+        if route.behind:
+            return Failure("behind", graphs=route.behind)
+        with self._output() as output:
+            return Answer(self._oxigraph.run(request, output), Explanation("oxigraph", route.reason))
 
-    def _run(self, request: Request, store: Store) -> Form:
-        result = store.query(
-            request.query,
-            prefixes=request.prefixes,
-            default_graph=[NamedNode(iri) for iri in request.default_graphs],
-            named_graphs=None
-            if request.named_graphs is None
-            else [NamedNode(iri) for iri in request.named_graphs],
-        )
-        with io.BufferedWriter(_Frames(self._channel), _FRAME_BYTES) as output:
-            if isinstance(result, QueryTriples):
-                result.serialize(output, RdfFormat.N_TRIPLES)
-                return "graph"
-            result.serialize(output, QueryResultsFormat.TSV)
-            return "ask" if isinstance(result, QueryBoolean) else "select"
+    @contextmanager
+    def _output(self) -> Iterator[IO[bytes]]:
+        """A stream to the parent, which drops what it got if the writing fails."""
+        try:
+            with io.BufferedWriter(_Frames(self._channel), _FRAME_BYTES) as output:
+                yield output
+        except Exception:
+            self._channel.send(Restart())
+            raise
+
+    def _choose(self, request: Request) -> _Route:
+        refuse_service(request)
+        asked = "it was asked for"
+        if request.engine == "oxigraph" and not request.view.behind:
+            return _Route(asked)
+        variables, query = checked_variables(request), None
+        try:
+            query = parse_query(request.query, request.view.prefixes)
+            behind = graphs_read(request, query, request.view.behind)
+            if request.engine == "oxigraph":
+                return _Route(asked, behind)
+            has_more = partial(self._oxigraph.has_more, request)
+            if request.engine == "auto" and not behind and is_lookup(query, has_more):
+                return _Route("the query is a lookup, for which its indexes are faster")
+            reason = "the graph store is behind" if behind else "the query reads many triples"
+            statement = self._engine(request).prepare(request, query, variables)
+            return _Route(reason if request.engine == "auto" else asked, behind, statement)
+        except UntranslatableError as error:
+            reason = asked if request.engine == "oxigraph" else str(error)
+            return _Route(reason, graphs_read(request, query, request.view.behind))
+
+    def _engine(self, request: Request) -> "Columnar":
+        from graphingest.query.columnar.running import Columnar
+
+        self._columnar = self._columnar or Columnar(request.view, self._fetch)
+        return self._columnar
+
+    def _fetch(self, editions: tuple[int, ...]) -> list[EditionRules]:
+        self._channel.send(Wanted(editions))
+        found: list[EditionRules] | None = self._channel.recv()
+        if found is None:
+            raise FileNotFoundError("an edition has been removed")
+        return found
 
 
 def serve(channel: Connection) -> None:

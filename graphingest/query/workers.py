@@ -2,13 +2,16 @@
 
 import time
 from collections import deque
+from collections.abc import Callable, Sequence
 from typing import IO
 
 from graphingest.errors import QueryError
-from graphingest.query.worker import Reply, Request, serve
+from graphingest.query.protocol import Answer, EditionRules, Failure, Request, Restart, Wanted
+from graphingest.query.worker import serve
 from graphingest.storage.children import Child
 
 _CHECK_SECONDS = 0.05
+Rules = Callable[[Sequence[int]], list[EditionRules] | None]
 
 
 class Workers:
@@ -17,15 +20,19 @@ class Workers:
     def __init__(self) -> None:
         self._idle: deque[Child] = deque()
 
-    def run(self, request: Request, memory_mb: int, output: IO[bytes]) -> Reply:
+    def run(self, request: Request, rules: Rules, output: IO[bytes]) -> Answer | Failure:
         """Run a query, and write its result to `output`."""
-        worker = self._take()
+        worker, start = self._take(), time.monotonic()
         try:
-            reply = _exchange(worker, request, memory_mb, output)
+            reply = _exchange(worker, request, rules, output)
         except BaseException:
             worker.stop()
             raise
-        self._idle.append(worker)
+        # Memory that a large query leaves behind would count against the next.
+        if time.monotonic() - start > _CHECK_SECONDS and _memory_mb(worker) > request.view.memory_mb / 2:
+            worker.stop()
+        else:
+            self._idle.append(worker)
         return reply
 
     def _take(self) -> Child:
@@ -52,7 +59,14 @@ def _memory_mb(worker: Child) -> int:
         return 0
 
 
-def _exchange(worker: Child, request: Request, memory_mb: int, output: IO[bytes]) -> Reply:
+def _out_of_memory(request: Request) -> QueryError:
+    return QueryError(
+        f"The query was stopped at the memory limit of {request.view.memory_mb:,} MB.",
+        "Narrow it, or raise the limit with `graphingest workspace set --query-memory-mb`.",
+    )
+
+
+def _exchange(worker: Child, request: Request, rules: Rules, output: IO[bytes]) -> Answer | Failure:
     deadline = time.monotonic() + request.timeout
     next_check = time.monotonic() + _CHECK_SECONDS
     try:
@@ -60,15 +74,22 @@ def _exchange(worker: Child, request: Request, memory_mb: int, output: IO[bytes]
         while (now := time.monotonic()) < deadline:
             if now >= next_check:
                 next_check = now + _CHECK_SECONDS
-                if _memory_mb(worker) > memory_mb:
-                    raise QueryError(
-                        f"The query was stopped at the memory limit of {memory_mb:,} MB.",
-                        "Narrow it, or raise the limit with `graphingest workspace set --query-memory-mb`.",
-                    )
-            if worker.channel.poll(min(next_check, deadline) - now):
-                if isinstance(message := worker.channel.recv(), Reply):
+                if _memory_mb(worker) > request.view.memory_mb:
+                    raise _out_of_memory(request)
+            if not worker.channel.poll(min(next_check, deadline) - now):
+                continue
+            match message := worker.channel.recv():
+                case Failure("out of memory"):
+                    raise _out_of_memory(request)
+                case Answer() | Failure():
                     return message
-                output.write(message)
+                case Wanted(editions):
+                    worker.channel.send(rules(editions))
+                case Restart():
+                    output.seek(0)
+                    output.truncate()
+                case _:
+                    output.write(message)
     except (EOFError, ConnectionError):
         raise QueryError(
             "The query's process ended without an answer.", "The query may be nested too deeply. Simplify it."

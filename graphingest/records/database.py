@@ -1,6 +1,10 @@
 """The records' SQLite file: its transactions, its format version and its migrations."""
 
+import itertools
+import os
 import sqlite3
+import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,6 +19,7 @@ from graphingest.records.tables import FORMAT_VERSION
 
 Document = TypeVar("Document")
 _BUSY_SECONDS = 60
+_watchers = itertools.count()
 
 
 class Records:
@@ -23,6 +28,19 @@ class Records:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
+        self._watching = threading.Lock()
+        self._watcher: tuple[tuple[int, int], int, sqlite3.Connection] | None = None
+
+    def revision(self) -> tuple[int, int]:
+        """A value that differs after any commit, by any process. It costs far less than a transaction."""
+        with self._watching:
+            identity = os.getpid(), self.path.stat().st_ino
+            if not self._watcher or self._watcher[0] != identity:
+                connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
+                weakref.finalize(self, connection.close)
+                self._watcher = identity, next(_watchers), connection
+            _, number, connection = self._watcher
+            return number, connection.execute("PRAGMA data_version").fetchone()[0]
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)

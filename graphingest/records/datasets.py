@@ -19,7 +19,10 @@ JobState = Literal["published", "stale", "failed", "unpublished"] | Gone
 
 @dataclass(frozen=True)
 class DatasetInfo:
-    """A dataset and the size of its Default Edition. `run` made that edition, if there is one yet."""
+    """A dataset and the size of its Default Edition. `run` made that edition, if there is one yet.
+
+    It is not `in_store` while its loading into the graph store is deferred.
+    """
 
     name: str
     sources: tuple[str, ...]
@@ -30,6 +33,7 @@ class DatasetInfo:
     triples: int
     stale_jobs: tuple[str, ...]
     settings: DatasetSettings
+    in_store: bool
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,9 @@ def list_datasets(connection: sa.Connection, name: str | None = None) -> list[Da
     """All datasets, or the one with this name if there is one."""
     own, editions = tables.datasets.c, tables.editions.c
     query = sa.select(own.name, own.prefix, own.base_iri, own.settings, editions.run, editions.triples)
+    query = query.add_columns(
+        own.default_edition.in_(sa.select(tables.stored_graphs.c.edition)).label("stored")
+    )
     query = query.outerjoin(tables.editions, editions.id == own.default_edition).order_by(own.name)
     failing = set(connection.scalars(sa.select(tables.jobs.c.dataset).where(tables.jobs.c.failed).distinct()))
     feeds = defaultdict(list)
@@ -81,6 +88,7 @@ def list_datasets(connection: sa.Connection, name: str | None = None) -> list[Da
                 row.triples or 0,
                 tuple(stale),
                 settings,
+                bool(row.stored),
             )
         )
     return found

@@ -17,11 +17,17 @@ from graphingest.terms.overlap import Signature
 
 @dataclass(frozen=True)
 class StoredGraph:
-    """A graph of the current generation, and the edition that it holds."""
+    """A graph, and the edition of `dataset` that it holds or is to hold."""
 
     iri: str
     edition: int
     triples: int
+    dataset: str
+
+    @property
+    def name(self) -> str:
+        """The name of the saved edition, or "default"."""
+        return self.iri.rpartition("/")[2]
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,10 @@ class Generation:
 
     name: str | None
     graphs: tuple[StoredGraph, ...]
+
+    def holding(self, dataset: str, name: str = "default") -> StoredGraph | None:
+        """What the generation has for an edition, which may be an earlier state of it."""
+        return next((each for each in self.graphs if (each.dataset, each.name) == (dataset, name)), None)
 
 
 def load_edition(connection: sa.Connection, edition: int) -> Graph:
@@ -183,14 +193,20 @@ def load_footprints(connection: sa.Connection, graphs: Iterable[StoredGraph]) ->
 
 def current_generation(connection: sa.Connection) -> Generation:
     """The generation that queries read."""
-    stored = tables.stored_graphs
-    query = (
-        sa.select(stored.c.iri, stored.c.edition, tables.editions.c.triples)
-        .join(tables.editions)
-        .order_by(stored.c.iri)
-    )
-    graphs = tuple(StoredGraph(*row) for row in connection.execute(query))
+    graphs = _graphs(connection, sa.select(tables.stored_graphs.c.edition))
     return Generation(connection.scalar(sa.select(tables.workspace.c.generation)), graphs)
+
+
+def current_editions(connection: sa.Connection) -> tuple[StoredGraph, ...]:
+    """The Default and saved editions, which the store holds unless it is behind."""
+    pointers = sa.select(tables.datasets.c.default_edition), sa.select(tables.saved_editions.c.edition)
+    return _graphs(connection, sa.union(*pointers))
+
+
+def _graphs(connection: sa.Connection, editions: sa.SelectBase) -> tuple[StoredGraph, ...]:
+    own = tables.editions.c
+    query = sa.select(own.iri, own.id, own.triples, own.dataset).where(own.id.in_(editions)).order_by(own.iri)
+    return tuple(StoredGraph(*row) for row in connection.execute(query))
 
 
 def save_generation(

@@ -45,6 +45,11 @@ class WorkspaceFolder:
         with self._records.transaction(write=write) as connection:
             yield connection
 
+    def revision(self) -> tuple[int, ...]:
+        """A value that changes whenever the records do."""
+        self.require()
+        return self._records.revision()
+
     def require(self) -> None:
         """Raise unless the workspace exists."""
         if not self.exists:

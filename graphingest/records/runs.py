@@ -57,7 +57,7 @@ class JobRun:
 class RunRequest:
     """What a run is asked to do. `resumes` is the run whose failed and unfinished jobs it takes up.
 
-    With `force`, the dataset's requirements are not checked.
+    With `force`, the dataset's requirements are not checked. `defer_store` overrides its setting.
     """
 
     jobs: tuple[str, ...] = ()
@@ -66,6 +66,7 @@ class RunRequest:
     resumes: int | None = None
     follows: int | None = None  # The run that made the Default Edition before this one.
     force: bool = False
+    defer_store: bool | None = None
 
 
 @dataclass(frozen=True)

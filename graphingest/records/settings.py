@@ -88,6 +88,7 @@ class DatasetSettings(Settings):
 
     base_iri: BaseIri = ""
     ntriples: bool = True
+    defer_store: bool = False
     on_type_mismatch: OnTypeMismatch = "merge"
     fail_on_breaking: bool = False
     merged_sources: tuple[str, ...] = ()

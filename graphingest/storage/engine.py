@@ -1,5 +1,6 @@
 """DuckDB, set up for bounded memory and no downloads, beside the data store that it reads."""
 
+import glob
 import itertools
 import os
 from collections.abc import Iterator
@@ -101,8 +102,8 @@ def open_engine(data: DataStore, scratch: Path | None = None) -> Iterator[Engine
             yield Engine(connection, data)
 
 
-def closed_connection() -> duckdb.DuckDBPyConnection:
-    """A connection that sees only what is registered with it: no file, extension or host."""
+def closed_connection(folder: Path | None = None, **settings: Any) -> duckdb.DuckDBPyConnection:
+    """A connection that sees what is registered with it and one folder: no other file, extension or host."""
     connection = duckdb.connect(
         config={
             "threads": THREADS,
@@ -112,6 +113,10 @@ def closed_connection() -> duckdb.DuckDBPyConnection:
             "python_enable_replacements": False,
         }
     )
+    if folder:  # A path is checked both as it is written in the SQL, and as it is found.
+        settings["allowed_directories"] = [str(folder), glob.escape(str(folder))]
+    for name, setting in settings.items():
+        connection.execute(f"SET GLOBAL {name} = ?", [setting])
     connection.execute(
         "SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
     )

@@ -1,6 +1,7 @@
 """A stream for a library to write lines to, which arrive as Arrow arrays."""
 
 import io
+import struct
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -32,3 +33,11 @@ class _WholeLines(io.RawIOBase):
         whole, end, self._rest = (self._rest + data).rpartition(b"\n")
         self._take(split_lines(whole + end))
         return len(data)
+
+
+def joined_texts(texts: pa.Array) -> pa.Buffer:
+    """The UTF-8 of texts that are not null, one after another, taken from Arrow's buffer without a copy."""
+    texts = texts.cast(pa.large_string())
+    _, offsets, data = texts.buffers()
+    start, end = (struct.unpack_from("=q", offsets, 8 * (texts.offset + at))[0] for at in (0, len(texts)))
+    return data.slice(start, end - start)

@@ -23,15 +23,14 @@ def load_past(folder: WorkspaceFolder, dataset: str, edition: int, path: Path, p
         ExitStack() as stack,
     ):
         with folder.transaction() as connection:
-            current = folder.store / (editions.current_generation(connection).name or "")
-            graphs = [
-                editions.load_edition(connection, each or edition)
-                for each in (editions.default_edition(connection, dataset), edition)
-            ]
+            generation = editions.current_generation(connection)
+            current, stored = folder.store / (generation.name or ""), generation.holding(dataset)
+            held = editions.load_edition(connection, stored.edition) if stored else None
+            wanted = editions.load_edition(connection, edition)
             if current.is_dir():
                 stack.enter_context(shared_lock(current))
-        store = GraphStore(root, Generation(str(current), ()), lambda _: graphs[0], set, engine, progress)
-        if (made := root / store.sync(graphs[0], graphs[1]).generation) == current:
+        store = GraphStore(root, Generation(str(current), ()), lambda _: wanted, set, engine, progress)
+        if (made := root / store.sync(held, wanted).generation) == current:
             return current
         with suppress(OSError):  # Another query has been quicker.
             made.rename(path)

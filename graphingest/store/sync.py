@@ -75,13 +75,7 @@ class GraphStore:
 
         A generation that is made `afresh` has no trace of what was removed.
         """
-        with self.progress.task("Comparing editions"):
-            stays = old is not None and new is not None and old.iri == new.iri
-            change = (
-                delta(old, new, self.engine)
-                if old and new and stays
-                else Delta(self._whole(old), self._whole(new))
-            )
+        change, stays = self.difference(old, new), old is not None and new is not None and old.iri == new.iri
         counts = change.added.count, change.removed.count
         others = [graph for graph in self.current.graphs if not old or graph.iri != old.iri]
         cost_of_change = change.added.count + _DELETION_COST * change.removed.count
@@ -102,6 +96,18 @@ class GraphStore:
                 self._apply(draft, old, new, change)
 
         return Synced(write_generation(self.root, previous, fill), *counts)
+
+    def difference(self, old: Graph | None, new: Graph | None) -> Delta:
+        """What a graph loses and gains. One that gets another IRI loses and gains everything."""
+        with self.progress.task("Comparing editions"):
+            if old and new and old.iri == new.iri:
+                return delta(old, new, self.engine)
+            return Delta(self._whole(old), self._whole(new))
+
+    def held(self, dataset: str, name: str = "default") -> Graph | None:
+        """The state of an edition that the store holds, if any."""
+        stored = self.current.holding(dataset, name)
+        return self.load_edition(stored.edition) if stored else None
 
     def rebuild(self) -> str:
         """A generation with the same graphs, loaded from the data store."""

@@ -48,6 +48,21 @@ def positional_sql(double: str) -> str:
     return f"CASE WHEN {decimal}::VARCHAR::DOUBLE = {double} THEN {digits} END"
 
 
+def stored_double_sql(double: str) -> str:
+    """A DuckDB expression for a double as the graph store spells it: shortest, and with no exponent."""
+    digits = "regexp_replace(split_part(spelt, 'e', 1), '[-.]', '', 'g')"
+    power = "split_part(spelt, 'e', 2)::INTEGER"
+    whole = f"rpad({digits}, {power} + 1, '0') || rtrim('.' || {digits}[{power} + 2:], '.')"
+    return _let(
+        "spelt",
+        f"{double}::VARCHAR",
+        "CASE WHEN spelt IN ('nan', '-nan') THEN 'NaN' WHEN spelt IN ('inf', '-inf') THEN upper(spelt) "
+        "WHEN NOT contains(spelt, 'e') THEN rtrim(rtrim(spelt, '0'), '.') "
+        f"ELSE if(spelt[1] = '-', '-', '') || if({power} < 0, '0.' || repeat('0', -1 - {power}) || {digits}, "
+        f"{whole}) END",
+    )
+
+
 def _let(name: str, value: str, body: str) -> str:
     """Evaluate `value` once: DuckDB does not share subexpressions inside CASE."""
     return f"list_transform([{value}], lambda {name}: {body})[1]"
@@ -56,10 +71,12 @@ def _let(name: str, value: str, body: str) -> str:
 def _double_sql(value: str) -> str:
     """Rewrite DuckDB's shortest spelling (`80.25`, `1e-07`) with one digit before the point."""
     parts = "regexp_extract(spelt, '([0-9]+)\\.?([0-9]*)e?(.*)', ['whole', 'fraction', 'power'])"
-    exponent = "coalesce(TRY_CAST(part.power AS INTEGER), 0) + strlen(digits) - strlen(part.fraction) - 1"
+    exponent = (
+        "coalesce(TRY_CAST(part['power'] AS INTEGER), 0) + strlen(digits) - strlen(part['fraction']) - 1"
+    )
     fraction = "coalesce(nullif(rtrim(digits[2:], '0'), ''), '0')"
     scientific = f"digits[1] || '.' || {fraction} || 'E' || ({exponent})"
-    finite = _let("part", parts, _let("digits", "ltrim(part.whole || part.fraction, '0')", scientific))
+    finite = _let("part", parts, _let("digits", "ltrim(part['whole'] || part['fraction'], '0')", scientific))
     return _let(
         "spelt",
         f"{value}::VARCHAR",

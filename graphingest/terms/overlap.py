@@ -1,6 +1,6 @@
 """Proves, from how their terms begin, that two sources of triples can never give the same one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -33,3 +33,10 @@ def _split(group: Sequence[tuple[Signature, Item]], position: int) -> list[list[
         else:
             parts.append([entry])
     return parts
+
+
+def meets(beginning: str, others: Collection[str]) -> bool:
+    """Whether a term can have this beginning and one of the others."""
+    return beginning in others or any(
+        beginning.startswith(each) or each.startswith(beginning) for each in others
+    )

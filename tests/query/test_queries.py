@@ -16,7 +16,8 @@ from tests.support.graphs import BASE, scalar
 NAMES = "SELECT ?name ?none { ?c :Category.name ?name } ORDER BY ?name"
 GRAPH = "CONSTRUCT WHERE { ?c :Category.name ?name }"
 COUNT = "SELECT (COUNT(*) AS ?n) {} {{ {} }}"
-ENDLESS = "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }"
+ENDLESS = "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }"
+ENGINES = pytest.mark.parametrize("engine", ["oxigraph", "columnar"])
 
 
 def written(result, format):
@@ -173,16 +174,19 @@ def test_the_word_service_is_allowed_in_names_and_text(workspace, sqlite):
     assert dataset.query("ASK { ?service a service:Service ; :Service.service 'SERVICE <x> {}' }")
 
 
-def test_the_time_limit(shop):
+@ENGINES
+def test_the_time_limit(shop, engine):
     with pytest.raises(QueryError, match="time limit of 0.3 seconds.\n.*--timeout"):
-        shop.query(f"SELECT (COUNT(*) AS ?n) {ENDLESS}", timeout=0.3)
+        shop.query(f"SELECT (COUNT(*) AS ?n) {ENDLESS}", timeout=0.3, engine=engine)
     assert shop.query("ASK {}")
 
 
-def test_the_memory_limit(workspace, shop):
-    workspace.set(query_memory_mb=120)
-    with pytest.raises(QueryError, match="memory limit of 120 MB"):
-        shop.query(f"SELECT * {ENDLESS} ORDER BY ?a")
+@ENGINES
+def test_the_memory_limit(workspace, shop, engine):
+    workspace.set(query_memory_mb=200)
+    with pytest.raises(QueryError, match="memory limit of 200 MB"):
+        shop.query(f"SELECT * {ENDLESS} ORDER BY ?a", engine=engine)
+    assert shop.query("ASK {}")
 
 
 def test_threads_can_share_a_workspace(shop):

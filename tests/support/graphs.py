@@ -77,7 +77,9 @@ def assert_store_matches_export(dataset):
     assert len(triples) == dataset.info().triples
     fresh = Store()
     fresh.extend(triples)
-    stored = [tuple(row) for row in dataset.query("SELECT ?s ?p ?o { ?s ?p ?o }").solutions()]
+    stored = [
+        tuple(row) for row in dataset.query("SELECT ?s ?p ?o { ?s ?p ?o }", engine="oxigraph").solutions()
+    ]
     assert sorted(map(str, stored)) == sorted(str(tuple(quad.triple)) for quad in fresh)
 
 

@@ -1,0 +1,1 @@
+"""SPARQL translated to DuckDB SQL on the Parquet."""

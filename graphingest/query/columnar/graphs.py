@@ -1,0 +1,69 @@
+"""The rules of the graphs that a query names."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from pyoxigraph import NamedNode
+
+from graphingest.query.columnar.matching import RuleIndex
+from graphingest.query.protocol import EditionRules, Request
+from graphingest.query.syntax import tree
+from graphingest.query.syntax.tree import Group, InGraph, UntranslatableError, Variable, walk
+from graphingest.terms.namespaces import RDF, STANDARD_PREFIXES
+
+Fetch = Callable[[tuple[int, ...]], list[EditionRules]]
+# The catalog and the generated part of a model graph take their predicates and classes from these.
+_DESCRIBING = tuple(iri for name, iri in STANDARD_PREFIXES.items() if name != "schema")
+
+
+class Graphs:
+    """Fetches each edition's rules once."""
+
+    def __init__(self, fetch: Fetch) -> None:
+        self._fetch = fetch
+        self._editions: dict[int, EditionRules] = {}
+        self._indexes: dict[tuple[int, ...], RuleIndex] = {}
+
+    def merged(self, request: Request, iris: Iterable[str]) -> RuleIndex:
+        """The rules of some graphs together."""
+        for iri in set(iris) - request.view.editions.keys():
+            raise UntranslatableError(f"the graph <{iri}> is not an edition")
+        numbers = tuple(request.view.editions[iri] for iri in iris)
+        if numbers not in self._indexes:
+            self._indexes[numbers] = RuleIndex(rule for each in self._loaded(numbers) for rule in each.rules)
+        return self._indexes[numbers]
+
+    def named(self, request: Request, clause: InGraph) -> dict[str, RuleIndex]:
+        """The graphs in which a GRAPH clause can match."""
+        editions, named = request.view.editions, request.named_graphs
+        if not isinstance(clause.graph, Variable):
+            iris = [clause.graph.value] if named is None or clause.graph.value in named else []
+        elif any(
+            isinstance(each, tree.Select | tree.Minus) or each == clause.graph for each in walk(clause.group)
+        ):
+            raise UntranslatableError(
+                "GRAPH with a variable is not translated around that variable, MINUS or SELECT"
+            )
+        elif named is not None and editions.keys() >= set(named):
+            iris = list(named)
+        elif self._is_only_in_editions(clause.group, tuple(editions.values())):
+            iris = [iri for iri in editions if named is None or iri in named]
+        else:
+            raise UntranslatableError("GRAPH could match in a model or in the catalog")
+        return {iri: self.merged(request, [iri]) for iri in iris}
+
+    def _is_only_in_editions(self, group: Group, editions: tuple[int, ...]) -> bool:
+        in_models = {iri for each in self._loaded(editions) for iri in each.in_model}
+        return any(not iri.startswith(_DESCRIBING) and iri not in in_models for iri in _required_terms(group))
+
+    def _loaded(self, numbers: tuple[int, ...]) -> list[EditionRules]:
+        if missing := tuple(each for each in numbers if each not in self._editions):
+            self._editions |= zip(missing, self._fetch(missing), strict=True)
+        return [self._editions[each] for each in numbers]
+
+
+def _required_terms(group: Group) -> Iterator[str]:
+    """The predicates and classes without which a graph has no match."""
+    for each in group.triples:
+        term = each.object if each.predicate == NamedNode(RDF + "type") else each.predicate
+        if isinstance(term, NamedNode):
+            yield term.value

@@ -1,0 +1,127 @@
+"""Runs translated queries on a DuckDB connection that can read only one workspace's data store."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import duckdb
+import pyarrow as pa
+
+from graphingest.errors import WorkspaceError
+from graphingest.query.columnar.graphs import Fetch, Graphs
+from graphingest.query.columnar.mapped import Objects
+from graphingest.query.columnar.translation import Translation, translate
+from graphingest.query.protocol import Answer, Explanation, Form, Request, View
+from graphingest.query.syntax.tree import Query, UntranslatableError
+from graphingest.storage.engine import Engine, closed_connection
+from graphingest.storage.files import DataStore
+from graphingest.storage.lines import joined_texts
+from graphingest.storage.locks import shared_lock
+
+_Output = Callable[[], AbstractContextManager[IO[bytes]]]
+_BATCH_ROWS = 65_536
+# The rest of the limit is for Python, the libraries and the batches on their way out.
+_SHARE_OF_MEMORY = 0.7
+_OVERFLOWS = (duckdb.OutOfRangeException, duckdb.ConversionException)
+
+
+class _LimitedEngine(Engine):
+    def make_room(self, working_bytes: int) -> None:
+        """The user's limit stands."""
+
+
+@contextmanager
+def _reading(data: Path) -> Iterator[None]:
+    """Pin the files. Whatever DuckDB cannot work out is left to Oxigraph."""
+    try:
+        with shared_lock(data):
+            yield
+    except duckdb.OutOfMemoryException:
+        raise MemoryError from None
+    except WorkspaceError as error:
+        raise UntranslatableError(f"t{error.cause[1:-1]}") from None
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        kind, _, message = str(error).splitlines()[0].partition(" Error: ")
+        if kind == "Out of Memory":
+            raise MemoryError from None
+        raise UntranslatableError(
+            message if kind == "Invalid Input" else f"DuckDB stopped: {message or kind}"
+        ) from None
+
+
+class Columnar:
+    """Serves one revision of a workspace."""
+
+    def __init__(self, view: View, fetch: Fetch) -> None:
+        self._connection = closed_connection(
+            view.data,
+            memory_limit=f"{int(view.memory_mb * _SHARE_OF_MEMORY) + 1}MiB",
+            parquet_metadata_cache=True,
+            max_expression_depth=20_000,
+        )
+        self._objects = Objects.of(_LimitedEngine(self._connection, DataStore(view.data)))
+        self._graphs = Graphs(fetch)
+        self._numbers = itertools.count()
+
+    def prepare(self, request: Request, query: Query, variables: Sequence[str]) -> "Statement":
+        """Translate a query."""
+        default = partial(self._graphs.merged, request, request.default_graphs)
+        named = partial(self._graphs.named, request)
+
+        def translated(narrow: bool) -> Translation:
+            return translate(query, variables, default, named, self._objects, narrow=narrow)
+
+        name = f"query{next(self._numbers)}"
+        return Statement(self._connection, name, query.form, request.view.data, translated)
+
+
+class Statement:
+    """A query that DuckDB plans once, or twice if its decimals turn out to need more than 64 bits."""
+
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        name: str,
+        form: Form,
+        data: Path,
+        translated: Callable[[bool], Translation],
+    ) -> None:
+        self._connection = connection
+        self._name = name
+        self._form = form
+        self._data = data
+        self._translated = translated
+        with _reading(data):
+            self._plan(narrow=True)
+
+    def _plan(self, *, narrow: bool) -> None:
+        self._narrow, self._translation = narrow, self._translated(narrow)
+        self._connection.execute(f"PREPARE {self._name} AS {self._translation.sql}")
+
+    def run(self, reason: str, output: _Output) -> Answer:
+        """Write the answer."""
+        with _reading(self._data):
+            try:
+                self._write(output)
+            except (*_OVERFLOWS, OSError) as error:  # Arrow's stream turns each error into an OSError.
+                if not self._narrow or not str(error).startswith(("Out of Range", "Conversion")):
+                    raise
+                self._plan(narrow=False)
+                self._write(output)
+        columns = self._translation.columns if self._form == "select" else None
+        return Answer(self._form, Explanation("columnar", reason, self._translation.sql), columns)
+
+    def _write(self, output: _Output) -> None:
+        batches: pa.RecordBatchReader = self._connection.execute(f"EXECUTE {self._name}").to_arrow_reader(
+            _BATCH_ROWS
+        )
+        with output() as stream:
+            if self._form != "select":
+                stream.writelines(joined_texts(batch[0]) for batch in batches)
+                return
+            with pa.ipc.new_stream(stream, batches.schema) as writer:
+                for batch in batches:
+                    writer.write_batch(batch)

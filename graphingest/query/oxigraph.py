@@ -1,0 +1,92 @@
+"""Queries on a generation of the graph store."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from pyoxigraph import (
+    NamedNode,
+    QueryBoolean,
+    QueryResultsFormat,
+    QuerySolutions,
+    QueryTriples,
+    RdfFormat,
+    Store,
+)
+
+from graphingest.query.protocol import Form, Request
+from graphingest.storage.locks import shared_lock
+
+_SERVICE = re.compile("(ser)(vice)", re.IGNORECASE)
+
+
+def refuse_service(request: Request) -> None:
+    """Raise SyntaxError if the query calls a SERVICE, which Oxigraph would follow and cannot be told not to.
+
+    A copy with the word spoilt wherever it occurs still parses, unless the word was a keyword.
+    """
+    if not _SERVICE.search(request.query):
+        return
+    # Random letters keep different names different. The second spelling keeps a syntax error's position.
+    unique = rf"\1{secrets.token_hex(8).translate(str.maketrans('0123456789', 'ghijklmnop'))}\2"
+    try:
+        _parse_spoilt(request, unique)
+    except SyntaxError:
+        _parse_spoilt(request, r"\2\1")
+        raise
+
+
+def _parse_spoilt(request: Request, replacement: str) -> None:
+    prefixes = {_SERVICE.sub(replacement, name): iri for name, iri in request.view.prefixes.items()}
+    spoilt = _SERVICE.sub(replacement, request.query)
+    if _SERVICE.search(spoilt):
+        raise SyntaxError("the word SERVICE is not allowed here")
+    Store().query(spoilt, prefixes=prefixes)
+
+
+def checked_variables(request: Request) -> list[str]:
+    """The variables of a SELECT, in their order. Raises SyntaxError if the query is malformed."""
+    result = Store().query(request.query, prefixes=request.view.prefixes)
+    return [each.value for each in result.variables] if isinstance(result, QuerySolutions) else []
+
+
+class Oxigraph:
+    """Keeps the newest generation open between queries, and locks it only while one runs."""
+
+    def __init__(self) -> None:
+        self._stores: dict[Path, Store] = {}
+
+    @contextmanager
+    def _results(
+        self, query: str, request: Request
+    ) -> Iterator[QuerySolutions | QueryBoolean | QueryTriples]:
+        generation, named = request.view.generation, request.named_graphs
+        with shared_lock(generation):
+            (generation / "CURRENT").stat()  # It may have been removed while the lock was awaited.
+            if generation not in self._stores:
+                self._stores = {generation: Store.read_only(str(generation))}
+            yield self._stores[generation].query(
+                query,
+                prefixes=request.view.prefixes,
+                default_graph=[NamedNode(iri) for iri in request.default_graphs],
+                named_graphs=None if named is None else [NamedNode(iri) for iri in named],
+            )
+
+    def run(self, request: Request, output: IO[bytes]) -> Form:
+        """Write the answer as SPARQL TSV, or as N-Triples for a graph."""
+        with self._results(request.query, request) as result:
+            if isinstance(result, QueryTriples):
+                result.serialize(output, RdfFormat.N_TRIPLES)
+                return "graph"
+            result.serialize(output, QueryResultsFormat.TSV)
+            return "ask" if isinstance(result, QueryBoolean) else "select"
+
+    def has_more(self, request: Request, pattern: str, solutions: int) -> bool:
+        """Whether a pattern has more than so many solutions in the request's default graph."""
+        with self._results(
+            f"ASK {{ SELECT * {{ {pattern} }} OFFSET {solutions} LIMIT 1 }}", request
+        ) as result:
+            return bool(result)

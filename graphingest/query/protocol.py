@@ -1,0 +1,99 @@
+"""What a query's process and its parent send each other, beside the frames of bytes that carry a result."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from graphingest.mapping.relations import BoundRule
+
+Form = Literal["select", "ask", "graph"]
+QueryEngine = Literal["auto", "oxigraph", "columnar"]
+
+
+@dataclass(frozen=True)
+class View:
+    """A workspace as one `revision` of its records has it, for the queries on one `edition` or on all.
+
+    `editions` has the number of the edition behind each graph. `generation` lacks the graphs that are
+    `behind`, or holds another state of them.
+    """
+
+    revision: tuple[int, ...]
+    edition: str | None
+    data: Path
+    generation: Path
+    editions: dict[str, int]
+    behind: frozenset[str]
+    prefixes: dict[str, str]
+    memory_mb: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """A query and the graphs that it sees. With `named_graphs` None, it sees all as named graphs."""
+
+    query: str
+    engine: QueryEngine
+    view: View
+    default_graphs: tuple[str, ...]
+    named_graphs: tuple[str, ...] | None
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The worker asks for the `EditionRules` of these editions. It gets None if one has gone."""
+
+    editions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class EditionRules:
+    """An edition's rules, and the predicates and classes that the user's part of its model graph has."""
+
+    rules: "list[BoundRule]"
+    in_model: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Restart:
+    """The frames so far are void."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A variable of an Arrow result: its IRIs or lexical forms and, if it has several, their datatypes.
+
+    Those are numbers into `datatypes`, which are empty for IRIs, and `@en` for text with a language.
+    """
+
+    name: str
+    datatypes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Which engine answered a query and why, with the SQL if it was the columnar one."""
+
+    engine: Literal["oxigraph", "columnar"]
+    reason: str
+    sql: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Ends the frames of a result: an Arrow stream of `columns`, or else SPARQL TSV or N-Triples."""
+
+    form: Form
+    explanation: Explanation
+    columns: tuple[Column, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why there is no answer. `graphs` are those that are behind."""
+
+    kind: Literal["malformed", "unreadable", "failed", "untranslatable", "behind", "out of memory"]
+    message: str = ""
+    graphs: frozenset[str] = frozenset()

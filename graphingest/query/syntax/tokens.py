@@ -1,0 +1,122 @@
+"""The tokens of a query, and a cursor that reads terms from them."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from pyoxigraph import Literal, NamedNode, RdfFormat, parse
+
+from graphingest.query.syntax.tree import UntranslatableError
+from graphingest.terms.namespaces import XSD
+
+_TOKEN = re.compile(
+    r"""
+      (?P<comment> \#[^\r\n]* )
+    | (?P<variable> [?$]\w+ )
+    | (?P<language> @[A-Za-z0-9-]+ )
+    | (?P<blank> _:[\w-]*(?:\.+[\w-]+)* )
+    | (?P<string> \"\"\"(?:\\.|[^\\])*?\"\"\" | '''(?:\\.|[^\\])*?'''
+        | "(?:\\.|[^"\\\r\n])*" | '(?:\\.|[^'\\\r\n])*' )
+    | (?P<iri> <[^<>"{}|^`\x00-\x20]*> )
+    | (?P<name> (?:[^\W\d_][\w-]*+(?:\.[\w-]++)?)?:(?:(?![.-])(?:\\.|[\w:%-]|\.(?=[\w:%-]))*)? )
+    | (?P<double> (?:[0-9]++\.?[0-9]*+|\.[0-9]++)[eE][+-]?[0-9]+ )
+    | (?P<decimal> [0-9]*+\.[0-9]+ )
+    | (?P<integer> [0-9]+ )
+    | (?P<word> [^\W\d]\w* )
+    | (?P<symbol> \^\^ | && | \|\| | [<>!]= | \S )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+NUMBERS = ("integer", "decimal", "double")
+
+
+def tokens(query: str) -> Iterator[tuple[str, str]]:
+    """The kind and the text of each token."""
+    return ((each.lastgroup or "", each[0]) for each in _TOKEN.finditer(query) if each.lastgroup != "comment")
+
+
+class Cursor:
+    """Steps through a query. Whatever it does not expect is left to Oxigraph."""
+
+    def __init__(self, query: str, prefixes: Mapping[str, str]) -> None:
+        self._ahead = [("end", ""), *reversed(list(tokens(query)))]
+        self._prefixes = dict(prefixes)
+        self.base: str | None = None
+
+    @property
+    def kind(self) -> str:
+        """The kind of the next token."""
+        return self._ahead[-1][0]
+
+    @property
+    def keyword(self) -> str:
+        """The next token in capitals if it is a word or a symbol, and otherwise nothing."""
+        kind, text = self._ahead[-1]
+        return text.upper() if kind in ("word", "symbol") else ""
+
+    def take(self, *kinds: str) -> str:
+        """The next token's text, which must be of one of these kinds."""
+        if self.kind not in kinds:
+            raise self.unexpected()
+        return self._ahead.pop()[1]
+
+    def accept(self, *keywords: str) -> str:
+        """Pass the next token if it is one of these, and give it."""
+        if (keyword := self.keyword) not in keywords:
+            return ""
+        self._ahead.pop()
+        return keyword
+
+    def expect(self, keyword: str) -> None:
+        """Pass the next token, which must be this."""
+        if not self.accept(keyword):
+            raise self.unexpected()
+
+    def unexpected(self) -> UntranslatableError:
+        """The error for the next token."""
+        return UntranslatableError(f"the syntax at {self._ahead[-1][1][:30] or 'the end'} is not translated")
+
+    def prologue(self) -> None:
+        """Take in BASE and PREFIX."""
+        while keyword := self.accept("BASE", "PREFIX"):
+            if keyword == "BASE":
+                self.base = self.iri().value
+            else:
+                name = self.take("name").removesuffix(":")
+                self._prefixes[name] = self.iri().value
+
+    def iri(self) -> NamedNode:
+        """An IRI in either spelling."""
+        if self.kind == "iri":
+            return NamedNode(self._as_turtle(self.take("iri")))
+        prefix, _, local = self.take("name").partition(":")
+        if prefix not in self._prefixes:
+            raise UntranslatableError(f"the prefix {prefix}: is not declared")
+        return NamedNode(self._prefixes[prefix] + local.replace("\\", ""))
+
+    def string(self) -> str:
+        """The text of a quoted string."""
+        return self._as_turtle(self.take("string"))
+
+    def constant(self) -> NamedNode | Literal:
+        """An IRI or a literal."""
+        if self.kind == "string":
+            text = self.string()
+            if self.accept("^^"):
+                return Literal(text, datatype=self.iri())
+            return Literal(text, language=self.take("language")[1:] if self.kind == "language" else None)
+        if truth := self.accept("TRUE", "FALSE"):
+            return Literal(truth == "TRUE")
+        if (sign := self.accept("+", "-")) or self.kind in NUMBERS:
+            return self.number(sign)
+        return self.iri()
+
+    def number(self, sign: str) -> Literal:
+        """A number whose sign has been read."""
+        datatype = NamedNode(XSD + self.kind)
+        return Literal(sign + self.take(*NUMBERS), datatype=datatype)
+
+    def _as_turtle(self, token: str) -> str:
+        """Turtle escapes strings and resolves IRIs as SPARQL does."""
+        term = next(parse(f"<a:> <a:> {token} .", RdfFormat.TURTLE, base_iri=self.base)).object
+        assert isinstance(term, NamedNode | Literal)
+        return term.value

@@ -1,0 +1,1 @@
+"""Seeded schemas, rows and queries, on which both engines must agree."""

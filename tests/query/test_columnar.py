@@ -1,0 +1,199 @@
+"""What the generated queries do not reach: routing, limits, unusual values and Oxigraph's departures."""
+
+import io
+from decimal import Decimal
+
+import duckdb
+import pytest
+
+import graphingest
+from graphingest import QueryError, UsageError
+from graphingest.storage.engine import closed_connection
+from tests.support.graphs import BASE, SHOP, XSD, scalar
+
+GRAPH = f"<{BASE}shop/edition/default>"
+ORDER = f"<{BASE}shop/Orders/1001>"
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    """The shop, in a folder whose name SQL or a glob could misread."""
+    with graphingest.open(tmp_path_factory.mktemp("it's [a]")) as workspace:
+        dataset = workspace.ingest(SHOP).dataset
+        dataset.editions.save("q3")
+        yield dataset
+
+
+def written(queryable, query, engine, format="tsv"):
+    stream = io.BytesIO()
+    queryable.query(query, engine=engine).write(stream, format)
+    return stream.getvalue().decode()
+
+
+def lines(queryable, query, engine):
+    return sorted(written(queryable, query, engine).replace(XSD, "").splitlines()[1:])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT ?p ?o {{ {ORDER} ?p ?o }}",
+        f"SELECT * {{ VALUES ?s {{ {ORDER} <{BASE}shop/Orders/01001> <{BASE}shop/Orders/%31001> 'x' }} ?s a ?c }}",
+        "SELECT ?c (COUNT(*) AS ?n) { ?s a ?c } GROUP BY ?c",
+        "SELECT (COUNT(DISTINCT *) AS ?n) { ?o :Orders.status ?status }",
+        "SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s a :Product } } GROUP BY ?g",
+        f"SELECT ?g (COUNT(*) AS ?n) FROM NAMED {GRAPH} {{ GRAPH ?g {{ ?s ?p ?o }} }} GROUP BY ?g",
+        f"SELECT (COUNT(*) AS ?n) FROM <{BASE}shop/edition/q3> {{ ?s ?p ?o }}",
+        f"SELECT * FROM {GRAPH} {{ GRAPH {GRAPH} {{ ?s a :Product }} }}",
+        "SELECT (SUM(?n) AS ?s) (AVG(?n) AS ?a) (MIN(?n) AS ?m) (GROUP_CONCAT(?n) AS ?g) { ?x :Nothing ?n }",
+        "SELECT ?k (COUNT(*) AS ?n) { ?x :Nothing ?k } GROUP BY ?k",
+        "SELECT ?name { ?c :Category.name ?name } VALUES ?name { 'Tea' UNDEF }",
+        "SELECT (GROUP_CONCAT(?name) AS ?all) { SELECT ?name { ?c :Category.name ?name } ORDER BY DESC(?name) }",
+        "SELECT ?x { ?c a :Category BIND (IRI(CONCAT(STR(?c), '#it')) AS ?x) }",
+        "SELECT ?x { VALUES ?x { 1e21 1.5e-7 -1e300 5e-324 123456789012345678e0 100e0 -0e0 'NaN'^^xsd:double } }",
+        "SELECT (STRLANG('a', 'EN') AS ?x) (SHA256('é') AS ?y) (1 - 2 - 3 AS ?z) (8 / 4 / 2 AS ?w) {}",
+        "SELECT (?a * ?a AS ?x) { VALUES ?a { 123456789.25 0.5 } }",
+        "SELECT ?x { VALUES ?x { '2020-01-01T12:00:00Z'^^xsd:dateTime } FILTER (?x = '2020-01-01T14:00:00+02:00'^^xsd:dateTime) }",
+        r"""SELECT ?x { VALUES ?x { "'; DROP TABLE t; --" "\u0000\"\\\t\r\n$1?" '''a'b''' "x"^^<urn:it's> <urn:it's> } }""",
+        r"""SELECT (REPLACE(?n, "([aeiou'])", "[$1']") AS ?x) { ?c :Customer.name ?n FILTER (?n != "' OR true --") }""",
+        "CONSTRUCT { ?c a :Named ; :is ?name, 1.50 . ?name :no ?c . ?c :no ?none } { ?c :Category.name ?name }",
+        "BASE <https://graphingest.example/shop/> select$n{<Category/1><model#Category.name>$n;;.}",
+    ],
+)
+def test_both_engines_write_the_same(sample, query):
+    assert lines(sample, query, "columnar") == lines(sample, query, "oxigraph")
+
+
+@pytest.mark.parametrize("format", ["csv", "tsv", "json", "xml"])
+def test_formats_do_not_depend_on_the_engine(sample, format):
+    query = "SELECT * { ?p :Product.name ?name ; :Product.unitPrice ?price } ORDER BY ?p"
+    assert written(sample, query, "columnar", format) == written(sample, query, "oxigraph", format)
+
+
+def test_each_solution_has_its_own_blank_nodes(sample):
+    result = sample.query(
+        "CONSTRUCT { ?c :has [ :name ?name ] } { ?c :Category.name ?name }", engine="columnar"
+    )
+    blanks = [term for row in result.solutions() for term in row if str(term).startswith("_:")]
+    assert (len(blanks), len(set(blanks))) == (10, 5)
+
+
+@pytest.mark.parametrize(
+    ("query", "standard"),
+    [
+        ("SELECT (0 / 1.5 AS ?x) {}", ['"0"^^<decimal>']),
+        ("SELECT (1000 / (1 / 3) AS ?x) {}", ["3000.000000000000003"]),
+        ("SELECT (-123456.78 / (22000 / 7) AS ?x) {}", ["-39.281702727272727272"]),
+        ("SELECT ((1 / 3) * 1.5 AS ?x) {}", ["0.4999999999999999995"]),
+        ("SELECT (COUNT(DISTINCT *) AS ?n) { [] :Orders.status ?status }", ["3"]),
+        ("SELECT (true > false AS ?x) {}", ["true"]),
+        ("SELECT ('NaN'^^xsd:double < 1 AS ?x) {}", ["false"]),
+        ("SELECT (GROUP_CONCAT(?v) AS ?x) { VALUES ?v { 'a'@en 'a'@en } }", ['"a a"']),
+        ("SELECT (MIN(?v) AS ?x) { VALUES ?v { 9 '5' 10 '1x' } }", ["9"]),
+        ("SELECT (COUNT(*) AS ?n) { ?c :Category.name|:Category.name ?name }", ["10"]),
+    ],
+)
+def test_where_oxigraph_departs_from_the_standard(sample, query, standard):
+    assert lines(sample, query, "columnar") == standard != lines(sample, query, "oxigraph")
+
+
+@pytest.mark.parametrize(
+    ("query", "reason"),
+    [
+        (f"SELECT * {{ {ORDER} ?p ?o OPTIONAL {{ ?o :Customer.name ?name }} }}", "lookup"),
+        ("SELECT ?o { ?o :Orders.customer/:Customer.name 'The Tin Kettle' }", "lookup"),
+        ("SELECT * { ?s ?p ?o } LIMIT 10", "lookup"),
+        ("ASK { ?s a :Orders }", "lookup"),
+        (f"DESCRIBE {ORDER}", "DESCRIBE is not translated"),
+        ("SELECT * { ?s :Employee.reportsToEmployee* ?o }", "paths with * are not"),
+        ("SELECT (NOW() AS ?now) { ?s a :Orders }", "NOW is not"),
+        ("SELECT * { GRAPH ?g { ?c a owl:Class } }", "model or in the catalog"),
+        (f"SELECT * {{ GRAPH <{BASE}catalog> {{ ?s ?p ?o }} }}", "is not an edition"),
+        ("SELECT (?n * 9223372036854775807 AS ?x) { ?l :OrderLine.quantity ?n }", "Overflow"),
+        ("SELECT (LCASE(CONCAT(?name, 'Σ')) AS ?x) { ?c :Category.name ?name }", "special rules of case"),
+        ("SELECT * { ?c :Category.name ?name FILTER REGEX(?name, '[a-z&&[^e]]') }", "regular expression"),
+    ],
+)
+def test_what_goes_to_oxigraph(sample, query, reason):
+    how = sample.query(query).explanation
+    assert (how.engine, how.sql) == ("oxigraph", None) and reason in how.reason
+    if reason != "lookup":
+        with pytest.raises(QueryError, match="columnar engine cannot answer"):
+            sample.query(query, engine="columnar")
+
+
+def test_a_lookup_that_divides_gets_the_standards_answer(sample):
+    assert scalar(sample, f"SELECT (0 / 1.5 AS ?x) {{ {ORDER} a :Orders }}") == 0
+
+
+def test_a_constant_that_many_rows_have_is_no_lookup(sqlite, ingest):
+    rows = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3000) SELECT i, i > 5 FROM n"
+    dataset = ingest(sqlite, f"CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER); INSERT INTO t {rows}")
+    engines = [dataset.query(f"SELECT ?s {{ ?s :T.v {v} }}").explanation.engine for v in (0, 1)]
+    assert engines == ["oxigraph", "columnar"]
+
+
+def test_rows_sent_before_a_doubt_are_dropped(sqlite, ingest):
+    rows = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 70000) SELECT i, printf('%200d', i) FROM n"
+    script = f"CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t {rows}; INSERT INTO t VALUES (70001, 'Σ')"
+    result = ingest(sqlite, script).query("SELECT (LCASE(?v) AS ?x) { ?s :T.v ?v }")
+    assert result.explanation.engine == "oxigraph" and len(result.to_arrow()) == 70001
+
+
+def test_patterns_on_one_subject_are_one_scan_and_joins_use_keys(sample):
+    sql = sample.query(
+        """SELECT (COUNT(?city) AS ?n) { ?o :Orders.status ?status ; :Orders.customer ?c . ?c a :Customer ; :Customer.name ?name
+           OPTIONAL { ?c :Customer.city ?city } FILTER (?o != <https://graphingest.example/shop/Orders/7>) }"""
+    ).explanation.sql
+    assert sql.count("read_parquet") == 2 and BASE not in sql
+
+
+def test_explain(cli, shop):
+    done = cli("query", "SELECT (COUNT(*) AS ?n) { ?s a :Category }", "--explain", "--format", "csv")
+    assert done.stdout.split() == ["n", "5"]
+    assert (
+        done.stderr.startswith("Engine: columnar, because the query reads many") and "category" in done.stderr
+    )
+    assert (
+        "oxigraph, because it was asked" in cli("query", "ASK {}", "--explain", "--engine", "oxigraph").stderr
+    )
+    with pytest.raises(UsageError, match="auto, oxigraph or columnar"):
+        shop.query("ASK {}", engine="duckdb")
+
+
+def test_a_cached_translation_follows_another_process(cli, shop, shop_file):
+    query = "SELECT (COUNT(*) AS ?n) { ?s a :Category }"
+    assert scalar(shop, query) == 5
+    shop_file.run("INSERT INTO category (id, name) VALUES (99, 'New')")
+    cli("publish", "shop")
+    assert scalar(shop, query) == 6
+
+
+def test_values_of_a_server_that_parquet_cannot_hold(postgresql, ingest):
+    dataset = ingest(
+        postgresql,
+        """CREATE TABLE t (id numeric(25) PRIMARY KEY, n numeric, at timestamptz, wide numeric);
+           INSERT INTO t VALUES (1, 0.1234567890123456, '2020-01-01 10:00+02', 1e50),
+           (99999999999999999999999, 2, '2020-01-01 09:00Z', 1), (3, 'NaN', 'infinity', NULL)""",
+    )
+    query = "SELECT * { ?s :T.n ?n ; :T.at ?at BIND (?n * 2 AS ?twice) BIND (HOURS(?at) AS ?hour) }"
+    assert lines(dataset, query, "columnar") == lines(dataset, query, "oxigraph")
+    assert scalar(dataset, "SELECT (SUM(?n) AS ?x) { ?s :T.n ?n FILTER isNumeric(?n) }") == Decimal(
+        "2.1234567890123456"
+    )
+    assert "cannot hold exactly" in dataset.query("SELECT ?w { ?s :T.wide ?w }").explanation.reason
+
+
+def test_the_connection_reads_one_folder(tmp_path):
+    (tmp_path / "data").mkdir()
+    for name in ("data/own.csv", "data-other.csv"):
+        (tmp_path / name).write_text("a\n1\n")
+    with closed_connection(tmp_path / "data") as connection:
+        assert connection.execute(f"FROM '{tmp_path}/data/own.csv'").fetchall() == [(1,)]
+        for sql in (
+            f"FROM '{tmp_path}/data-other.csv'",
+            f"FROM '{tmp_path}/data/../data-other.csv'",
+            "SET enable_external_access = true",
+        ):
+            with pytest.raises(duckdb.Error, match="Permission|locked"):
+                connection.execute(sql).fetchall()
