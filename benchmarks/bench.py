@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.inputs import tpch, transit, wide
+from benchmarks.inputs import staff, tpch, transit, wide
 from benchmarks.peers import environment, virtuoso
 from benchmarks.process import Measurement
 
@@ -45,6 +45,11 @@ class Bench:
 
     def wide(self, tables: int) -> Path:
         return self._input("wide", max(2, round(tables * self.shrink)), wide.build)
+
+    def staff(self, people: int) -> Path:
+        return self._input(
+            "staff", max(staff.PEOPLE_PER_UNIT, round(people * self.shrink)), staff.build, "ttl"
+        )
 
     def scratch(self, name: str) -> Path:
         """An empty folder. Its case removes it on success, so that after a failure the outputs remain."""

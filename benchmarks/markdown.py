@@ -13,3 +13,7 @@ def bullets(notes: Iterable[str]) -> str:
 
 def verdict(target: str, met: bool) -> str:
     return f"{target} {'met' if met else '**missed**'}"
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.{2 if seconds < 0.001 else 1 if seconds < 0.1 else 0}f}"

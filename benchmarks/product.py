@@ -34,6 +34,10 @@ def command(workspace: Path, *arguments: str) -> str:
     return run(_command(*arguments, "--workspace", workspace))
 
 
+def timed(workspace: Path, *arguments: str | Path) -> Measurement:
+    return measure(_command(*arguments, "--workspace", workspace))
+
+
 def publish(workspace: Path, *options: str) -> Measurement:
     return measure(_command("publish", DATASET, *options, "--workspace", workspace))
 
@@ -58,10 +62,10 @@ def query(workspace: Path, file: Path) -> str:
     return run(_query(workspace, file, "--engine", "oxigraph"))
 
 
-def answer(workspace: Path, file: Path, output: Path) -> Measurement:
+def answer(workspace: Path, file: Path, output: Path, graphmart: str | None = None) -> Measurement:
     """Time a query on the default engine, and write its answer as CSV."""
     output.unlink(missing_ok=True)
-    return measure(_query(workspace, file, "-o", output))
+    return measure(_query(workspace, file, "-o", output, graphmart=graphmart))
 
 
 def compacted_store(workspace: Path) -> Path:
@@ -80,8 +84,9 @@ def export_mapping(database: Path | str, output: Path) -> Path:
     return output
 
 
-def _query(workspace: Path, file: Path, *options: str | Path) -> Command:
-    common = ["--dataset", DATASET, "--format", "csv", "--timeout", "600"]
+def _query(workspace: Path, file: Path, *options: str | Path, graphmart: str | None = None) -> Command:
+    graph = ["--graphmart", graphmart] if graphmart else ["--dataset", DATASET]
+    common = [*graph, "--format", "csv", "--timeout", "600"]
     return _command("query", "--file", file, *common, *options, "--workspace", workspace)
 
 

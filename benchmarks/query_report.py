@@ -51,9 +51,11 @@ def render(results: QueryResults) -> str:
 
 
 def _query_row(query: QueryTimes, targets: dict[str, float]) -> list[str]:
-    default = _milliseconds(query.default) + (" **slower**" if query.is_slower else "")
-    forced = "not run" if query.is_borrowed else _milliseconds(query.forced)
-    peers = [_milliseconds(query.peers[peer]) if peer in query.peers else "left out" for peer in targets]
+    default = markdown.milliseconds(query.default) + (" **slower**" if query.is_slower else "")
+    forced = "not run" if query.is_borrowed else markdown.milliseconds(query.forced)
+    peers = [
+        markdown.milliseconds(query.peers[peer]) if peer in query.peers else "left out" for peer in targets
+    ]
     return [query.name, query.engine, default, forced, *peers]
 
 
@@ -73,7 +75,3 @@ def _notes(queries: list[QueryTimes]) -> list[str]:
     if any(query.is_borrowed for query in queries):
         notes.append(f"Where {FORCED} was not run, the time of Oxigraph alone stands for it.")
     return notes + [f"{query.name}: {fault}" for query in queries for fault in query.faults.values()]
-
-
-def _milliseconds(seconds: float) -> str:
-    return f"{seconds * 1e3:,.{2 if seconds < 0.001 else 1 if seconds < 0.1 else 0}f}"

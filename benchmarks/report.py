@@ -34,11 +34,14 @@ class Result:
     peers: tuple[Peer, ...] = ()
     time_limit: float | None = None
     note: str | None = None
+    # Markdown for what does not fit in the case's row.
+    details: str | None = None
 
 
 def render(bench: Bench, results: dict[str, Result | QueryResults], failed: list[str]) -> str:
     processes = {case: result for case, result in results.items() if isinstance(result, Result)}
     parts = [query_report.render(result) for result in results.values() if isinstance(result, QueryResults)]
+    parts += [result.details for result in processes.values() if result.details]
     if processes:
         parts.append(_table(processes))
     return "\n\n".join([*parts, markdown.bullets(_notes(bench, processes, failed))])
@@ -95,7 +98,7 @@ def _peak(runs: list[Measurement]) -> int:
 
 def _versions(bench: Bench) -> str:
     versions = {"Python": platform.python_version()}
-    for name in ("graphingest", "duckdb", "pyarrow", "pyoxigraph"):
+    for name in ("graphingest", "duckdb", "pyarrow", "pyoxigraph", "owlrl"):
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     if bench.peers_python:

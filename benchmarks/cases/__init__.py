@@ -4,7 +4,18 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.bench import Bench
-from benchmarks.cases import files, first_answer, increments, quality, queries, startup, stores, wide
+from benchmarks.cases import (
+    files,
+    first_answer,
+    graphmarts,
+    increments,
+    inference,
+    quality,
+    queries,
+    startup,
+    stores,
+    wide,
+)
 from benchmarks.query_report import QueryResults
 from benchmarks.report import Result
 
@@ -17,6 +28,8 @@ CASES: dict[str, Callable[[Bench], Result | QueryResults]] = {
     "ingest": partial(stores.ingest, scale=0.1, target=1.5),
     "query": partial(queries.warm, scale=0.1),
     "first-answer": partial(first_answer.from_nothing, scale=0.1),
+    "graphmart": partial(graphmarts.blend, scale=0.1),
+    "inference": partial(inference.against_owlrl, people=6000),
     "profile": partial(quality.profile, scale=0.1),
     "validate": partial(quality.validate, scale=0.1),
     "diff": partial(quality.diff, scale=0.1),

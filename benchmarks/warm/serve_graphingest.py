@@ -1,4 +1,4 @@
-"""`serve_graphingest WORKSPACE DATASET`: graphingest's Python API, up to an Arrow table."""
+"""`serve_graphingest WORKSPACE NAME [graphmarts]`: graphingest's Python API, up to an Arrow table."""
 
 import sys
 from typing import Any
@@ -7,11 +7,11 @@ import graphingest
 from benchmarks.warm.serving import serve
 
 
-def main(workspace: str, name: str) -> None:
-    dataset = graphingest.open(workspace).datasets[name]
+def main(workspace: str, name: str, kind: str = "datasets") -> None:
+    graph = getattr(graphingest.open(workspace), kind)[name]
 
     def ask(text: str, **options: str) -> tuple[Any, Any]:
-        result = dataset.query(text, timeout=600, **options)
+        result = graph.query(text, timeout=600, **options)
         return result, result.to_arrow()
 
     serve(ask, lambda held: {"rows": held[1].to_pylist(), "engine": held[0].explanation.engine})
