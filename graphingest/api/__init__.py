@@ -3,9 +3,12 @@
 from graphingest.api.catalog import Catalog, LastChange, Lineage
 from graphingest.api.datasets import Dataset, Datasets
 from graphingest.api.editions import Editions
+from graphingest.api.graphmarts import Graphmart, GraphmartInfo, Graphmarts
 from graphingest.api.jobs import Jobs
+from graphingest.api.layers import Layers
 from graphingest.api.models import Model, ModelInfo
 from graphingest.api.runs import JobsFailedError, Runs
+from graphingest.api.saved_queries import SavedQueries
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
 from graphingest.api.workspace import IngestResult, Workspace, convert, open
@@ -42,11 +45,14 @@ from graphingest.progress import Progress
 from graphingest.query.protocol import Explanation
 from graphingest.query.results import QueryResult
 from graphingest.records.activity import Activity
+from graphingest.records.builds import Build, BuildFailedError, LinkSide, StepReport
 from graphingest.records.catalog import CatalogEntry
 from graphingest.records.datasets import DatasetInfo, JobInfo
+from graphingest.records.definitions import GraphmartDefinition
 from graphingest.records.models import ModelVersion
 from graphingest.records.runs import JobRun, Run
 from graphingest.records.saved_editions import SavedEdition
+from graphingest.records.saved_queries import SavedQuery
 from graphingest.records.settings import DatasetSettings, WorkspaceSettings
 from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.sources.files.formats import FileInfo, FileTableInfo
@@ -58,6 +64,8 @@ __all__ = [
     "Activity",
     "Bin",
     "BreakingChangeError",
+    "Build",
+    "BuildFailedError",
     "BusyError",
     "CancelledError",
     "Catalog",
@@ -80,6 +88,10 @@ __all__ = [
     "Finding",
     "Frequency",
     "GraphingestError",
+    "Graphmart",
+    "GraphmartDefinition",
+    "GraphmartInfo",
+    "Graphmarts",
     "Hit",
     "IngestResult",
     "JobInfo",
@@ -88,7 +100,9 @@ __all__ = [
     "JobsFailedError",
     "Key",
     "LastChange",
+    "Layers",
     "Lineage",
+    "LinkSide",
     "LoadRules",
     "MappingError",
     "Misfits",
@@ -107,11 +121,14 @@ __all__ = [
     "RunRefusedError",
     "Runs",
     "SavedEdition",
+    "SavedQueries",
+    "SavedQuery",
     "SchemaVersion",
     "Source",
     "SourceError",
     "SourceInfo",
     "Sources",
+    "StepReport",
     "StorageError",
     "Store",
     "TableCheck",

@@ -7,7 +7,7 @@ from datetime import datetime
 from graphingest.api.context import Context, Target
 from graphingest.catalog.search import Hit, search
 from graphingest.errors import NotFoundError
-from graphingest.records import catalog, datasets
+from graphingest.records import catalog, datasets, graphmarts
 from graphingest.records.catalog import CatalogEntry
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
@@ -45,8 +45,9 @@ class Catalog:
 
     def __getitem__(self, dataset: str) -> CatalogEntry:
         with self._context.reading() as connection:
-            if entry := catalog.load_entry(connection, datasets.get_dataset(connection, dataset).name):
+            if entry := catalog.load_entry(connection, dataset):
                 return entry
+            datasets.get_dataset(connection, dataset)
         raise NotFoundError(
             f"Dataset {dataset} is not in the catalog yet.", f"Run `graphingest publish {dataset}`."
         )
@@ -98,6 +99,7 @@ class Catalog:
         licence: str | None = None,
     ) -> CatalogEntry:
         """Change what is given. An empty text takes a value away, and `tags` replace the earlier ones."""
+        from graphingest.graphmarts.managing import describe_graphmart
         from graphingest.pipeline.maintenance import describe_dataset
 
         given = (
@@ -112,7 +114,11 @@ class Catalog:
             "owner": owner,
             "licence": licence,
         }
-        describe_dataset(self._context.folder, dataset, values, self._context.progress)
+        with self._context.reading() as connection:
+            is_graphmart = graphmarts.list_graphmarts(connection, dataset)
+        (describe_graphmart if is_graphmart else describe_dataset)(
+            self._context.folder, dataset, values, self._context.progress
+        )
         return self[dataset]
 
     @storage_faults()

@@ -1,6 +1,7 @@
 """What all handles of one open workspace share."""
 
 import os
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +16,7 @@ from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
 from graphingest.query.running import Queries
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.graphmarts import current_blends
 from graphingest.records.pipelines import Pipeline
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output
@@ -30,6 +32,7 @@ class Context:
         self.folder = folder
         self.progress = progress
         self.queries = Queries(folder, progress, partial(sync_store, folder, progress))
+        folder.after_publish = partial(_refresh_followers, weakref.proxy(folder), progress)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -67,6 +70,15 @@ class Context:
         from graphingest.pipeline.exporting import export
 
         export(self.folder, edition, as_output(output), part, format, self.progress)
+
+
+def _refresh_followers(folder: WorkspaceFolder, progress: Progress, dataset: str) -> list[str]:
+    with folder.transaction() as connection:
+        if not current_blends(connection):
+            return []
+    from graphingest.graphmarts.building import refresh_followers
+
+    return refresh_followers(folder, dataset, progress)
 
 
 def sync_store(

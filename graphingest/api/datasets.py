@@ -11,6 +11,7 @@ from graphingest.api.editions import Editions
 from graphingest.api.jobs import Jobs
 from graphingest.api.models import Model
 from graphingest.api.runs import Runs, require_success
+from graphingest.api.saved_queries import SavedQueries
 from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
 from graphingest.errors import UsageError
@@ -38,6 +39,7 @@ class Dataset:
         self.editions = Editions(context, name)
         self.jobs = Jobs(context, name)
         self.runs = Runs(context, name)
+        self.queries = SavedQueries(context, name)
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name}>"

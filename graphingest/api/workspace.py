@@ -10,6 +10,7 @@ from graphingest.api import quality
 from graphingest.api.catalog import Catalog
 from graphingest.api.context import Context, PathLike, Target, as_tuple
 from graphingest.api.datasets import Dataset, Datasets, Part
+from graphingest.api.graphmarts import Graphmarts
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
@@ -74,6 +75,7 @@ class Workspace:
         self._context = Context(WorkspaceFolder(self.path), progress or Progress())
         self.sources = Sources(self._context)
         self.datasets = Datasets(self._context)
+        self.graphmarts = Graphmarts(self._context)
         self.catalog = Catalog(self._context)
         self.runs = Runs(self._context)
         self.store = Store(self._context)
@@ -220,7 +222,7 @@ class Workspace:
         timeout: float | None = None,
         engine: QueryEngine = "auto",
     ) -> QueryResult:
-        """Run a SPARQL query on one edition, such as `shop` or `shop@q3`, or on all Default Editions."""
+        """Run a SPARQL query on an edition such as `shop@q3`, on a graphmart, or on all Default Editions."""
         return self._context.query(query, dataset, timeout, engine)
 
     def export(self, edition: str, output: Target, *, part: Part = "data", format: str | None = None) -> None:

@@ -51,7 +51,7 @@ def _dataset(entry: CatalogEntry) -> Iterator[Resource]:
     yield _resource(entry.catalog, "", ("dcat:dataset", NamedNode(entry.iri)))
     yield _resource(
         entry.iri,
-        "dcat:Dataset",
+        "dcat:Dataset gi:Graphmart" if entry.kind == "graphmart" else "dcat:Dataset",
         ("dcterms:identifier", text(entry.name)),
         ("dcterms:title", text(entry.title)),
         ("dcterms:description", text(about.description)),
@@ -103,6 +103,9 @@ def _edition(entry: CatalogEntry, edition: EditionFacts) -> Iterator[Resource]:
         ("void:classes", _number(len(classes))),
         ("void:properties", _number(len(properties))),
         ("prov:wasGeneratedBy", NamedNode(_run_iri(entry, edition.run)) if edition.run else None),
+        *(("prov:wasDerivedFrom", NamedNode(each.iri)) for each in edition.inputs),
+        *(("prov:wasInfluencedBy", NamedNode(iri)) for iri in _input_runs(edition)),
+        *(("void:subset", NamedNode(each.iri)) for each in edition.layers),
         *(("dcterms:hasPart", NamedNode(_part_iri(entry, job))) for job in edition.jobs),
         *(
             (predicate, NamedNode(each.iri or ""))
@@ -115,6 +118,9 @@ def _edition(entry: CatalogEntry, edition: EditionFacts) -> Iterator[Resource]:
         ),
     )
     yield from (*distributions, *classes, *properties)
+    for number, layer in enumerate(edition.layers, 1):
+        counts = ("gi:number", _number(number)), ("void:triples", _number(layer.count))
+        yield _resource(layer.iri, "gi:Layer void:Dataset", ("rdfs:label", text(layer.label)), *counts)
     for number in sorted({*filter(None, [edition.run]), *(job.run for job in edition.jobs)}):
         yield _resource(_run_iri(entry, number), "gi:Run prov:Activity", ("gi:number", _number(number)))
     for job in edition.jobs:
@@ -127,6 +133,10 @@ def _edition(entry: CatalogEntry, edition: EditionFacts) -> Iterator[Resource]:
             ("gi:table", text(column.table)),
             ("dcterms:isPartOf", NamedNode(_source_iri(entry, column.source))),
         )
+
+
+def _input_runs(edition: EditionFacts) -> list[str]:
+    return [f"{each.iri.rpartition('edition/')[0]}run/{each.run}" for each in edition.inputs if each.run]
 
 
 def _partition(entry: CatalogEntry, edition: EditionFacts, kind: str, term: TermFacts) -> Resource:

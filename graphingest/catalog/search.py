@@ -15,7 +15,7 @@ class Hit:
     """One thing that a search found. `detail` is a title, a label, or the property that a column fills."""
 
     dataset: str
-    kind: Literal["dataset", "edition", "class", "property", "column"]
+    kind: Literal["dataset", "graphmart", "edition", "class", "property", "column"]
     name: str
     detail: str
 
@@ -28,7 +28,7 @@ def _folded(text: str) -> str:
 def _candidates(entry: CatalogEntry) -> Iterator[tuple[Hit, str]]:
     about = entry.about
     described = (entry.name, about.title, about.description, about.owner, about.licence, *about.tags)
-    yield Hit(entry.name, "dataset", entry.name, entry.title), "|".join(described)
+    yield Hit(entry.name, entry.kind, entry.name, entry.title), "|".join(described)
     for edition in entry.editions:
         if edition.name != "default":
             yield (

@@ -74,10 +74,10 @@ def _root(
     context.obj = workspace, json, debug
 
 
-def group(name: str, description: str) -> typer.Typer:
+def group(name: str, description: str, parent: typer.Typer = app) -> typer.Typer:
     """A command with subcommands."""
     subcommands = typer.Typer(help=description, **_STYLE)
-    app.add_typer(subcommands, name=name)
+    parent.add_typer(subcommands, name=name)
     return subcommands
 
 

@@ -18,11 +18,12 @@ catalog = group("catalog", "What the datasets are, hold and come from. The catal
 
 @command(catalog, "list")
 def list_entries(call: Invocation) -> None:
-    """List the datasets in the catalog."""
+    """List the datasets and graphmarts in the catalog."""
     found = call.workspace.catalog.list()
     rows = (
         (
             e.name,
+            e.kind,
             e.title,
             now and now.triples,
             now and now.issued,
@@ -33,12 +34,14 @@ def list_entries(call: Invocation) -> None:
         for e in found
         for now in [e.edition()]
     )
-    show_list(call, found, ["dataset", "title", "triples", "modified", "editions", "owner", "tags"], rows)
+    show_list(
+        call, found, ["name", "kind", "title", "triples", "modified", "editions", "owner", "tags"], rows
+    )
 
 
 def _print_about(entry: "CatalogEntry") -> None:
     about = {**dict(entry.about), "title": entry.title, "tags": ", ".join(entry.about.tags)}
-    print_fields({"dataset": entry.name, **about, "IRI": f"<{entry.iri}>", "catalog": f"<{entry.catalog}>"})
+    print_fields({entry.kind: entry.name, **about, "IRI": f"<{entry.iri}>", "catalog": f"<{entry.catalog}>"})
 
 
 @command(catalog, "show")
@@ -68,7 +71,11 @@ def show_entry(call: Invocation, dataset: Dataset) -> None:
                 [(j.job, j.source, j.table, j.schema_version, j.run, j.rows) for j in current.jobs],
             ),
         ]
-        for headers, rows in tables:
+        tables += [
+            (["layer", "triples"], [(each.label, each.count) for each in current.layers]),
+            (["built from", "run"], [(each.name, each.run) for each in current.inputs]),
+        ]
+        for headers, rows in (each for each in tables if each[1]):
             print()
             print_table(headers, rows)
 

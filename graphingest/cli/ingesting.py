@@ -9,7 +9,7 @@ from typer import Argument, Option
 from graphingest.cli import options
 from graphingest.cli.application import Invocation, app, command
 from graphingest.cli.listing import as_pairs
-from graphingest.cli.output import counted
+from graphingest.cli.output import counted, printable
 from graphingest.cli.reports import count_changes, print_changes, print_notes, show_run
 
 if TYPE_CHECKING:
@@ -159,6 +159,8 @@ def _report(call: Invocation, dry_run: bool, work: Callable[[], "IngestResult"])
     def as_text() -> None:
         if dry_run:
             print_changes([*(each for each in plan.changes if each.is_plain), *plan.differences])
+            if plan.dependents:
+                print("\nThis can break:", *map(printable, plan.dependents), sep="\n  ")
             print(f"\nPlan for {name}: {count_changes(plan.changes)}. Nothing was changed.")
             return
         if plan.differences and not plan.is_new:

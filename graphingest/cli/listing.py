@@ -13,6 +13,7 @@ from graphingest.errors import UsageError
 
 Name = Annotated[str, Argument(metavar="NAME")]
 Dataset = Annotated[str, Argument(metavar="DATASET")]
+Graphmart = Annotated[str, Argument(metavar="GRAPHMART")]
 Job = Annotated[str, Argument(metavar="JOB")]
 RunNumber = Annotated[int, Argument(metavar="NUMBER")]
 Yes = Annotated[

@@ -15,7 +15,7 @@ from graphingest.cli.reports import print_notes
 if TYPE_CHECKING:
     from graphingest.api import Bin, Frequency, Profile, ProfileDifference, PropertyProfile, Validation
 
-Edition = Annotated[str, Argument(metavar="EDITION", help="A dataset's name, or one of its editions.")]
+Edition = Annotated[str, Argument(metavar="EDITION", help="A dataset, one of its editions, or a graphmart.")]
 _CELL_CHARACTERS = 32
 _SHOWN_COUNTS = 5
 

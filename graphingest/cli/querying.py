@@ -14,7 +14,7 @@ from graphingest.cli.reports import print_notes
 from graphingest.errors import UsageError
 
 if TYPE_CHECKING:
-    from graphingest.api import QueryResult
+    from graphingest.api import QueryResult, SavedQueries
 
 _NUMBERS = tuple(
     f"http://www.w3.org/2001/XMLSchema#{name}" for name in ("integer", "decimal", "double", "float")
@@ -22,6 +22,11 @@ _NUMBERS = tuple(
 Output = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="Write to this file, in the format of its extension."),
+]
+QueryText = Annotated[str | None, Argument(metavar="[QUERY]", help="A SPARQL query.")]
+QueryFile = Annotated[
+    Path | None,
+    Option("--file", "-f", metavar="FILE", help="Read the query from a file, or - for standard input."),
 ]
 
 
@@ -45,10 +50,13 @@ class Part(StrEnum):
 @command(app, "query")
 def query(
     call: Invocation,
-    text: Annotated[str | None, Argument(metavar="[QUERY]", help="A SPARQL query.")] = None,
-    file: Annotated[
-        Path | None,
-        Option("--file", "-f", metavar="FILE", help="Read the query from a file, or - for standard input."),
+    text: QueryText = None,
+    file: QueryFile = None,
+    saved: Annotated[
+        str | None, Option("--saved", metavar="NAME", help="Run a saved query of the dataset or graphmart.")
+    ] = None,
+    graphmart: Annotated[
+        str | None, Option("--graphmart", metavar="NAME", help="Query this graphmart's blend.")
     ] = None,
     dataset: Annotated[
         str | None,
@@ -75,11 +83,16 @@ def query(
     `:` stands for the dataset's model, each dataset has a prefix of its own, and the usual prefixes need no
     declaration. A result is printed only when it is whole. Updates and SERVICE are refused.
     """
-    if (text is None) == (file is None):
-        raise UsageError("Give either a query or --file.")
+    if dataset and graphmart:
+        raise UsageError("Give either --dataset or --graphmart.")
+    dataset = call.workspace.graphmarts[graphmart].name if graphmart else dataset
+    if saved and (text or file or not dataset):
+        raise UsageError("--saved goes with --dataset or --graphmart, and with no other query.")
+    sparql = (
+        queries_of(call, f"{dataset}".partition("@")[0])[saved].sparql if saved else given_query(text, file)
+    )
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise UsageError("Parquet is not text.", "Give a file with -o.")
-    sparql = _read(file) if file else text or ""
     result = call.workspace.query(sparql, dataset=dataset, timeout=timeout, engine=engine.value)
     if explain:
         how = result.explanation
@@ -101,7 +114,23 @@ def query(
         _print_result(result, sys.stdout)
 
 
-def _read(file: Path) -> str:
+def queries_of(call: Invocation, owner: str) -> "SavedQueries":
+    """The saved queries of a dataset or a graphmart."""
+    workspace = call.workspace
+    return (
+        workspace.graphmarts[owner] if owner in workspace.graphmarts else workspace.datasets[owner]
+    ).queries
+
+
+def given_query(text: str | None, file: Path | None) -> str:
+    """The query that was given as an argument or in a file."""
+    if (text is None) == (file is None):
+        raise UsageError("Give either a query or --file.")
+    return read_query_file(file) if file else text or ""
+
+
+def read_query_file(file: Path) -> str:
+    """The text of a file, or of standard input for `-`."""
     try:
         return (sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()).decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -137,7 +166,9 @@ def _term(term: object, prefixes: Mapping[str, str]) -> str | None:
 @command(app, "export")
 def export(
     call: Invocation,
-    edition: Annotated[str, Argument(metavar="EDITION", help="DATASET, DATASET@NAME or DATASET@run:NUMBER.")],
+    edition: Annotated[
+        str, Argument(metavar="EDITION", help="DATASET, DATASET@NAME, DATASET@run:NUMBER or a graphmart.")
+    ],
     part: Annotated[
         Part, Option(metavar="PART", help="data, model (OWL), mapping (R2RML) or shapes (SHACL).")
     ] = Part.DATA,

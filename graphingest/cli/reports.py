@@ -82,7 +82,8 @@ def show_run(call: Invocation, run: "Run", plan: "Plan | None" = None) -> None:
         for job in run.jobs
         if job.rejected
     )
-    print_notes((*run.notes, *rejecting), (each for job in run.jobs for each in job.misfits))
+    broken = (f"{each}, which has changed." for each in (plan.dependents if plan else ()))
+    print_notes((*run.notes, *broken, *rejecting), (each for job in run.jobs for each in job.misfits))
 
 
 def report_run(call: Invocation, work: Callable[[], "Run"]) -> None:

@@ -19,7 +19,7 @@ from pyoxigraph import RdfFormat, parse, serialize
 from graphingest.errors import DataError, UsageError
 from graphingest.mapping.rules import Reference, Rule, TermKind, TermMap
 from graphingest.mapping.tables import TableMapping
-from graphingest.model.description import Job, Namespace
+from graphingest.model.description import Job
 from graphingest.progress import Advance
 from graphingest.sources.schema import Column, Extraction, Table
 from graphingest.storage.engine import Engine
@@ -48,15 +48,15 @@ class RdfFile:
 
 
 class StagedTriples:
-    """The triples of some files, in a table of the engine. A file's blank nodes become IRIs of its own."""
+    """The triples of some files, in a table of the engine. Blank nodes become IRIs under `blanks`."""
 
     def __init__(
-        self, files: Sequence[RdfFile], namespace: Namespace, engine: Engine, advance: Advance
+        self, files: Sequence[RdfFile], base: str, blanks: str, engine: Engine, advance: Advance
     ) -> None:
         self._engine = engine
         self._table = engine.materialize("SELECT '' AS s, '' AS p, '' AS kind, '' AS o LIMIT 0")[0]
         for number, file in enumerate(files):
-            _read(file, namespace.root, partial(self._take, f"{namespace.blank_nodes}{number}-", {}, advance))
+            _read(file, base, partial(self._take, f"{blanks}{number}-", {}, advance))
         self._kinds: list[str] = [
             kind for (kind,) in engine.rows(f"SELECT DISTINCT kind FROM {self._table} ORDER BY 1")
         ]
@@ -75,6 +75,14 @@ class StagedTriples:
         for each in (lines.filter(pc.invert(has_blank)), pa.array(named, pa.string())):
             self._engine.append(self._table, _terms_sql(), pa.table({"line": each}))
         advance(len(lines))
+
+    def statements_sql(self) -> str:
+        """A query with `subject`, `predicate`, `value` and `datatype`, as `datatype_sql` writes that."""
+        datatype = (
+            f"CASE WHEN kind = 'iri' THEN '' WHEN kind = 'text' THEN '{Kind.STRING.datatype}' "
+            "WHEN kind[1] = '@' THEN kind ELSE kind[4:-2] END"
+        )
+        return f"SELECT s AS subject, p AS predicate, o AS value, {datatype} AS datatype FROM {self._table}"
 
     def job(self) -> Job:
         """A rule for each kind of object, which has a column of its own."""

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from graphingest.graphs.components import Graph
 from graphingest.mapping.relations import BoundRule, rule_groups
 from graphingest.mapping.rules import TermKind
 from graphingest.mapping.statements import compile_rules, count_lines, group_lines_sql
@@ -11,10 +10,10 @@ from graphingest.storage.engine import Engine
 from graphingest.terms.documents import TYPE
 
 
-def count_partitions(graph: Graph, engine: Engine) -> tuple[Counter[str], Counter[str]]:
+def count_partitions(rules: Sequence[BoundRule], engine: Engine) -> tuple[Counter[str], Counter[str]]:
     """The counts by class and by property. Most come from what is recorded of the rows, with no query."""
     classes, properties = Counter[str](), Counter[str]()
-    for group in rule_groups(graph.bound_rules):
+    for group in rule_groups(rules):
         for predicate, class_iri, count in _counts(group, engine):
             properties[predicate] += count
             if class_iri:

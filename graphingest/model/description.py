@@ -8,6 +8,7 @@ from graphingest.mapping.tables import TableMapping
 from graphingest.model.bindings import Binding
 from graphingest.sources.schema import Table, Treatment
 from graphingest.storage.rowsets import ROW_IDENTITY
+from graphingest.terms.namespaces import XSD, shortened
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,8 @@ class Job:
 class Vocabulary:
     """What describes an edition apart from its jobs. The user's own documents are Turtle.
 
-    `unfilled` has the classes and properties of the model that none of the jobs fills.
+    `unfilled` has the classes and properties of the model that none of the jobs fills. A blend has `prefixes`
+    for the models of its editions.
     """
 
     namespace: Namespace
@@ -158,3 +160,16 @@ class Vocabulary:
     ontologies: tuple[str, ...] = ()
     mapping: str | None = None
     shapes: str | None = None
+    prefixes: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def export_prefixes(self) -> dict[str, str]:
+        """The prefixes for writing the data."""
+        return {"": self.namespace.terms, **dict(self.prefixes), "xsd": XSD}
+
+    def short(self, iri: str) -> str:
+        """An IRI as a query would write it."""
+        known = (
+            f"{name}:{iri.removeprefix(start)}" for name, start in self.prefixes if iri.startswith(start)
+        )
+        return next(known, None) or shortened(iri, self.namespace.terms)

@@ -11,6 +11,7 @@ from graphingest.progress import Progress
 from graphingest.records.editions import current_generation
 from graphingest.records.files import files_to_keep, finish_sweeps
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.graphmarts import current_blends
 from graphingest.records.runs import mark_interrupted
 from graphingest.storage.locks import exclusive_lock
 from graphingest.store.generations import remove_generations
@@ -33,9 +34,10 @@ def collect(folder: WorkspaceFolder) -> None:
     with suppress(OSError, sqlite3.OperationalError, sa.exc.OperationalError):
         with folder.transaction() as connection:
             generation, keep = current_generation(connection).name, files_to_keep(connection)
+            blends = [f"generation-of-blend-{each}" for each in current_blends(connection)]
         for leftover in folder.scratch.iterdir():
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-        remove_generations(folder.store, generation)
+        remove_generations(folder.store, (*filter(None, [generation]), *blends))
         with exclusive_lock(folder.data.root) as no_export_is_reading:
             for subfolder, keys in keep.items() if no_export_is_reading else ():
                 folder.data.sweep(subfolder, keys)

@@ -137,7 +137,8 @@ def import_dataset(
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="graphingest-")))
         engine = stack.enter_context(open_engine(folder.data, scratch))
         with progress.task("Reading", "triples") as advance:
-            staged = StagedTriples(incoming.files, pipeline.namespace, engine, advance)
+            own = pipeline.namespace
+            staged = StagedTriples(incoming.files, own.root, own.blank_nodes, engine, advance)
         if not (job := staged.job()).mapping.rules and incoming.triples != 0:
             raise DataError("The RDF has no triple.", "Check the file.")
         stack.enter_context(exclusive_work(folder, progress, create=True))

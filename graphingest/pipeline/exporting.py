@@ -1,18 +1,21 @@
 """Export: an edition's data, model, mapping or shapes, from the data store."""
 
+import sqlalchemy as sa
+
 from graphingest.errors import UsageError
+from graphingest.graphs.components import Graph
 from graphingest.graphs.export import in_named_graph, write_document, write_statements
 from graphingest.model.documents import DOCUMENTS
 from graphingest.progress import Progress
 from graphingest.records import editions
 from graphingest.records.edition_names import find_edition
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.graphmarts import find_blend
 from graphingest.records.pipelines import load_pipeline
 from graphingest.storage.engine import open_engine
 from graphingest.storage.locks import shared_lock
 from graphingest.storage.output import Output, open_output
 from graphingest.terms.formats import RDF_FORMATS, choose_format
-from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 
 def export(
@@ -33,33 +36,49 @@ def export(
     # The lock keeps the collector from the edition's files, should its run be removed meanwhile.
     with shared_lock(folder.data.root):
         with folder.transaction() as connection:
-            dataset, edition = (name, None) if upcoming else find_edition(connection, name)
-            if edition is None:
-                pipeline = load_pipeline(connection, dataset)
-                graph, jobs = None, pipeline.described_jobs
-                vocabulary = pipeline.vocabulary(jobs)
-            else:
-                graph = editions.load_edition(connection, edition)
-                vocabulary, jobs = graph.vocabulary, graph.jobs
-        if part != "data":
+            graph, document = _find(connection, name, part, upcoming)
+        if document:
             with open_output(output) as stream:
-                write_document(
-                    DOCUMENTS[part](vocabulary, jobs), vocabulary.namespace.ontology, stream, format_name
-                )
+                write_document(*document, stream, format_name)
             return
         if graph is None:
             raise UsageError(
-                f"Dataset {dataset} has not been published yet.", f"Run `graphingest publish {dataset}`."
+                f"Dataset {name} has not been published yet.", f"Run `graphingest publish {name}`."
             )
         rules = (
             in_named_graph(graph.bound_rules, graph.iri)
             if format_name in ("nq", "trig")
             else graph.bound_rules
         )
-        prefixes = {"": vocabulary.namespace.terms, "xsd": STANDARD_PREFIXES["xsd"]}
+        prefixes = graph.vocabulary.export_prefixes
         with (
             open_engine(folder.data) as engine,
             open_output(output) as stream,
             progress.task(f"Exporting {name}", "triples", graph.triples) as advance,
         ):
             write_statements(rules, engine, stream, format_name, prefixes, advance)
+
+
+def _find(
+    connection: sa.Connection, name: str, part: str, upcoming: bool
+) -> tuple[Graph | None, tuple[str, str] | None]:
+    """The graph, if there is one yet, or else the Turtle of a document with its base."""
+    if found := None if upcoming else find_blend(connection, name):
+        blend, triples = found
+        if part == "mapping":
+            raise UsageError("A graphmart has no mapping.", "Export those of its editions.")
+        return (
+            (blend.as_graph(triples), None) if part == "data" else (None, (blend.document(part), blend.iri))
+        )
+    dataset, edition = (name, None) if upcoming else find_edition(connection, name)
+    if edition is None:
+        pipeline = load_pipeline(connection, dataset)
+        graph, jobs = None, pipeline.described_jobs
+        vocabulary = pipeline.vocabulary(jobs)
+    else:
+        graph = editions.load_edition(connection, edition)
+        vocabulary, jobs = graph.vocabulary, graph.jobs
+    return graph, None if part == "data" else (
+        DOCUMENTS[part](vocabulary, jobs),
+        vocabulary.namespace.ontology,
+    )

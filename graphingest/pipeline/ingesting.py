@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from graphingest.errors import ConflictError
 from graphingest.pipeline.collector import exclusive_work
+from graphingest.pipeline.dependents import broken_by
 from graphingest.pipeline.documents import read_document, read_ontology_file
 from graphingest.pipeline.locations import NamedLocation, existing_settings, resolve_source, save_location
 from graphingest.pipeline.planning import Draft, Once, plan_source
@@ -20,6 +21,7 @@ from graphingest.pipeline.surveying import Feed
 from graphingest.progress import Progress
 from graphingest.records import datasets, sources
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.graphmarts import list_graphmarts
 from graphingest.records.pipelines import Pipeline, load_pipeline, save_pipeline
 from graphingest.records.runs import RunRequest
 from graphingest.records.settings import DatasetSettings, checked_name
@@ -77,6 +79,10 @@ def current_pipeline(folder: WorkspaceFolder, dataset: str) -> Pipeline:
         with folder.transaction() as connection:
             if datasets.list_datasets(connection, dataset):
                 return load_pipeline(connection, dataset)
+            if list_graphmarts(connection, dataset):
+                raise ConflictError(
+                    f"There is a graphmart named {dataset}.", "Give the dataset another name."
+                )
     return Pipeline(dataset, DatasetSettings(base_iri=folder.settings().base_iri))
 
 
@@ -92,6 +98,9 @@ def carry_out(
     pipeline, names = planned[-1].draft.pipeline, tuple(each.source.name for each in planned)
     notes = (note for each in planned for note in (*each.draft.notes, *_key_notes(current, each)))
     plan = make_plan(current, pipeline, dict.fromkeys(notes))
+    if plan.breaking and not plan.is_new:
+        with folder.transaction() as connection:
+            plan = replace(plan, dependents=broken_by(connection, current, plan.changes))
     if proceeding.dry_run:
         return Ingested(names, plan, None)
     is_guarded = pipeline.settings.fail_on_breaking or (

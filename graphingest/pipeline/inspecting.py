@@ -10,15 +10,14 @@ from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
 from graphingest.catalog.validation.shapes import read_shapes
 from graphingest.catalog.validation.validating import Validator, generated_shapes
-from graphingest.errors import UsageError
 from graphingest.graphs.components import Graph
 from graphingest.model.description import Namespace
 from graphingest.pipeline.documents import read_ontology_file
 from graphingest.progress import Progress
-from graphingest.records import editions
 from graphingest.records.datasets import get_dataset
-from graphingest.records.edition_names import find_edition
+from graphingest.records.edition_names import load_named_edition
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.graphmarts import find_blend
 from graphingest.records.settings import DatasetSettings
 from graphingest.storage.engine import THREADS, Engine, open_engine
 from graphingest.storage.locks import shared_lock
@@ -31,13 +30,11 @@ def _opened(folder: WorkspaceFolder, name: str) -> Iterator[tuple[Graph, Dataset
     folder.require()
     with shared_lock(folder.data.root):  # Keeps the collector from the edition's files.
         with folder.transaction() as connection:
-            dataset, edition = find_edition(connection, name)
-            if edition is None:
-                raise UsageError(
-                    f"Dataset {dataset} has not been published yet.", f"Run `graphingest publish {dataset}`."
-                )
-            graph = editions.load_edition(connection, edition)
-            settings = get_dataset(connection, dataset).settings
+            if found := find_blend(connection, name):
+                graph, settings = found[0].as_graph(found[1]), DatasetSettings()
+            else:
+                graph = load_named_edition(connection, name)
+                settings = get_dataset(connection, graph.vocabulary.namespace.dataset).settings
         with open_engine(folder.data) as engine:
             yield graph, settings, engine
 

@@ -15,6 +15,7 @@ from graphingest.records import datasets, editions
 from graphingest.records.catalog import load_entries
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.engine import open_engine
+from graphingest.store.generations import remove_generations
 from graphingest.store.sync import GraphStore
 
 
@@ -76,6 +77,7 @@ def rebuild_store(folder: WorkspaceFolder, progress: Progress) -> int:
         }
         with folder.transaction(write=True) as connection:
             editions.save_generation(connection, generation, holding)
+        remove_generations(folder.store, (generation,))  # Those of graphmarts come back when they are needed.
         return sum(graph.triples for graph in wanted)
 
 

@@ -21,12 +21,16 @@ _PLAIN_NUMBERS = (Kind.INTEGER, Kind.DECIMAL)
 
 @dataclass(frozen=True)
 class Plan:
-    """What becomes of each class, property, mapping and job. `notes` say what is left out or amiss."""
+    """What becomes of each class, property, mapping and job. `notes` say what is left out or amiss.
+
+    `dependents` name the saved queries and the steps of graphmarts that an ingest can break.
+    """
 
     dataset: str
     is_new: bool
     changes: tuple[Change, ...]
     notes: tuple[str, ...]
+    dependents: tuple[str, ...] = ()
 
     @property
     def breaking(self) -> list[Change]:
@@ -47,7 +51,12 @@ class BreakingChangeError(GraphingestError):
         more = [f"  and {count:,} more"] if (count := len(plan.breaking) - _SHOWN) > 0 else []
         super().__init__(
             "\n".join(
-                [f"Nothing was changed, because this can break queries on {plan.dataset}:", *lines, *more]
+                [
+                    f"Nothing was changed, because this can break queries on {plan.dataset}:",
+                    *lines,
+                    *more,
+                    *plan.dependents,
+                ]
             ),
             "See the whole plan with --dry-run, and accept it with --allow-breaking.",
         )

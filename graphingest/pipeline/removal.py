@@ -15,6 +15,7 @@ from graphingest.progress import Progress
 from graphingest.records import datasets, editions, runs, sources
 from graphingest.records.files import request_sweeps_of
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.graphmarts import require_unused
 from graphingest.records.pipelines import load_pipeline, save_pipeline
 from graphingest.records.saved_editions import list_saved
 
@@ -35,6 +36,7 @@ def remove_dataset(folder: WorkspaceFolder, name: str, progress: Progress) -> No
     """Remove a dataset's graphs, files and history."""
     with exclusive_work(folder, progress):
         with folder.transaction() as connection:
+            require_unused(connection, name)
             saved = list_saved(connection, datasets.get_dataset(connection, name).name)
         for each in saved:
             remove_edition(folder, name, each.name, progress)

@@ -73,7 +73,7 @@ def execute_run(
                 control.check()
                 if cause:
                     save_pipeline(connection, pipeline, cause)
-    return run
+    return _followed_up(folder, run)
 
 
 def restore_edition(folder: WorkspaceFolder, graph: Graph, note: str, progress: Progress) -> Run:
@@ -85,7 +85,12 @@ def restore_edition(folder: WorkspaceFolder, graph: Graph, note: str, progress: 
         open_graph_store(folder, progress) as store,
         _committing(folder, store, run, old, graph, entry, start) as (_, run),
     ):
-        return run
+        pass
+    return _followed_up(folder, run)
+
+
+def _followed_up(folder: WorkspaceFolder, run: Run) -> Run:
+    return replace(run, notes=(*run.notes, *folder.after_publish(run.dataset)))
 
 
 def _begin(folder: WorkspaceFolder, dataset: str, request: RunRequest) -> tuple[Run, Graph | None]:

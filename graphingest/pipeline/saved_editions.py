@@ -19,6 +19,7 @@ from graphingest.records.datasets import get_dataset
 from graphingest.records.edition_names import load_named_edition
 from graphingest.records.files import request_sweeps_of
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.graphmarts import require_unused
 from graphingest.records.pipelines import Pipeline, load_pipeline
 from graphingest.records.settings import checked_name
 
@@ -64,6 +65,7 @@ def edit_edition(
             )
             if new_name != name:
                 _require_free(connection, dataset, new_name)
+                require_unused(connection, dataset, name)
             leaving = {_component(old, job).job.name for job in removed}
             kept = [each for each in old.components if each.job.name not in leaving]
             graph = _composed(
@@ -81,6 +83,7 @@ def remove_edition(folder: WorkspaceFolder, dataset: str, name: str, progress: P
     """Delete a saved edition, and the files that only it kept. The caller is the workspace's writer."""
     with folder.transaction() as connection:
         saved_editions.get_saved(connection, dataset, name)
+        require_unused(connection, dataset, name)
     _replace(folder, dataset, name, None, progress)
 
 

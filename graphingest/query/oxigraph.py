@@ -2,8 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
@@ -23,33 +23,33 @@ from graphingest.storage.locks import shared_lock
 _SERVICE = re.compile("(ser)(vice)", re.IGNORECASE)
 
 
-def refuse_service(request: Request) -> None:
+def refuse_service(query: str, prefixes: Mapping[str, str]) -> None:
     """Raise SyntaxError if the query calls a SERVICE, which Oxigraph would follow and cannot be told not to.
 
     A copy with the word spoilt wherever it occurs still parses, unless the word was a keyword.
     """
-    if not _SERVICE.search(request.query):
+    if not _SERVICE.search(query):
         return
     # Random letters keep different names different. The second spelling keeps a syntax error's position.
     unique = rf"\1{secrets.token_hex(8).translate(str.maketrans('0123456789', 'ghijklmnop'))}\2"
     try:
-        _parse_spoilt(request, unique)
+        _parse_spoilt(query, prefixes, unique)
     except SyntaxError:
-        _parse_spoilt(request, r"\2\1")
+        _parse_spoilt(query, prefixes, r"\2\1")
         raise
 
 
-def _parse_spoilt(request: Request, replacement: str) -> None:
-    prefixes = {_SERVICE.sub(replacement, name): iri for name, iri in request.view.prefixes.items()}
-    spoilt = _SERVICE.sub(replacement, request.query)
+def _parse_spoilt(query: str, known: Mapping[str, str], replacement: str) -> None:
+    prefixes = {_SERVICE.sub(replacement, name): iri for name, iri in known.items()}
+    spoilt = _SERVICE.sub(replacement, query)
     if _SERVICE.search(spoilt):
         raise SyntaxError("the word SERVICE is not allowed here")
     Store().query(spoilt, prefixes=prefixes)
 
 
-def checked_variables(request: Request) -> list[str]:
+def checked_variables(query: str, prefixes: Mapping[str, str]) -> list[str]:
     """The variables of a SELECT, in their order. Raises SyntaxError if the query is malformed."""
-    result = Store().query(request.query, prefixes=request.view.prefixes)
+    result = Store().query(query, prefixes=dict(prefixes))
     return [each.value for each in result.variables] if isinstance(result, QuerySolutions) else []
 
 
@@ -64,16 +64,19 @@ class Oxigraph:
         self, query: str, request: Request
     ) -> Iterator[QuerySolutions | QueryBoolean | QueryTriples]:
         generation, named = request.view.generation, request.named_graphs
-        with shared_lock(generation):
-            (generation / "CURRENT").stat()  # It may have been removed while the lock was awaited.
-            if generation not in self._stores:
-                self._stores = {generation: Store.read_only(str(generation))}
-            yield self._stores[generation].query(
+        with shared_lock(generation) if generation else nullcontext():
+            yield (self._open(generation) if generation else Store()).query(
                 query,
                 prefixes=request.view.prefixes,
                 default_graph=[NamedNode(iri) for iri in request.default_graphs],
                 named_graphs=None if named is None else [NamedNode(iri) for iri in named],
             )
+
+    def _open(self, generation: Path) -> Store:
+        (generation / "CURRENT").stat()  # It may have been removed while the lock was awaited.
+        if generation not in self._stores:
+            self._stores = {generation: Store.read_only(str(generation))}
+        return self._stores[generation]
 
     def run(self, request: Request, output: IO[bytes]) -> Form:
         """Write the answer as SPARQL TSV, or as N-Triples for a graph."""

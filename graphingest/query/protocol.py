@@ -9,21 +9,23 @@ if TYPE_CHECKING:
 
 Form = Literal["select", "ask", "graph"]
 QueryEngine = Literal["auto", "oxigraph", "columnar"]
+# The number of an edition, or that of a graphmart's build with the IRI of one of its graphs.
+GraphKey = int | tuple[int, str]
 
 
 @dataclass(frozen=True)
 class View:
     """A workspace as one `revision` of its records has it, for the queries on one `edition` or on all.
 
-    `editions` has the number of the edition behind each graph. `generation` lacks the graphs that are
-    `behind`, or holds another state of them.
+    `editions` has what is behind each graph. `generation` lacks the graphs that are
+    `behind`, or holds another state of them. None stands for an empty store.
     """
 
     revision: tuple[int, ...]
     edition: str | None
     data: Path
-    generation: Path
-    editions: dict[str, int]
+    generation: Path | None
+    editions: dict[str, GraphKey]
     behind: frozenset[str]
     prefixes: dict[str, str]
     memory_mb: int
@@ -45,7 +47,7 @@ class Request:
 class Wanted:
     """The worker asks for the `EditionRules` of these editions. It gets None if one has gone."""
 
-    editions: tuple[int, ...]
+    editions: tuple[GraphKey, ...]
 
 
 @dataclass(frozen=True)

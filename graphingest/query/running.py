@@ -1,7 +1,6 @@
 """Chooses the graphs that a query sees, has a worker run it, and loads the store if that is needed."""
 
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,14 +8,13 @@ from tempfile import SpooledTemporaryFile
 from typing import get_args
 
 from graphingest.errors import QueryError, UsageError, WorkspaceError, suggest
-from graphingest.graphs.components import model_graph_iri
 from graphingest.progress import Progress
+from graphingest.query.faults import malformed
 from graphingest.query.protocol import Answer, Failure, QueryEngine, Request
 from graphingest.query.results import QueryResult
 from graphingest.query.scope import Scope, load_rules, read_scope
 from graphingest.query.text import QueryText, inspect_query
 from graphingest.query.workers import Workers
-from graphingest.records.datasets import DatasetInfo
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.terms.iris import is_absolute_iri
 
@@ -49,12 +47,15 @@ class Queries:
             text = inspect_query(query, scope.view.prefixes)
             request = self._request(scope, text, query, engine, timeout or scope.timeout)
             outcome = self._attempt(scope, text, request)
-            if isinstance(outcome, Failure) and outcome.kind == "behind" and scope.past:
-                outcome = self._attempt(scope, text, _on_store(request, self._load_past(scope, scope.past)))
+            if isinstance(outcome, Failure) and outcome.kind == "behind" and scope.apart:
+                path = scope.apart.load(
+                    scope.apart.path(text.names_graphs), text.names_graphs, self._progress
+                )
+                outcome = self._attempt(scope, text, _on_store(request, path))
             if isinstance(outcome, QueryResult):
                 return outcome
             if outcome.kind == "malformed":
-                raise _malformed(outcome.message, query, text, scope.datasets)
+                raise malformed(outcome.message, query, scope.view.prefixes)
             if outcome.kind == "failed":
                 raise QueryError(f"The query failed: {outcome.message}")
             if outcome.kind == "behind":
@@ -81,16 +82,20 @@ class Queries:
     def _request(
         self, scope: Scope, text: QueryText, query: str, engine: QueryEngine, timeout: float
     ) -> Request:
-        default, named = _graphs(text, scope.chosen)
-        scope.require_disjoint(self._folder, default)
-        if not scope.past:
+        default, named = _graphs(text, scope.default)
+        if not (apart := scope.apart):
+            scope.require_disjoint(self._folder, default)
             return Request(query, engine, scope.view, default, named, timeout)
-        own = scope.chosen[0].graph, model_graph_iri(scope.chosen[0].graph)
-        default, named = (
-            tuple(iri for iri in iris if iri in own) for iris in (default, own if named is None else named)
-        )
+        own = {*scope.default, *apart.named}
+        default = tuple(filter(own.__contains__, default))
+        named = apart.named if named is None else tuple(filter(own.__contains__, named))
+        if len(default) > 1 and apart.may_overlap:
+            raise QueryError(
+                "Layers may share triples, which would count twice with several FROM.",
+                "Leave out FROM, or keep the layers apart with GRAPH.",
+            )
         request = Request(query, engine, scope.view, default, named, timeout)
-        return _on_store(request, path) if (path := self._past_store(scope)).is_dir() else request
+        return _on_store(request, path) if (path := apart.path(text.names_graphs)).is_dir() else request
 
     def _attempt(self, scope: Scope, text: QueryText, request: Request) -> QueryResult | Failure:
         spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The result owns it.
@@ -99,14 +104,6 @@ class Queries:
             return QueryResult(reply, spool, scope.view.prefixes, _notes(text, scope, request))
         spool.close()
         return reply
-
-    def _past_store(self, scope: Scope) -> Path:
-        return self._folder.store / f"generation-of-run-{scope.chosen[0].run}"
-
-    def _load_past(self, scope: Scope, edition: int) -> Path:
-        from graphingest.store.past import load_past
-
-        return load_past(self._folder, scope.chosen[0].name, edition, self._past_store(scope), self._progress)
 
 
 def _check_arguments(query: str, timeout: float | None, engine: str) -> None:
@@ -126,9 +123,9 @@ def _on_store(request: Request, generation: Path) -> Request:
     return replace(request, view=replace(request.view, generation=generation, behind=frozenset()))
 
 
-def _graphs(text: QueryText, chosen: Sequence[DatasetInfo]) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
+def _graphs(text: QueryText, default: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
     if not text.default_graphs and not text.named_graphs:
-        return tuple(each.graph for each in chosen if each.run is not None), None
+        return default, None
     # An IRI that is not valid is a syntax error, which the parser reports.
     return tuple(filter(is_absolute_iri, text.default_graphs)), tuple(
         filter(is_absolute_iri, text.named_graphs)
@@ -136,51 +133,15 @@ def _graphs(text: QueryText, chosen: Sequence[DatasetInfo]) -> tuple[tuple[str, 
 
 
 def _notes(text: QueryText, scope: Scope, request: Request) -> tuple[str, ...]:
-    chosen = [each.graph for each in scope.chosen]
-    seen = {*request.default_graphs, *(chosen if request.named_graphs is None else request.named_graphs)}
-    notes = [
-        f"Dataset {each.name} has older data for jobs whose last run failed (stale): "
-        f"{', '.join(each.stale_jobs)}."
-        for each in scope.datasets
-        if each.stale_jobs and each.graph in seen and not scope.past
+    seen = {
+        *request.default_graphs,
+        *(scope.default if request.named_graphs is None else request.named_graphs),
+    }
+    notes = [note for iri, note in scope.warnings.items() if iri in seen]
+    named = (*text.default_graphs, *text.named_graphs)
+    notes += [
+        f"There is no graph <{iri}>. {suggest(iri, scope.known)}" for iri in named if iri not in scope.known
     ]
-    if named := (*text.default_graphs, *text.named_graphs):
-        known = [iri for each in scope.graphs for iri in (each.iri, model_graph_iri(each.iri))]
-        known += [scope.catalog or "", *chosen]
-        notes += [f"There is no graph <{iri}>. {suggest(iri, known)}" for iri in named if iri not in known]
-    if scope.past and text.names_graphs:
-        notes.append(f"In {scope.view.edition}, GRAPH and FROM see only that edition and its model.")
+    if scope.apart and scope.apart.note and text.names_graphs:
+        notes.append(scope.apart.note)
     return tuple(notes)
-
-
-def _malformed(message: str, query: str, text: QueryText, datasets: Sequence[DatasetInfo]) -> QueryError:
-    if text.is_update:
-        return QueryError(
-            "Updates are refused: an edition changes only by publishing.",
-            "Use SELECT, ASK, CONSTRUCT or DESCRIBE.",
-        )
-    if text.calls_service:
-        return QueryError(
-            "SERVICE is refused: graphingest opens no connection for a query.",
-            "Ingest that data as a dataset.",
-        )
-    if text.undeclared_prefixes:
-        prefix, known = text.undeclared_prefixes[0], ", ".join(f"{each.prefix}:" for each in datasets[:10])
-        hint = "Declare it with PREFIX" if prefix else "Choose a dataset with --dataset"
-        return QueryError(
-            f'The query uses the prefix "{prefix}:", which is not declared.',
-            f"{hint}, or use one of: {known}",
-        )
-    if not (place := re.match(r"error at (\d+):(\d+): (.*)", message, re.DOTALL)):
-        return QueryError(f"The query is not valid SPARQL: {message[:200]}")
-    line, column = int(place[1]), int(place[2])
-    # The parser reports the furthest point that any reading reached, and its list of expectations misleads.
-    source = "".join(query.split("\n")[line - 1 : line]).replace("\t", " ").rstrip("\r")
-    start = max(column - 60, 0)
-    reasons = re.findall(r"(?:expected |, )([A-Z][a-z]*(?: [^,\[\"]+){3,})", place[3])
-    return QueryError(
-        f"The query is not valid SPARQL at line {line}, column {column}"
-        + (f": {reasons[0]}" if reasons else "")
-        + f"\n  {source[start : column + 30]}\n  {' ' * (column - 1 - start)}^",
-        "Look for the fault at or shortly before the mark.",
-    )

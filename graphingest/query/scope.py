@@ -1,35 +1,57 @@
 """What the records say for a query: its graphs, prefixes and limits, and the rules of editions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import sqlalchemy as sa
 from pyoxigraph import NamedNode
 
 from graphingest.errors import QueryError
-from graphingest.graphs.components import model_graph_iri
-from graphingest.query.protocol import EditionRules, View
-from graphingest.records import editions
+from graphingest.graphs.blends import layer_iri
+from graphingest.graphs.components import Graph, model_graph_iri
+from graphingest.progress import Progress
+from graphingest.query.protocol import EditionRules, GraphKey, View
+from graphingest.records import builds, editions, graphmarts
 from graphingest.records.catalog import catalog_iri
 from graphingest.records.datasets import DatasetInfo, get_dataset, list_datasets
 from graphingest.records.edition_names import find_edition
 from graphingest.records.editions import StoredGraph
 from graphingest.records.folder import WorkspaceFolder, read_settings
+from graphingest.records.graphmarts import GraphmartRecord
+from graphingest.storage.locks import shared_lock
 from graphingest.terms.namespaces import RDF, STANDARD_PREFIXES
 from graphingest.terms.overlap import overlapping_groups
 
 
 @dataclass(frozen=True)
+class Apart:
+    """The graphs of a past run or a graphmart, which get a store of their own when a query needs Oxigraph.
+
+    `path` and `load` are told whether the query names graphs.
+    """
+
+    named: tuple[str, ...]
+    path: Callable[[bool], Path]
+    load: Callable[[Path, bool, Progress], Path]
+    may_overlap: bool = False
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Scope:
-    """`chosen` are the datasets of the default graph. `past` is their edition, if it is a past run's."""
+    """`default` are the graphs that a query sees without FROM, and `known` all that exist.
+
+    `warnings` has a note for those who read a graph.
+    """
 
     view: View
     timeout: float
-    datasets: list[DatasetInfo]
-    chosen: list[DatasetInfo]
-    graphs: tuple[StoredGraph, ...]
-    catalog: str | None
-    past: int | None
+    default: tuple[str, ...]
+    known: list[str]
+    warnings: dict[str, str]
+    graphs: tuple[StoredGraph, ...] = ()
+    apart: Apart | None = None
     disjoint: set[tuple[str, ...]] = field(default_factory=set)
 
     def require_disjoint(self, folder: WorkspaceFolder, iris: tuple[str, ...]) -> None:
@@ -50,8 +72,10 @@ class Scope:
 
 
 def read_scope(folder: WorkspaceFolder, revision: tuple[int, ...], edition: str | None) -> Scope:
-    """The scope of the queries on one edition, or on all Default Editions."""
+    """The scope of the queries on one edition or graphmart, or on all Default Editions."""
     with folder.transaction() as connection:
+        for record in graphmarts.list_graphmarts(connection, edition) if edition else ():
+            return _of_graphmart(folder, revision, connection, record)
         settings, generation = read_settings(connection), editions.current_generation(connection)
         datasets, graphs = list_datasets(connection), editions.current_editions(connection)
         one, past = (None, None) if edition is None else _chosen_edition(connection, edition)
@@ -62,14 +86,72 @@ def read_scope(folder: WorkspaceFolder, revision: tuple[int, ...], edition: str 
         )
     prefixes = STANDARD_PREFIXES | {each.prefix: each.namespace for each in datasets}
     prefixes |= {"": chosen[0].namespace} if len(chosen) == 1 else {}
-    numbers = {one.graph: past} if one and past else {each.iri: each.edition for each in graphs}
+    numbers: dict[str, GraphKey] = (
+        {one.graph: past} if one and past else {each.iri: each.edition for each in graphs}
+    )
     lagging = list(numbers) if past else [each.iri for each in set(graphs) ^ set(generation.graphs)]
     behind = frozenset([*lagging, *map(model_graph_iri, lagging)])
     store = folder.store / generation.name
     view = View(
         revision, edition, folder.data.root, store, numbers, behind, prefixes, settings.query_memory_mb
     )
-    return Scope(view, settings.query_timeout, datasets, chosen, graphs, catalog, past)
+    default = tuple(each.graph for each in chosen if each.run is not None)
+    known = [
+        *(iri for each in graphs for iri in (each.iri, model_graph_iri(each.iri))),
+        catalog or "",
+        *default,
+    ]
+    stale = {
+        each.graph: f"Dataset {each.name} has older data for jobs whose last run failed (stale): "
+        f"{', '.join(each.stale_jobs)}."
+        for each in datasets
+        if each.stale_jobs and not past
+    }
+    apart = _of_past_run(folder, f"{edition}", one, past) if one and past else None
+    return Scope(view, settings.query_timeout, default, known, stale, graphs, apart)
+
+
+def _of_past_run(folder: WorkspaceFolder, name: str, info: DatasetInfo, edition: int) -> Apart:
+    def load(path: Path, _: bool, progress: Progress) -> Path:
+        from graphingest.store.past import load_past
+
+        return load_past(folder, info.name, edition, path, progress)
+
+    note = f"In {name}, GRAPH and FROM see only that edition and its model."
+    path = folder.store / f"generation-of-run-{info.run}"
+    return Apart((info.graph, model_graph_iri(info.graph)), lambda _: path, load, note=note)
+
+
+def _of_graphmart(
+    folder: WorkspaceFolder, revision: tuple[int, ...], connection: sa.Connection, record: GraphmartRecord
+) -> Scope:
+    """Layers are loaded as graphs of their own only for queries that name graphs."""
+    number, settings = graphmarts.require_active(record), read_settings(connection)
+    (build,) = builds.list_builds(connection, record.name, number)
+    whole = record.namespace.default_edition
+    layers = tuple(dict.fromkeys(layer_iri(record.namespace, each.layer) for each in build.steps))
+
+    def path(names_graphs: bool) -> Path:
+        return folder.store / f"generation-of-blend-{record.blend}{'-layers' * names_graphs}"
+
+    def load(path: Path, names_graphs: bool, progress: Progress) -> Path:
+        from graphingest.storage.engine import open_engine
+        from graphingest.store.blends import load_graphs
+
+        progress.note(f"Loading {record.name} into a graph store first, since this query needs Oxigraph.")
+        iris = (whole, *layers) if names_graphs else (whole,)
+        with shared_lock(folder.data.root), open_engine(folder.data) as engine:
+            if found := load_rules(folder, [(number, iri) for iri in iris]):
+                load_graphs(
+                    {iri: each.rules for iri, each in zip(iris, found, strict=True)}, path, engine, progress
+                )
+        return path
+
+    keys: dict[str, GraphKey] = {iri: (number, iri) for iri in (whole, *layers)}
+    prefixes, memory = graphmarts.prefixes_of(connection, record), settings.query_memory_mb
+    view = View(revision, record.name, folder.data.root, None, keys, frozenset(keys), prefixes, memory)
+    apart = Apart(layers, path, load, may_overlap=True)
+    return Scope(view, settings.query_timeout, (whole,), list(keys), {}, apart=apart)
 
 
 def _chosen_edition(connection: sa.Connection, name: str) -> tuple[DatasetInfo, int | None]:
@@ -83,20 +165,28 @@ def _chosen_edition(connection: sa.Connection, name: str) -> tuple[DatasetInfo, 
     return replace(info, graph=iri, namespace=namespace, run=run or info.run), edition if run else None
 
 
-def load_rules(folder: WorkspaceFolder, numbers: Sequence[int]) -> list[EditionRules] | None:
-    """What the columnar engine needs of some editions, or None if one has been removed meanwhile."""
-    from graphingest.model.documents import common_quads
-
+def load_rules(folder: WorkspaceFolder, keys: Sequence[GraphKey]) -> list[EditionRules] | None:
+    """What the columnar engine needs of some graphs, or None if one has been removed meanwhile."""
     try:
         with folder.transaction() as connection:
-            graphs = [editions.load_edition(connection, each) for each in numbers]
+            if isinstance(first := keys[0], int):
+                return [
+                    _rules_of(editions.load_edition(connection, key)) for key in keys if isinstance(key, int)
+                ]
+            contents = builds.load_contents(connection, first[0])
     except sa.exc.NoResultFound:
         return None
-    found = []
-    for graph in graphs:
-        quads = common_quads(graph.vocabulary, graph.jobs, NamedNode(graph.iri))
-        terms = (each.object if each.predicate.value == RDF + "type" else each.predicate for each in quads)
-        found.append(
-            EditionRules(graph.bound_rules, frozenset(t.value for t in terms if isinstance(t, NamedNode)))
-        )
-    return found
+    if contents is None:
+        return None
+    graphs = contents.blend.graphs()
+    return [EditionRules(graphs.get(key[1], []), frozenset()) for key in keys if isinstance(key, tuple)]
+
+
+def _rules_of(graph: Graph) -> EditionRules:
+    from graphingest.model.documents import common_quads
+
+    quads = common_quads(graph.vocabulary, graph.jobs, NamedNode(graph.iri))
+    terms = (each.object if each.predicate.value == RDF + "type" else each.predicate for each in quads)
+    return EditionRules(
+        graph.bound_rules, frozenset(each.value for each in terms if isinstance(each, NamedNode))
+    )

@@ -16,7 +16,10 @@ _UPDATE_KEYWORDS = {"INSERT", "DELETE", "LOAD", "CLEAR", "DROP", "CREATE", "ADD"
 
 @dataclass(frozen=True)
 class QueryText:
-    """`default_graphs` and `named_graphs` come from FROM and FROM NAMED, without repeats."""
+    """`default_graphs` and `named_graphs` come from FROM and FROM NAMED, without repeats.
+
+    `iris` are all that it names.
+    """
 
     default_graphs: tuple[str, ...]
     named_graphs: tuple[str, ...]
@@ -24,6 +27,7 @@ class QueryText:
     is_update: bool
     calls_service: bool
     names_graphs: bool
+    iris: frozenset[str]
 
 
 def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
@@ -31,7 +35,7 @@ def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
     tokens = deque(token for token in all_tokens(query) if token[0] in ("iri", "name", "word"))
     prefixes, base = dict(known_prefixes), ""
     graphs: dict[bool, list[str]] = {False: [], True: []}
-    undeclared, keywords = [], []
+    undeclared, keywords, iris = [], [], set()
 
     def resolve(token: str) -> str:
         if not token.startswith("<"):
@@ -63,6 +67,8 @@ def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
             prefixes[before[1].removesuffix(":")] = resolve(token)
         elif last == "FROM" or (earlier, last) == ("FROM", "NAMED"):
             graphs[last == "NAMED"].append(resolve(token))
+        else:
+            iris.add(token if kind == "name" and last == "PREFIX" else resolve(token))
         before = [before[1], token]
     form = next((word for word in keywords if word not in ("BASE", "PREFIX")), "")
     default, named = (tuple(dict.fromkeys(graphs[is_named])) for is_named in (False, True))
@@ -73,6 +79,7 @@ def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
         form in _UPDATE_KEYWORDS,
         "SERVICE" in keywords,
         not {"GRAPH", "FROM"}.isdisjoint(keywords),
+        frozenset(iris),
     )
 
 

@@ -14,7 +14,16 @@ from typing import IO, TYPE_CHECKING, Any
 
 from graphingest.query.lookups import is_lookup
 from graphingest.query.oxigraph import Oxigraph, checked_variables, refuse_service
-from graphingest.query.protocol import Answer, EditionRules, Explanation, Failure, Request, Restart, Wanted
+from graphingest.query.protocol import (
+    Answer,
+    EditionRules,
+    Explanation,
+    Failure,
+    GraphKey,
+    Request,
+    Restart,
+    Wanted,
+)
 from graphingest.query.syntax.parser import parse_query
 from graphingest.query.syntax.tree import UntranslatableError
 from graphingest.query.text import graphs_read
@@ -100,11 +109,11 @@ class _Server:
             raise
 
     def _choose(self, request: Request) -> _Route:
-        refuse_service(request)
+        refuse_service(request.query, request.view.prefixes)
         asked = "it was asked for"
         if request.engine == "oxigraph" and not request.view.behind:
             return _Route(asked)
-        variables, query = checked_variables(request), None
+        variables, query = checked_variables(request.query, request.view.prefixes), None
         try:
             query = parse_query(request.query, request.view.prefixes)
             behind = graphs_read(request, query, request.view.behind)
@@ -126,7 +135,7 @@ class _Server:
         self._columnar = self._columnar or Columnar(request.view, self._fetch)
         return self._columnar
 
-    def _fetch(self, editions: tuple[int, ...]) -> list[EditionRules]:
+    def _fetch(self, editions: tuple[GraphKey, ...]) -> list[EditionRules]:
         self._channel.send(Wanted(editions))
         found: list[EditionRules] | None = self._channel.recv()
         if found is None:

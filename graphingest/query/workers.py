@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import IO
 
 from graphingest.errors import QueryError
-from graphingest.query.protocol import Answer, EditionRules, Failure, Request, Restart, Wanted
+from graphingest.query.protocol import Answer, EditionRules, Failure, GraphKey, Request, Restart, Wanted
 from graphingest.query.worker import serve
 from graphingest.storage.children import Child
 
 _CHECK_SECONDS = 0.05
-Rules = Callable[[Sequence[int]], list[EditionRules] | None]
+Rules = Callable[[Sequence[GraphKey]], list[EditionRules] | None]
 
 
 class Workers:

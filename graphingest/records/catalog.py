@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -46,8 +47,20 @@ class JobFacts:
 
 
 @dataclass(frozen=True)
+class InputFacts:
+    """An edition that a graphmart was built from, as the run `run` left it unless it is a saved one."""
+
+    name: str
+    iri: str
+    run: int | None
+
+
+@dataclass(frozen=True)
 class EditionFacts:
-    """An edition. `run` is the one that last changed it, and None for a saved one."""
+    """An edition. `run` is the one that last changed it, and None for a saved one.
+
+    A graphmart's current build has `layers`, with their triples, and `inputs`.
+    """
 
     name: str
     iri: str
@@ -59,17 +72,20 @@ class EditionFacts:
     classes: tuple[TermFacts, ...] = ()
     properties: tuple[TermFacts, ...] = ()
     jobs: tuple[JobFacts, ...] = ()
+    layers: tuple[TermFacts, ...] = ()
+    inputs: tuple[InputFacts, ...] = ()
 
 
 @dataclass(frozen=True)
 class CatalogEntry:
-    """A dataset. `iri` names it in the graph `catalog`, and its Default Edition comes first in `editions`."""
+    """A dataset or a graphmart, named `iri` in the graph `catalog`. Its Default Edition comes first."""
 
     name: str
     iri: str
     catalog: str
     about: About
     editions: tuple[EditionFacts, ...] = ()
+    kind: Literal["dataset", "graphmart"] = "dataset"
 
     @property
     def title(self) -> str:
@@ -118,6 +134,11 @@ def save_entry(connection: sa.Connection, entry: CatalogEntry, words: Iterable[s
     )
     row = {"summary": to_json(summary), "words": "\n".join(dict.fromkeys(words)), "document": to_json(entry)}
     connection.execute(tables.catalog.insert().prefix_with("OR REPLACE"), {"dataset": entry.name, **row})
+
+
+def delete_entry(connection: sa.Connection, name: str) -> None:
+    """Forget an entry."""
+    connection.execute(tables.catalog.delete().filter_by(dataset=name))
 
 
 def datasets_with(connection: sa.Connection, words: Sequence[str]) -> list[str]:

@@ -10,8 +10,11 @@ import sqlalchemy as sa
 from graphingest.errors import NotFoundError
 from graphingest.model.description import Namespace
 from graphingest.records import tables
+from graphingest.records.catalog import delete_entry
 from graphingest.records.database import from_json, to_json
+from graphingest.records.saved_queries import delete_queries
 from graphingest.records.settings import DatasetSettings
+from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 Gone = Literal["table gone", "class gone"]
 JobState = Literal["published", "stale", "failed", "unpublished"] | Gone
@@ -98,8 +101,19 @@ def get_dataset(connection: sa.Connection, name: str) -> DatasetInfo:
     """The dataset with this name."""
     if found := list_datasets(connection, name):
         return found[0]
+    if connection.scalar(sa.select(tables.graphmarts.c.name).filter_by(name=name)):
+        raise NotFoundError(
+            f"{name} is a graphmart, and not a dataset.", "See `graphingest graphmart --help`."
+        )
     known = connection.scalars(sa.select(tables.datasets.c.name))
     raise NotFoundError(f'There is no dataset "{name}".', name=name, known=known)
+
+
+def all_prefixes(connection: sa.Connection) -> dict[str, str]:
+    """The prefixes that need no declaration: the usual ones, and one for each dataset's model."""
+    own = tables.datasets.c
+    rows = connection.execute(sa.select(own.prefix, own.base_iri, own.name).order_by(own.name))
+    return STANDARD_PREFIXES | {prefix: Namespace(base, name).terms for prefix, base, name in rows}
 
 
 def list_jobs(connection: sa.Connection, dataset: str) -> list[JobInfo]:
@@ -158,5 +172,7 @@ def mark_jobs(connection: sa.Connection, dataset: str, outcomes: Iterable[tuple[
 
 
 def delete_dataset(connection: sa.Connection, name: str) -> None:
-    """Forget a dataset with its jobs, runs and editions."""
+    """Forget a dataset with its jobs, runs, editions, catalog entry and saved queries."""
+    delete_entry(connection, name)
+    delete_queries(connection, name)
     connection.execute(tables.datasets.delete().where(tables.datasets.c.name == name))

@@ -9,7 +9,7 @@ from graphingest.storage.files import StoredFile
 
 
 def keep_files(connection: sa.Connection, files: Iterable[StoredFile], **owner: int) -> None:
-    """Record that a `run` or a `component` keeps these files alive."""
+    """Record that a `run`, a `component` or a `build` keeps these files alive."""
     if rows := [{"key": file.key, **owner} for file in files]:
         connection.execute(tables.files.insert(), rows)
 

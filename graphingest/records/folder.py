@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from secrets import token_hex
@@ -23,9 +23,13 @@ _MASK_KEY = ":mask"  # No source can have this name.
 
 
 class WorkspaceFolder:
-    """Nothing is created until something is written."""
+    """Nothing is created until something is written.
+
+    The writer calls `after_publish` with a dataset that has a new Default Edition. It gives notes.
+    """
 
     def __init__(self, path: Path) -> None:
+        self.after_publish: Callable[[str], list[str]] = lambda _: []
         self.path = path
         self.data = DataStore(path / "data")
         self.store = path / "store"

@@ -121,10 +121,9 @@ def finish_run(connection: sa.Connection, run: Run, held: str | None = None) -> 
 
 
 def mark_interrupted(connection: sa.Connection) -> None:
-    """Close the runs whose process died. Only the writer knows that none is running."""
-    connection.execute(
-        tables.runs.update().where(tables.runs.c.status == "running").values(status="interrupted")
-    )
+    """Close the runs and builds whose process died. Only the writer knows that none is running."""
+    for table in (tables.runs, tables.builds):
+        connection.execute(table.update().where(table.c.status == "running").values(status="interrupted"))
 
 
 def list_runs(connection: sa.Connection, dataset: str | None = None, number: int | None = None) -> list[Run]:

@@ -142,13 +142,42 @@ saved_editions = sa.Table(
 catalog = sa.Table(
     "catalog",
     metadata,
-    _owner("dataset", "datasets.name", key=True),
+    _text("dataset", key=True),  # Or a graphmart.
     _text("summary"),
     _text("words"),
     _text("document"),
 )
 # The edition that each graph of the current store generation holds.
 stored_graphs = sa.Table("stored_graphs", metadata, _text("iri", key=True), _owner("edition", "editions.id"))
+# `blend` is the digest of what the current build holds.
+graphmarts = sa.Table(
+    "graphmarts",
+    metadata,
+    _text("name", key=True),
+    _text("base_iri"),
+    _text("file"),
+    _text("definition"),
+    _integer("build", nullable=True),
+    _text("blend", nullable=True),
+)
+builds = sa.Table(
+    "builds",
+    metadata,
+    _integer("id", key=True),
+    _owner("graphmart", "graphmarts.name"),
+    _text("status"),
+    _text("document"),
+    _text("contents", nullable=True),
+    sqlite_autoincrement=True,
+)
+saved_queries = sa.Table(
+    "saved_queries",
+    metadata,
+    _text("owner", key=True),
+    _text("name", key=True),
+    _text("sparql"),
+    _text("description"),
+)
 # What keeps each file of the data store alive.
 files = sa.Table(
     "files",
@@ -156,6 +185,7 @@ files = sa.Table(
     sa.Column("key", sa.Text, nullable=False, index=True),
     _owner("run", "runs.id", nullable=True),
     _owner("component", "components.id", nullable=True),
+    _owner("build", "builds.id", nullable=True),
 )
 # Folders of the data store that may hold files which nothing keeps alive.
 sweeps = sa.Table("sweeps", metadata, _text("folder", key=True))

@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -33,6 +35,15 @@ class Child:
         self._owner = os.getpid()
         self.stop = weakref.finalize(self, _stop, self.process, self._owner)
 
+    def stop_with_descendants(self) -> None:
+        """End the child and the processes that it has started."""
+        import psutil
+
+        with suppress(psutil.Error):
+            for each in psutil.Process(self.process.pid).children(recursive=True):
+                each.kill()
+        self.stop()
+
     @property
     def is_usable(self) -> bool:
         """Whether the child is alive and belongs to this process, and not to one that was forked from."""
@@ -45,7 +56,15 @@ def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
         process.wait()
 
 
+def _end_with(parent: int) -> None:
+    """Work that nobody waits for must not go on, nor keep its locks."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what an interrupt ends.
     module, function, descriptor = sys.argv[1:]
     with suppress(EOFError, ConnectionError):  # The parent has gone.

@@ -77,6 +77,11 @@ class Engine:
         rows = self.number(f"COPY ({sql}) TO {path} (FORMAT parquet, COMPRESSION zstd)")
         return self.data.seal(key), rows
 
+    def drop_all(self) -> None:
+        """Free all tables made by `materialize`."""
+        for (name,) in self.rows("SHOW TABLES"):
+            self.drop(name)
+
     def drop(self, name: str) -> None:
         """Free a table made by `materialize`."""
         self.rows(f"DROP TABLE {name}")

@@ -56,10 +56,10 @@ def write_generation(root: Path, previous: str | None, change: Callable[[Draft],
     return draft.folder.name
 
 
-def remove_generations(root: Path, keep: str | None) -> None:
-    """Delete every other generation that no query is reading."""
+def remove_generations(root: Path, keep: tuple[str, ...]) -> None:
+    """Delete the generations that no query is reading, unless their names begin with one of `keep`."""
     for folder in root.glob("generation-*"):
-        if folder.name != keep:
+        if not folder.name.startswith(keep):
             with exclusive_lock(folder) as held:
                 if held:
                     # RocksDB opens nothing without this file, so a half-deleted folder is never read.

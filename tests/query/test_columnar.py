@@ -52,6 +52,9 @@ def lines(queryable, query, engine):
         "SELECT ?x { ?c a :Category BIND (IRI(CONCAT(STR(?c), '#it')) AS ?x) }",
         "SELECT ?x { VALUES ?x { 1e21 1.5e-7 -1e300 5e-324 123456789012345678e0 100e0 -0e0 'NaN'^^xsd:double } }",
         "SELECT (STRLANG('a', 'EN') AS ?x) (SHA256('é') AS ?y) (1 - 2 - 3 AS ?z) (8 / 4 / 2 AS ?w) {}",
+        "SELECT ?p { ?p :Product.unitPrice ?t FILTER(?t<20&&?t>10) }",
+        "SELECT (MAX(?x) AS ?m) { VALUES ?x { 9007199254740993 9007199254740992 0.5e0 } }",
+        "SELECT ?o { ?o :Orders.orderedOn ?a ; :Orders.customer ?c FILTER NOT EXISTS { [] :Orders.customer ?c ; :Orders.orderedOn ?b FILTER (?b > ?a) } }",
         "SELECT (?a * ?a AS ?x) { VALUES ?a { 123456789.25 0.5 } }",
         "SELECT ?x { VALUES ?x { '2020-01-01T12:00:00Z'^^xsd:dateTime } FILTER (?x = '2020-01-01T14:00:00+02:00'^^xsd:dateTime) }",
         r"""SELECT ?x { VALUES ?x { "'; DROP TABLE t; --" "\u0000\"\\\t\r\n$1?" '''a'b''' "x"^^<urn:it's> <urn:it's> } }""",
@@ -86,6 +89,7 @@ def test_each_solution_has_its_own_blank_nodes(sample):
         ("SELECT (-123456.78 / (22000 / 7) AS ?x) {}", ["-39.281702727272727272"]),
         ("SELECT ((1 / 3) * 1.5 AS ?x) {}", ["0.4999999999999999995"]),
         ("SELECT (COUNT(DISTINCT *) AS ?n) { [] :Orders.status ?status }", ["3"]),
+        ("SELECT ((-1000 / 3) * (1000 / 7) AS ?x) {}", ["-47619.047619047619047285"]),
         ("SELECT (true > false AS ?x) {}", ["true"]),
         ("SELECT ('NaN'^^xsd:double < 1 AS ?x) {}", ["false"]),
         ("SELECT (GROUP_CONCAT(?v) AS ?x) { VALUES ?v { 'a'@en 'a'@en } }", ['"a a"']),
@@ -104,6 +108,10 @@ def test_where_oxigraph_departs_from_the_standard(sample, query, standard):
         ("SELECT ?o { ?o :Orders.customer/:Customer.name 'The Tin Kettle' }", "lookup"),
         ("SELECT * { ?s ?p ?o } LIMIT 10", "lookup"),
         ("ASK { ?s a :Orders }", "lookup"),
+        (
+            "SELECT DISTINCT ?s { ?s ?p ?o FILTER (!isIRI(?o) && STRLEN(STR(?o)) + -1 NOT IN (0)) } LIMIT 3",
+            "lookup",
+        ),
         (f"DESCRIBE {ORDER}", "DESCRIBE is not translated"),
         ("SELECT * { ?s :Employee.reportsToEmployee* ?o }", "paths with * are not"),
         ("SELECT (NOW() AS ?now) { ?s a :Orders }", "NOW is not"),
@@ -124,6 +132,7 @@ def test_what_goes_to_oxigraph(sample, query, reason):
 
 def test_a_lookup_that_divides_gets_the_standards_answer(sample):
     assert scalar(sample, f"SELECT (0 / 1.5 AS ?x) {{ {ORDER} a :Orders }}") == 0
+    assert scalar(sample, f"SELECT (AVG(?n) * 1.19 AS ?x) {{ VALUES ?n {{ 1 1 2 }} {ORDER} a :Orders }}")
 
 
 def test_a_constant_that_many_rows_have_is_no_lookup(sqlite, ingest):

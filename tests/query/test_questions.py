@@ -11,7 +11,7 @@ from benchmarks.inputs import tpch
 from tests.support.graphs import shared_data
 from tests.support.servers import sqlite_database
 
-ON_OXIGRAPH = {"everyone-under-the-head", "orders-of-one-customer"}
+ON_OXIGRAPH = {"everyone-under-the-head", "how-full-are-the-contact-details", "orders-of-one-customer"}
 
 
 def comparable(rows, is_ordered):

@@ -26,12 +26,13 @@ def cached(
 
     A profile quotes values, so it must not outlive its rows. It lies unrecorded in the run folder of the
     newest of them, which the collector sweeps whenever a run of the dataset, or the dataset, is removed.
+    One that reads a graphmart's own rows lies in the folder of that build.
     """
     rowsets = {id(rows): rows for each in rules for rows in (each.rows, each.parent_rows) if rows}.values()
     if not rowsets:
         return compute()
     inputs = __version__, question, [each.rule for each in rules], sorted(set(map(repr, rowsets)))
-    folder = max(rows.id for rows in rowsets).partition("/")[0]
+    folder = max((rows.id.startswith("build"), rows.id) for rows in rowsets)[1].partition("/")[0]
     key = f"{folder}/profiles/{hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}.json"
     with suppress(OSError, ValueError):
         return from_json(kind, (data.root / key).read_text(encoding="utf-8"))

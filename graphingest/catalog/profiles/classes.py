@@ -15,7 +15,6 @@ from graphingest.mapping.rules import TermKind
 from graphingest.model.terms import ANY_RESOURCE
 from graphingest.storage.engine import Engine
 from graphingest.terms.documents import TYPE
-from graphingest.terms.namespaces import shortened
 
 NO_CLASS = "(no class)"
 
@@ -28,6 +27,7 @@ class Profiler:
         self._engine = engine
         self._threads = threads
         self._model = graph.vocabulary.namespace.terms
+        self._short = graph.vocabulary.short
         self._definitions = [job.definition for job in graph.jobs if job.definition]
         links = [each for definition in self._definitions for each in definition.properties if each.is_link]
         self._to_classes = {each.iri for each in links if each.ranges != (ANY_RESOURCE,)}
@@ -61,7 +61,7 @@ class Profiler:
         return replace(profile, properties=tuple(checked))
 
     def _name(self, iri: str | None) -> str:
-        return shortened(iri, self._model).removeprefix(":") if iri else NO_CLASS
+        return self._short(iri).removeprefix(":") if iri else NO_CLASS
 
     def _measure(self, iri: str | None, nodes: Nodes) -> ClassProfile:
         instances = self._engine.number(f"SELECT count(*) FROM ({nodes.sql})")

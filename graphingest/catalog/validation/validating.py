@@ -38,7 +38,9 @@ class Validator:
     def __init__(self, graph: Graph, documents: Sequence[Document], engine: Engine) -> None:
         self._graph = graph
         self._engine = engine
-        self._shapes = Shapes(documents, graph.vocabulary.namespace.terms)
+        self._shapes = Shapes(
+            [*documents, Document((), dict(graph.vocabulary.prefixes))], graph.vocabulary.namespace.terms
+        )
         self._targets = Targets(Triples(graph.bound_rules, engine))
         self._compiler = Compiler(self._shapes, self._targets)
         self._checks: list[Check] = []

@@ -159,12 +159,16 @@ class Algebra:
         block = Block(sources, left.conditions, merged_terms(left, right), scans, left.order or right.order)
         return block.where(*right.conditions, *conditions)
 
-    def left_join(self, left: Block, right: Block, conditions: Sequence[str]) -> Block:
-        """LeftJoin, of a sealed right block that has been paired with the left."""
+    def attached(self, left: Block, kind: str, right: Block, conditions: Sequence[str]) -> Block:
+        """A LEFT, SEMI or ANTI join, of a sealed right block that has been paired with the left."""
         (source,) = right.sources
-        joined = f"LEFT JOIN {source.removeprefix(_CROSS)} ON {all_of(conditions)}"
+        joined = f"{kind} JOIN {source.removeprefix(_CROSS)} ON {all_of(conditions)}"
+        return replace(left, sources=(*left.sources, joined))
+
+    def left_join(self, left: Block, right: Block, conditions: Sequence[str]) -> Block:
+        """LeftJoin."""
         absent = replace(right, terms={name: Term(term.variants) for name, term in right.terms.items()})
-        return replace(left, sources=(*left.sources, joined), terms=merged_terms(left, absent))
+        return replace(self.attached(left, "LEFT", right, conditions), terms=merged_terms(left, absent))
 
     def minus(self, left: Block, right: Block) -> Block:
         """Minus. It spares the solutions that share no bound variable with the other."""

@@ -96,6 +96,10 @@ def sort_keys(term: Term) -> list[str]:
     for family, variants in sorted(families.items(), reverse=True):
         if family == 1:
             keys.append(first_of([promoted(each, widest(variants)) for each in variants]))
+            if len(variants) > len(exact := [each for each in variants if each.form != DOUBLE]) > 0:
+                keys.append(
+                    first_of([promoted(each, widest(exact)) for each in exact])
+                )  # As doubles, they may tie.
         else:
             keys.append(first_of([each.sql if family else each.text for each in variants]))
         if family == 9 and len(variants) > 1:

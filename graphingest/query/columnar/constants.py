@@ -28,7 +28,7 @@ from graphingest.terms.overlap import WHOLE
 from graphingest.terms.quoting import sql_string
 
 # The graph store holds these by value, under the datatype that they are derived from.
-_DERIVED = {
+DERIVED_DATATYPES = {
     XSD + name: Kind.INTEGER.datatype
     for name in (
         *("long", "int", "short", "byte", "unsignedLong", "unsignedInt", "unsignedShort", "unsignedByte"),
@@ -61,7 +61,7 @@ def stored_datatype(datatype: str) -> str:
     """The datatype that a literal has in the graph store."""
     if datatype in _WITHOUT_SQL_TYPE:
         raise UntranslatableError(f"values of xsd:{datatype.removeprefix(XSD)} are not translated")
-    return _DERIVED.get(datatype, datatype)
+    return DERIVED_DATATYPES.get(datatype, datatype)
 
 
 def _sql_type(form: Form) -> tuple[str, str]:
@@ -102,13 +102,21 @@ def literal_constant(literal: Literal, *, by_value: bool = False) -> Variant:
     return Variant(form, (f"{sql_string(spelt.removesuffix('Z'))}::{name}",), spelt)
 
 
+def template_pattern(form: Form) -> str:
+    """A regular expression for a template's IRIs, with a group for each slot."""
+    return "".join(
+        re.escape(each) if isinstance(each, str) else _SLOT_PATTERNS[each] for each in form.template
+    )
+
+
 def iri_constant(iri: str, templates: Iterable[Form] = ()) -> Variant:
     """An IRI, as the key values that it was made from if one of the templates gives it."""
     for form in templates:
         if isinstance(start := form.template[0], str) and not iri.startswith(start):
             continue
-        pattern = "".join(re.escape(p) if isinstance(p, str) else _SLOT_PATTERNS[p] for p in form.template)
-        if (match := re.fullmatch(pattern, iri)) and all(iri_safe(unquote(s)) == s for s in match.groups()):
+        if (match := re.fullmatch(template_pattern(form), iri)) and all(
+            iri_safe(unquote(s)) == s for s in match.groups()
+        ):
             parts = (
                 sql_string(unquote(text)) + ("::BIGINT" if slot is Slot.INTEGER else "")
                 for slot, text in zip(form.slots, match.groups(), strict=True)

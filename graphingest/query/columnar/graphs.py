@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pyoxigraph import NamedNode
 
 from graphingest.query.columnar.matching import RuleIndex
-from graphingest.query.protocol import EditionRules, Request
+from graphingest.query.protocol import EditionRules, GraphKey, Request
 from graphingest.query.syntax import tree
 from graphingest.query.syntax.tree import Group, InGraph, UntranslatableError, Variable, walk
 from graphingest.terms.namespaces import RDF, STANDARD_PREFIXES
 
-Fetch = Callable[[tuple[int, ...]], list[EditionRules]]
+Fetch = Callable[[tuple[GraphKey, ...]], list[EditionRules]]
 # The catalog and the generated part of a model graph take their predicates and classes from these.
 _DESCRIBING = tuple(iri for name, iri in STANDARD_PREFIXES.items() if name != "schema")
 
@@ -20,17 +20,17 @@ class Graphs:
 
     def __init__(self, fetch: Fetch) -> None:
         self._fetch = fetch
-        self._editions: dict[int, EditionRules] = {}
-        self._indexes: dict[tuple[int, ...], RuleIndex] = {}
+        self._editions: dict[GraphKey, EditionRules] = {}
+        self._indexes: dict[tuple[GraphKey, ...], RuleIndex] = {}
 
     def merged(self, request: Request, iris: Iterable[str]) -> RuleIndex:
         """The rules of some graphs together."""
         for iri in set(iris) - request.view.editions.keys():
             raise UntranslatableError(f"the graph <{iri}> is not an edition")
-        numbers = tuple(request.view.editions[iri] for iri in iris)
-        if numbers not in self._indexes:
-            self._indexes[numbers] = RuleIndex(rule for each in self._loaded(numbers) for rule in each.rules)
-        return self._indexes[numbers]
+        keys = tuple(request.view.editions[iri] for iri in iris)
+        if keys not in self._indexes:
+            self._indexes[keys] = RuleIndex(rule for each in self._loaded(keys) for rule in each.rules)
+        return self._indexes[keys]
 
     def named(self, request: Request, clause: InGraph) -> dict[str, RuleIndex]:
         """The graphs in which a GRAPH clause can match."""
@@ -51,14 +51,14 @@ class Graphs:
             raise UntranslatableError("GRAPH could match in a model or in the catalog")
         return {iri: self.merged(request, [iri]) for iri in iris}
 
-    def _is_only_in_editions(self, group: Group, editions: tuple[int, ...]) -> bool:
+    def _is_only_in_editions(self, group: Group, editions: tuple[GraphKey, ...]) -> bool:
         in_models = {iri for each in self._loaded(editions) for iri in each.in_model}
         return any(not iri.startswith(_DESCRIBING) and iri not in in_models for iri in _required_terms(group))
 
-    def _loaded(self, numbers: tuple[int, ...]) -> list[EditionRules]:
-        if missing := tuple(each for each in numbers if each not in self._editions):
+    def _loaded(self, keys: tuple[GraphKey, ...]) -> list[EditionRules]:
+        if missing := tuple(each for each in keys if each not in self._editions):
             self._editions |= zip(missing, self._fetch(missing), strict=True)
-        return [self._editions[each] for each in numbers]
+        return [self._editions[each] for each in keys]
 
 
 def _required_terms(group: Group) -> Iterator[str]:

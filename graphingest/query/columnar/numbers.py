@@ -18,6 +18,7 @@ from graphingest.terms.datatypes import Kind
 NUMERIC = (Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE)
 QUOTIENT_PLACES = 18  # As in Oxigraph, which also drops the rest without rounding.
 _MOST_NARROW_PLACES = 8
+_MOST_EXACT_PLACES = 24
 _TEMPORAL = (Kind.DATE, Kind.DATETIME, Kind.TIME)
 
 
@@ -57,6 +58,8 @@ def calculated(operator: str, narrow: bool, left: Variant, right: Variant) -> Va
     if operator == "/":
         return _quotient(left, right)
     scale = left.form.scale + right.form.scale if operator == "*" else form.scale
+    if operator == "*" and scale > _MOST_EXACT_PLACES and form.scale <= QUOTIENT_PLACES:
+        return _cut_product(left, right)
     wide = not narrow or left.form.wide or right.form.wide or scale > _MOST_NARROW_PLACES
     digits = 38 if wide else 18 if operator == "*" else 17
     operands = (
@@ -76,6 +79,19 @@ def _quotient(left: Variant, right: Variant) -> Variant:
     for _ in range(steps):
         rest = f"({rest} % {divisor} * {10**9})"
         digits = f"({digits}) * {10**9} + {rest} // {divisor}"
+    return _from_digits(digits)
+
+
+def _cut_product(left: Variant, right: Variant) -> Variant:
+    """A product with 18 places. With all 36, that of two averages could not reach 100."""
+    a, b = (_digits(each, QUOTIENT_PLACES - each.form.scale) for each in (left, right))
+    one = 10**QUOTIENT_PLACES
+    return _from_digits(
+        f"{a} // {one} * {b} + {a} % {one} * ({b} // {one}) + {a} % {one} * ({b} % {one}) // {one}"
+    )
+
+
+def _from_digits(digits: str) -> Variant:
     unit = f"{Decimal(10) ** -QUOTIENT_PLACES:f}"
     return value(decimal_form(QUOTIENT_PLACES), f"({digits})::DECIMAL(38, 0) * {unit}")
 

@@ -78,7 +78,29 @@ class Patterns:
         return self.algebra.sealed(block) if is_costly else block
 
     def _group(self, group: Group, known: _Known) -> Block:
-        return self._filtered(self._unfiltered(group, known), group.filters)
+        block, tests = self._unfiltered(group, known), list(group.filters)
+        while tests:
+            match test := tests.pop(0):
+                case tree.Call("&&", operands):
+                    tests[:0] = operands
+                case tree.Exists(inner) | tree.Call("!", (tree.Exists(inner),)) if self._needs_join(
+                    block, inner
+                ):
+                    _require_joinable(inner, set(block.terms), is_top=True)
+                    right, conditions = self._matched(
+                        block, self._unfiltered(inner, block.terms), inner.filters
+                    )
+                    kind = "SEMI" if isinstance(test, tree.Exists) else "ANTI"
+                    block = self.algebra.attached(block, kind, right, conditions)
+                case _:
+                    block = self._filtered(block, [test])
+        return block
+
+    def _needs_join(self, block: Block, inner: Group) -> bool:
+        """As a subquery, DuckDB would list all pairs for a filter that compares outer and inner values."""
+        outer = block.terms.keys() - variables_in(inner.elements)
+        is_flat = not any(isinstance(each, tree.Exists) for each in tree.walk(inner.filters))
+        return is_flat and bool(variables_in(inner.filters) & outer) and not self._on_same_rows(block, inner)
 
     def _unfiltered(self, group: Group, known: _Known) -> Block:
         block, waiting = Block(), list[tree.Element]()
@@ -147,13 +169,16 @@ class Patterns:
         right = self._unfiltered(group, left.terms)
         if right.is_empty:
             return left
+        return self.algebra.left_join(left, *self._matched(left, right, group.filters))
+
+    def _matched(self, left: Block, right: Block, filters: Sequence[Expression]) -> tuple[Block, list[str]]:
+        """The right block as a subquery, and its join's conditions with the filters on both sides."""
         own = {name for name, term in right.terms.items() if term.certain or name not in left.terms}
         foreign = left.terms.keys() - own
-        inner = [each for each in group.filters if not variables_in(each) & foreign]
+        inner = [each for each in filters if not variables_in(each) & foreign]
         right, conditions = self.algebra.paired(left, self.algebra.sealed(self._filtered(right, inner)))
         test = self._on(Block(terms=merged_terms(left, right))).test
-        conditions += [test(each) for each in group.filters if each not in inner]
-        return self.algebra.left_join(left, right, conditions)
+        return right, conditions + [test(each) for each in filters if each not in inner]
 
     def _exists(self, outer: Block, group: Group) -> str:
         if found := self._on_same_rows(outer, group):

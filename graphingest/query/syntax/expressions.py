@@ -32,6 +32,7 @@ class ExpressionParser:
 
     def _relation(self) -> Expression:
         left = self._sum()
+        self._cursor.before_operator()
         if operator := self._cursor.accept("=", "!=", "<", ">", "<=", ">="):
             return Call(operator, (left, self._sum()))
         is_negated = self._cursor.accept("NOT")

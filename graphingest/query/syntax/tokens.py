@@ -8,7 +8,7 @@ from pyoxigraph import Literal, NamedNode, RdfFormat, parse
 from graphingest.query.syntax.tree import UntranslatableError
 from graphingest.terms.namespaces import XSD
 
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""
       (?P<comment> \#[^\r\n]* )
     | (?P<variable> [?$]\w+ )
@@ -31,39 +31,48 @@ NUMBERS = ("integer", "decimal", "double")
 
 def tokens(query: str) -> Iterator[tuple[str, str]]:
     """The kind and the text of each token."""
-    return ((each.lastgroup or "", each[0]) for each in _TOKEN.finditer(query) if each.lastgroup != "comment")
+    return ((each.lastgroup or "", each[0]) for each in TOKEN.finditer(query) if each.lastgroup != "comment")
 
 
 class Cursor:
-    """Steps through a query. Whatever it does not expect is left to Oxigraph."""
+    """Steps through a query. `kind` is that of the next token. The unexpected is left to Oxigraph."""
 
     def __init__(self, query: str, prefixes: Mapping[str, str]) -> None:
-        self._ahead = [("end", ""), *reversed(list(tokens(query)))]
+        self._query = query
+        self._advance(0)
         self._prefixes = dict(prefixes)
         self.base: str | None = None
 
-    @property
-    def kind(self) -> str:
-        """The kind of the next token."""
-        return self._ahead[-1][0]
+    def _advance(self, position: int) -> None:
+        while (token := TOKEN.search(self._query, position)) and token.lastgroup == "comment":
+            position = token.end()
+        self.kind, self._text = (token.lastgroup or "", token[0]) if token else ("end", "")
+        self._end = token.end() if token else position
+
+    def before_operator(self) -> None:
+        """Where an operator is due, what looks like an IRI is one and more, as in `?a<5&&?b>1`."""
+        if self.kind == "iri":
+            operator = "<=" if self._text[1] == "=" else "<"
+            self.kind, self._text, self._end = "symbol", operator, self._end - len(self._text) + len(operator)
 
     @property
     def keyword(self) -> str:
         """The next token in capitals if it is a word or a symbol, and otherwise nothing."""
-        kind, text = self._ahead[-1]
-        return text.upper() if kind in ("word", "symbol") else ""
+        return self._text.upper() if self.kind in ("word", "symbol") else ""
 
     def take(self, *kinds: str) -> str:
         """The next token's text, which must be of one of these kinds."""
         if self.kind not in kinds:
             raise self.unexpected()
-        return self._ahead.pop()[1]
+        text = self._text
+        self._advance(self._end)
+        return text
 
     def accept(self, *keywords: str) -> str:
         """Pass the next token if it is one of these, and give it."""
         if (keyword := self.keyword) not in keywords:
             return ""
-        self._ahead.pop()
+        self._advance(self._end)
         return keyword
 
     def expect(self, keyword: str) -> None:
@@ -73,7 +82,7 @@ class Cursor:
 
     def unexpected(self) -> UntranslatableError:
         """The error for the next token."""
-        return UntranslatableError(f"the syntax at {self._ahead[-1][1][:30] or 'the end'} is not translated")
+        return UntranslatableError(f"the syntax at {self._text[:30] or 'the end'} is not translated")
 
     def prologue(self) -> None:
         """Take in BASE and PREFIX."""

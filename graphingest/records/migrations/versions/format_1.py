@@ -138,13 +138,46 @@ def upgrade() -> None:
     op.create_index(op.f("ix_editions_run"), "editions", ["run"], unique=False)
     op.create_index(op.f("ix_editions_vocabulary"), "editions", ["vocabulary"], unique=False)
     op.create_table(
+        "graphmarts",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("base_iri", sa.Text(), nullable=False),
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("definition", sa.Text(), nullable=False),
+        sa.Column("build", sa.Integer(), nullable=True),
+        sa.Column("blend", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "builds",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("graphmart", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.Column("contents", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["graphmart"], ["graphmarts.name"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_builds_graphmart"), "builds", ["graphmart"], unique=False)
+    op.create_table(
+        "saved_queries",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sparql", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "name"),
+    )
+    op.create_table(
         "files",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("run", sa.Integer(), nullable=True),
         sa.Column("component", sa.Integer(), nullable=True),
+        sa.Column("build", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["build"], ["builds.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["component"], ["components.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["run"], ["runs.id"], ondelete="CASCADE"),
     )
+    op.create_index(op.f("ix_files_build"), "files", ["build"], unique=False)
     op.create_index(op.f("ix_files_component"), "files", ["component"], unique=False)
     op.create_index(op.f("ix_files_key"), "files", ["key"], unique=False)
     op.create_index(op.f("ix_files_run"), "files", ["run"], unique=False)
@@ -185,7 +218,6 @@ def upgrade() -> None:
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("words", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("dataset"),
     )
     op.create_table(

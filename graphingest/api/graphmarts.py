@@ -1,0 +1,209 @@
+"""Handles on graphmarts."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Unpack
+
+import sqlalchemy as sa
+
+from graphingest.api import quality
+from graphingest.api.context import Context, PathLike, Target
+from graphingest.api.layers import Layers
+from graphingest.api.saved_queries import SavedQueries
+from graphingest.catalog.profiles.results import Profile
+from graphingest.catalog.validation.results import Validation
+from graphingest.graphmarts.inputs import changes_since
+from graphingest.query.protocol import QueryEngine
+from graphingest.query.results import QueryResult
+from graphingest.records import builds, graphmarts
+from graphingest.records.builds import Build
+from graphingest.records.definitions import GraphmartDefinition
+from graphingest.records.graphmarts import GraphmartRecord
+from graphingest.storage.faults import storage_faults
+
+
+@dataclass(frozen=True)
+class GraphmartInfo:
+    """A graphmart. One that is active or stale has a `build`, and `reasons` say why it is stale."""
+
+    name: str
+    status: Literal["active", "stale", "inactive"]
+    reasons: tuple[str, ...]
+    graph: str
+    namespace: str
+    file: Path
+    definition: GraphmartDefinition
+    build: Build | None
+
+
+def _info(connection: sa.Connection, record: GraphmartRecord, workspace: Path) -> GraphmartInfo:
+    file, own = workspace / record.file, record.namespace
+    build = builds.list_builds(connection, record.name, record.build)[0] if record.build else None
+    reasons = tuple(changes_since(connection, build, record, file.parent)) if build else ()
+    status: Literal["active", "stale", "inactive"] = "stale" if reasons else "active" if build else "inactive"
+    return GraphmartInfo(
+        record.name, status, reasons, own.default_edition, own.terms, file, record.definition, build
+    )
+
+
+class Graphmart:
+    """Layers that blend editions and derive more from them. Edits take effect at the next refresh."""
+
+    def __init__(self, context: Context, name: str) -> None:
+        self._context = context
+        self.name = name
+        self.layers = Layers(self._edit)
+        self.queries = SavedQueries(context, name)
+
+    def __repr__(self) -> str:
+        return f"<Graphmart {self.name}>"
+
+    def info(self) -> GraphmartInfo:
+        """The definition, the current build, and whether that is stale."""
+        with self._context.reading() as connection:
+            return _info(
+                connection, graphmarts.get_graphmart(connection, self.name), self._context.folder.path
+            )
+
+    def builds(self) -> list[Build]:
+        """All builds, oldest first."""
+        with self._context.reading() as connection:
+            return builds.list_builds(connection, graphmarts.get_graphmart(connection, self.name).name)
+
+    @storage_faults()
+    def _edit(self, change: Callable[[dict[str, Any]], object]) -> None:
+        from graphingest.graphmarts.managing import edit
+
+        edit(self._context.folder, self.name, change, self._context.progress)
+
+    def set(self, *, refresh_on_publish: bool | None = None, prefixes: dict[str, str] | None = None) -> None:
+        """Change the settings that are given. `prefixes` are added to those that it has."""
+
+        def change(values: dict[str, Any]) -> None:
+            if refresh_on_publish is not None:
+                values["refresh_on_publish"] = refresh_on_publish
+            if prefixes:
+                values["prefixes"] = values.get("prefixes", {}) | prefixes
+
+        self._edit(change)
+
+    def activate(self) -> Build:
+        """Build the graphmart, so that it answers queries. Raises BuildFailedError if a step fails."""
+        return self._build(afresh=False, must_be_active=False)
+
+    def refresh(self, *, afresh: bool = False) -> Build:
+        """Run the steps whose inputs have changed, or all if `afresh`. If one fails, the old build stays."""
+        return self._build(afresh=afresh, must_be_active=True)
+
+    @storage_faults()
+    def _build(self, *, afresh: bool, must_be_active: bool) -> Build:
+        from graphingest.graphmarts.building import build_graphmart
+        from graphingest.pipeline.collector import exclusive_work
+
+        folder, progress = self._context.folder, self._context.progress
+        with exclusive_work(folder, progress):
+            with folder.transaction() as connection:
+                if must_be_active:
+                    graphmarts.require_active(graphmarts.get_graphmart(connection, self.name))
+            return build_graphmart(folder, self.name, progress, afresh=afresh)
+
+    @storage_faults()
+    def deactivate(self) -> None:
+        """Drop the build and free its files. The definition stays."""
+        from graphingest.graphmarts.managing import deactivate
+
+        deactivate(self._context.folder, self.name, self._context.progress)
+
+    def query(self, query: str, *, timeout: float | None = None, engine: QueryEngine = "auto") -> QueryResult:
+        """Run a SPARQL query on the blend. Each layer is a named graph."""
+        return self._context.query(query, self.name, timeout, engine)
+
+    def origins(self, subject: str, predicate: str, value: str) -> list[str]:
+        """The layers that have a triple. Its terms are written as in SPARQL."""
+        from graphingest.query.faults import require_term
+
+        terms = " ".join(map(require_term, (subject, predicate, value)))
+        found = {row["g"].rpartition("/")[2] for row in self.query(f"SELECT ?g {{ GRAPH ?g {{ {terms} }} }}")}
+        order = [each.layer for each in build.steps] if (build := self.info().build) else []
+        return [name for name in dict.fromkeys(order) if name in found]
+
+    def profile(self, *, classes: str | Iterable[str] | None = None) -> Profile:
+        """Statistics of the blend's classes, or of those named."""
+        return quality.profile(self._context, self.name, classes)
+
+    def validate(self, **options: Unpack[quality.ValidateOptions]) -> Validation:
+        """Check the blend against its editions' generated shapes, or against others."""
+        return quality.validate(self._context, self.name, **options)
+
+    def export(
+        self, output: Target, *, part: Literal["data", "model", "shapes"] = "data", format: str | None = None
+    ) -> None:
+        """Write the blend, or the models or shapes of its editions."""
+        self._context.export(self.name, output, part, format)
+
+
+class Graphmarts:
+    """A workspace's graphmarts, by name."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __getitem__(self, name: str) -> Graphmart:
+        with self._context.reading() as connection:
+            return Graphmart(self._context, graphmarts.get_graphmart(connection, name).name)
+
+    def __iter__(self) -> Iterator[Graphmart]:
+        return (Graphmart(self._context, each.name) for each in self.list())
+
+    def __contains__(self, name: object) -> bool:
+        return any(each.name == name for each in self.list())
+
+    @storage_faults()
+    def create(
+        self,
+        name: str,
+        editions: str | Iterable[str] = (),
+        *,
+        file: PathLike | None = None,
+        refresh_on_publish: bool = False,
+        activate: bool = True,
+    ) -> Graphmart:
+        """Make a graphmart with a layer for each edition. Its TOML is in `file`, or else in the workspace."""
+        from graphingest.graphmarts.managing import create
+
+        loaded, context = [editions] if isinstance(editions, str) else [*editions], self._context
+        create(
+            context.folder, name, loaded, Path(file) if file else None, refresh_on_publish, context.progress
+        )
+        return self._made(name, activate)
+
+    @storage_faults()
+    def apply(self, file: PathLike, *, activate: bool = True) -> Graphmart:
+        """Make or update a graphmart from a TOML file, and build it. Later edits are written to that file."""
+        from graphingest.graphmarts.managing import apply
+
+        return self._made(apply(self._context.folder, Path(file), self._context.progress), activate)
+
+    def _made(self, name: str, activate: bool) -> Graphmart:
+        graphmart = Graphmart(self._context, name)
+        if activate:
+            graphmart.activate()
+        return graphmart
+
+    @storage_faults()
+    def remove(self, name: str) -> None:
+        """Delete a graphmart with its builds and saved queries. No edition changes."""
+        from graphingest.graphmarts.managing import remove
+
+        remove(self._context.folder, name, self._context.progress)
+
+    def list(self) -> list[GraphmartInfo]:
+        """All graphmarts."""
+        if not self._context.folder.exists:
+            return []
+        with self._context.reading() as connection:
+            return [
+                _info(connection, each, self._context.folder.path)
+                for each in graphmarts.list_graphmarts(connection)
+            ]

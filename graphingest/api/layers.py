@@ -1,0 +1,102 @@
+"""Edits to a graphmart's layers and steps. Positions count from 1."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from graphingest.errors import NotFoundError, UsageError
+
+_Values = dict[str, Any]
+_LISTS = ("classes", "from_values", "to_values", "normalise")
+
+
+class Layers:
+    """Each call changes the graphmart's file, and is refused whole if that leaves it faulty."""
+
+    def __init__(self, edit: Callable[[Callable[[_Values], object]], None]) -> None:
+        self._edit = edit
+
+    def add(self, name: str, *, position: int | None = None) -> None:
+        """Add an empty layer, by default at the end."""
+        self._edit(lambda values: _insert(values["layers"], {"name": name}, position))
+
+    def move(self, name: str, position: int) -> None:
+        """Put a layer in another place."""
+        self._edit(
+            lambda values: _insert(values["layers"], values["layers"].pop(_place(values, name)), position)
+        )
+
+    def clone(self, name: str, new_name: str) -> None:
+        """Add a copy of a layer after it."""
+
+        def change(values: _Values) -> None:
+            place = _place(values, name)
+            values["layers"].insert(place + 1, values["layers"][place] | {"name": new_name})
+
+        self._edit(change)
+
+    def enable(self, name: str) -> None:
+        """Switch a layer on."""
+        self._edit(lambda values: _layer(values, name).update(enabled=True))
+
+    def disable(self, name: str) -> None:
+        """Switch a layer off. Its steps are not run, and others see nothing in it."""
+        self._edit(lambda values: _layer(values, name).update(enabled=False))
+
+    def remove(self, name: str) -> None:
+        """Remove a layer with its steps."""
+        self._edit(lambda values: values["layers"].pop(_place(values, name)))
+
+    def add_step(self, layer: str, kind: str, *, position: int | None = None, **settings: object) -> None:
+        """Add a step, by default at the end of its layer. `settings` are those of the TOML file."""
+        step = {"kind": kind} | _given(settings)
+        self._edit(lambda values: _insert(_layer(values, layer).setdefault("steps", []), step, position))
+
+    def set_step(self, layer: str, number: int, *, position: int | None = None, **settings: object) -> None:
+        """Change some of a step's settings, or its place in the layer."""
+
+        def change(values: _Values) -> None:
+            step = _take(values, layer, number) | _given(settings)
+            _insert(_layer(values, layer)["steps"], step, number if position is None else position)
+
+        self._edit(change)
+
+    def remove_step(self, layer: str, number: int) -> None:
+        """Remove a step."""
+        self._edit(lambda values: _take(values, layer, number))
+
+
+def _given(settings: dict[str, object]) -> _Values:
+    """Paths start from the current folder here, and a list may be given as its one item."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    for name, value in given.items():
+        if name in ("file", "shapes") and value and isinstance(value, str | os.PathLike):
+            given[name] = str(Path(value).absolute())
+        elif isinstance(value, str) and (name in _LISTS or (name == "reads" and value not in ("all", "own"))):
+            given[name] = [value]
+    return given
+
+
+def _place(values: _Values, name: str) -> int:
+    if name not in (names := [each["name"] for each in values["layers"]]):
+        raise NotFoundError(f'Graphmart {values["name"]} has no layer "{name}".', name=name, known=names)
+    return names.index(name)
+
+
+def _layer(values: _Values, name: str) -> _Values:
+    layer: _Values = values["layers"][_place(values, name)]
+    return layer
+
+
+def _take(values: _Values, layer: str, number: int) -> _Values:
+    steps: list[_Values] = _layer(values, layer).get("steps", [])
+    if not 1 <= number <= len(steps):
+        raise NotFoundError(f"Layer {layer} has no step {number}.", f"It has {len(steps)}.")
+    return steps.pop(number - 1)
+
+
+def _insert(items: list[_Values], item: _Values, position: int | None) -> None:
+    if position is not None and not 1 <= position <= len(items) + 1:
+        raise UsageError(f"There is no position {position}.", f"Give one from 1 to {len(items) + 1}.")
+    items.insert(len(items) if position is None else position - 1, item)

@@ -1,0 +1,50 @@
+"""The handle on the saved queries of a dataset or a graphmart."""
+
+from graphingest.api.context import Context
+from graphingest.query.faults import checked_query
+from graphingest.query.protocol import QueryEngine
+from graphingest.query.results import QueryResult
+from graphingest.records import datasets, graphmarts, saved_queries
+from graphingest.records.saved_queries import SavedQuery
+from graphingest.records.settings import checked_name
+
+
+class SavedQueries:
+    """Named queries, which `ingest --dry-run` checks against a change."""
+
+    def __init__(self, context: Context, owner: str) -> None:
+        self._context = context
+        self._owner = owner
+
+    def __getitem__(self, name: str) -> SavedQuery:
+        with self._context.reading() as connection:
+            return saved_queries.get_query(connection, self._owner, name)
+
+    def save(self, name: str, sparql: str, *, description: str = "") -> SavedQuery:
+        """Add or replace a query. One that is not well formed is refused."""
+        query = SavedQuery(self._owner, checked_name(name, "query"), sparql, description)
+        with self._context.editing() as connection:
+            if found := graphmarts.list_graphmarts(connection, self._owner):
+                prefixes = graphmarts.prefixes_of(connection, found[0])
+            else:
+                own = datasets.get_dataset(connection, self._owner).namespace
+                prefixes = datasets.all_prefixes(connection) | {"": own}
+            checked_query(sparql, prefixes)
+            saved_queries.save_query(connection, query)
+        return query
+
+    def run(self, name: str, *, timeout: float | None = None, engine: QueryEngine = "auto") -> QueryResult:
+        """Run a query on its dataset's Default Edition, or on its graphmart."""
+        return self._context.query(self[name].sparql, self._owner, timeout, engine)
+
+    def remove(self, name: str) -> None:
+        """Delete a query."""
+        with self._context.editing() as connection:
+            saved_queries.delete_queries(
+                connection, self._owner, saved_queries.get_query(connection, self._owner, name).name
+            )
+
+    def list(self) -> list[SavedQuery]:
+        """All of them, by name."""
+        with self._context.reading() as connection:
+            return saved_queries.list_queries(connection, self._owner)

@@ -1,0 +1,99 @@
+"""Runs a step's queries on the layers that it reads, in a query worker like any other query."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, cast
+
+from pyoxigraph import QuerySolutions
+
+from graphingest.errors import QueryError
+from graphingest.graphmarts.statements import too_many
+from graphingest.graphs.blends import Blend
+from graphingest.progress import Progress
+from graphingest.query.protocol import Answer, EditionRules, Failure, GraphKey, Request, View
+from graphingest.query.results import QueryResult
+from graphingest.query.text import inspect_query
+from graphingest.query.workers import Workers
+from graphingest.storage.engine import Engine
+from graphingest.store.blends import load_graphs
+
+
+class _Bounded:
+    """A file that takes no more than so many lines."""
+
+    def __init__(self, file: IO[bytes], limit: int) -> None:
+        self._file, self._limit, self._lines = file, limit, 0
+        self.seek = file.seek
+
+    def write(self, data: bytes) -> None:
+        self._lines += data.count(b"\n")
+        if self._lines > self._limit:
+            raise too_many(self._limit)
+        self._file.write(data)
+
+    def truncate(self) -> None:
+        self._lines = 0
+        self._file.truncate()
+
+
+class Asker:
+    """Serves one build. The stores that queries need are made in `scratch`."""
+
+    def __init__(self, engine: Engine, scratch: Path, memory_mb: int) -> None:
+        self._engine = engine
+        self._scratch = scratch
+        self._memory_mb = memory_mb
+        self._workers = Workers()
+
+    def select(self, query: str, blend: Blend, deadline: float) -> QuerySolutions:
+        """The solutions of a SELECT."""
+        return QueryResult(*self._ask(query, blend, deadline, None), blend.prefixes, ()).solutions()
+
+    def construct(self, query: str, blend: Blend, deadline: float, most_triples: int) -> IO[bytes]:
+        """The triples of a CONSTRUCT, as a file of N-Triples."""
+        _, spool = self._ask(query, blend, deadline, most_triples)
+        spool.seek(0)
+        return spool
+
+    def _ask(
+        self, query: str, blend: Blend, deadline: float, most_lines: int | None
+    ) -> tuple[Answer, IO[bytes]]:
+        """The blend is the default graph, and each layer a named one."""
+        graphs, names_graphs = blend.graphs(), inspect_query(query, blend.prefixes).names_graphs
+        store = self._scratch / f"generation-{blend.digest}{'-layers' * names_graphs}"
+        keys: dict[str, GraphKey] = {iri: (0, iri) for iri in graphs}
+        revision = (int(blend.digest, 16),)
+        view = View(
+            revision,
+            None,
+            self._engine.data.root,
+            None,
+            keys,
+            frozenset(keys),
+            blend.prefixes,
+            self._memory_mb,
+        )
+        request = Request(query, "auto", view, (blend.iri,), tuple(graphs)[1:], 0)
+        spool = TemporaryFile(dir=self._scratch)  # noqa: SIM115  The caller owns it.
+
+        def rules(wanted: Sequence[GraphKey]) -> list[EditionRules]:
+            return [EditionRules(graphs[key[1]], frozenset()) for key in wanted if isinstance(key, tuple)]
+
+        def attempt(request: Request) -> Answer | Failure:
+            output = spool if most_lines is None else cast(IO[bytes], _Bounded(spool, most_lines))
+            # A little later than the step's own deadline, which gives the better message.
+            return self._workers.run(replace(request, timeout=deadline - time.monotonic() + 1), rules, output)
+
+        on_store = replace(request, view=replace(view, generation=store, behind=frozenset()))
+        reply = attempt(on_store if store.is_dir() else request)
+        if isinstance(reply, Failure) and reply.kind == "behind":
+            load_graphs(
+                graphs if names_graphs else {blend.iri: graphs[blend.iri]}, store, self._engine, Progress()
+            )
+            reply = attempt(on_store)
+        if isinstance(reply, Failure):
+            raise QueryError(f"The query failed: {reply.message}")
+        return reply, spool

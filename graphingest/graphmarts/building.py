@@ -1,0 +1,162 @@
+"""Builds a graphmart: runs the steps whose inputs have changed, and commits the result."""
+
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from graphingest.errors import GraphingestError
+from graphingest.graphmarts.cataloguing import catalog_change, describe_build
+from graphingest.graphmarts.inputs import changes_since, definition_digest, file_read, load_portion, stamp
+from graphingest.graphmarts.updates import operations
+from graphingest.graphmarts.work import StepProcess, Work
+from graphingest.graphs.blends import Blend, digest
+from graphingest.pipeline.maintenance import open_graph_store
+from graphingest.progress import Progress
+from graphingest.records import builds, editions, graphmarts
+from graphingest.records.builds import Build, BuildFailedError, Contents, StepReport, StepResult
+from graphingest.records.definitions import EditionStep, ExportStep, SparqlStep, Step
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.graphmarts import GraphmartRecord
+from graphingest.storage.faults import storage_faults
+
+
+def build_graphmart(folder: WorkspaceFolder, name: str, progress: Progress, *, afresh: bool = False) -> Build:
+    """Make a new build. The caller is the workspace's writer."""
+    start = time.perf_counter()
+    with folder.transaction(write=True) as connection:
+        record = graphmarts.get_graphmart(connection, name)
+        previous = None if afresh else builds.load_contents(connection, record.build)
+        blend = Blend(record.namespace, graphmarts.prefixes_of(connection, record))
+        build = replace(builds.begin_build(connection, name), definition=definition_digest(record.definition))
+    earlier = {each.inputs: each for each in previous.results} if previous else {}
+    with (
+        TemporaryDirectory(dir=folder.scratch) as scratch,
+        closing(StepProcess(folder.data, Path(scratch), folder.settings().query_memory_mb)) as process,
+    ):
+        builder = _Builder(folder, record, build, earlier, process, progress)
+        contents = builder.run(blend)
+    build = builder.build
+    if contents is None:
+        build = replace(build, status="failed", seconds=round(time.perf_counter() - start, 3))
+        with folder.transaction(write=True) as connection:
+            builds.finish_build(connection, build)
+        raise BuildFailedError(build, record.build is not None)
+    with open_graph_store(folder, progress) as store:
+        facts = describe_build(build, contents.blend, store.engine)
+        entry = catalog_change(folder, record, [facts])
+        generation = store.sync(None, None, entry.amendment()).generation
+    build = replace(
+        build, status="succeeded", triples=facts.triples, seconds=round(time.perf_counter() - start, 3)
+    )
+    with folder.transaction(write=True) as connection:
+        builds.finish_build(connection, build, contents)
+        editions.save_generation(connection, generation)
+        entry.save(connection)
+    return build
+
+
+def refresh_followers(folder: WorkspaceFolder, dataset: str, progress: Progress) -> list[str]:
+    """Refresh the graphmarts that asked for it after a publish. Gives a note on each. For the writer only."""
+    notes = []
+    with folder.transaction() as connection:
+        stale = [
+            each
+            for each in graphmarts.list_graphmarts(connection)
+            if each.build and each.loads(dataset, "default")
+            for build in builds.list_builds(connection, each.name, each.build)
+            if any(changes_since(connection, build, each, (folder.path / each.file).parent))
+        ]
+    for each in stale:
+        if not each.definition.refresh_on_publish:
+            notes.append(f"Graphmart {each.name} is stale. Run `graphingest graphmart refresh {each.name}`.")
+            continue
+        try:
+            with storage_faults():
+                build = build_graphmart(folder, each.name, progress)
+            notes.append(f"Graphmart {each.name} was refreshed, in build {build.number}.")
+        except GraphingestError as error:
+            notes.append(f"Graphmart {each.name} could not be refreshed. {error}")
+    return notes
+
+
+class _Builder:
+    """`build` gathers the reports of the steps."""
+
+    def __init__(
+        self,
+        folder: WorkspaceFolder,
+        record: GraphmartRecord,
+        build: Build,
+        earlier: Mapping[str, StepResult],
+        process: StepProcess,
+        progress: Progress,
+    ) -> None:
+        self.build = build
+        self._folder = folder
+        self._definition = record.definition
+        self._home = (folder.path / record.file).parent
+        self._earlier = earlier
+        self._process = process
+        self._progress = progress
+
+    def run(self, blend: Blend) -> Contents | None:
+        """The results of all steps, unless one fails."""
+        results, exports = [], []
+        for layer, number, step in self._definition.steps():
+            if isinstance(step, ExportStep):  # No file is written from a build that then fails.
+                exports.append((layer, number, step, blend))
+            elif result := self._attempt(layer, number, step, blend):
+                results.append(result)
+                blend = result.applied(blend)
+            else:
+                return None
+        for each in exports:
+            if (result := self._attempt(*each)) is None:
+                return None
+            results.append(result)
+        return Contents(blend.namespace, blend.prefixes, tuple(results))
+
+    def _attempt(self, layer: str, number: int, step: Step, blend: Blend) -> StepResult | None:
+        start, report, result = time.perf_counter(), StepReport(layer, number, step.kind), None
+        try:
+            with (
+                storage_faults(),
+                self._progress.task(f"Building layer {layer}, step {number} ({step.kind})"),
+            ):
+                result = self._result(report, step, blend)
+            report = replace(result.report, number=number)
+        except GraphingestError as error:
+            report = replace(report, status="failed", error=str(error))
+            self.build = replace(
+                self.build, error=f"Step {number} ({step.kind}) of layer {layer} failed. {error}"
+            )
+        report = replace(report, seconds=round(time.perf_counter() - start, 3))
+        self.build = replace(self.build, steps=(*self.build.steps, report))
+        return result
+
+    def _result(self, report: StepReport, step: Step, blend: Blend) -> StepResult:
+        reads, edition, triples = self._definition.layers_read(report.layer, step), None, 0
+        # A DELETE acts on all layers so far, whichever it reads.
+        hides = isinstance(step, SparqlStep) and any(each.hides for each in operations(step.sparql))
+        seen = [reads, blend.digest] if hides else [blend.only(reads).digest]
+        if isinstance(step, EditionStep):
+            with self._folder.transaction() as connection:
+                edition, loaded, triples = load_portion(connection, step.edition, report.layer)
+            self.build = replace(self.build, editions=tuple(dict.fromkeys([*self.build.editions, loaded])))
+            seen.append(loaded.digest)
+        if name := file_read(step):
+            self.build = replace(self.build, files=self.build.files | {name: stamp(self._home / name)})
+            seen.append(f"{self._home / name} {self.build.files[name]}")
+        # Prefixes come with every dataset, and only those that the step may use can change its meaning.
+        prefixes = {name: iri for name, iri in blend.prefixes.items() if f"{name}:" in repr(step)}
+        inputs = digest(report.layer, step, seen, prefixes)
+        is_lost = isinstance(step, ExportStep) and not (self._home / step.file).exists()
+        if (earlier := self._earlier.get(inputs)) and not is_lost:
+            return replace(earlier, report=replace(earlier.report, status="reused"))
+        if edition and isinstance(step, EditionStep) and not step.classes:
+            return StepResult(inputs, replace(report, triples=triples), (edition,))
+        stem = f"{self.build.folder}/{report.layer}-{len(self.build.steps)}"
+        return self._process.run(Work(step, report, inputs, blend, reads, self._home, stem, edition))

@@ -1,0 +1,111 @@
+"""Refuses a definition that cannot be built, as far as that shows without running it."""
+
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+
+import sqlalchemy as sa
+
+from graphingest.errors import GraphingestError, NotFoundError, UsageError
+from graphingest.graphmarts.inputs import file_read
+from graphingest.graphmarts.updates import expanded, filled, operations, parameter_terms, placeholders
+from graphingest.query.faults import checked_query
+from graphingest.records import definitions, graphmarts
+from graphingest.records.catalog import load_entry
+from graphingest.records.definitions import GraphmartDefinition
+from graphingest.records.edition_names import find_edition
+from graphingest.records.graphmarts import GraphmartRecord
+from graphingest.records.settings import checked_name
+from graphingest.terms.formats import RDF_FORMATS, choose_format
+from graphingest.terms.iris import is_absolute_iri
+
+
+def check_definition(
+    connection: sa.Connection, record: GraphmartRecord, home: Path, before: GraphmartDefinition | None
+) -> None:
+    """Steps from `before` are checked only for the layers they read, so faults can be mended one by one."""
+    definition = record.definition
+    names = [checked_name(each.name, "layer") for each in definition.layers]
+    for name in (each for each in names if names.count(each) > 1):
+        raise UsageError(f"There are two layers named {name}.", "Give each a name of its own.")
+    for name, iri in definition.prefixes.items():
+        if not is_absolute_iri(iri) or not (name[:1].isalpha() and name.replace("-", "_").isidentifier()):
+            raise UsageError(f'"{name}" and <{iri}> cannot be a prefix and its IRI.')
+    is_alike = before and before.prefixes == definition.prefixes
+    known = [step for *_, step in before.steps(enabled_only=False)] if before and is_alike else []
+    prefixes = graphmarts.prefixes_of(connection, record)
+    for layer, number, step in definition.steps(enabled_only=False):
+        try:
+            for name in definition.layers_read(layer, step):
+                if name not in names:
+                    raise NotFoundError(f'There is no layer "{name}".', name=name, known=names)
+                if names.index(name) > names.index(layer):
+                    raise UsageError(f"It reads layer {name}, which comes later.", "Move one of the layers.")
+            if step not in known:
+                _check_step(connection, step, record, prefixes, home)
+        except GraphingestError as error:
+            cause = f"Step {number} ({step.kind}) of layer {layer} is refused. {error.cause}"
+            raise UsageError(cause, error.hint) from None
+
+
+def _check_step(
+    connection: sa.Connection,
+    step: definitions.Step,
+    record: GraphmartRecord,
+    prefixes: Mapping[str, str],
+    home: Path,
+) -> None:
+    if (name := file_read(step)) and not (home / name).is_file():
+        raise UsageError(f"There is no file {home / name}.", "Check the path.")
+    match step:
+        case definitions.EditionStep():
+            _check_edition(connection, step, prefixes)
+        case definitions.FileStep():
+            choose_format(None, PurePath(step.file), ("turtle", "nt", "xml"), "")
+        case definitions.ExportStep():
+            choose_format(None, PurePath(step.file), RDF_FORMATS, "nt")
+            if not (home / step.file).parent.is_dir():
+                raise UsageError(f"The folder {(home / step.file).parent} does not exist.", "Create it.")
+        case definitions.SparqlStep():
+            _check_sparql(step, prefixes)
+        case definitions.LinkStep():
+            for term in (step.property, step.from_class, step.to_class, *step.from_values, *step.to_values):
+                expanded(term, prefixes)
+            if len(step.from_values) != len(step.to_values):
+                raise UsageError(
+                    "from_values and to_values differ in length.", "Name the properties in pairs."
+                )
+        case definitions.ValidateStep() if step.shapes:
+            from graphingest.pipeline.inspecting import read_shapes_file
+
+            read_shapes_file(home / step.shapes, record.namespace)
+
+
+def _check_edition(
+    connection: sa.Connection, step: definitions.EditionStep, prefixes: Mapping[str, str]
+) -> None:
+    dataset, edition = find_edition(connection, step.edition)
+    version, entry = step.edition.partition("@")[2] or "default", load_entry(connection, dataset)
+    if edition is None or entry is None:
+        raise UsageError(
+            f"Dataset {dataset} has not been published yet.", f"Run `graphingest publish {dataset}`."
+        )
+    if (facts := entry.edition(version)) is None:
+        raise UsageError("A past run can be removed at any time.", "Save it with `graphingest edition save`.")
+    known = {each.iri: entry.short(each.iri).removeprefix(":") for each in facts.classes}
+    for name in step.classes:
+        if expanded(name if ":" in name else f":{name}", {**prefixes, "": f"{entry.iri}model#"}) not in known:
+            raise NotFoundError(f'{step.edition} has no class "{name}".', name=name, known=known.values())
+
+
+def _check_sparql(step: definitions.SparqlStep, prefixes: Mapping[str, str]) -> None:
+    texts = [filled(step.sparql, parameter_terms(row, prefixes)) for row in step.parameters]
+    if step.parameters_query:
+        names = checked_query(step.parameters_query, prefixes)
+        if not names:
+            raise UsageError("parameters_query is not a SELECT with variables.")
+        texts.append(
+            filled(step.sparql, {name: f"<urn:{name}>" for name in placeholders(step.sparql) & {*names}})
+        )
+    for operation in (each for text in texts or [step.sparql] for each in operations(text)):
+        for query in filter(None, (operation.hides, operation.adds)):
+            checked_query(query, prefixes)

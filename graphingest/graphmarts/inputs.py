@@ -1,0 +1,60 @@
+"""What a build is made from, and whether any of that has changed since."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from graphingest.graphs.blends import Portion, digest
+from graphingest.records import editions
+from graphingest.records.builds import Build, LoadedEdition
+from graphingest.records.definitions import FileStep, GraphmartDefinition, Step, ValidateStep
+from graphingest.records.edition_names import find_edition, load_named_edition
+from graphingest.records.graphmarts import GraphmartRecord
+
+
+def load_portion(connection: sa.Connection, name: str, layer: str) -> tuple[Portion, LoadedEdition, int]:
+    """An edition as a portion, what a build records of it, and the number of its triples."""
+    graph = load_named_edition(connection, name)
+    portion = Portion(layer, graph.components, graph.vocabulary)
+    return portion, LoadedEdition(name, graph.iri, _run_of(connection, name), portion.digest), graph.triples
+
+
+def _run_of(connection: sa.Connection, name: str) -> int | None:
+    edition = find_edition(connection, name)[1]
+    return edition and editions.edition_graph(connection, edition)[1]
+
+
+def file_read(step: Step) -> str:
+    """The file that a step reads, if any."""
+    return step.file if isinstance(step, FileStep) else step.shapes if isinstance(step, ValidateStep) else ""
+
+
+def stamp(path: Path) -> str:
+    """A text that changes when a file does."""
+    status = path.stat() if path.exists() else None
+    return f"{status.st_size} {status.st_mtime_ns}" if status else ""
+
+
+def definition_digest(definition: GraphmartDefinition) -> str:
+    """The same for definitions that give the same build."""
+    steps = [(layer, step, definition.layers_read(layer, step)) for layer, _, step in definition.steps()]
+    return digest(steps, definition.prefixes)
+
+
+def changes_since(
+    connection: sa.Connection, build: Build, record: GraphmartRecord, folder: Path
+) -> Iterator[str]:
+    """Why the build is stale, if it is. A run that changed nothing does not make it so."""
+    if build.definition != definition_digest(record.definition):
+        yield "its definition has changed"
+    for each in (each for each in build.editions if record.loads(*_named(each.name))):
+        is_same_run = each.run and each.run == _run_of(connection, each.name)
+        if not is_same_run and load_portion(connection, each.name, "")[1].digest != each.digest:
+            yield f"{each.name} has moved on"
+    yield from (f"{name} has changed" for name, was in build.files.items() if stamp(folder / name) != was)
+
+
+def _named(edition: str) -> tuple[str, str]:
+    dataset, _, version = edition.partition("@")
+    return dataset, version or "default"

@@ -1,0 +1,74 @@
+"""Sets of triples as SQL, with the columns that `Triples` gives them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+
+from graphingest.errors import DataError
+from graphingest.mapping.relations import BoundRule
+from graphingest.query.columnar.constants import DERIVED_DATATYPES
+from graphingest.storage.engine import Engine
+from graphingest.terms.namespaces import XSD
+from graphingest.terms.quoting import sql_string
+
+COLUMNS = "subject, predicate, value, datatype"
+NO_STATEMENTS = "SELECT '' AS subject, '' AS predicate, '' AS value, '' AS datatype WHERE false"
+_RULES_PER_QUERY = 200
+
+
+def sql_list(texts: Iterable[str]) -> str:
+    """Texts for the right side of IN, of which there may be none."""
+    return f"({', '.join(map(sql_string, sorted(texts))) or 'NULL'})"
+
+
+def in_batches(rules: Iterable[BoundRule]) -> Iterator[Sequence[BoundRule]]:
+    """The rules, each once, in lists that are short enough for one query."""
+    unique = list(dict.fromkeys(rules))
+    return (unique[start : start + _RULES_PER_QUERY] for start in range(0, len(unique), _RULES_PER_QUERY))
+
+
+def common_start(least: str, greatest: str) -> str:
+    """What all texts from one to the other begin with."""
+    return "".join(
+        a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(least, greatest, strict=False))
+    )
+
+
+def by_value(value: str, datatype: str) -> tuple[str, str]:
+    """An object's text and datatype, made alike for the spellings that a query takes for one term."""
+    derived = " ".join(f"WHEN '{own}' THEN '{base}'" for own, base in DERIVED_DATATYPES.items())
+    stored = f"CASE {datatype} {derived} ELSE {datatype} END"
+    unsigned = f"regexp_replace({value}, '^\\+?(-?)0*([0-9])', '\\1\\2')"
+    pointed = f"regexp_replace({unsigned}, '^\\+?(-?)\\.', '\\10.')"
+    number = f"regexp_replace({pointed}, '\\.0*$|(\\..*[1-9])0+$', '\\1')"
+    clock = f"regexp_replace({value}, '(?:\\.0+|(\\.[0-9]*[1-9])0+)($|[Z+-])', '\\1\\2')"
+    moment = f"regexp_replace({clock}, '[+-]00:00$', 'Z')"
+    spellings = {
+        **dict.fromkeys(("integer", "decimal"), f"regexp_replace({number}, '^-0$', '0')"),
+        **dict.fromkeys(("date", "time", "dateTime"), moment),
+        "double": f"TRY_CAST({value} AS DOUBLE)::VARCHAR",
+        "float": f"TRY_CAST({value} AS FLOAT)::VARCHAR",
+        "boolean": f"TRY_CAST({value} AS BOOLEAN)::VARCHAR",
+    }
+    cases = " ".join(f"WHEN '{XSD}{name}' THEN {sql}" for name, sql in spellings.items())
+    return f"coalesce(CASE {stored} {cases} END, {value})", stored
+
+
+def normalised(statements: str) -> str:
+    """The statements with their objects `by_value`."""
+    value, datatype = by_value("t.value", "t.datatype")
+    return f"SELECT subject, predicate, {value} AS value, {datatype} AS datatype FROM ({statements}) t"
+
+
+def too_many(limit: int) -> DataError:
+    """The error for a step that passes its size limit."""
+    return DataError(
+        f"It was stopped at its limit of {limit:,} triples.", "Narrow it, or raise its max_triples."
+    )
+
+
+def kept_within(limit: int, statements: str, engine: Engine) -> tuple[str, int]:
+    """The statements as a table, and their number."""
+    table, count = engine.materialize(f"SELECT {COLUMNS} FROM ({statements}) LIMIT {limit + 1}")
+    if count > limit:
+        raise too_many(limit)
+    return table, count

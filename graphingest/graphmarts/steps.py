@@ -1,0 +1,213 @@
+"""Carries out one step. It writes files and describes them, and never touches the records."""
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from graphingest.catalog.triples import Triples
+from graphingest.errors import DataError
+from graphingest.graphmarts.asking import Asker
+from graphingest.graphmarts.hiding import Hiding
+from graphingest.graphmarts.inference import Reasoner
+from graphingest.graphmarts.linking import link
+from graphingest.graphmarts.statements import COLUMNS, too_many
+from graphingest.graphmarts.storing import store_statements
+from graphingest.graphmarts.updates import (
+    expanded,
+    filled,
+    operations,
+    parameter_terms,
+    placeholders,
+)
+from graphingest.graphmarts.work import Work
+from graphingest.graphs.blends import Blend, Portion, digest, rules_of
+from graphingest.graphs.components import Component
+from graphingest.graphs.export import in_named_graph, write_statements
+from graphingest.graphs.importing import RdfFile, StagedTriples
+from graphingest.model.ontologies import read_ontology
+from graphingest.progress import Progress
+from graphingest.query.columnar.matching import RuleIndex
+from graphingest.records import definitions
+from graphingest.records.builds import StepResult
+from graphingest.storage.engine import Engine
+from graphingest.storage.output import open_output
+from graphingest.terms.formats import RDF_FORMATS, choose_format
+
+MAX_PARAMETER_ROWS = 10_000
+_FINDINGS_NAMED = 5
+
+
+class StepRun:
+    """The blend and the report change as the step goes on."""
+
+    def __init__(self, work: Work, engine: Engine, asker: Asker) -> None:
+        self._work = work
+        self._engine = engine
+        self._asker = asker
+        self._blend = work.blend
+        self._report = work.report
+        self._numbers = itertools.count()
+        self._deadline = time.monotonic() + work.limits.timeout
+
+    def result(self) -> StepResult:
+        """Run the step."""
+        work = self._work
+        match step := work.step:
+            case definitions.EditionStep():
+                self._load_classes(step)
+            case definitions.FileStep():
+                path = work.folder / step.file
+                self._add(self._staged([RdfFile(path.name, partial(path.open, "rb"))]))
+            case definitions.SparqlStep():
+                self._run_sparql(step)
+            case definitions.LinkStep():
+                table, sides = link(step, self._triples(), partial(expanded, prefixes=work.blend.prefixes))
+                self._report = replace(self._report, sides=sides)
+                self._add(table)
+            case definitions.InferStep():
+                models = read_ontology(self._read.document("model"), self._blend.namespace).triples
+                self._add(Reasoner(self._triples(), models, step.max_triples).infer())
+            case definitions.ValidateStep():
+                self._validate(step)
+            case definitions.ExportStep():
+                self._export(work.folder / step.file)
+        before, after = work.blend.portions, self._blend.portions
+        replaced = {n: now for n, (was, now) in enumerate(zip(before, after, strict=False)) if was != now}
+        return StepResult(work.inputs, self._report, after[len(before) :], replaced)
+
+    @property
+    def _read(self) -> Blend:
+        return self._blend.only(self._work.reads)
+
+    def _triples(self) -> Triples:
+        return Triples(rules_of(self._read.portions), self._engine)
+
+    def _new_stem(self) -> str:
+        return f"{self._work.stem}-{next(self._numbers)}"
+
+    def _store(self, statements: str, portions: Sequence[Portion] = ()) -> Component:
+        templates = RuleIndex(rules_of([*self._read.portions, *portions])).templates
+        return store_statements(statements, templates, self._engine, self._new_stem())
+
+    def _add(self, statements: str) -> None:
+        component = self._store(statements)
+        self._report = replace(self._report, triples=self._report.triples + component.triples)
+        if self._report.triples > self._work.limits.max_triples:
+            raise too_many(self._work.limits.max_triples)
+        self._append(Portion(self._report.layer, (component,)))
+
+    def _append(self, portion: Portion) -> None:
+        self._blend = replace(self._blend, portions=(*self._blend.portions, portion))
+
+    def _staged(self, files: Sequence[RdfFile]) -> str:
+        """Blank nodes become IRIs that no other step has."""
+        own, count, limit = self._blend.namespace, 0, self._work.limits.max_triples
+        blanks = f"{own.blank_nodes}{digest(self._report.layer, self._work.step)[:12]}-{next(self._numbers)}-"
+
+        def advance(lines: int) -> None:
+            nonlocal count
+            if (count := count + lines) > limit:
+                raise too_many(limit)
+
+        staged = StagedTriples(files, own.root, blanks, self._engine, advance)
+        return self._engine.materialize(staged.statements_sql())[0]
+
+    def _load_classes(self, step: definitions.EditionStep) -> None:
+        """A generated class is a component. What other mappings say of its instances must be copied."""
+        edition = self._work.edition
+        assert edition and edition.vocabulary
+        prefixes = self._blend.prefixes | {"": edition.vocabulary.namespace.terms}
+        classes = [expanded(name if ":" in name else f":{name}", prefixes) for name in step.classes]
+        triples = Triples(rules_of([edition]), self._engine)
+        nodes = triples.instances(classes)
+        whole = [
+            c
+            for c in edition.components
+            if c.job.definition and all(map(nodes.has_subjects_of, c.bound_rules))
+        ]
+        taken = {rule for each in whole for rule in each.bound_rules}
+        rest = triples.sql([each for each in triples.about(nodes.beginnings) if each not in taken])
+        table, count = self._engine.materialize(
+            f"SELECT {COLUMNS} FROM ({rest}) SEMI JOIN ({nodes.sql}) ON node = subject"
+        )
+        components = (*whole, self._store(table, [edition])) if count else tuple(whole)
+        self._report = replace(self._report, triples=sum(each.triples for each in components))
+        self._append(replace(edition, components=components))
+
+    def _run_sparql(self, step: definitions.SparqlStep) -> None:
+        """All rows of parameters see the same blend, so their order does not matter."""
+        is_template = step.parameters or step.parameters_query
+        texts = [filled(step.sparql, row) for row in self._parameters(step)] if is_template else [step.sparql]
+        for alike in zip(*map(operations, texts), strict=True):
+            hidden, added = (
+                self._constructed([each.hides for each in alike]),
+                self._constructed([each.adds for each in alike]),
+            )
+            if hidden:
+                self._hide(hidden)
+            if added:
+                self._add(added)
+
+    def _parameters(self, step: definitions.SparqlStep) -> Iterator[dict[str, str]]:
+        yield from (parameter_terms(row, self._blend.prefixes) for row in step.parameters)
+        if not step.parameters_query:
+            return
+        solutions = self._asker.select(step.parameters_query, self._read, self._deadline)
+        names = sorted(placeholders(step.sparql))
+        rows = list(itertools.islice(solutions, MAX_PARAMETER_ROWS + 1))
+        if len(rows) > MAX_PARAMETER_ROWS:
+            raise DataError(
+                f"Its query gives more than {MAX_PARAMETER_ROWS:,} rows of parameters.", "Join it in instead."
+            )
+        whole = [row for row in rows if all(row[name] is not None for name in names)]
+        if skipped := len(rows) - len(whole):
+            self._report = replace(
+                self._report, notes=(f"Rows of parameters with an unbound value were skipped: {skipped:,}.",)
+            )
+        yield from ({name: str(row[name]) for name in names} for row in whole)
+
+    def _constructed(self, queries: Sequence[str | None]) -> str | None:
+        limits = self._read, self._deadline, self._work.limits.max_triples
+        files = [
+            RdfFile("result.nt", partial(self._asker.construct, each, *limits)) for each in queries if each
+        ]
+        return self._staged(files) if files else None
+
+    def _hide(self, statements: str) -> None:
+        store = partial(self._store, portions=self._blend.portions)
+        hiding = Hiding(statements, self._engine, store, self._new_stem)
+        portions = tuple(
+            replace(each, components=tuple(rest for part in each.components for rest in hiding.without(part)))
+            for each in self._blend.portions
+        )
+        self._blend = replace(self._blend, portions=portions)
+        self._report = replace(self._report, hidden=self._report.hidden + hiding.count)
+
+    def _validate(self, step: definitions.ValidateStep) -> None:
+        from graphingest.catalog.validation.shapes import read_shapes
+        from graphingest.catalog.validation.validating import Validator, generated_shapes
+        from graphingest.pipeline.inspecting import read_shapes_file
+
+        graph, namespace = self._read.as_graph(), self._blend.namespace
+        own = step.shapes and read_shapes_file(self._work.folder / step.shapes, namespace)
+        shapes = read_shapes(own, namespace) if own else generated_shapes(graph)
+        found = Validator(graph, [shapes], self._engine).run(namespace.dataset, 1, Progress())
+        lines = [
+            f"{each.severity} at {each.title} First: {each.examples[0]}"
+            for each in found.findings[:_FINDINGS_NAMED]
+        ]
+        if not found.passed and step.on_violation == "stop":
+            raise DataError("\n".join([found.verdict, *lines, *found.notes]))
+        notes = () if found.conforms else (found.verdict, *lines)
+        self._report = replace(self._report, notes=(*notes, *found.notes))
+
+    def _export(self, path: Path) -> None:
+        name, rules = choose_format(None, path, RDF_FORMATS, "nt"), rules_of(self._read.portions)
+        rules = in_named_graph(rules, self._blend.iri) if name in ("nq", "trig") else rules
+        prefixes = self._read.as_graph().vocabulary.export_prefixes
+        with open_output(path) as stream:
+            count = write_statements(rules, self._engine, stream, name, prefixes, lambda _: None)
+        self._report = replace(self._report, triples=count)

@@ -1,0 +1,99 @@
+"""A step as a unit of work, and the process that runs such units so that one can be stopped at its limit."""
+
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from graphingest.errors import DataError, GraphingestError
+from graphingest.graphs.blends import Blend, Portion
+from graphingest.records.builds import StepReport, StepResult
+from graphingest.records.definitions import LimitedStep, Step
+from graphingest.storage.children import Child
+from graphingest.storage.faults import storage_faults
+from graphingest.storage.files import DataStore
+from graphingest.storage.locks import shared_lock
+
+_LONGEST_WAIT = 10**6
+
+
+@dataclass(frozen=True)
+class Work:
+    """A step on the blend so far. Its paths start from `folder`, and the keys of its files with `stem`.
+
+    `inputs` is the digest for its result, and `edition` what it is to load classes of.
+    """
+
+    step: Step
+    report: StepReport
+    inputs: str
+    blend: Blend
+    reads: list[str]
+    folder: Path
+    stem: str
+    edition: Portion | None = None
+
+    @property
+    def limits(self) -> LimitedStep:
+        """The step's limits."""
+        return self.step if isinstance(self.step, LimitedStep) else LimitedStep()
+
+    @property
+    def seconds(self) -> float:
+        """How long to wait for it."""
+        return min(self.limits.timeout, _LONGEST_WAIT)
+
+
+class StepProcess:
+    """Starts when the first step needs it. Call `close`."""
+
+    def __init__(self, data: DataStore, scratch: Path, memory_mb: int) -> None:
+        self._setting = data, scratch, memory_mb
+        self._child: Child | None = None
+
+    def run(self, work: Work) -> StepResult:
+        """Carry out a step."""
+        try:
+            if self._child is None:
+                self._child = Child(serve)
+                self._child.channel.send(self._setting)
+                self._child.channel.recv()  # Starting is not the step's time.
+            self._child.channel.send(work)
+            if not self._child.channel.poll(work.seconds):
+                raise DataError(
+                    f"It was stopped at its time limit of {work.seconds:g} seconds.",
+                    "Narrow it, or raise its timeout.",
+                )
+            reply: StepResult | tuple[str, str] = self._child.channel.recv()
+        except (EOFError, ConnectionError):
+            raise DataError("Its process ended without a result.", "It may have run out of memory.") from None
+        if isinstance(reply, tuple):
+            raise DataError(*reply)
+        return reply
+
+    def close(self) -> None:
+        """End the process, and the query worker that it may have started."""
+        if self._child:
+            self._child.stop_with_descendants()
+
+
+def serve(channel: Connection) -> None:
+    """Run steps until the other end closes the channel."""
+    from graphingest.graphmarts.asking import Asker
+    from graphingest.graphmarts.steps import StepRun
+    from graphingest.storage.engine import open_engine
+
+    data, scratch, memory_mb = channel.recv()
+    with open_engine(data, scratch) as engine:
+        asker = Asker(engine, scratch, memory_mb)
+        channel.send(None)
+        while True:
+            work = channel.recv()
+            try:
+                # Should the parent be killed, the next writer must not sweep before this has ended.
+                with storage_faults(), shared_lock(data.root):
+                    channel.send(StepRun(work, engine, asker).result())
+            except GraphingestError as error:
+                channel.send((error.cause, error.hint))
+            except Exception as error:  # noqa: BLE001  The process has no other way to report it.
+                channel.send((f"Unexpected {type(error).__name__}: {str(error)[:500]}", ""))
+            engine.drop_all()

@@ -1,0 +1,145 @@
+"""A graphmart's definition, as its TOML file, the commands and the API all edit it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+
+from graphingest.errors import UsageError, suggest
+from graphingest.records.settings import About, Settings
+
+Normalisation = Literal["case", "accents", "space", "punctuation"]
+Matches = Literal["one-to-one", "many-to-one", "one-to-many", "many-to-many"]
+_Names = Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+class EditionStep(Settings):
+    """Loads `shop`, which it then follows, or `shop@q3`: all classes, or those named."""
+
+    kind: Literal["edition"]
+    edition: str
+    classes: tuple[str, ...] = ()
+
+
+class LimitedStep(Settings):
+    """A step that is stopped after `timeout` seconds, or when it gives more than `max_triples`."""
+
+    timeout: PositiveFloat = 600
+    max_triples: PositiveInt = 50_000_000
+
+
+class FileStep(LimitedStep):
+    """Loads an RDF file."""
+
+    kind: Literal["file"]
+    file: str
+
+
+class ReadingStep(LimitedStep):
+    """`reads` is "all" for the step's own layer and all earlier ones, "own", or a list of layers."""
+
+    reads: Literal["all", "own"] | _Names = "all"
+
+
+class IriValue(Settings):
+    """A parameter that is an IRI, and not a text."""
+
+    iri: str
+
+
+class SparqlStep(ReadingStep):
+    """CONSTRUCT, INSERT or DELETE. It runs once for each row of `parameters`, or of `parameters_query`."""
+
+    kind: Literal["sparql"]
+    sparql: str
+    parameters: tuple[dict[str, bool | int | float | str | IriValue], ...] = ()
+    parameters_query: str = ""
+
+
+class LinkStep(ReadingStep):
+    """Links instances of one class by `property` to those of another that have the same values."""
+
+    kind: Literal["link"]
+    property: str
+    from_class: str
+    from_values: _Names
+    to_class: str
+    to_values: _Names
+    normalise: tuple[Normalisation, ...] = ()
+    matches: Matches = "one-to-one"
+
+
+class InferStep(ReadingStep):
+    """Adds what follows from the axioms in the layers read, and in the models of their editions."""
+
+    kind: Literal["infer"]
+
+
+class ValidateStep(ReadingStep):
+    """Checks against a file of SHACL shapes, or else the editions' generated ones."""
+
+    kind: Literal["validate"]
+    shapes: str = ""
+    on_violation: Literal["stop", "warn"] = "stop"
+
+
+class ExportStep(ReadingStep):
+    """Writes an RDF file, once all other steps have succeeded."""
+
+    kind: Literal["export"]
+    file: str
+
+
+Step = EditionStep | FileStep | SparqlStep | LinkStep | InferStep | ValidateStep | ExportStep
+
+
+class Layer(Settings):
+    """A named list of steps."""
+
+    name: str
+    enabled: bool = True
+    steps: tuple[Annotated[Step, Field(discriminator="kind")], ...] = ()
+
+
+class GraphmartDefinition(Settings):
+    """Relative paths start from the folder of the TOML file."""
+
+    name: str
+    refresh_on_publish: bool = False
+    about: About = About.model_construct()
+    prefixes: dict[str, str] = Field(default_factory=dict)
+    layers: tuple[Layer, ...] = ()
+
+    def steps(self, *, enabled_only: bool = True) -> Iterator[tuple[str, int, Step]]:
+        """Each step with its layer and its number there."""
+        for layer in (each for each in self.layers if each.enabled or not enabled_only):
+            yield from ((layer.name, number, step) for number, step in enumerate(layer.steps, 1))
+
+    def layers_read(self, layer: str, step: Step) -> list[str]:
+        """The layers whose triples a step of this layer sees."""
+        if not isinstance(step, ReadingStep):
+            return []
+        names = [each.name for each in self.layers]
+        own = names.index(layer)
+        return names[: own + 1] if step.reads == "all" else [layer] if step.reads == "own" else [*step.reads]
+
+
+def read_definition(values: Mapping[str, object]) -> GraphmartDefinition:
+    """Raises UsageError for the first value that is not valid, and names its layer and step."""
+    try:
+        return GraphmartDefinition.model_validate(values)
+    except ValidationError as error:
+        faults = error.errors()
+        fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+    path, places, owner = list(fault["loc"]), [], GraphmartDefinition.model_fields
+    while path[:1] in (["layers"], ["steps"]) and len(path) > 1 and isinstance(path[1], int):
+        places.append(f"{str(path[0])[:-1]} {path[1] + 1}")
+        owner, path = Layer.model_fields, path[2:]
+    if len(places) == 2 and path:
+        kinds = {each.__name__.removesuffix("Step").lower(): each for each in Step.__args__}
+        owner, path = kinds[str(path[0])].model_fields, path[1:]
+    where = f"In {', '.join(places)}" if places else "In the graphmart"
+    if fault["type"] == "extra_forbidden":
+        raise UsageError(f"{where}, there is no setting {path[-1]}.", suggest(str(path[-1]), owner))
+    reason = fault["msg"][0].lower() + fault["msg"][1:]
+    raise UsageError(f"{where}, {path[0] if path else 'the kind'} is not valid: {reason}.")

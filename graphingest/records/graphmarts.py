@@ -1,0 +1,107 @@
+"""The records of graphmarts. A graphmart and a dataset cannot have the same name."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from graphingest.errors import ConflictError, NotFoundError, UsageError
+from graphingest.graphs.blends import Blend
+from graphingest.model.description import Namespace
+from graphingest.records import tables
+from graphingest.records.builds import list_builds, load_contents
+from graphingest.records.database import from_json, to_json
+from graphingest.records.datasets import all_prefixes
+from graphingest.records.definitions import EditionStep, GraphmartDefinition
+
+
+@dataclass(frozen=True)
+class GraphmartRecord:
+    """`file` is the TOML file, from the workspace. An active one has a `build`, and a `blend` digest."""
+
+    definition: GraphmartDefinition
+    file: str
+    namespace: Namespace
+    build: int | None = None
+    blend: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The graphmart's name."""
+        return self.definition.name
+
+    def loads(self, dataset: str, version: str | None = None) -> bool:
+        """Whether a step loads an edition of the dataset, or the one with this name."""
+        steps = (
+            step for *_, step in self.definition.steps(enabled_only=False) if isinstance(step, EditionStep)
+        )
+        named = (step.edition.partition("@") for step in steps)
+        return any(name == dataset and version in (None, own or "default") for name, _, own in named)
+
+
+def list_graphmarts(connection: sa.Connection, name: str | None = None) -> list[GraphmartRecord]:
+    """All graphmarts, or the one with this name if there is one."""
+    query = tables.graphmarts.select().order_by(tables.graphmarts.c.name)
+    return [
+        GraphmartRecord(
+            from_json(GraphmartDefinition, row.definition),
+            row.file,
+            Namespace(row.base_iri, row.name),
+            row.build,
+            row.blend,
+        )
+        for row in connection.execute(query if name is None else query.filter_by(name=name))
+    ]
+
+
+def get_graphmart(connection: sa.Connection, name: str) -> GraphmartRecord:
+    """The graphmart with this name."""
+    if found := list_graphmarts(connection, name):
+        return found[0]
+    known = connection.scalars(sa.select(tables.graphmarts.c.name)).all()
+    hint = "" if known else "Make one with `graphingest graphmart create NAME --edition EDITION`."
+    raise NotFoundError(f'There is no graphmart "{name}".', hint, name=name, known=known)
+
+
+def current_blends(connection: sa.Connection) -> list[str]:
+    """The digests of what the active graphmarts hold."""
+    return list(filter(None, connection.scalars(sa.select(tables.graphmarts.c.blend))))
+
+
+def save_graphmart(connection: sa.Connection, record: GraphmartRecord) -> None:
+    """Add a graphmart, or replace its definition."""
+    values = {"definition": to_json(record.definition), "file": record.file}
+    new = insert(tables.graphmarts).values(name=record.name, base_iri=record.namespace.base, **values)
+    connection.execute(new.on_conflict_do_update(["name"], set_=values))
+
+
+def require_active(record: GraphmartRecord) -> int:
+    """The number of the graphmart's current build."""
+    if record.build is None:
+        raise UsageError(
+            f"Graphmart {record.name} is not active.", f"Run `graphingest graphmart activate {record.name}`."
+        )
+    return record.build
+
+
+def find_blend(connection: sa.Connection, name: str) -> tuple[Blend, int] | None:
+    """A graphmart's blend and the number of its triples, or None if the name is not a graphmart's."""
+    for record in list_graphmarts(connection, name):
+        if contents := load_contents(connection, number := require_active(record)):
+            return contents.blend, list_builds(connection, name, number)[0].triples or 0
+    return None
+
+
+def prefixes_of(connection: sa.Connection, record: GraphmartRecord) -> dict[str, str]:
+    """The prefixes of a graphmart's steps and queries. `:` is for its own terms."""
+    return all_prefixes(connection) | {"": record.namespace.terms} | record.definition.prefixes
+
+
+def require_unused(connection: sa.Connection, dataset: str, version: str | None = None) -> None:
+    """Raise if a graphmart loads an edition of the dataset, or the one with this name."""
+    for record in list_graphmarts(connection):
+        if record.loads(dataset, version):
+            raise ConflictError(
+                f"Graphmart {record.name} loads {dataset}{f'@{version}' if version else ''}.",
+                "Remove that step, or the graphmart, first.",
+            )

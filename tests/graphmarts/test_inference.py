@@ -1,0 +1,75 @@
+"""Inference gives what owlrl does for the rules that it has."""
+
+from random import Random
+
+import owlrl
+import pytest
+import rdflib
+
+from graphingest import BuildFailedError
+from tests.support.graphs import exported, scalar
+
+EXAMPLE = "http://example.com/"
+
+
+def random_turtle(random):
+    def some(kind, count):
+        return f"ex:{kind}{random.randrange(count)}"
+
+    kinds = [
+        (6, lambda: f"{some('C', 9)} rdfs:subClassOf {some('C', 9)}"),
+        (1, lambda: f"{some('C', 9)} owl:equivalentClass {some('C', 9)}"),
+        (2, lambda: f"{some('p', 10)} rdfs:subPropertyOf {some('p', 10)}"),
+        (
+            2,
+            lambda: (
+                f"{some('p', 10)} owl:{random.choice(['equivalentProperty', 'inverseOf', 'sameAs'])} {some('p', 10)}"
+            ),
+        ),
+        (4, lambda: f"{some('p', 10)} rdfs:{random.choice(['domain', 'range'])} {some('C', 9)}"),
+        (2, lambda: f"{some('p', 10)} a owl:{random.choice(['Symmetric', 'Transitive'])}Property"),
+        (1, lambda: f"{some('p', 30)} rdfs:subPropertyOf owl:sameAs"),
+        (3, lambda: f"{some('i', 25)} owl:sameAs {some('i', 25)}"),
+        (8, lambda: f"{some('i', 25)} a {some('C', 9)}"),
+        (25, lambda: f"{some('i', 25)} {some('p', 12)} {some('i', 25)}"),
+        (5, lambda: f"{some('i', 25)} {some('d', 2)} '{some('text', 9)}'"),
+        (1, lambda: f"ex:d0 rdfs:subPropertyOf ex:d1 ; rdfs:domain {some('C', 9)}"),
+    ]
+    return "".join(f"{make()} .\n" for count, make in kinds for _ in range(count))
+
+
+def about_instances(graph):
+    return {
+        (s, p, o)
+        for s, p, o in graph
+        if s.startswith(f"{EXAMPLE}i") and o != rdflib.OWL.Thing and (p, o) != (rdflib.OWL.sameAs, s)
+    }
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_same_as_owlrl(of_turtle, tmp_path, seed):
+    mart = of_turtle(random_turtle(Random(seed)), {"kind": "infer"})
+    theirs = rdflib.Graph().parse(tmp_path / "data.ttl")
+    stated = len(theirs)
+    owlrl.DeductiveClosure(owlrl.OWLRL_Semantics).expand(theirs)
+    ours = rdflib.Graph().parse(data=exported(mart), format="nt")
+    assert about_instances(ours) == about_instances(theirs)
+    assert mart.info().build.steps[-1].triples == len(ours) - stated > 20
+
+
+def test_the_axioms_of_an_editions_model_count(shop, mart, derive):
+    assert derive("infer").triples == 0
+    shop.model.add_axiom(
+        ":Customer rdfs:subClassOf schema:Organization . :Employee.reportsToEmployee a owl:TransitiveProperty ."
+    )
+    shop.publish()
+    mart.refresh()
+    assert scalar(mart, "SELECT (COUNT(*) AS ?n) { ?c a schema:Organization }") == 24
+    above = "SELECT (COUNT(*) AS ?n) {{ ?e shop:Employee.reportsToEmployee{} ?boss }}".format
+    assert scalar(mart, above("")) == scalar(shop, above("+")) > scalar(shop, above(""))
+
+
+def test_a_closure_that_grows_too_large_is_stopped(of_turtle):
+    chain = "".join(f"ex:i{n} ex:p ex:i{n + 1} ." for n in range(200))
+    with pytest.raises(BuildFailedError, match="limit of 1,000 triples"):
+        of_turtle(f"ex:p a owl:TransitiveProperty . {chain}", {"kind": "infer", "max_triples": 1000})
