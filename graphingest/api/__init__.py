@@ -45,7 +45,7 @@ from graphingest.progress import Progress
 from graphingest.query.protocol import Explanation
 from graphingest.query.results import QueryResult
 from graphingest.records.activity import Activity
-from graphingest.records.builds import Build, BuildFailedError, LinkSide, StepReport
+from graphingest.records.build_results import Build, BuildFailedError, LinkSide, StepReport
 from graphingest.records.catalog import CatalogEntry
 from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.definitions import GraphmartDefinition

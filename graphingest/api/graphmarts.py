@@ -17,7 +17,7 @@ from graphingest.graphmarts.inputs import changes_since
 from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
 from graphingest.records import builds, graphmarts
-from graphingest.records.builds import Build
+from graphingest.records.build_results import Build
 from graphingest.records.definitions import GraphmartDefinition
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.storage.faults import storage_faults

@@ -16,7 +16,7 @@ from graphingest.graphs.blends import Blend, digest
 from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.progress import Progress
 from graphingest.records import builds, editions, graphmarts
-from graphingest.records.builds import Build, BuildFailedError, Contents, StepReport, StepResult
+from graphingest.records.build_results import Build, BuildFailedError, Contents, StepReport, StepResult
 from graphingest.records.definitions import EditionStep, ExportStep, SparqlStep, Step
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord

@@ -7,7 +7,7 @@ from graphingest.graphs.blends import Blend, components_of, layer_iri, rules_of
 from graphingest.graphs.partitions import count_partitions
 from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.records import catalog
-from graphingest.records.builds import Build
+from graphingest.records.build_results import Build
 from graphingest.records.catalog import CatalogEntry, EditionFacts, InputFacts, TermFacts
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from graphingest.graphs.blends import Portion, digest
 from graphingest.records import editions
-from graphingest.records.builds import Build, LoadedEdition
+from graphingest.records.build_results import Build, LoadedEdition
 from graphingest.records.definitions import FileStep, GraphmartDefinition, Step, ValidateStep
 from graphingest.records.edition_names import find_edition, load_named_edition
 from graphingest.records.graphmarts import GraphmartRecord

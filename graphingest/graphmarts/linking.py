@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from graphingest.catalog.triples import Triples
 from graphingest.errors import NotFoundError
 from graphingest.graphmarts.statements import by_value, kept_within
-from graphingest.records.builds import LinkSide
+from graphingest.records.build_results import LinkSide
 from graphingest.records.definitions import LinkStep, Normalisation
 from graphingest.storage.engine import Engine
 from graphingest.terms.quoting import sql_string

@@ -31,7 +31,7 @@ from graphingest.model.ontologies import read_ontology
 from graphingest.progress import Progress
 from graphingest.query.columnar.matching import RuleIndex
 from graphingest.records import definitions
-from graphingest.records.builds import StepResult
+from graphingest.records.build_results import StepResult
 from graphingest.storage.engine import Engine
 from graphingest.storage.output import open_output
 from graphingest.terms.formats import RDF_FORMATS, choose_format

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graphingest.errors import DataError, GraphingestError
 from graphingest.graphs.blends import Blend, Portion
-from graphingest.records.builds import StepReport, StepResult
+from graphingest.records.build_results import StepReport, StepResult
 from graphingest.records.definitions import LimitedStep, Step
 from graphingest.storage.children import Child
 from graphingest.storage.faults import storage_faults

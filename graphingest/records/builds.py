@@ -1,123 +1,14 @@
 """The records of the builds of graphmarts. Only a graphmart's current build keeps its contents."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Literal
 
 import sqlalchemy as sa
 
-from graphingest.errors import GraphingestError
-from graphingest.graphs.blends import Blend, Portion
-from graphingest.model.description import Namespace
 from graphingest.records import tables
+from graphingest.records.build_results import Build, Contents
 from graphingest.records.database import from_json, to_json
 from graphingest.records.files import keep_files, request_sweep
-
-
-@dataclass(frozen=True)
-class LinkSide:
-    """The instances of one class in a link step, with the first of those that were not linked."""
-
-    linked: int
-    ambiguous: int
-    unmatched: int
-    ambiguous_examples: tuple[str, ...]
-    unmatched_examples: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class StepReport:
-    """One step in one build. A "reused" one had the same inputs as before, and was not run.
-
-    It gave `triples`, and `hidden` ones left the blend. A link step has its two `sides`.
-    """
-
-    layer: str
-    number: int
-    kind: str
-    status: Literal["built", "reused", "failed"] = "built"
-    triples: int = 0
-    hidden: int = 0
-    seconds: float = 0
-    error: str | None = None
-    notes: tuple[str, ...] = ()
-    sides: tuple[LinkSide, ...] = ()
-
-
-@dataclass(frozen=True)
-class LoadedEdition:
-    """An edition in a build. `run` made it, unless it is a saved one, and `digest` is of its contents."""
-
-    name: str
-    graph: str
-    run: int | None
-    digest: str
-
-
-@dataclass(frozen=True)
-class Build:
-    """One refresh. `definition` and `files` are digests of what else it was made from."""
-
-    number: int
-    graphmart: str
-    status: Literal["running", "succeeded", "failed", "interrupted"]
-    started_at: datetime
-    seconds: float | None = None
-    triples: int | None = None
-    error: str | None = None
-    editions: tuple[LoadedEdition, ...] = ()
-    steps: tuple[StepReport, ...] = ()
-    definition: str = ""
-    files: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def folder(self) -> str:
-        """The build's folder in the data store."""
-        return f"build-{self.number:06}"
-
-
-class BuildFailedError(GraphingestError):
-    """A step of `build` failed, so the graphmart is as it was."""
-
-    def __init__(self, build: Build, was_active: bool) -> None:
-        state = "keeps its previous build" if was_active else "is not active"
-        super().__init__(f"{build.error}", f"Graphmart {build.graphmart} {state}.")
-        self.build = build
-
-
-@dataclass(frozen=True)
-class StepResult:
-    """What a step did to the blend. `inputs` is a digest of the step and of all that it read.
-
-    A DELETE has `replaced` portions, by their places in the blend.
-    """
-
-    inputs: str
-    report: StepReport
-    added: tuple[Portion, ...] = ()
-    replaced: dict[int, Portion] = field(default_factory=dict)
-
-    def applied(self, blend: Blend) -> Blend:
-        """The blend after the step."""
-        kept = (self.replaced.get(place, each) for place, each in enumerate(blend.portions))
-        return replace(blend, portions=(*kept, *self.added))
-
-
-@dataclass(frozen=True)
-class Contents:
-    """The results of a build's steps."""
-
-    namespace: Namespace
-    prefixes: dict[str, str]
-    results: tuple[StepResult, ...]
-
-    @property
-    def blend(self) -> Blend:
-        """What the steps have left."""
-        blend = Blend(self.namespace, self.prefixes)
-        for each in self.results:
-            blend = each.applied(blend)
-        return blend
 
 
 def begin_build(connection: sa.Connection, graphmart: str) -> Build:
