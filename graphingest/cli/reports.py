@@ -108,4 +108,4 @@ def show_edit(call: Invocation, plan: "Plan") -> None:
         print(f"\nSaved. Run `graphingest publish {plan.dataset}` to make an edition with it.")
 
     call.show({**vars(plan), "changes": plan.differences}, as_text)
-    print_notes(plan.notes)
+    print_notes((*plan.notes, *(f"{each}, which changes." for each in plan.dependents)))

@@ -152,11 +152,16 @@ class _Builder:
             seen.append(f"{self._home / name} {self.build.files[name]}")
         # Prefixes come with every dataset, and only those that the step may use can change its meaning.
         prefixes = {name: iri for name, iri in blend.prefixes.items() if f"{name}:" in repr(step)}
-        inputs = digest(report.layer, step, seen, prefixes)
-        is_lost = isinstance(step, ExportStep) and not (self._home / step.file).exists()
-        if (earlier := self._earlier.get(inputs)) and not is_lost:
+
+        def with_output() -> str:
+            """An exported file that has been changed or removed is written again."""
+            written = stamp(self._home / step.file) if isinstance(step, ExportStep) else ""
+            return digest(report.layer, step, seen, prefixes, written)
+
+        if earlier := self._earlier.get(inputs := with_output()):
             return replace(earlier, report=replace(earlier.report, status="reused"))
         if edition and isinstance(step, EditionStep) and not step.classes:
             return StepResult(inputs, replace(report, triples=triples), (edition,))
         stem = f"{self.build.folder}/{report.layer}-{len(self.build.steps)}"
-        return self._process.run(Work(step, report, inputs, blend, reads, self._home, stem, edition))
+        result = self._process.run(Work(step, report, inputs, blend, reads, self._home, stem, edition))
+        return replace(result, inputs=with_output())

@@ -1,6 +1,6 @@
 """Refuses a definition that cannot be built, as far as that shows without running it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePath
 
 import sqlalchemy as sa
@@ -8,7 +8,9 @@ import sqlalchemy as sa
 from graphingest.errors import GraphingestError, NotFoundError, UsageError
 from graphingest.graphmarts.inputs import file_read
 from graphingest.graphmarts.updates import expanded, filled, operations, parameter_terms, placeholders
+from graphingest.graphs.blends import layer_iri
 from graphingest.query.faults import checked_query
+from graphingest.query.text import inspect_query
 from graphingest.records import definitions, graphmarts
 from graphingest.records.catalog import load_entry
 from graphingest.records.definitions import GraphmartDefinition
@@ -40,11 +42,22 @@ def check_definition(
                     raise NotFoundError(f'There is no layer "{name}".', name=name, known=names)
                 if names.index(name) > names.index(layer):
                     raise UsageError(f"It reads layer {name}, which comes later.", "Move one of the layers.")
+            if isinstance(step, definitions.SparqlStep):
+                _check_graphs(step, record, definition.layers_read(layer, step), prefixes)
             if step not in known:
                 _check_step(connection, step, record, prefixes, home)
         except GraphingestError as error:
             cause = f"Step {number} ({step.kind}) of layer {layer} is refused. {error.cause}"
             raise UsageError(cause, error.hint) from None
+
+
+def _check_graphs(
+    step: definitions.SparqlStep, record: GraphmartRecord, read: list[str], prefixes: Mapping[str, str]
+) -> None:
+    start = layer_iri(record.namespace, "")
+    for iri in inspect_query(f"{step.sparql}\n{step.parameters_query}", prefixes).iris:
+        if iri.startswith(start) and (name := iri.removeprefix(start)) not in ("", *read):
+            raise UsageError(f"It names layer {name}, which comes later or is not among those it reads.")
 
 
 def _check_step(
@@ -60,9 +73,9 @@ def _check_step(
         case definitions.EditionStep():
             _check_edition(connection, step, prefixes)
         case definitions.FileStep():
-            choose_format(None, PurePath(step.file), ("turtle", "nt", "xml"), "")
+            _check_extension(step.file, ("turtle", "nt", "xml"), ".ttl, .nt, .rdf or .owl")
         case definitions.ExportStep():
-            choose_format(None, PurePath(step.file), RDF_FORMATS, "nt")
+            _check_extension(step.file, RDF_FORMATS, ".nt, .nq, .ttl, .trig, .rdf or .jsonld")
             if not (home / step.file).parent.is_dir():
                 raise UsageError(f"The folder {(home / step.file).parent} does not exist.", "Create it.")
         case definitions.SparqlStep():
@@ -78,6 +91,13 @@ def _check_step(
             from graphingest.pipeline.inspecting import read_shapes_file
 
             read_shapes_file(home / step.shapes, record.namespace)
+
+
+def _check_extension(file: str, formats: Collection[str], extensions: str) -> None:
+    try:
+        choose_format(None, PurePath(file), formats, "")
+    except UsageError:
+        raise UsageError(f"The name {file} tells no format.", f"End it with {extensions}.") from None
 
 
 def _check_edition(

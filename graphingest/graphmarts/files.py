@@ -1,5 +1,6 @@
 """A graphmart's TOML file. An edit changes only the values that differ, so comments and layout stay."""
 
+import re
 from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
@@ -13,27 +14,33 @@ from graphingest.pipeline.documents import read_document
 from graphingest.records.definitions import GraphmartDefinition, read_definition
 from graphingest.storage.output import open_output
 
+# tomlkit takes the comments above a header for the end of the table before. For an edit they go below it.
+_MOVED = "#\ue000"
+_HEADER = r"[ \t]*\[\[layers(?:\.steps)?\]\].*\n"
+_ABOVE = re.compile(rf"(?m)^((?:[ \t]*#.*\n(?:[ \t]*\n)*)+)({_HEADER})")
+_BELOW = re.compile(rf"(?m)^({_HEADER})((?:{_MOVED}.*\n)+)")
+
 
 def read_file(path: Path, name: str | None = None) -> GraphmartDefinition:
     """The definition in a file. Without a name of its own, it has the file's."""
-    values = _parsed(path).unwrap()
+    try:
+        values = tomlkit.parse(read_document(path, "graphmart file")).unwrap()
+    except (TOMLKitError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.", "Mend the file.") from None
     return read_definition({"name": path.stem} | values | ({"name": name} if name else {}))
 
 
 def write_file(path: Path, definition: GraphmartDefinition) -> None:
     """Make a file, or bring one up to date."""
-    document = _parsed(path) if path.exists() else tomlkit.document()
+    text = read_document(path, "graphmart file") if path.exists() else ""
+    document = tomlkit.parse(
+        _ABOVE.sub(lambda found: found[2] + re.sub("(?m)^(?=.|\n)", _MOVED, found[1]), text)
+    )
     _update(document, definition.model_dump(mode="json", exclude_unset=True))
+    text = _BELOW.sub(lambda found: found[2].replace(_MOVED, "") + found[1], tomlkit.dumps(document))
     path.parent.mkdir(parents=True, exist_ok=True)
     with open_output(path) as file:
-        file.write(tomlkit.dumps(document).encode())
-
-
-def _parsed(path: Path) -> tomlkit.TOMLDocument:
-    try:
-        return tomlkit.parse(read_document(path, "graphmart file"))
-    except (TOMLKitError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.", "Mend the file.") from None
+        file.write(text.encode())
 
 
 def _update(table: MutableMapping[str, Any], values: dict[str, Any]) -> None:
@@ -52,13 +59,13 @@ def _update(table: MutableMapping[str, Any], values: dict[str, Any]) -> None:
 
 
 def _tables(old: list[Table], wanted: list[dict[str, Any]]) -> Any:
-    """A layer keeps its table by its name, and a step by its values."""
+    """A layer keeps its table by its name. So does a step by its values or, if they changed, by its kind."""
     tables = tomlkit.aot()
     for values in wanted:
-        same = (
-            n for n, each in enumerate(old) if each == values or each.get("name", 0) == values.get("name")
-        )
-        place = next(same, None)
+        key = "name" if "name" in values else "kind"
+        same = [n for n, each in enumerate(old) if each == values]
+        same += [n for n, each in enumerate(old) if each.get(key) == values[key] and each not in wanted]
+        place = next(iter(same), None)
         _update(table := tomlkit.table() if place is None else old.pop(place), values)
         indent = table.trivia.indent
         tables.append(table)

@@ -7,15 +7,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from graphingest.catalog.triples import Triples
-from graphingest.graphmarts.statements import COLUMNS, by_value, common_start, normalised
+from graphingest.graphmarts.statements import COLUMNS, by_value, common_start, normalised, stored_spellings
 from graphingest.graphs.components import Component
 from graphingest.mapping.relations import BoundRule
 from graphingest.mapping.term_sql import datatype_sql, text_sql
+from graphingest.query.columnar.constants import WITHOUT_SQL_TYPE
 from graphingest.query.columnar.mapped import columns_of
 from graphingest.storage.engine import Engine
 from graphingest.storage.rowsets import DERIVED, Rowset, rowset_sql
 from graphingest.storage.writing import AddedColumn, with_columns_added
 from graphingest.terms.datatypes import Kind, ValueType
+from graphingest.terms.namespaces import XSD
 from graphingest.terms.overlap import meets
 
 
@@ -66,8 +68,26 @@ class Hiding:
         predicate, start = bound.rule.predicate.constant, bound.rule.subject.beginning
         if predicate and not meets(start, self._subjects.get(predicate, ())):
             return False
+        self._add_odd_spellings(bound)
         own = f"FROM {self._hidden} b SEMI JOIN ({self._triples.sql([bound])}) a ON {_same('a', 'b')}"
         return bool(self._engine.number(f"INSERT INTO {self._found} {own}"))
+
+    def _add_odd_spellings(self, bound: BoundRule) -> None:
+        """Hide `PT24H` with `P1D`, which is how a query sees it."""
+        datatype = bound.rule.object.datatype or ""
+        if datatype in WITHOUT_SQL_TYPE or datatype.removeprefix(XSD) in (
+            "time",
+            "dateTime",
+            "dateTimeStamp",
+        ):
+            is_odd = "true" if datatype in WITHOUT_SQL_TYPE else "contains(value, '24:00:00')"
+            spellings = stored_spellings(f"FROM ({self._triples.sql([bound])}) WHERE {is_odd}", self._engine)
+            value, stored = by_value("s.value", "s.datatype")
+            self._engine.rows(
+                f"INSERT INTO {self._hidden} SELECT h.subject, h.predicate, {value}, h.datatype "
+                f"FROM {self._hidden} h JOIN {spellings} s "
+                f"ON h.value = s.stored AND h.datatype = {stored} AND s.stored <> s.value"
+            )
 
     def _marked(self, rows: Rowset, rules: list[BoundRule]) -> Rowset:
         """A copy with a column for each rule, NULL where its triple is hidden. Rows then stay one scan."""

@@ -12,8 +12,12 @@ from graphingest.terms.quoting import sql_string
 
 EXAMPLES = 100
 _NORMALISATIONS: dict[Normalisation, str] = {
-    "accents": "strip_accents({})",
-    "case": "replace(lower({}), 'ß', 'ss')",
+    # In most other scripts a mark makes another letter.
+    "accents": "translate(array_to_string(list_transform("
+    r"regexp_extract_all({}, '(?:[\p{{Latin}}\p{{Greek}}]\pM*)+|[^\p{{Latin}}\p{{Greek}}]+'), lambda run: "
+    r"if(regexp_matches(run, '^[\p{{Latin}}\p{{Greek}}]'), strip_accents(run), run)), ''), "
+    "'øØłŁđĐħĦı', 'oOlLdDhHi')",
+    "case": "replace(replace(lower({}), 'ß', 'ss'), 'ς', 'σ')",
     "punctuation": r"regexp_replace({}, '[^\pL\pN\pM]', '', 'g')",
     "space": r"trim(regexp_replace({}, '[\s\pZ]+', ' ', 'g'))",
 }

@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
+import pyarrow as pa
+from pyoxigraph import Literal, NamedNode, Quad, Store
+
 from graphingest.errors import DataError
 from graphingest.mapping.relations import BoundRule
 from graphingest.query.columnar.constants import DERIVED_DATATYPES
 from graphingest.storage.engine import Engine
+from graphingest.terms.lexical import stored_double_sql
 from graphingest.terms.namespaces import XSD
 from graphingest.terms.quoting import sql_string
 
@@ -34,7 +38,7 @@ def common_start(least: str, greatest: str) -> str:
 
 
 def by_value(value: str, datatype: str) -> tuple[str, str]:
-    """An object's text and datatype, made alike for the spellings that a query takes for one term."""
+    """An object's text and datatype, made alike for the usual spellings that a query takes for one term."""
     derived = " ".join(f"WHEN '{own}' THEN '{base}'" for own, base in DERIVED_DATATYPES.items())
     stored = f"CASE {datatype} {derived} ELSE {datatype} END"
     unsigned = f"regexp_replace({value}, '^\\+?(-?)0*([0-9])', '\\1\\2')"
@@ -45,12 +49,27 @@ def by_value(value: str, datatype: str) -> tuple[str, str]:
     spellings = {
         **dict.fromkeys(("integer", "decimal"), f"regexp_replace({number}, '^-0$', '0')"),
         **dict.fromkeys(("date", "time", "dateTime"), moment),
-        "double": f"TRY_CAST({value} AS DOUBLE)::VARCHAR",
-        "float": f"TRY_CAST({value} AS FLOAT)::VARCHAR",
+        "double": stored_double_sql(f"TRY_CAST({value} AS DOUBLE)"),
         "boolean": f"TRY_CAST({value} AS BOOLEAN)::VARCHAR",
     }
     cases = " ".join(f"WHEN '{XSD}{name}' THEN {sql}" for name, sql in spellings.items())
     return f"coalesce(CASE {stored} {cases} END, {value})", stored
+
+
+def stored_spellings(literals: str, engine: Engine) -> str:
+    """A table of each `value` and `datatype` of some literals, with the text `stored` that a query sees.
+
+    Oxigraph is asked for each, so this is for the values that `by_value` does not cover, such as durations.
+    """
+    table, _ = engine.materialize("SELECT '' AS value, '' AS datatype, '' AS stored LIMIT 0")
+    for batch in engine.batches(f"SELECT DISTINCT value, datatype FROM ({literals})", 50_000):
+        store, rows = Store(), batch.to_pylist()
+        names = [NamedNode(f"urn:{number}") for number in range(len(rows))]
+        terms = (Literal(row["value"], datatype=NamedNode(row["datatype"])) for row in rows)
+        store.extend(Quad(name, name, term) for name, term in zip(names, terms, strict=True))
+        stored = {each.subject: each.object.value for each in store if isinstance(each.object, Literal)}
+        engine.append(table, "*", pa.table(batch).append_column("stored", [[stored[each] for each in names]]))
+    return table
 
 
 def normalised(statements: str) -> str:

@@ -7,8 +7,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pyoxigraph import NamedNode
+
 from graphingest.catalog.triples import Triples
-from graphingest.errors import DataError
+from graphingest.errors import DataError, NotFoundError
 from graphingest.graphmarts.asking import Asker
 from graphingest.graphmarts.hiding import Hiding
 from graphingest.graphmarts.inference import Reasoner
@@ -30,6 +32,7 @@ from graphingest.graphs.importing import RdfFile, StagedTriples
 from graphingest.model.ontologies import read_ontology
 from graphingest.progress import Progress
 from graphingest.query.columnar.matching import RuleIndex
+from graphingest.query.text import inspect_query
 from graphingest.records import definitions
 from graphingest.records.build_results import StepResult
 from graphingest.storage.engine import Engine
@@ -142,6 +145,7 @@ class StepRun:
         is_template = step.parameters or step.parameters_query
         texts = [filled(step.sparql, row) for row in self._parameters(step)] if is_template else [step.sparql]
         for alike in zip(*map(operations, texts), strict=True):
+            self._require_known([each.hides for each in alike if each.hides])
             hidden, added = (
                 self._constructed([each.hides for each in alike]),
                 self._constructed([each.adds for each in alike]),
@@ -150,6 +154,23 @@ class StepRun:
                 self._hide(hidden)
             if added:
                 self._add(added)
+
+    def _require_known(self, deletes: Sequence[str]) -> None:
+        """A term that was renamed matches nothing, so a DELETE would let through what it is to hide."""
+        blend = self._blend
+        starts = tuple(each.vocabulary.namespace.terms for each in blend.portions if each.vocabulary)
+        named = {iri for each in deletes for iri in inspect_query(each, blend.prefixes).iris}
+        if wanted := {iri for iri in named if iri.startswith(starts) and iri not in starts}:
+            rules = (each.rule for each in rules_of(blend.portions))
+            known = {term.constant for each in rules for term in (each.predicate, each.object)}
+            model = read_ontology(blend.document("model"), blend.namespace).triples
+            known |= {each.subject.value for each in model if isinstance(each.subject, NamedNode)}
+            for iri in sorted(wanted - known):
+                short = blend.as_graph().vocabulary.short
+                names = (short(each) for each in known if each)
+                raise NotFoundError(
+                    f"It deletes by {short(iri)}, which no edition has.", name=short(iri), known=names
+                )
 
     def _parameters(self, step: definitions.SparqlStep) -> Iterator[dict[str, str]]:
         yield from (parameter_terms(row, self._blend.prefixes) for row in step.parameters)

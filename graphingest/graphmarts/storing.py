@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from graphingest.graphmarts.statements import common_start
+from graphingest.graphmarts.statements import common_start, stored_spellings
 from graphingest.graphs.components import Basis, Component
 from graphingest.mapping.rules import Reference, Rule, TermKind, TermMap, constant_iri
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.description import Job
-from graphingest.query.columnar.constants import DERIVED_DATATYPES, parsed, template_pattern
+from graphingest.query.columnar.constants import DERIVED_DATATYPES, WITHOUT_SQL_TYPE, parsed, template_pattern
 from graphingest.query.columnar.terms import NATIVE_KINDS, Form, Slot, decimal_form
 from graphingest.sources.schema import Extraction, Table
 from graphingest.storage.engine import Engine
@@ -141,6 +141,11 @@ def _literals(datatype: str, rows: str, engine: Engine) -> _Stored:
                 value_type = ValueType(kind, whole + form.scale, form.scale)
             natural = replace(term, datatype=None) if datatype == kind.datatype else term
             return _Stored(natural, {"value": (value_type, typed.text)})
+    if datatype in WITHOUT_SQL_TYPE or kind:  # Else a copy that a query makes would be another triple.
+        spellings = stored_spellings(f"FROM {rows}", engine)
+        return _Stored(
+            term, {"value": (_TEXT, f"(SELECT stored FROM {spellings} s WHERE s.value = r.value)")}
+        )
     return _Stored(term, {"value": (_TEXT, "value")})
 
 
@@ -148,7 +153,7 @@ def _write(
     rows: str, columns: dict[str, tuple[ValueType, str]], subject: tuple[str, ...], engine: Engine, stem: str
 ) -> Rowset:
     table, count = engine.materialize(
-        f"SELECT DISTINCT {', '.join(f'{sql} AS {name}' for name, (_, sql) in columns.items())} FROM {rows}"
+        f"SELECT DISTINCT {', '.join(f'{sql} AS {name}' for name, (_, sql) in columns.items())} FROM {rows} r"
     )
     [(subjects, size)] = engine.rows(
         f"SELECT count(DISTINCT row({', '.join(subject)})), avg(strlen(concat({', '.join(columns)}))) "

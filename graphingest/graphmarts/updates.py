@@ -89,6 +89,11 @@ def operations(text: str) -> list[Operation]:
 
 def _update(prologue: str, parts: list[str]) -> Operation:
     def query(template: str, where: str) -> str:
+        if any(each[0].upper() == "GRAPH" for each in TOKEN.finditer(template)):
+            raise QueryError(
+                "GRAPH cannot stand in what a step deletes or inserts.",
+                "Write DELETE { ... } WHERE { GRAPH ... }.",
+            )
         return f"{prologue}CONSTRUCT {template} WHERE {where}"
 
     match [each if each.startswith("{") else each.upper() for each in parts]:

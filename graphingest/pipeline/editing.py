@@ -8,6 +8,7 @@ from graphingest.errors import MappingError, UsageError
 from graphingest.model.edit_forms import checked_edits, reserve_names
 from graphingest.model.edit_reports import EditInfo
 from graphingest.model.edits import JobEdit
+from graphingest.pipeline.dependents import broken_by
 from graphingest.pipeline.locations import known_source
 from graphingest.pipeline.plans import Plan, make_plan, report_edits
 from graphingest.pipeline.ruling import check_rules, check_with_sources, rule_notes
@@ -34,7 +35,8 @@ def edit_dataset(
         check_with_sources(folder, old, new)
         with folder.transaction(write=True) as connection:
             save_pipeline(connection, new, cause)
-            return make_plan(old, new, list(rule_notes(connection, old, new)))
+            plan = make_plan(old, new, list(rule_notes(connection, old, new)))
+            return replace(plan, dependents=broken_by(connection, old, plan.changes))
 
 
 def with_checked_edits(pipeline: Pipeline) -> Pipeline:

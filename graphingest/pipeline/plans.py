@@ -23,7 +23,7 @@ _PLAIN_NUMBERS = (Kind.INTEGER, Kind.DECIMAL)
 class Plan:
     """What becomes of each class, property, mapping and job. `notes` say what is left out or amiss.
 
-    `dependents` name the saved queries and the steps of graphmarts that an ingest can break.
+    `dependents` name the saved queries and the steps of graphmarts that it can break.
     """
 
     dataset: str

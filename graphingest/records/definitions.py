@@ -141,5 +141,10 @@ def read_definition(values: Mapping[str, object]) -> GraphmartDefinition:
     where = f"In {', '.join(places)}" if places else "In the graphmart"
     if fault["type"] == "extra_forbidden":
         raise UsageError(f"{where}, there is no setting {path[-1]}.", suggest(str(path[-1]), owner))
+    if path[:1] == ["parameters"]:
+        raise UsageError(
+            f"{where}, a parameter is not a text, a number, a boolean or {{ iri = ... }}.",
+            "Give a date as a text, and cast it with xsd:date($name).",
+        )
     reason = fault["msg"][0].lower() + fault["msg"][1:]
     raise UsageError(f"{where}, {path[0] if path else 'the kind'} is not valid: {reason}.")

@@ -137,6 +137,13 @@ def test_layers_move_clone_and_switch_off(mart, derive):
         ("sparql", {"sparql": "CONSTRUCT {} { SERVICE <urn:x> {} }"}, "SERVICE is refused"),
         ("sparql", {"sparql": "INSERT DATA { :a :b $c }", "parameters": [{"d": 1}]}, r"\$c has no value"),
         ("sparql", {"sparql": MARK, "parameters_query": "ASK {}"}, "not a SELECT"),
+        (
+            "sparql",
+            {"sparql": f"CONSTRUCT {{}} {{ GRAPH <{BASE}mart/layer/own> {{}} }}"},
+            "layer own, which comes later",
+        ),
+        ("sparql", {"sparql": "DELETE WHERE { GRAPH ?g { ?s ?p ?o } }"}, "GRAPH cannot stand"),
+        ("export", {"file": "out.foo"}, "tells no format"),
         ("edition", {"edition": "shpo"}, 'Did you mean "shop"'),
         ("edition", {"edition": "shop@q9"}, 'no edition "q9"'),
         ("edition", {"edition": "shop@run:1"}, "edition save"),
@@ -172,6 +179,21 @@ def test_commands_edit_the_file_in_place(cli, shop, crm, tmp_path):
     )
     cli("graphmart", "remove", "sales")
     assert path.exists() and "no graphmart" in cli("graphmart", "list").stderr
+
+
+def test_comments_stay_with_their_layers_and_steps(workspace, tmp_path):
+    def layer(name, enabled="true", more=""):
+        step = f'# Step of {name}\n[[layers.steps]]\nkind = "infer"  # Why\n{more}'
+        return f'# About {name}\n\n# More\n[[layers]]\nname = "{name}"\nenabled = {enabled}  # Keep\n{step}\n'
+
+    (path := tmp_path / "mart.toml").write_text('name = "mart"\n\n' + "".join(map(layer, "abc")))
+    layers = workspace.graphmarts.apply(path, activate=False).layers
+    layers.set_step("a", 1, timeout=5)
+    layers.disable("c")
+    layers.remove("b")
+    layers.move("c", 1)
+    expected = 'name = "mart"\n' + layer("c", "false") + layer("a", more="timeout = 5.0")
+    assert path.read_text().split() == expected.split()
 
 
 def test_what_it_loads_cannot_vanish_and_names_do_not_clash(workspace, shop, shop_file):

@@ -227,7 +227,8 @@ def test_export_writes_what_it_reads(mart, derive, tmp_path):
     derive("sparql", sparql="INSERT DATA { :a :b :c }")
     path = tmp_path / "own.nt.gz"
     assert derive("export", file=path, reads="own").triples == 1
-    path.unlink()
+    assert mart.refresh().steps[-1].status == "reused"
+    path.write_text("other")
     assert mart.refresh().steps[-1].status == "built"
     assert len(quads(gzip.decompress(path.read_bytes()))) == 1
 
@@ -253,3 +254,58 @@ def test_a_step_that_runs_away_is_stopped(mart, derive, workspace, settings, mes
         derive("sparql", **settings)
     assert scalar(mart, COUNT.format("?s ?p ?o")) == 3469
     assert not files_under(workspace.path / "scratch")
+
+
+ODD = """ex:a ex:p "PT24H"^^xsd:duration, "PT90M"^^xsd:dayTimeDuration, "2024-01-01T24:00:00"^^xsd:dateTime, "1.50"^^xsd:float,
+         "01"^^xsd:int, "+.50"^^xsd:decimal, "1"^^xsd:boolean, "10:00:00.50+00:00"^^xsd:time, "1E2"^^xsd:double ."""
+
+
+def test_a_copy_of_an_oddly_spelt_value_is_the_same_triple(of_turtle):
+    mart = of_turtle(
+        ODD.replace('"01"^^xsd:int,', ""), {"kind": "sparql", "sparql": "CONSTRUCT WHERE { ?s ?p ?o }"}
+    )
+    assert mart.info().build.triples == 8
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_oddly_spelt_values_can_be_hidden(of_turtle, workspace, tmp_path, is_imported):
+    mart = of_turtle(ODD, {"kind": "sparql", "sparql": "DELETE WHERE { ?s ex:p ?o }"})
+    if is_imported:
+        workspace.datasets.import_files(tmp_path / "data.ttl")
+        mart.layers.add_step("data", "edition", edition="data")
+        mart.layers.remove_step("data", 1)
+        mart.refresh()
+    assert (mart.info().build.steps[-1].hidden, exported(mart)) == (9, b"")
+
+
+def test_a_rename_does_not_expose_what_was_hidden(mart, derive, shop):
+    derive("sparql", sparql="DELETE WHERE { ?c shop:Customer.creditLimit ?limit }")
+    mart.set(refresh_on_publish=True)
+    assert "Step 1 (sparql)" in shop.model.set("Customer.creditLimit", name="limit").dependents[0]
+    assert "deletes by shop:Customer.creditLimit, which no edition has" in shop.publish().notes[-1]
+    assert not mart.query("ASK { ?c shop:Customer.limit|shop:Customer.creditLimit ?limit }")
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "is_linked"),
+    [
+        ("7", "7e0", True),
+        ('"Łódź"', '"lodz"', True),
+        ('"ΟΔΟΣ"', '"οδός"', True),
+        ('"かき"', '"かぎ"', False),
+        ('"काम"', '"कम"', False),
+    ],
+)
+def test_what_normalising_takes_for_the_same(of_turtle, left, right, is_linked):
+    step = {
+        "kind": "link",
+        "property": ":is",
+        "from_class": "ex:L",
+        "from_values": ["ex:v"],
+        "to_class": "ex:R",
+        "to_values": ["ex:v"],
+    }
+    mart = of_turtle(
+        f"ex:a a ex:L ; ex:v {left} . ex:b a ex:R ; ex:v {right} .", step | {"normalise": ["case", "accents"]}
+    )
+    assert bool(mart.query("ASK { ?a :is ?b }")) == is_linked

@@ -35,7 +35,7 @@ DERIVED_DATATYPES = {
         *("positiveInteger", "negativeInteger", "nonPositiveInteger", "nonNegativeInteger"),
     )
 } | {XSD + "dateTimeStamp": Kind.DATETIME.datatype}
-_WITHOUT_SQL_TYPE = {
+WITHOUT_SQL_TYPE = {
     XSD + name
     for name in (
         *("float", "gYear", "gYearMonth", "gMonth", "gMonthDay", "gDay"),
@@ -59,7 +59,7 @@ _SLOT_PATTERNS = {Slot.INTEGER: "(0|-?[1-9][0-9]{0,17})", Slot.TEXT: f"([{UNRESE
 
 def stored_datatype(datatype: str) -> str:
     """The datatype that a literal has in the graph store."""
-    if datatype in _WITHOUT_SQL_TYPE:
+    if datatype in WITHOUT_SQL_TYPE:
         raise UntranslatableError(f"values of xsd:{datatype.removeprefix(XSD)} are not translated")
     return DERIVED_DATATYPES.get(datatype, datatype)
 
