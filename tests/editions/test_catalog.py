@@ -36,6 +36,7 @@ def test_the_catalog_follows_every_change_and_conforms(workspace, shop, shop_fil
         lambda: workspace.ingest(SHOP, name="mapped", mapping=SHOP.with_name("shop-schema-org.ttl")),
         lambda: workspace.datasets.import_files(rdf),
         lambda: workspace.catalog.set("plain", licence="https://creativecommons.org/licenses/by/4.0/"),
+        lambda: workspace.graphmarts.create("mart", "plain"),
         workspace.store.rebuild,
     ]
     for step in steps:

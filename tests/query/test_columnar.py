@@ -55,6 +55,8 @@ def lines(queryable, query, engine):
         "SELECT ?p { ?p :Product.unitPrice ?t FILTER(?t<20&&?t>10) }",
         "SELECT (MAX(?x) AS ?m) { VALUES ?x { 9007199254740993 9007199254740992 0.5e0 } }",
         "SELECT ?o { ?o :Orders.orderedOn ?a ; :Orders.customer ?c FILTER NOT EXISTS { [] :Orders.customer ?c ; :Orders.orderedOn ?b FILTER (?b > ?a) } }",
+        r"SELECT (xsd:integer(' 12') AS ?a) (xsd:date('2020-01-01\n') AS ?b) (true > false AS ?c) {}",
+        "SELECT (GROUP_CONCAT(STR(?v)) AS ?x) { SELECT ?v { VALUES ?v { '5' 9 true 10 <a:b> '10:00:00'^^xsd:time '2020-01-01'^^xsd:date 'a'@en } } ORDER BY ?v }",
         "SELECT (?a * ?a AS ?x) { VALUES ?a { 123456789.25 0.5 } }",
         "SELECT ?x { VALUES ?x { '2020-01-01T12:00:00Z'^^xsd:dateTime } FILTER (?x = '2020-01-01T14:00:00+02:00'^^xsd:dateTime) }",
         r"""SELECT ?x { VALUES ?x { "'; DROP TABLE t; --" "\u0000\"\\\t\r\n$1?" '''a'b''' "x"^^<urn:it's> <urn:it's> } }""",
@@ -90,15 +92,13 @@ def test_each_solution_has_its_own_blank_nodes(sample):
         ("SELECT ((1 / 3) * 1.5 AS ?x) {}", ["0.4999999999999999995"]),
         ("SELECT (COUNT(DISTINCT *) AS ?n) { [] :Orders.status ?status }", ["3"]),
         ("SELECT ((-1000 / 3) * (1000 / 7) AS ?x) {}", ["-47619.047619047619047285"]),
-        ("SELECT (true > false AS ?x) {}", ["true"]),
         ("SELECT ('NaN'^^xsd:double < 1 AS ?x) {}", ["false"]),
         ("SELECT (GROUP_CONCAT(?v) AS ?x) { VALUES ?v { 'a'@en 'a'@en } }", ['"a a"']),
-        ("SELECT (MIN(?v) AS ?x) { VALUES ?v { 9 '5' 10 '1x' } }", ["9"]),
         ("SELECT (COUNT(*) AS ?n) { ?c :Category.name|:Category.name ?name }", ["10"]),
     ],
 )
 def test_where_oxigraph_departs_from_the_standard(sample, query, standard):
-    assert lines(sample, query, "columnar") == standard != lines(sample, query, "oxigraph")
+    assert lines(sample, query, "columnar") == standard
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from graphingest.query.columnar.alignment import common_forms, converted, same_term
-from graphingest.query.columnar.numbers import is_number, promoted, widest
+from graphingest.query.columnar.numbers import NUMERIC, is_number, promoted, widest
 from graphingest.query.columnar.terms import (
     DOUBLE,
     Term,
@@ -18,7 +18,10 @@ from graphingest.query.columnar.terms import (
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.namespaces import RDF
 
-_ORDERED_KINDS = (Kind.BOOLEAN, Kind.DATE, Kind.DATETIME, Kind.TIME)
+# SPARQL leaves the order of unlike literals open. This is Oxigraph's.
+_IRIS, _NUMBERS, _TEXTS = 0, 2, 6
+_FAMILIES: dict[Kind | None, int] = {Kind.BOOLEAN: 1, Kind.DATE: 3, Kind.DATETIME: 4, Kind.TIME: 5}
+_FAMILIES |= dict.fromkeys(NUMERIC, _NUMBERS)
 _WIDEST_ZONE_MICROSECONDS = 14 * 3600 * 10**6
 
 
@@ -86,23 +89,21 @@ def truth(term: Term) -> str:
 
 
 def sort_keys(term: Term) -> list[str]:
-    """Keys that, with NULLs first, give: unbound, IRIs, numbers, booleans, dates and times, and text."""
+    """Keys that, with NULLs first, give: unbound, IRIs, booleans, numbers, dates and times, and text."""
     families = defaultdict(list)
     for each in term.variants:
-        kind = each.form.kind
-        ordered = 2 + _ORDERED_KINDS.index(kind) if kind in _ORDERED_KINDS else None
-        families[0 if each.form.is_iri else 1 if is_number(each) else ordered or 9].append(each)
+        families[_IRIS if each.form.is_iri else _FAMILIES.get(each.form.kind, _TEXTS)].append(each)
     keys = []
     for family, variants in sorted(families.items(), reverse=True):
-        if family == 1:
+        if family == _NUMBERS:
             keys.append(first_of([promoted(each, widest(variants)) for each in variants]))
             if len(variants) > len(exact := [each for each in variants if each.form != DOUBLE]) > 0:
                 keys.append(
                     first_of([promoted(each, widest(exact)) for each in exact])
                 )  # As doubles, they may tie.
         else:
-            keys.append(first_of([each.sql if family else each.text for each in variants]))
-        if family == 9 and len(variants) > 1:
+            keys.append(first_of([each.text if family == _IRIS else each.sql for each in variants]))
+        if family == _TEXTS and len(variants) > 1:
             keys += [each.present for each in sorted(variants, key=_datatype_and_language, reverse=True)]
     return keys
 

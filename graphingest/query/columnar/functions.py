@@ -33,6 +33,7 @@ from graphingest.terms.quoting import sql_string
 Function = Callable[..., Variant | list[Variant] | None]
 _MOST_COMBINATIONS = 500
 _DAYS, _CLOCKS = (Kind.DATE, Kind.DATETIME), (Kind.TIME, Kind.DATETIME)
+_XML_SPACES = " \t\r\n"
 _MOMENT = Form(Kind.DATETIME.datatype)
 # Texts that may be values of the kind, though SQL does not read them.
 _POSSIBLE = {
@@ -97,6 +98,7 @@ def _zone(moment: Variant) -> Variant | None:
 
 def _read(text: Variant, *forms: Form) -> list[Variant]:
     """A string cast to one of some forms of a kind."""
+    text = value(STRING, f"trim({text.sql}, {sql_string(_XML_SPACES)})")
     first, *others = found = [parsed(text.sql, form) for form in forms]
     if not first.form.kind or not (possible := _POSSIBLE.get(first.form.kind)):
         return found

@@ -92,12 +92,12 @@ class Expressions:
         samples = self.samples.get(name) or ["1"]
         match self.random.randrange(10 if depth > 0 else 7):
             case 0 | 1:
-                is_ordered = not self.variables.get(name, set()) & {"boolean", "double"}
+                is_ordered = not self.variables.get(name, set()) & {"double"}
                 other = pick([pick(samples), self.leaf(self.variables.get(name, ALL))[0]])
                 return f"({name} {pick(['=', '!=', '<', '>=', '<=', '>'] if is_ordered else ['=', '!='])} {other})"
             case 2:
                 (one, kinds), (other, more) = self.number(depth), self.number(depth - 1)
-                is_ordered = not (kinds | more) & {"boolean", "double"}
+                is_ordered = not (kinds | more) & {"double"}
                 return f"({one} {pick(['=', '<', '>', '>='] if is_ordered else ['=', '!='])} {other})"
             case 3:
                 text = self.text(depth)[0]

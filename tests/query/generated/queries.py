@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from pyoxigraph import Literal
 
-from tests.query.generated.expressions import NUMBERS, TEXTS, Expressions
+from tests.query.generated.expressions import NUMBERS, Expressions
 
 
 def kind_of(term):
@@ -13,9 +13,8 @@ def kind_of(term):
 
 
 def is_totally_ordered(kinds):
-    """Whether the standard, or Oxigraph's order of texts, decides between any two such terms."""
-    literals = kinds - {"iri"}
-    return literals <= TEXTS or (len(literals) == 1 and not literals & {"double", "dateTime"})
+    """Whether no two such terms can tie, as 1 and 1.0 do, or differ in their last digits."""
+    return len(kinds & NUMBERS) < 2 and not kinds & {"double", "dateTime"}
 
 
 class Queries:
