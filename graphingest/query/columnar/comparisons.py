@@ -7,20 +7,22 @@ from graphingest.query.columnar.alignment import common_forms, converted, same_t
 from graphingest.query.columnar.numbers import NUMERIC, is_number, promoted, widest
 from graphingest.query.columnar.terms import (
     DOUBLE,
+    INTEGER,
     Term,
     Variant,
     all_of,
     any_of,
     first_of,
     strictly,
+    value,
     when,
 )
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.namespaces import RDF
 
 # SPARQL leaves the order of unlike literals open. This is Oxigraph's.
-_IRIS, _NUMBERS, _TEXTS = 0, 2, 6
-_FAMILIES: dict[Kind | None, int] = {Kind.BOOLEAN: 1, Kind.DATE: 3, Kind.DATETIME: 4, Kind.TIME: 5}
+_IRIS, _NUMBERS, _TEXTS = 0, 1, 5
+_FAMILIES: dict[Kind | None, int] = {Kind.DATE: 2, Kind.DATETIME: 3, Kind.TIME: 4}
 _FAMILIES |= dict.fromkeys(NUMERIC, _NUMBERS)
 _WIDEST_ZONE_MICROSECONDS = 14 * 3600 * 10**6
 
@@ -89,10 +91,11 @@ def truth(term: Term) -> str:
 
 
 def sort_keys(term: Term) -> list[str]:
-    """Keys that, with NULLs first, give: unbound, IRIs, booleans, numbers, dates and times, and text."""
+    """Keys that, with NULLs first, give: unbound, IRIs, numbers with booleans, dates and times, and text."""
     families = defaultdict(list)
     for each in term.variants:
-        families[_IRIS if each.form.is_iri else _FAMILIES.get(each.form.kind, _TEXTS)].append(each)
+        own = value(INTEGER, f"{each.sql}::BIGINT") if each.form.kind is Kind.BOOLEAN else each
+        families[_IRIS if own.form.is_iri else _FAMILIES.get(own.form.kind, _TEXTS)].append(own)
     keys = []
     for family, variants in sorted(families.items(), reverse=True):
         if family == _NUMBERS:

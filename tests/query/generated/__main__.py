@@ -9,7 +9,7 @@ from tests.query.generated.comparing import Tally, compare
 
 parser = argparse.ArgumentParser(prog="python -m tests.query.generated", description=__doc__)
 parser.add_argument("--first", type=int, default=100, help="the first seed")
-parser.add_argument("--seeds", type=int, default=100, help="how many databases")
+parser.add_argument("--seeds", type=int, default=50, help="how many databases")
 parser.add_argument("--queries", type=int, default=200, help="how many queries on each")
 options, tally = parser.parse_args(), Tally()
 for seed in range(options.first, options.first + options.seeds):

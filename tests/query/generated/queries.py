@@ -14,7 +14,7 @@ def kind_of(term):
 
 def is_totally_ordered(kinds):
     """Whether no two such terms can tie, as 1 and 1.0 do, or differ in their last digits."""
-    return len(kinds & NUMBERS) < 2 and not kinds & {"double", "dateTime"}
+    return len(kinds & {*NUMBERS, "boolean"}) < 2 and not kinds & {"double", "dateTime"}
 
 
 class Queries:
