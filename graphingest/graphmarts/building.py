@@ -151,7 +151,8 @@ class _Builder:
             self.build = replace(self.build, files=self.build.files | {name: stamp(self._home / name)})
             seen.append(f"{self._home / name} {self.build.files[name]}")
         # Prefixes come with every dataset, and only those that the step may use can change its meaning.
-        prefixes = {name: iri for name, iri in blend.prefixes.items() if f"{name}:" in repr(step)}
+        step_text = repr(step)
+        prefixes = {name: iri for name, iri in blend.prefixes.items() if f"{name}:" in step_text}
 
         def with_output() -> str:
             """An exported file that has been changed or removed is written again."""

@@ -26,9 +26,8 @@ _NORMALISATIONS: dict[Normalisation, str] = {
 def link(step: LinkStep, triples: Triples, iri_of: Callable[[str], str]) -> tuple[str, tuple[LinkSide, ...]]:
     """A table of the links' statements, and what became of the instances on each side."""
     engine = triples.engine
-    classes = [
-        _known(name, iri_of(name), triples.classes(), "class") for name in (step.from_class, step.to_class)
-    ]
+    present = triples.classes()
+    classes = [_known(name, iri_of(name), present, "class") for name in (step.from_class, step.to_class)]
     left, right = (
         _keys(iri, names, step.normalise, triples, iri_of)
         for iri, names in zip(classes, (step.from_values, step.to_values), strict=True)
@@ -44,7 +43,7 @@ def link(step: LinkStep, triples: Triples, iri_of: Callable[[str], str]) -> tupl
         "ON a.key = b.key AND a.node <> b.node",
     }[step.matches]
     statements = f"SELECT *, {sql_string(iri_of(step.property))} AS predicate, '' AS datatype FROM ({pairs})"
-    table, _ = kept_within(step.max_triples, statements, engine)
+    table = kept_within(step.max_triples, statements, engine)
     sides = zip(classes, (forward, backward), ("subject", "value"), strict=True)
     return table, tuple(
         _side(triples.instances([iri]).sql, partners, f"SELECT {column} FROM {table}", engine)

@@ -104,8 +104,10 @@ class Matcher:
         for triple, rules in star.items():
             single, repeating = [], []
             for group in rule_groups(rules):
-                single += group if len(group) == 1 and _gives_no_repeats(group[0]) else []
-                repeating += [] if single[-1:] == group else group
+                if len(group) == 1 and _gives_no_repeats(group[0]):
+                    single += group
+                else:
+                    repeating += group
             if len(single) == 1 and not repeating:
                 block = self._statement(block, triple, single[0], graph)
                 continue
