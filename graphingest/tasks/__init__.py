@@ -1,0 +1,1 @@
+"""Tasks, their schedules and their executions."""

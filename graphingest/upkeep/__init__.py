@@ -1,0 +1,1 @@
+"""Care of what is stored: retention, roll-up, erasure, backup and checks."""

@@ -1,0 +1,1 @@
+"""The web app and the HTTP API. It is imported as `graphingest.web`."""
