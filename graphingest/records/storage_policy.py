@@ -1,0 +1,86 @@
+"""What a clean-up of storage is asked to do, and its report."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import ByteSize, NonNegativeInt, PositiveInt, model_validator
+
+from graphingest.errors import UsageError
+from graphingest.records.settings import Settings, validated
+
+
+class StoragePolicy(Settings):
+    """Which history stays, and where. With no setting given, only leftovers are cleared.
+
+    `keep_versions` and `keep_hot` count each table's newest versions, each a full load with its increments.
+    With `keep_versions`, a table can be seen as it was before each of its last `keep_increments` increments,
+    and the rows of earlier ones are merely part of their version. Sizes are bytes, or text such as "64MB".
+    """
+
+    keep_versions: PositiveInt | None = None
+    keep_increments: NonNegativeInt = 30
+    keep_hot: PositiveInt | None = None
+    roll_up: bool = False
+    min_file_size: ByteSize = ByteSize(16 * 10**6)
+    max_file_size: ByteSize = ByteSize(256 * 10**6)
+    compact: bool = False
+
+    @model_validator(mode="after")
+    def _require_order(self) -> Self:
+        if self.min_file_size > self.max_file_size:
+            raise UsageError(
+                f"The minimum file size, {self.min_file_size.human_readable(decimal=True)}, is above the "
+                f"maximum, {self.max_file_size.human_readable(decimal=True)}.",
+                "Give both sizes.",
+            )
+        return self
+
+    def changed(self, **values: Any) -> Self:
+        """A copy with the values that are not None. The sizes are checked against each other."""
+        return validated(type(self), dict(self) | {k: v for k, v in values.items() if v is not None})
+
+
+@dataclass(frozen=True)
+class StorageAction:
+    """One thing that a clean-up does, or leaves undone because something is "spared".
+
+    `subject` names a version, some increments or a part of the workspace. `bytes` are those that are freed,
+    moved to cool storage, rolled up or spared.
+    """
+
+    action: Literal["delete", "spare", "cool", "warm", "roll up", "compact", "clear"]
+    subject: str
+    bytes: int
+    dataset: str | None = None
+    job: str | None = None
+    reason: str = ""
+
+    def __str__(self) -> str:
+        where = f"{self.dataset} {self.job}: " if self.job else f"{self.dataset}: " if self.dataset else ""
+        return f"{self.action} {where}{self.subject}" + (f" ({self.reason})" if self.reason else "")
+
+
+@dataclass(frozen=True)
+class StorageReport:
+    """What a clean-up did or, in a `dry_run`, would do. `expired_runs` can no longer be read as `@run:N`.
+
+    `freed` and `cooled` are bytes. A dry run estimates what roll-up and compaction free.
+    """
+
+    dry_run: bool
+    actions: tuple[StorageAction, ...] = ()
+    expired_runs: tuple[int, ...] = ()
+    freed: int = 0
+    cooled: int = 0
+
+    @property
+    def summary(self) -> str:
+        """The outcome in one sentence."""
+        free, move = ("Would free", "move") if self.dry_run else ("Freed", "moved")
+        cooled = f" and {move} {spelt_size(self.cooled)} to cool storage" if self.cooled else ""
+        return f"{free} {spelt_size(self.freed)}{cooled}."
+
+
+def spelt_size(size: int) -> str:
+    """A number of bytes as people read it."""
+    return ByteSize(size).human_readable(decimal=True, separator=" ")

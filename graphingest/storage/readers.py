@@ -1,0 +1,59 @@
+"""Keeps files from being deleted under a reader, without letting a stream of readers put that off for ever.
+
+A reader holds a shared lock on the newest epoch, which is an empty folder, before it looks at the records.
+The collector begins a new epoch after a commit. Once the earlier ones have no holder, nobody can know of the
+files that the commit released. Epoch 0 is the data store's own folder, so reading needs no write access.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from graphingest.storage.locks import exclusive_lock, shared_lock
+
+_EPOCHS = "readers"
+
+
+@contextmanager
+def pinned(root: Path) -> Iterator[None]:
+    """Keep the files that the records name from now on in the data store at `root`."""
+    while True:
+        with ExitStack() as stack:
+            epoch = _epochs(root)[-1]
+            try:
+                stack.enter_context(shared_lock(_folder(root, epoch)))
+            except FileNotFoundError:
+                if not epoch:
+                    raise
+            if _folder(root, epoch).is_dir():  # Otherwise it has ended since it was listed.
+                yield
+                return
+
+
+def begin_epoch(root: Path) -> int:
+    """Tell later readers from the present ones. Gives the new epoch. Only the writer may call this."""
+    epoch = _epochs(root)[-1] + 1
+    _folder(root, epoch).mkdir(parents=True)
+    return epoch
+
+
+def oldest_reader(root: Path) -> int | None:
+    """The epoch of the earliest reader, if there is any. Only the writer may call this."""
+    epochs = _epochs(root)
+    for epoch in epochs:
+        with exclusive_lock(_folder(root, epoch)) as is_idle:
+            if not is_idle:
+                return epoch
+            if epoch not in (0, epochs[-1]):
+                _folder(root, epoch).rmdir()
+    return None
+
+
+def _epochs(root: Path) -> list[int]:
+    with suppress(FileNotFoundError):
+        return sorted([0, *(int(each.name) for each in (root / _EPOCHS).iterdir() if each.name.isdecimal())])
+    return [0]
+
+
+def _folder(root: Path, epoch: int) -> Path:
+    return root / _EPOCHS / str(epoch) if epoch else root
