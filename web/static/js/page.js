@@ -1,0 +1,49 @@
+// Conveniences for all pages, asked for by data attributes. Every page works without them.
+
+function on(type, attribute, act) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest(`[${attribute}]`);
+    if (element) act(element, element.getAttribute(attribute));
+  });
+}
+
+on("click", "data-switch-theme", () => {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  root.dataset.theme = next === system ? "" : next;
+  localStorage.setItem("theme", root.dataset.theme);
+});
+
+on("click", "data-back", () => history.back());
+
+on("change", "data-submit-on-change", (element) => (element.form ?? element).requestSubmit());
+
+on("change", "data-check-all", (all, name) => {
+  for (const box of all.form.elements) {
+    if (box.name === name && !box.disabled) box.checked = all.checked;
+  }
+});
+
+on("click", "data-copy", async (button, text) => {
+  await navigator.clipboard.writeText(text || location.href);
+  button.classList.add("copied");
+  setTimeout(() => button.classList.remove("copied"), 1500);
+});
+
+// Browsers give the clipboard only to pages on loopback or HTTPS.
+document.documentElement.classList.toggle("has-clipboard", Boolean(navigator.clipboard));
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key === "/" && search && !event.target.closest("input, textarea, select, [contenteditable]")) {
+    event.preventDefault();
+    search.select();
+  }
+});
+
+// On a narrow screen the current tab may be out of sight.
+for (const current of document.querySelectorAll("nav > [aria-current]")) {
+  const bar = current.parentElement;
+  bar.scrollLeft = current.offsetLeft - bar.offsetLeft - (bar.clientWidth - current.clientWidth) / 2;
+}
