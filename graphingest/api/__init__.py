@@ -55,6 +55,7 @@ from graphingest.records.saved_editions import SavedEdition
 from graphingest.records.saved_queries import SavedQuery
 from graphingest.records.settings import DatasetSettings, WorkspaceSettings
 from graphingest.records.sources import SchemaVersion, SourceInfo
+from graphingest.records.storage_policy import StorageAction, StoragePolicy, StorageReport, spelt_size
 from graphingest.sources.files.formats import FileInfo, FileTableInfo
 from graphingest.sources.keys.recorded import Key
 from graphingest.sources.load_rules import LoadRules
@@ -129,7 +130,10 @@ __all__ = [
     "SourceInfo",
     "Sources",
     "StepReport",
+    "StorageAction",
     "StorageError",
+    "StoragePolicy",
+    "StorageReport",
     "Store",
     "TableCheck",
     "UsageError",
@@ -140,4 +144,5 @@ __all__ = [
     "WorkspaceSettings",
     "convert",
     "open",
+    "spelt_size",
 ]

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -59,6 +59,11 @@ class Records:
         self._migrate()
         with self.transaction(write=write) as connection:
             yield connection
+
+    def vacuum(self) -> None:
+        """Give the file's unused pages back to the system."""
+        with closing(self._connect()) as connection:
+            connection.execute("VACUUM")
 
     def _version(self, connection: sa.Connection) -> int:
         version: int = connection.exec_driver_sql("PRAGMA user_version").scalar_one()

@@ -54,6 +54,10 @@ class WorkspaceFolder:
         self.require()
         return self._records.revision()
 
+    def vacuum(self) -> None:
+        """Shrink the records' file. Only the writer may call this."""
+        self._records.vacuum()
+
     def require(self) -> None:
         """Raise unless the workspace exists."""
         if not self.exists:
