@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from graphingest.pipeline.plans import Plan
@@ -14,12 +14,13 @@ from graphingest.storage.output import Output
 
 @dataclass(frozen=True)
 class Proceeding:
-    """How far to go once the plan is made."""
+    """How far to go once the plan is made. `refuse_breaking` holds whatever the dataset's settings say."""
 
     dry_run: bool = False
     allow_breaking: bool = False
     publish: bool = True
     defer_store: bool | None = None
+    refuse_breaking: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,16 @@ class IngestRequest:
     source: str | os.PathLike[str]
     name: str | None
     dataset: str | None
-    selection: Selection
-    settings: Mapping[str, object]
-    mapping: Path | None
-    model: Path | None
-    merge_rows: bool | None
-    regenerate_model: bool
-    regenerate_mappings: bool
-    renames: Mapping[str, str]
-    proceeding: Proceeding
-    options: Mapping[str, object]
+    selection: Selection = field(default_factory=Selection)
+    settings: Mapping[str, object] = field(default_factory=dict)
+    mapping: Path | None = None
+    model: Path | None = None
+    merge_rows: bool | None = None
+    regenerate_model: bool = False
+    regenerate_mappings: bool = False
+    renames: Mapping[str, str] = field(default_factory=dict)
+    proceeding: Proceeding = Proceeding()
+    options: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

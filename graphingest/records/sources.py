@@ -12,6 +12,7 @@ from graphingest.errors import NotFoundError
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
 from graphingest.records.settings import SourceSettings
+from graphingest.records.tasks import add_metadata_task
 from graphingest.sources.comparison import compare_tables
 from graphingest.sources.schema import Schema
 
@@ -69,11 +70,14 @@ def get_source(connection: sa.Connection, name: str) -> SourceInfo:
 
 
 def save_source(connection: sa.Connection, name: str, location: str, settings: SourceSettings) -> None:
-    """Add or change a source."""
+    """Change a source, or add it with the task that imports its metadata."""
+    is_new = not connection.scalar(sa.select(tables.sources.c.name).filter_by(name=name))
     values = {"location": location, "settings": to_json(settings)}
     connection.execute(
         insert(tables.sources).values(name=name, **values).on_conflict_do_update(["name"], set_=values)
     )
+    if is_new:
+        add_metadata_task(connection, name)
 
 
 def delete_source(connection: sa.Connection, name: str) -> None:

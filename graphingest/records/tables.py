@@ -178,6 +178,40 @@ saved_queries = sa.Table(
     _text("sparql"),
     _text("description"),
 )
+# `due_at` is the schedule's next time, and `retry_at` that of attempt number `attempt`. Both are Unix times.
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    _integer("id", key=True),
+    _owner("source", "sources.name"),
+    _text("name"),
+    _text("document"),
+    _integer("due_at", nullable=True),
+    _integer("retry_at", nullable=True),
+    _integer("attempt", nullable=True),
+    sa.UniqueConstraint("source", "name"),
+    sqlite_autoincrement=True,
+)
+executions = sa.Table(
+    "executions",
+    metadata,
+    _integer("id", key=True),
+    _owner("task", "tasks.id"),
+    _text("status"),
+    _text("document"),
+    _text("log"),
+    sqlite_autoincrement=True,
+)
+# What a graph in somebody else's triple store holds. It has one task that writes to it.
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    _text("store", key=True),
+    _text("graph", key=True),
+    _owner("task", "tasks.id"),
+    _text("dataset"),
+    _text("document"),
+)
 # What keeps each file of the data store alive.
 files = sa.Table(
     "files",

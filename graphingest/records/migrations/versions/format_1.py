@@ -228,4 +228,42 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("iri"),
     )
     op.create_index(op.f("ix_stored_graphs_edition"), "stored_graphs", ["edition"], unique=False)
+    op.create_table(
+        "tasks",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.Integer(), nullable=True),
+        sa.Column("retry_at", sa.Integer(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["source"], ["sources.name"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("source", "name"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_tasks_source"), "tasks", ["source"], unique=False)
+    op.create_table(
+        "executions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("task", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.Column("log", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["task"], ["tasks.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_executions_task"), "executions", ["task"], unique=False)
+    op.create_table(
+        "deliveries",
+        sa.Column("store", sa.Text(), nullable=False),
+        sa.Column("graph", sa.Text(), nullable=False),
+        sa.Column("task", sa.Integer(), nullable=False),
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["task"], ["tasks.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("store", "graph"),
+    )
+    op.create_index(op.f("ix_deliveries_task"), "deliveries", ["task"], unique=False)
     op.execute("INSERT INTO workspace (id, settings) VALUES (1, '{}')")
