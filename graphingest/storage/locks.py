@@ -29,6 +29,23 @@ def exclusive_lock(folder: Path) -> Iterator[bool]:
 
 
 @contextmanager
+def waiting_lock(folder: Path) -> Iterator[None]:
+    """Be the folder's only holder, after waiting for the others."""
+    with _opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def is_held(folder: Path) -> bool:
+    """Whether a folder exists and some process has a lock on it, or is asking this at the same moment."""
+    try:
+        with exclusive_lock(folder) as is_free:
+            return not is_free
+    except FileNotFoundError:
+        return False
+
+
+@contextmanager
 def _opened(folder: Path) -> Iterator[int]:
     # Locking the folder itself needs no write access and no free space.
     descriptor = os.open(folder, os.O_RDONLY)
