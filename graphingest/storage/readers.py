@@ -5,6 +5,7 @@ The collector begins a new epoch after a commit. Once the earlier ones have no h
 files that the commit released. Epoch 0 is the data store's own folder, so reading needs no write access.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from graphingest.storage.locks import exclusive_lock, shared_lock
 
 _EPOCHS = "readers"
+_POLL_SECONDS = 0.02
 
 
 @contextmanager
@@ -47,6 +49,25 @@ def oldest_reader(root: Path) -> int | None:
             if epoch not in (0, epochs[-1]):
                 _folder(root, epoch).rmdir()
     return None
+
+
+def outlast_readers(root: Path, patience: float) -> bool:
+    """Wait up to so many seconds for the present readers to end. Gives whether they have. Writer only."""
+    if oldest_reader(root) is None:
+        return True
+    epoch, deadline = begin_epoch(root), time.monotonic() + patience
+    while (oldest := oldest_reader(root)) is not None and oldest < epoch:
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+@contextmanager
+def without_readers(root: Path) -> Iterator[bool]:
+    """Try to keep all readers out, without waiting. Gives whether that succeeded. Writer only."""
+    with ExitStack() as stack:
+        yield all(stack.enter_context(exclusive_lock(_folder(root, each))) for each in _epochs(root))
 
 
 def _epochs(root: Path) -> list[int]:
