@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from graphingest.errors import ConflictError
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
+from graphingest.records.tasks import task_by_id
 
 _own = tables.deliveries.c
 
@@ -60,8 +61,9 @@ def delete_deliveries(connection: sa.Connection, task: int, graph: str | None = 
     connection.execute(tables.deliveries.delete().where(_own.task == task, which))
 
 
-def distrust_deliveries(connection: sa.Connection, dataset: str | None = None) -> None:
-    """Have the remote graphs of a dataset, or of all, replaced whole by their next delivery."""
+def distrust_deliveries(connection: sa.Connection, dataset: str | None = None) -> list[str]:
+    """Have the remote graphs of a dataset, or of all, replaced at the next delivery. Gives the tasks."""
     which = sa.true() if dataset is None else _own.dataset == dataset
-    for row in connection.execute(tables.deliveries.select().where(which)).all():
+    for row in (rows := connection.execute(tables.deliveries.select().where(which)).all()):
         save_delivery(connection, row.task, row.store, Delivered(row.dataset, row.graph))
+    return sorted({str(task_by_id(connection, row.task)) for row in rows})

@@ -122,6 +122,8 @@ editions = sa.Table(
     _integer("triples"),
     _owner("vocabulary", "vocabularies.id"),
     _text("footprints"),
+    # The jobs whose data a clean-up has deleted.
+    _text("lost", nullable=True),
 )
 edition_components = sa.Table(
     "edition_components",
@@ -222,4 +224,13 @@ files = sa.Table(
     _owner("build", "builds.id", nullable=True),
 )
 # Folders of the data store that may hold files which nothing keeps alive.
-sweeps = sa.Table("sweeps", metadata, _text("folder", key=True))
+# Readers from before `epoch` may still use them.
+sweeps = sa.Table("sweeps", metadata, _text("folder", key=True), _integer("epoch", nullable=True))
+erasures = sa.Table(
+    "erasures",
+    metadata,
+    _integer("id", key=True),
+    _owner("dataset", "datasets.name"),
+    _text("document"),
+    sqlite_autoincrement=True,
+)

@@ -112,6 +112,15 @@ def set_retry(connection: sa.Connection, task: StoredTask, moment: datetime | No
     _update(connection, task, retry_at=moment and int(moment.timestamp()), attempt=moment and attempt)
 
 
+def disable_all(connection: sa.Connection) -> list[str]:
+    """Disable every task that has a schedule or has delivered. Gives their names."""
+    acts = _own.due_at.is_not(None) | _own.id.in_(sa.select(tables.deliveries.c.task))
+    for task in (found := _tasks(connection, acts)):
+        document = json.dumps(json.loads(task.document) | {"enabled": False})
+        _update(connection, task, document=document, due_at=None, retry_at=None, attempt=None)
+    return list(map(str, found))
+
+
 def delete_task(connection: sa.Connection, task: StoredTask) -> None:
     """Forget a task with its executions and deliveries."""
     connection.execute(tables.tasks.delete().where(_own.id == task.id))

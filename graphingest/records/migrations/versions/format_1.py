@@ -17,7 +17,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
-        "sweeps", sa.Column("folder", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("folder")
+        "sweeps",
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=True),
+        sa.PrimaryKeyConstraint("folder"),
     )
     op.create_table(
         "workspace",
@@ -129,6 +132,7 @@ def upgrade() -> None:
         sa.Column("triples", sa.Integer(), nullable=False),
         sa.Column("vocabulary", sa.Integer(), nullable=False),
         sa.Column("footprints", sa.Text(), nullable=False),
+        sa.Column("lost", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["vocabulary"], ["vocabularies.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["run"], ["runs.id"], ondelete="CASCADE"),
@@ -266,4 +270,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("store", "graph"),
     )
     op.create_index(op.f("ix_deliveries_task"), "deliveries", ["task"], unique=False)
+    op.create_table(
+        "erasures",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_erasures_dataset"), "erasures", ["dataset"], unique=False)
     op.execute("INSERT INTO workspace (id, settings) VALUES (1, '{}')")
