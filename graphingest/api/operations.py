@@ -1,0 +1,219 @@
+"""Long work in child processes of low priority, which a front end starts, watches and cancels."""
+
+import os
+import secrets
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from multiprocessing.connection import Connection
+from typing import Any, Literal
+
+from graphingest.api.workspace import Workspace
+from graphingest.errors import BusyError, CancelledError, GraphingestError, NotFoundError
+from graphingest.progress import Advance, Progress
+from graphingest.records.activity import Activity
+from graphingest.storage.children import Child
+
+_NICENESS = 10
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 3
+_MOST_RUNNING = 8
+_MOST_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One piece of long work as it stands. It ends with a `result` or an `error`."""
+
+    id: str
+    title: str
+    started: datetime
+    status: Literal["running", "succeeded", "failed", "cancelled"] = "running"
+    ended: datetime | None = None
+    activity: Activity = field(default_factory=Activity)
+    notes: tuple[str, ...] = ()
+    result: Any = None
+    error: Exception | None = None
+
+
+@dataclass
+class _Tracked:
+    state: Operation
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    ended: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass(frozen=True)
+class _Raised:
+    """An error in parts, since pickle cannot remake those whose constructors take other arguments."""
+
+    kind: type[Exception]
+    arguments: tuple[object, ...]
+    attributes: dict[str, object]
+
+    def error(self) -> Exception:
+        error = self.kind.__new__(self.kind, *self.arguments)
+        vars(error).update(self.attributes)
+        return error
+
+
+@dataclass(frozen=True)
+class _Returned:
+    result: object
+
+
+class Operations:
+    """The running operations on a workspace, and the latest that have ended. They end with this process."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._tracked: dict[str, _Tracked] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, id: str) -> Operation:
+        return self._find(id).state
+
+    def list(self) -> list[Operation]:
+        """Newest first."""
+        with self._lock:
+            return [each.state for each in reversed(self._tracked.values())]
+
+    def start(self, title: str, function: Callable[..., object], /, **arguments: object) -> Operation:
+        """Call `function(workspace, **arguments)` in a new process. All of it must be picklable."""
+        tracked = _Tracked(Operation(secrets.token_hex(6), title, datetime.now(UTC)))
+        with self._lock:
+            ended = [id for id, each in self._tracked.items() if each.ended.is_set()]
+            if len(self._tracked) - len(ended) >= _MOST_RUNNING:
+                raise BusyError(
+                    f"{_MOST_RUNNING} operations are running already.", "Try again when one has ended."
+                )
+            for id in ended[:-_MOST_KEPT]:
+                del self._tracked[id]
+            self._tracked[tracked.state.id] = tracked
+        work = self._workspace.path, function, arguments
+        threading.Thread(target=_follow, args=[tracked, work], daemon=True).start()
+        return tracked.state
+
+    def wait(self, id: str, seconds: float | None = None) -> Operation:
+        """The operation when it has ended, or as it stands after so long."""
+        tracked = self._find(id)
+        tracked.ended.wait(seconds)
+        return tracked.state
+
+    def cancel(self, id: str) -> Operation:
+        """Stop an operation, and give it as it has ended. It may just have got to its commit."""
+        self._find(id).cancelled.set()
+        return self.wait(id)
+
+    def close(self) -> None:
+        """Cancel all that still run."""
+        for operation in self.list():
+            self._find(operation.id).cancelled.set()
+        for operation in self.list():
+            self.wait(operation.id)
+
+    def _find(self, id: str) -> _Tracked:
+        if tracked := self._tracked.get(id):
+            return tracked
+        raise NotFoundError(
+            f'There is no operation "{id}".',
+            "Operations are forgotten when the server stops. Runs and builds keep their own records.",
+        )
+
+
+def _follow(tracked: _Tracked, work: object) -> None:
+    try:
+        child = Child(serve)
+        try:
+            child.channel.send(work)
+            state = _outcome(tracked, child.channel)
+        finally:
+            child.stop_with_descendants()
+    except (EOFError, ConnectionError):
+        error = GraphingestError("The operation's process ended early.", "It may have run out of memory.")
+        state = replace(tracked.state, status="failed", error=error)
+    except Exception as error:  # noqa: BLE001  Nothing else could end the operation.
+        state = replace(tracked.state, status="failed", error=error)
+    tracked.state = replace(state, ended=datetime.now(UTC))
+    tracked.ended.set()
+
+
+def _outcome(tracked: _Tracked, channel: Connection) -> Operation:
+    deadline = None
+    while deadline is None or time.monotonic() < deadline:
+        if deadline is None and tracked.cancelled.is_set():
+            channel.send(None)
+            deadline = time.monotonic() + _GRACE_SECONDS
+        match channel.recv() if channel.poll(_POLL_SECONDS) else None:
+            case Activity() as activity:
+                tracked.state = replace(tracked.state, activity=activity)
+            case str(note):
+                tracked.state = replace(tracked.state, notes=(*tracked.state.notes, note))
+            case _Returned(result):
+                return replace(tracked.state, status="succeeded", result=result)
+            case _Raised() as raised:
+                cancelled = issubclass(raised.kind, CancelledError)
+                return replace(
+                    tracked.state, status="cancelled" if cancelled else "failed", error=raised.error()
+                )
+    return replace(tracked.state, status="cancelled", error=_cancelled())
+
+
+def _cancelled() -> CancelledError:
+    return CancelledError("The operation was cancelled.")
+
+
+class _Relay(Progress):
+    """Sends progress to the parent, and raises CancelledError at the next step once that asks for it."""
+
+    def __init__(self, channel: Connection) -> None:
+        self._channel = channel
+        self._lock = threading.Lock()
+        self._activity = Activity()
+        self._cancelled = False
+        threading.Thread(target=self._report, daemon=True).start()
+
+    def send(self, message: object) -> None:
+        with self._lock:
+            self._channel.send(message)
+
+    def _report(self) -> None:
+        sent = self._activity
+        with suppress(OSError):
+            while not self._channel.poll(_POLL_SECONDS):
+                if self._activity != sent:
+                    self.send(sent := self._activity)
+        self._cancelled = True
+
+    def note(self, text: str) -> None:
+        self.send(text)
+
+    @contextmanager
+    def task(self, description: str, unit: str = "", total: int | None = None) -> Iterator[Advance]:
+        def advance(units: int) -> None:
+            if self._cancelled:
+                raise _cancelled()
+            with self._lock:
+                self._activity = replace(self._activity, done=self._activity.done + units)
+
+        self._activity = Activity(description, 0, total, unit)
+        advance(0)
+        yield advance
+
+
+def serve(channel: Connection) -> None:
+    """Do one operation, in the child."""
+    os.nice(_NICENESS)
+    path, function, arguments = channel.recv()
+    relay = _Relay(channel)
+    try:
+        with Workspace(path, progress=relay) as workspace:
+            relay.send(_Returned(function(workspace, **arguments)))
+    except GraphingestError as error:
+        relay.send(_Raised(type(error), error.args, vars(error)))
+    except Exception:  # noqa: BLE001  The parent logs it.
+        relay.send(_Raised(RuntimeError, (traceback.format_exc(),), {}))

@@ -1,0 +1,109 @@
+"""The URLs at which long work is watched and cancelled."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+from flask import redirect, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import Field
+from werkzeug.datastructures import MultiDict
+
+from graphingest.api import Activity, Workspace
+from graphingest.api.operations import Operation
+from graphingest.web.problems import Problem, as_problem
+from graphingest.web.responses import is_api_request, json_response
+from graphingest.web.routing import Arguments, Next, Routes
+from graphingest.web.state import current_server
+
+routes = Routes("operations")
+_origins: dict[str, "Origin"] = {}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The action that started an operation, the URL of its page, and what was entered there."""
+
+    endpoint: str
+    page: str
+    arguments: Arguments
+    form: MultiDict[str, str]
+    then: Next | None
+
+
+@dataclass(frozen=True)
+class OperationStatus:
+    """Long work as it stands. `status` is running, succeeded, failed or cancelled.
+
+    `action` names what started it, `page` is where that was, and `next` is the page that shows the outcome.
+    """
+
+    id: str
+    title: str
+    status: str
+    started: datetime
+    ended: datetime | None
+    activity: Activity
+    notes: tuple[str, ...]
+    result: Any
+    problem: Problem | None
+    url: str
+    action: str | None
+    page: str | None
+    next: str | None
+
+
+def origin_of(id: str) -> Origin | None:
+    """Where an operation came from, if from a declared action."""
+    return _origins.get(id)
+
+
+def started(operation: Operation, origin: Origin) -> ResponseReturnValue:
+    """The answer to a request that has started an operation."""
+    _origins[operation.id] = origin
+    status = status_of(operation)
+    if is_api_request():
+        return json_response(status, 202), {"Location": status.url}
+    return redirect(status.url, 303)
+
+
+def status_of(operation: Operation) -> OperationStatus:
+    """An operation as it is shown."""
+    origin, following = origin_of(operation.id), None
+    if origin and operation.status == "succeeded":
+        following = origin.then(operation.result, origin.arguments) if origin.then else origin.page
+    return OperationStatus(
+        operation.id,
+        operation.title,
+        operation.status,
+        operation.started,
+        operation.ended,
+        operation.activity,
+        operation.notes,
+        operation.result,
+        as_problem(operation.error) if operation.error else None,
+        url_for("operations.api_operation" if is_api_request() else "operations.operation", id=operation.id),
+        origin.endpoint.replace(".api_", ".") if origin else None,
+        origin.page if origin else None,
+        following,
+    )
+
+
+@routes.view("/operations", "manage/operations.html")
+def operations(workspace: Workspace) -> list[OperationStatus]:
+    """The long work that is running, and the latest that has ended. Newest first."""
+    return [status_of(each) for each in current_server().operations.list()]
+
+
+@routes.view("/operations/<id>", "manage/operation.html")
+def operation(
+    workspace: Workspace, id: str, wait: Annotated[float, Field(ge=0, le=30)] = 0
+) -> OperationStatus:
+    """An operation's progress, and at last its result or problem. `wait` is how long to wait for its end."""
+    return status_of(current_server().operations.wait(id, wait))
+
+
+@routes.action("/operations/<id>/cancel", page=".operation")
+def cancel(workspace: Workspace, id: str) -> OperationStatus:
+    """Stop an operation, and give it as it has ended."""
+    return status_of(current_server().operations.cancel(id))

@@ -1,0 +1,59 @@
+"""Errors as HTTP statuses, with what a page or a client is told."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+from werkzeug.exceptions import HTTPException
+
+from graphingest import api
+from graphingest.errors import without_passwords
+
+_STATUSES: dict[type[Exception], int] = {
+    api.UsageError: 400,
+    api.QueryError: 400,
+    api.NotFoundError: 404,
+    api.ConflictError: 409,
+    api.CancelledError: 409,
+    api.StorageError: 500,
+    api.WorkspaceError: 500,
+    api.BusyError: 503,
+    api.GraphingestError: 422,
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What went wrong and what to do. `fields` has a message for each parameter at fault.
+
+    `details` has what the error carries, such as the `run` whose jobs failed or the `plan` that was refused.
+    """
+
+    status: int
+    kind: str
+    cause: str
+    hint: str = ""
+    fields: dict[str, str] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class InvalidParametersError(api.UsageError):
+    """The parameters of a request do not have the declared types."""
+
+    def __init__(self, error: ValidationError) -> None:
+        self.fields = {".".join(map(str, each["loc"])): each["msg"] for each in error.errors()}
+        super().__init__(" ".join(f"{name}: {message}." for name, message in self.fields.items()))
+
+
+def as_problem(error: Exception) -> Problem:
+    """What may be said of an error. An unexpected one could quote anything, so its text is for the log."""
+    if isinstance(error, HTTPException):
+        return Problem(error.code or 500, type(error).__name__, error.description or error.name)
+    if not isinstance(error, api.GraphingestError):
+        return Problem(
+            500, "InternalError", "Something unexpected went wrong.", "The server's log says what."
+        )
+    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+    details = {name: value for name, value in vars(error).items() if name not in ("cause", "hint", "name")}
+    fields = details.pop("fields", {})
+    return Problem(status, type(error).__name__, without_passwords(error.cause), error.hint, fields, details)
