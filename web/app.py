@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from flask import Blueprint, Flask, g
-from markupsafe import Markup
 
 from graphingest.api import Workspace
 from graphingest.api.operations import Operations
-from graphingest.web import operations
+from graphingest.web import design, operations
 from graphingest.web.responses import error_response
 from graphingest.web.state import Server, User, current_user, current_workspace
 
@@ -22,10 +21,11 @@ def create_app(workspace: Workspace) -> Flask:
     app = Flask(__name__)
     app.secret_key = secrets.token_bytes(32)
     app.extensions["graphingest"] = Server(workspace, Operations(workspace))
-    app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+    design.install(app)
     app.jinja_env.globals.update(
-        csrf_field=lambda: Markup(""), current_user=current_user, current_workspace=current_workspace
+        csrf_token=lambda: "", current_user=current_user, current_workspace=current_workspace
     )
+    app.context_processor(lambda: {"is_admin": (user := current_user()) and user.is_admin})
     app.before_request(lambda: setattr(g, "user", User(None, "admin")))
     app.register_error_handler(Exception, error_response)
     for blueprint in (operations.routes, *_pages()):

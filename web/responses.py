@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from http import HTTPStatus
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -54,7 +55,8 @@ def error_response(error: Exception) -> Response:
     if is_api_request():
         response = json_response(problem, problem.status)
     elif "text/html" in request.headers.get("Accept", ""):
-        response = Response(render_template("error.html", problem=problem), problem.status)
+        title = HTTPStatus(problem.status).phrase.capitalize()
+        response = Response(render_template("error.html", title=title, **vars(problem)), problem.status)
     else:
         response = Response(
             f"{problem.cause}\n{problem.hint}".strip() + "\n", problem.status, mimetype="text/plain"

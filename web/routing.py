@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar
+from urllib.parse import urlencode
 
 from flask import Blueprint, current_app, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -63,7 +64,12 @@ class View(Route):
         if is_api_request() or not self.template:
             return json_response(result)
         page = render_template(
-            self.template, result=result, arguments=arguments, problem=problem, form=form or MultiDict()
+            self.template,
+            result=result,
+            arguments=arguments,
+            problem=problem,
+            form=form or MultiDict(),
+            json_url=None if problem else _json_url(),
         )
         return page, problem.status if problem else 200
 
@@ -105,7 +111,7 @@ class Action(Route):
         if is_api_request():
             return json_response(result)
         if self.message:
-            flash(self.message.format(result=result, **arguments))
+            flash(self.message.format(result=result, **arguments), "good")
         return redirect(self.then(result, arguments) if self.then else self._page_url(), 303)
 
     def _start(self, title: str, arguments: Arguments) -> ResponseReturnValue:
@@ -129,8 +135,13 @@ class Action(Route):
         return url_for(self._page_endpoint(), **self._page_path())
 
 
+def _json_url() -> str:
+    twin = url_for((request.endpoint or "").replace(".", ".api_"), **request.view_args or {})
+    return f"{twin}?{urlencode(list(request.args.items(multi=True)))}".removesuffix("?")
+
+
 class Routes(Blueprint):
-    """A module's routes. `url_for("NAME.function")` is the page or form target, and "NAME.api_function" its twin."""
+    """A module's routes. The endpoint of a function is "NAME.function", and its twin "NAME.api_function"."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name, __name__)
@@ -153,10 +164,10 @@ class Routes(Blueprint):
     ) -> Callable[[Function], Function]:
         """POST `rule` takes a form, and POST /api`rule` takes JSON and gives the result.
 
-        `page` is the endpoint of the view that has the form. It is shown again with `problem` and `form` if the
-        action fails. Otherwise the browser goes there, or to `then(result, arguments)`, and is shown `message`.
-        `operation` is a title that makes the function run in a child process, while the browser goes to its
-        progress. Both texts are formatted with the arguments, and `message` also with `result`.
+        `page` is the endpoint of the view that has the form. If the action fails, that is shown again with
+        `problem` and `form`. Otherwise the browser goes there, or to `then(result, arguments)`, and is shown
+        `message`. `operation` is a title that makes the function run in a child process, while the browser
+        goes to its progress. Both texts are formatted with the arguments, and `message` also with `result`.
         """
         return lambda function: self._add(
             rule, "POST", Action(function, role, page, then, message, operation), function

@@ -18,9 +18,9 @@ class Client(FlaskClient):
     def submit(self, url, /, **fields):
         """Post a form as a browser does, with its CSRF token, and follow the redirect."""
         with self.session_transaction() as session:
-            token = session.setdefault("csrf", "token")
+            token = session.setdefault("csrf_token", "token")
         return self.post(
-            url, data={"csrf": token, **fields}, headers={"Accept": "text/html"}, follow_redirects=True
+            url, data={"csrf_token": token, **fields}, headers={"Accept": "text/html"}, follow_redirects=True
         )
 
     def finish(self, response):
