@@ -7,6 +7,7 @@ from graphingest.api.graphmarts import Graphmart, GraphmartInfo, Graphmarts
 from graphingest.api.jobs import Jobs
 from graphingest.api.layers import Layers
 from graphingest.api.models import Model, ModelInfo
+from graphingest.api.operations import Operation, Operations
 from graphingest.api.runs import JobsFailedError, Runs
 from graphingest.api.saved_queries import SavedQueries
 from graphingest.api.sources import Source, Sources
@@ -111,6 +112,8 @@ __all__ = [
     "ModelInfo",
     "ModelVersion",
     "NotFoundError",
+    "Operation",
+    "Operations",
     "Plan",
     "Profile",
     "ProfileDifference",

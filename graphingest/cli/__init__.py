@@ -20,6 +20,7 @@ from graphingest.cli import (  # noqa: F401
     querying,
     runs,
     saved_queries,
+    serving,
     sources,
     upkeep,
     verifying,
