@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from graphingest.errors import UsageError
@@ -73,10 +73,13 @@ def targets_of(bindings: Mapping[str, Binding], mappings: Mapping[str, TableMapp
 
 
 def treatments_of(
-    rules: Mapping[str, LoadRules], bindings: Mapping[str, Binding], mappings: Mapping[str, TableMapping]
+    rules: Mapping[str, LoadRules],
+    bindings: Mapping[str, Binding],
+    mappings: Mapping[str, TableMapping],
+    erased: Collection[JobColumn] = (),
 ) -> dict[str, Treatment]:
-    """What the rules mean for each job."""
-    if not rules:
+    """What the rules mean for each job. An `erased` column is dropped whatever they say."""
+    if not rules and not erased:
         return defaultdict(Treatment)
     targets = targets_of(bindings, mappings)
     resolved = _resolved(rules, targets)
@@ -90,7 +93,7 @@ def treatments_of(
     by_job = defaultdict(list)
     for (name, column), transform in sorted(_shared(transforms, copies).items()):
         by_job[name].append(replace(transform, column=column))
-    dropped = _dropped(resolved, targets, copies)
+    dropped = _dropped(resolved, targets, copies, erased)
     treatments = {
         name: _treatment(
             resolved[name], each, by_job[name], tuple(c for c in each.spellings if (name, c) in dropped)
@@ -123,6 +126,7 @@ def _dropped(
     rules: Mapping[str, LoadRules],
     targets: Mapping[str, Target],
     copies: Sequence[tuple[JobColumn, JobColumn]],
+    erased: Collection[JobColumn],
 ) -> set[JobColumn]:
     """The columns that rules drop, and those that hold their values too."""
     dropped = {
@@ -130,7 +134,7 @@ def _dropped(
         for job, t in targets.items()
         for c, each in t.spellings.items()
         if selects(rules[job].drop, each)
-    }
+    } | set(erased)
     while more := {copy for copy, original in copies if original in dropped} - dropped:
         dropped |= more
     return dropped
@@ -271,6 +275,6 @@ def _require_no_bypass(targets: Mapping[str, Target], treatments: Mapping[str, T
             is_named = spelt.issuperset(re.findall(r"\w+", column.casefold()))
             if not treatments[name].hidden.issuperset(outputs) or (is_named and not outputs):
                 raise UsageError(
-                    f"The query of job {name} reads {table.label}.{column}, which a rule drops or masks.",
+                    f"The query of job {name} reads {table.label}.{column}, which is dropped, masked or erased.",
                     f"Take it out of the query, or select it as {column} and give that job the rule too.",
                 )

@@ -10,6 +10,8 @@ from functools import cached_property
 from graphingest.errors import DataError
 from graphingest.mapping.data_errors import report_misfits, typed_columns
 from graphingest.model.description import Job
+from graphingest.model.erasures import Erasure
+from graphingest.pipeline.sifting import Sifter
 from graphingest.progress import Advance
 from graphingest.sources.extraction import extract
 from graphingest.sources.opened import OpenSource, Reader
@@ -68,13 +70,15 @@ class Fetcher:
         engine: Engine,
         stem: str,
         advance: Advance,
+        erasures: Sequence[Erasure] = (),
     ) -> None:
         self.job = job
         self.database = database
         self.engine = engine
         self.stem = stem
         self.rows_read = 0
-        self._read = read
+        self.sifter = Sifter(job, erasures, mask_key, engine)
+        self._read = self.sifter.wrap(read)
         self._newest: dict[str, Position | None] = {}
         self._mask_key = mask_key
         self._advance = advance
@@ -92,8 +96,9 @@ class Fetcher:
 
     @cached_property
     def fingerprint(self) -> str | None:
-        """What stays the same while the job's files do, if it reads files."""
-        return self.database.fingerprint(self.job.mapping.extraction)
+        """What stays the same while the job's files and erasures do, if it reads files."""
+        own = self.database.fingerprint(self.job.mapping.extraction)
+        return own and own + self.sifter.signature
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -124,7 +129,7 @@ class Fetcher:
         readers = [self._read]
         if files is not None:
             parts = zip(self.files, self.database.parts(self.job.table), strict=True)
-            readers = [part for name, part in parts if name in files]
+            readers = [self.sifter.wrap(part) for name, part in parts if name in files]
 
         def read(table: Table) -> Generator[Batch, None, None]:
             for each in [table] if conditions is None else map(table.filtered, conditions):

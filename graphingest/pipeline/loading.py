@@ -76,12 +76,12 @@ def _rule(fetcher: Fetcher) -> Incremental | None:
 
 
 def _unread_rows(fetcher: Fetcher) -> list[RejectedRow]:
-    """The lines of files that gave no row. Their text is left out if it could hold a hidden column."""
+    """The lines of files that gave no row. Their text is left out if it could hold what is hidden."""
     job = fetcher.job
     whole = job.binding.table if job.binding else job.mapping.whole or job.table
     is_hidden = job.treatment.hidden or not job.table.by_name.keys() >= whole.by_name.keys()
     return [
-        replace(each, text="") if is_hidden else each
+        replace(each, text="") if is_hidden or fetcher.sifter.erasures else each
         for each in fetcher.database.findings(job.table).rejected
     ]
 

@@ -41,6 +41,7 @@ class Reading:
         self.notes: list[str] = []
         self.seconds: dict[str, float] = defaultdict(float)
         self._mask_key = mask_key
+        self._erasures = pipeline.erasures
         self._engine = engine
         self._control = control
         names = {**pipeline.jobs, **self.previous}
@@ -122,7 +123,14 @@ class Reading:
                     with self.attempt(job.name), self._control.task(f"Reading {job.name}", "rows") as advance:
                         stem = self.stem("parquet", job.name)
                         fetcher = Fetcher(
-                            job, database, reader, self._key_for(job), self._engine, stem, advance
+                            job,
+                            database,
+                            reader,
+                            self._key_for(job),
+                            self._engine,
+                            stem,
+                            advance,
+                            self._erasures,
                         )
                         old = self.previous.get(job.name)
                         self.loaded[job.name] = load(fetcher, old, self.run.request.load, self.run.number)

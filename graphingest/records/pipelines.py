@@ -13,15 +13,17 @@ from graphingest.model.bindings import Binding
 from graphingest.model.classes import unfilled_classes
 from graphingest.model.description import Job, Namespace, Vocabulary
 from graphingest.model.edits import Edits
+from graphingest.model.erasures import Erasure, erased_columns
 from graphingest.model.generation import generate_jobs
 from graphingest.model.lookup import current_axiom
 from graphingest.model.recorded import Recorded
 from graphingest.model.terms import Terms
-from graphingest.model.treatments import treatments_of
+from graphingest.model.treatments import targets_of, treatments_of
 from graphingest.model.versions import Model
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
 from graphingest.records.datasets import Gone, get_dataset
+from graphingest.records.erasures import load_erasures
 from graphingest.records.models import save_model
 from graphingest.records.settings import DatasetSettings
 from graphingest.terms.namespaces import STANDARD_PREFIXES
@@ -38,6 +40,7 @@ class Pipeline:
     edits: Edits = field(default_factory=Edits)
     jobs: Mapping[str, Job] = field(default_factory=dict)
     gone: Mapping[str, Gone] = field(default_factory=dict)
+    erasures: tuple[Erasure, ...] = ()
 
     @property
     def namespace(self) -> Namespace:
@@ -79,7 +82,8 @@ class Pipeline:
         mappings = {
             n: job.untreated or job.mapping for n, job in unbound.items() if names >= set(job.mapping.follows)
         }
-        treatments = treatments_of(self.settings.rules, bindings, mappings)
+        erased = erased_columns(self.erasures, targets_of(bindings, mappings)) if self.erasures else ()
+        treatments = treatments_of(self.settings.rules, bindings, mappings, erased)
         jobs = generate_jobs(
             {n: replace(each, treatment=treatments[n]) for n, each in bindings.items()}, self.terms
         )
@@ -128,6 +132,7 @@ def load_pipeline(connection: sa.Connection, dataset: str) -> Pipeline:
         from_json(Edits, row.edits),
         {job.name: from_json(Job, job.document) for job in jobs},
         {job.name: job.gone for job in jobs if job.gone},
+        load_erasures(connection, dataset),
     )
 
 

@@ -1,0 +1,79 @@
+"""What has been erased from a dataset, and where in its jobs' tables that lies."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain
+
+from graphingest.model.description import Job
+from graphingest.model.treatments import JobColumn, Target, targets_of
+from graphingest.sources.schema import TableId
+from graphingest.storage.sieves import Names, Sieve
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """Rows of a job's table that `sieves` catch, or one `column` of it. It holds no value in clear.
+
+    Until it is `finished`, old files may be left, and `graphmarts` wait to be built again.
+    """
+
+    job: str
+    source: str
+    table: TableId
+    made_at: datetime
+    sieves: tuple[Sieve, ...] = ()
+    keys: int = 0
+    column: Names = ()
+    finished: bool = False
+    graphmarts: tuple[str, ...] = ()
+    number: int = 0
+
+    def covers(self, job: str, target: Target) -> bool:
+        """Whether a job reads the very table. A user's mapping may read it in several jobs."""
+        is_alike = not target.table.query and target.table.id == self.table
+        return job == self.job or (is_alike and target.source in ("", self.source))
+
+    def names_in(self, job: str, target: Target, column: Names) -> Names:
+        """What a job calls one of the table's columns: after any renames, or in a join of the source's."""
+        if not self.covers(job, target):
+            return tuple(own for own, table, name in target.origins if table == self.job and name in column)
+        later = (each for each in target.spellings.values() if not set(each).isdisjoint(column))
+        return tuple(dict.fromkeys(chain(column, *later)))
+
+    def located(self, sieve: Sieve, job: Job) -> Sieve | None:
+        """A sieve under the names that a job has for its columns, unless the job has nothing of them."""
+        target = target_of(job)
+        columns = tuple(self.names_in(job.name, target, each) for each in sieve.columns)
+        return replace(sieve, columns=columns) if all(columns) else None
+
+    def may_be_read_by(self, target: Target) -> bool:
+        """Whether a view or a query could repeat the table's values. What it is made of is not known."""
+        if target.source not in ("", self.source) or target.origins:
+            return False
+        return target.table.is_view or _words(target.table.query or "") >= _words(self.table[1])
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
+
+
+def target_of(job: Job) -> Target:
+    """A job's whole table, with the names that its columns have had."""
+    if job.binding:
+        return targets_of({job.name: job.binding}, {})[job.name]
+    return replace(targets_of({}, {job.name: job.untreated or job.mapping})[job.name], source=job.source)
+
+
+def erased_columns(erasures: Iterable[Erasure], targets: Mapping[str, Target]) -> set[JobColumn]:
+    """The erased columns, and those of their names in the views and queries that may read them."""
+    found = set()
+    for erasure in (each for each in erasures if each.column):
+        folded = {name.casefold() for name in erasure.column}
+        for job, target in targets.items():
+            names = erasure.names_in(job, target, erasure.column)
+            if not names and erasure.may_be_read_by(target):
+                names = tuple(name for name in target.table.by_name if name.casefold() in folded)
+            found |= {(job, name) for name in names}
+    return found

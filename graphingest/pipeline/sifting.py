@@ -1,0 +1,95 @@
+"""Takes erased rows out of what a source gives. This happens in memory, so that no file sees them."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial, reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphingest.errors import DataError
+from graphingest.model.description import Job
+from graphingest.model.erasures import Erasure, target_of
+from graphingest.sources.opened import Reader
+from graphingest.sources.schema import Table
+from graphingest.storage.engine import Engine
+from graphingest.storage.fitting import Values, fit
+from graphingest.storage.rowsets import EXACT_SUFFIX, MISFIT_SUFFIX, StoredColumn
+from graphingest.storage.sieves import Sieve, merged
+from graphingest.storage.transforms import stored_types, transformed
+from graphingest.storage.writing import Batch
+from graphingest.terms.datatypes import ValueType
+
+
+class Sifter:
+    """`erasures` are those of rows that one job could read."""
+
+    def __init__(self, job: Job, erasures: Sequence[Erasure], mask_key: bytes, engine: Engine) -> None:
+        located = {e: [s for each in e.sieves if (s := e.located(each, job))] for e in erasures}
+        self.erasures = {erasure: sieves for erasure, sieves in located.items() if sieves}
+        self._job = job
+        self._mask_key = mask_key
+        self._engine = engine
+
+    @property
+    def signature(self) -> str:
+        """A text that changes when an erasure is made or lifted."""
+        return "".join(f" {each.number}" for each in self.erasures)
+
+    def wrap(self, read: Reader) -> Reader:
+        """A reader that gives the other rows."""
+        return partial(self._sifted, read) if self.erasures else read
+
+    def _sifted(self, read: Reader, table: Table) -> Generator[Batch, None, None]:
+        whole = target_of(self._job).table.by_name
+        sieves = [(each, each.columns_in(whole) or ()) for each in merged(self._usable(whole))]
+        # A column that rows are known by is read for that, even if the job has no other use for it.
+        further = [whole[name] for _, names in sieves for name in names if name not in table.by_name]
+        wide = replace(table, columns=(*table.columns, *dict.fromkeys(further)))
+        with closing(read(wide)) as batches:
+            for batch in batches:
+                by_name = dict(zip(wide.by_name, batch, strict=True))
+                caught = (
+                    each
+                    for sieve, names in sieves
+                    for each in self._caught(
+                        sieve, [by_name[n] for n in names], {n: whole[n].type for n in names}
+                    )
+                )
+                keep = pc.invert(reduce(pc.or_, caught))
+                own = batch[: len(table.columns)]
+                yield [_filtered(each, keep) for each in own] if keep.false_count else own
+
+    def _usable(self, columns: Mapping[str, object]) -> Iterator[Sieve]:
+        for erasure, sieves in self.erasures.items():
+            if not (usable := [each for each in sieves if each.columns_in(columns)]):
+                raise DataError(
+                    f"erasure {erasure.number} knows its rows by "
+                    f"{', '.join(names[-1] for names in sieves[0].columns)}, which the table no longer has.",
+                    "If a column was renamed, ingest with --rename. Otherwise see `graphingest erasure lift`.",
+                )
+            yield from usable
+
+    def _caught(self, sieve: Sieve, batch: Batch, types: Mapping[str, ValueType]) -> Iterator[pa.Array]:
+        """The user may have given a key as the source spells it, or as the graph does."""
+        yield sieve.catches(*as_rows(batch, types), self._engine)
+        if transforms := [each for each in self._job.treatment.transforms if each.column in types]:
+            batch = transformed(batch, types, transforms, self._mask_key, self._engine)
+            yield sieve.catches(*as_rows(batch, stored_types(types, transforms)), self._engine)
+
+
+def as_rows(batch: Batch, types: Mapping[str, ValueType]) -> tuple[pa.Table, list[StoredColumn]]:
+    """A batch as it would be stored, and its columns."""
+    columns = [StoredColumn(name, f"c{number}", types[name]) for number, name in enumerate(types)]
+    arrays = {}
+    for column, values in zip(columns, batch, strict=True):
+        fitted = fit(values, column.type)
+        parts = {"": fitted.values, EXACT_SUFFIX: fitted.exact, MISFIT_SUFFIX: fitted.misfits}
+        arrays |= {column.field + suffix: array for suffix, array in parts.items() if array is not None}
+    return pa.table(arrays), columns
+
+
+def _filtered(values: Values, keep: pa.Array) -> Values:
+    companions = (None if each is None else each.filter(keep) for each in (values.misfits, values.exact))
+    return Values(values.values.filter(keep), *companions)

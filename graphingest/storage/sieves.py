@@ -1,0 +1,60 @@
+"""Recognises rows by the values of some columns, without holding those values."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from graphingest.storage.rowsets import EXACT_SUFFIX, MISFIT_SUFFIX, ColumnSql, StoredColumn
+from graphingest.terms.quoting import sql_string
+
+if TYPE_CHECKING:  # Every command loads pipelines, and must not load DuckDB or Arrow for that.
+    import pyarrow as pa
+
+    from graphingest.storage.engine import Engine
+
+# All the names that one column has had, the latest last.
+Names = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """Catches the rows whose lexical forms in `columns` have one of the salted SHA-256 `digests`."""
+
+    columns: tuple[Names, ...]
+    salt: str
+    digests: frozenset[str] = frozenset()
+
+    def catching(self, keys: Iterable[Sequence[str]]) -> "Sieve":
+        """A sieve on the same columns for just these keys."""
+        texts = (self.salt + "".join(f"{len(part.encode())}:{part}" for part in key) for key in keys)
+        return replace(self, digests=frozenset(hashlib.sha256(each.encode()).hexdigest() for each in texts))
+
+    def columns_in(self, available: Collection[str]) -> tuple[str, ...] | None:
+        """The names under which some table has the columns, if it has them all."""
+        found = [[name for name in names if name in available] for names in self.columns]
+        return tuple(names[-1] for names in found) if all(found) else None
+
+    def catches(self, rows: "pa.Table", columns: Sequence[StoredColumn], engine: "Engine") -> "pa.Array":
+        """For each row, whether the sieve catches it. `columns` say which fields to look at."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        texts = (lexical_of(column, rows.column_names) for column in columns)
+        parts = "".join(f" || strlen({text}) || ':' || {text}" for text in texts)
+        digests = engine.evaluate(f"sha256({sql_string(self.salt)}{parts})", rows)
+        return pc.is_in(digests, value_set=pa.array(self.digests, digests.type))
+
+
+def lexical_of(column: StoredColumn, fields: Collection[str]) -> str:
+    """SQL for a column's lexical form in rows `r` with these fields. Only some files have its companions."""
+    exact, misfits = (column.field + suffix in fields for suffix in (EXACT_SUFFIX, MISFIT_SUFFIX))
+    return ColumnSql(replace(column, exact=exact, misfits=misfits), "r").lexical
+
+
+def merged(sieves: Iterable[Sieve]) -> tuple[Sieve, ...]:
+    """As few sieves as catch the same rows, since each costs a hash of every row."""
+    digests: dict[Sieve, set[str]] = {}
+    for sieve in sieves:
+        digests.setdefault(sieve.catching(()), set()).update(sieve.digests)
+    return tuple(replace(empty, digests=frozenset(each)) for empty, each in digests.items())
