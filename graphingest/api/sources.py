@@ -1,14 +1,53 @@
 """Handles on sources."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, TypedDict, Unpack
 
 from graphingest.api.context import Context, PathLike, as_tuple
+from graphingest.errors import SourceError, UsageError
+from graphingest.pipeline.views import Connection, IngestOptions, ListedTable, TableView
 from graphingest.records import sources
 from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.sources.files.formats import FileTableInfo
 from graphingest.sources.keys.recorded import Key
 from graphingest.sources.location import Location
+from graphingest.sources.selection import Selection
+from graphingest.sources.uploads import UploadedFile, Uploads
 from graphingest.storage.faults import storage_faults
+
+if TYPE_CHECKING:
+    from graphingest.sources.opened import OpenSource
+
+Upload = PathLike | tuple[str, IO[bytes]]
+_MOST_SAMPLE_ROWS = 1000
+
+
+class Patterns(TypedDict, total=False):
+    """What to read from a source. Each is one pattern or several, and an exclusion wins.
+
+    `queries` has a SELECT statement for each further table, by name.
+    """
+
+    schemas: str | Iterable[str] | None
+    tables: str | Iterable[str] | None
+    exclude_tables: str | Iterable[str] | None
+    columns: str | Iterable[str] | None
+    exclude_columns: str | Iterable[str] | None
+    queries: Mapping[str, str] | None
+
+
+def as_selection(patterns: Patterns) -> Selection:
+    """The selection that these keywords ask for."""
+    if unknown := patterns.keys() - Patterns.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = {name: as_tuple(values, name) for name, values in patterns.items() if name != "queries"}  # type: ignore[arg-type]
+    return Selection(
+        default_schema=not given.get("schemas"),
+        all_tables=not given.get("tables"),
+        queries=dict(patterns.get("queries") or {}),
+        **given,
+    )
 
 
 class Source:
@@ -52,6 +91,60 @@ class Source:
 
         place = None if location is None else Location.parse(location)
         change_source(self._context.folder, self.name, place, options or {}, self._context.progress)
+
+    @storage_faults()
+    def tables(self, schema: str | None = None) -> list[ListedTable]:
+        """The tables and views that the source has now, in one schema or in all, selected or not."""
+        from graphingest.pipeline.browsing import list_tables
+        from graphingest.pipeline.locations import load_source
+
+        source = load_source(self._context.folder, self.name)
+        with source.open(remember=False) as opened:
+            return list_tables(opened, source.settings.selection, schema)
+
+    @storage_faults()
+    def sample(self, table: str, *, rows: int = 20) -> TableView:
+        """A table's columns and first rows, without what the selection or any dataset's load rules hide."""
+        from graphingest.pipeline.browsing import view_table
+
+        if not 0 <= rows <= _MOST_SAMPLE_ROWS:
+            raise UsageError(f"A sample cannot have {rows:,} rows.", f"Ask for up to {_MOST_SAMPLE_ROWS:,}.")
+        return view_table(self._context.folder, self.name, table, rows)
+
+    def select(self, **patterns: Unpack[Patterns]) -> Selection:
+        """Replace the selection, for the next ingest. Without patterns, it takes the default schema's tables."""
+        from graphingest.pipeline.selecting import replacing
+
+        return self._reselect(lambda _, old: replacing(old, as_selection(patterns)))
+
+    def choose_tables(self, tables: Mapping[str, bool]) -> Selection:
+        """Take or leave tables by their labels, as {"orders": True, "audit.log": False}. Others stay."""
+        from graphingest.pipeline.selecting import with_tables
+
+        return self._reselect(lambda opened, old: with_tables(opened, old, tables))
+
+    def choose_columns(self, table: str, columns: Mapping[str, bool]) -> Selection:
+        """Take or leave columns of one table by their names. Others stay."""
+        from graphingest.pipeline.selecting import with_table_columns
+
+        return self._reselect(lambda opened, old: with_table_columns(opened, old, table, columns))
+
+    @storage_faults()
+    def _reselect(self, change: Callable[["OpenSource", Selection], Selection]) -> Selection:
+        from graphingest.pipeline.selecting import change_selection
+
+        return change_selection(self._context.folder, self.name, change, self._context.progress)
+
+    @storage_faults()
+    def ingest_options(self, dataset: str | None = None) -> IngestOptions:
+        """The options that the next ingest has from earlier ones, into `dataset` or else the usual one."""
+        from graphingest.pipeline.ingesting import previous_options
+
+        return previous_options(self._context.folder, self.name, dataset)
+
+    def uploads(self) -> list[UploadedFile]:
+        """The files that the workspace keeps for this source."""
+        return Uploads.of(self._context.folder.path, self.info().name).files()
 
     @storage_faults()
     def files(self) -> list[FileTableInfo]:
@@ -109,8 +202,63 @@ class Sources:
             return sources.list_sources(connection)
 
     @storage_faults()
+    def test(self, source: PathLike, *, options: Mapping[str, object] | None = None) -> Connection:
+        """Open a location or a known source, and record nothing. Raises SourceError if it does not answer."""
+        from graphingest.pipeline.browsing import try_connection
+        from graphingest.pipeline.locations import resolve_source
+
+        return try_connection(resolve_source(self._context.folder, source, None).with_options(options or {}))
+
+    @storage_faults()
+    def add(
+        self,
+        location: PathLike,
+        *,
+        name: str | None = None,
+        options: Mapping[str, object] | None = None,
+        **patterns: Unpack[Patterns],
+    ) -> Source:
+        """Record a source and its schemas, and ingest nothing. The arguments are those of an ingest."""
+        from graphingest.pipeline.registering import add_source
+
+        context, selection = self._context, as_selection(patterns)
+        return Source(
+            context, add_source(context.folder, location, name, selection, options or {}, context.progress)
+        )
+
+    @storage_faults()
+    def upload(
+        self,
+        name: str,
+        *files: Upload,
+        remove: Iterable[str] = (),
+        options: Mapping[str, object] | None = None,
+    ) -> list[SchemaVersion]:
+        """Copy files into the workspace as a new source, or add them to its uploads. Gives new snapshots.
+
+        A file is a path, or a name and a binary stream. It replaces the one with its name, and a SQLite file
+        replaces the one before. `remove` names earlier files to delete.
+        """
+        from graphingest.pipeline.registering import change_uploads
+
+        removed = [remove] if isinstance(remove, str) else [*remove]
+        context = self._context
+        return change_uploads(context.folder, name, _streams(files), removed, options or {}, context.progress)
+
+    @storage_faults()
     def remove(self, name: str) -> None:
-        """Forget a source that feeds no dataset."""
+        """Forget a source that feeds no dataset, and delete its uploaded files."""
         from graphingest.pipeline.removal import remove_source
 
         remove_source(self._context.folder, name, self._context.progress)
+
+
+def _streams(files: Iterable[Upload]) -> Iterator[tuple[str, IO[bytes]]]:
+    for each in files:
+        if isinstance(each, tuple):
+            yield each
+        elif not (path := Path(each)).is_file():
+            raise SourceError(f"There is no file {path}.", "Name each file to upload.")
+        else:
+            with path.open("rb") as stream:
+                yield path.name, stream

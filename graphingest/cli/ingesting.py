@@ -34,10 +34,7 @@ def ingest(
     exclude_tables: options.ExcludeTables = None,
     columns: options.Columns = None,
     exclude_columns: options.ExcludeColumns = None,
-    queries: Annotated[
-        list[str] | None,
-        Option("--query", metavar="NAME=SQL", help="A table that a SELECT defines. Repeatable."),
-    ] = None,
+    queries: options.Queries = None,
     file_options: options.FileOptions = None,
     base_iri: options.BaseIri = None,
     mapping: options.Mapping = None,

@@ -34,6 +34,9 @@ Columns = Annotated[
     list[str] | None, _patterns("--column", "Columns to read, as TABLE.COLUMN. Default: all.")
 ]
 ExcludeColumns = Annotated[list[str] | None, _patterns("--exclude-column", "Columns never to read.")]
+Queries = Annotated[
+    list[str] | None, Option("--query", metavar="NAME=SQL", help="A table that a SELECT defines. Repeatable.")
+]
 FileOptions = Annotated[
     list[str] | None,
     Option(

@@ -34,7 +34,12 @@ def list_sources(call: Invocation) -> None:
 def show_source(call: Invocation, name: Name) -> None:
     """Show a source's selection and the tables of its schemas."""
     source = call.workspace.sources[name]
-    info, schemas = source.info(), source.schemas()
+    info, schemas, uploads, previous = (
+        source.info(),
+        source.schemas(),
+        source.uploads(),
+        source.ingest_options(),
+    )
 
     def as_text() -> None:
         patterns = {
@@ -46,6 +51,8 @@ def show_source(call: Invocation, name: Name) -> None:
         if info.settings.selection.all_tables:
             patterns["tables"] = ", ".join(["(all but views)", *info.settings.selection.tables])
         patterns["options"] = ", ".join(f"{path}={value}" for path, value in info.settings.options.items())
+        patterns["uploads"] = ", ".join(each.name for each in uploads)
+        patterns["next ingest"] = f"into {previous.dataset}, on a type mismatch: {previous.on_type_mismatch}"
         print_fields(
             {"source": info.name, "location": info.location, "datasets": ", ".join(info.datasets), **patterns}
         )
@@ -65,7 +72,7 @@ def show_source(call: Invocation, name: Name) -> None:
         if info.settings.formats.names:
             print(f"\n`graphingest source files {name}` shows how the files are read.")
 
-    call.show({**vars(info), "schemas": schemas}, as_text)
+    call.show({**vars(info), "schemas": schemas, "uploads": uploads, "ingest_options": previous}, as_text)
 
 
 @command(sources, "reload")
@@ -128,6 +135,6 @@ def set_source(
 
 @command(sources, "remove")
 def remove_source(call: Invocation, name: Name) -> None:
-    """Forget a source that feeds no dataset, and its password."""
+    """Forget a source that feeds no dataset, with its password and its uploaded files."""
     call.workspace.sources.remove(name)
     show_removed(call, "source", name)

@@ -18,13 +18,12 @@ from graphingest.pipeline.ingesting import (
     planning_access,
     require_sole_reader,
 )
-from graphingest.pipeline.locations import NamedLocation, known_source
+from graphingest.pipeline.locations import NamedLocation, find_source, known_source
 from graphingest.pipeline.planning import Once, plan_source
 from graphingest.pipeline.requests import Ingested, Proceeding
 from graphingest.pipeline.ruling import check_rules
 from graphingest.pipeline.surveying import Feed
 from graphingest.progress import Progress
-from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.settings import SourceSettings, checked_name
@@ -34,6 +33,7 @@ from graphingest.sources.keys.recorded import with_key
 from graphingest.sources.location import Location
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection import Selection
+from graphingest.sources.uploads import Uploads
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ def apply_configuration(
     with ExitStack() as stack:
         opened = []
         for name, entry in wanted.sources.items():
-            known, declared = (
-                _known(folder, checked_name(name, "source")),
-                Location.parse(entry.location, path.parent),
+            known, uploads = find_source(folder, checked_name(name, "source")), Uploads.of(folder.path, name)
+            declared = (
+                uploads if entry.location == uploads.text else Location.parse(entry.location, path.parent)
             )
             given = Location.parse(locations[name]) if name in locations else None
             source = _located(
@@ -84,13 +84,6 @@ def apply_configuration(
         # An exported file may hold edits that had gone wrong before it was written.
         (check_rules if wanted.recorded.classes else require_fitting_edits)(current, pipeline)
         return carry_out(folder, current, planned, proceeding, f"apply {path.name}", progress)
-
-
-def _known(folder: WorkspaceFolder, name: str) -> SourceInfo | None:
-    if not folder.exists:
-        return None
-    with folder.transaction() as connection:
-        return next(iter(sources.list_sources(connection, name)), None)
 
 
 def _located(

@@ -18,6 +18,7 @@ from graphingest.pipeline.reloading import save_snapshots
 from graphingest.pipeline.requests import Ingested, IngestRequest, Proceeding
 from graphingest.pipeline.running import execute_run
 from graphingest.pipeline.surveying import Feed
+from graphingest.pipeline.views import IngestOptions
 from graphingest.progress import Progress
 from graphingest.records import datasets, sources
 from graphingest.records.folder import WorkspaceFolder
@@ -25,6 +26,7 @@ from graphingest.records.graphmarts import list_graphmarts
 from graphingest.records.pipelines import Pipeline, load_pipeline, save_pipeline
 from graphingest.records.runs import RunRequest
 from graphingest.records.settings import DatasetSettings, checked_name
+from graphingest.records.sources import SourceInfo
 from graphingest.sources.keys.names import Names
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection import Selection
@@ -164,11 +166,9 @@ def _as_before(
     if (known := existing_settings(connection, source)) is None:
         dataset, selection = request.dataset or source.name, request.selection
     else:
-        fed = sources.get_source(connection, source.name).datasets
-        dataset = (
-            request.dataset or (known.dataset if known.dataset in fed else None) or (*fed, source.name)[0]
-        )
-        combine = known.selection.replaced if request.regenerate_mappings else known.selection.extended
+        dataset = request.dataset or _usual_dataset(sources.get_source(connection, source.name))
+        starts_over = request.regenerate_mappings or known.dataset is None
+        combine = known.selection.replaced if starts_over else known.selection.extended
         selection = combine(request.selection)
         if selection != known.selection:
             require_sole_reader(connection, source.name, dataset)
@@ -179,6 +179,31 @@ def _as_before(
                 f"To feed it from this source too, add --dataset {dataset}. Or name another dataset.",
             )
     return dataset, selection
+
+
+def _usual_dataset(source: SourceInfo) -> str:
+    last = source.settings.dataset
+    return last if last and last in source.datasets else (*source.datasets, source.name)[0]
+
+
+def previous_options(folder: WorkspaceFolder, name: str, dataset: str | None) -> IngestOptions:
+    """What an ingest of a known source into this dataset, or into its usual one, would do."""
+    with folder.transaction() as connection:
+        source = sources.get_source(connection, name)
+        dataset = dataset or _usual_dataset(source)
+        found = datasets.list_datasets(connection, dataset)
+        read = [each.schema for each in sources.current_schemas(connection, name).values()]
+    selection, default = source.settings.selection, source.settings.default_schema or ""
+    settings = found[0].settings if found else DatasetSettings(base_iri=folder.settings().base_iri)
+    return IngestOptions(
+        dataset,
+        not found,
+        tuple(each.name for each in read if any(selection.covers(table, default) for table in each.tables)),
+        settings.base_iri,
+        settings.on_type_mismatch,
+        settings.fail_on_breaking,
+        name in settings.merged_sources,
+    )
 
 
 def require_sole_reader(connection: sa.Connection, source: str, dataset: str) -> None:

@@ -20,6 +20,7 @@ from graphingest.sources.files.options import with_options
 from graphingest.sources.files.source import FileSetup, FileSource
 from graphingest.sources.location import Location
 from graphingest.sources.opened import OpenSource
+from graphingest.sources.uploads import recorded_location
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,20 @@ def resolve_source(
     return NamedLocation(name, location, settings.default_schema, settings, folder.summaries(name))
 
 
+def find_source(folder: WorkspaceFolder, name: str) -> SourceInfo | None:
+    """The record of the source with this name, if there is one."""
+    if not folder.exists:
+        return None
+    with folder.transaction() as connection:
+        return next(iter(sources.list_sources(connection, name)), None)
+
+
+def load_source(folder: WorkspaceFolder, name: str) -> NamedLocation:
+    """The recorded source with this name."""
+    with folder.transaction() as connection:
+        return known_source(folder, sources.get_source(connection, name))
+
+
 def known_source(folder: WorkspaceFolder, source: SourceInfo) -> NamedLocation:
     """A recorded source."""
     location, settings = _stored_location(folder, source), source.settings
@@ -102,7 +117,7 @@ def known_source(folder: WorkspaceFolder, source: SourceInfo) -> NamedLocation:
 
 def _stored_location(folder: WorkspaceFolder, source: SourceInfo) -> Location:
     """A recorded source's location, with its password."""
-    location = Location(source.location)
+    location = recorded_location(folder.path, source.name, source.location)
     if not location.has_secret:
         return location
     if (secret := folder.secret(source.name)) is None or Location(secret).text != source.location:

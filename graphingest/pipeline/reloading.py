@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from graphingest.errors import NotFoundError
-from graphingest.pipeline.locations import known_source
+from graphingest.pipeline.locations import NamedLocation, load_source
 from graphingest.progress import Progress
 from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
@@ -20,13 +20,19 @@ def reload_source(
 ) -> list[SchemaVersion]:
     """The new snapshots of these schemas, or of all. No dataset changes."""
     with folder.writing(progress):
-        with folder.transaction() as connection:
-            source = sources.get_source(connection, name)
-        with known_source(folder, source).open() as database, progress.task("Reading the schema"):
-            database.learn()
-            reflection = reflect(database, source.settings.selection, Selection(), may_be_empty=True)
+        source = load_source(folder, name)
+        reflection = read_schemas(source, Selection(), progress, remember=True)
         with folder.transaction(write=True) as connection:
             return save_snapshots(connection, name, reflection, source.settings.selection, schemas)
+
+
+def read_schemas(
+    source: NamedLocation, new: Selection, progress: Progress, *, remember: bool = False
+) -> Reflection:
+    """What the source's selection takes now. The `new` patterns must each match something."""
+    with source.open(remember=remember) as database, progress.task("Reading the schema"):
+        database.learn()
+        return reflect(database, source.settings.selection, new, may_be_empty=True)
 
 
 def save_snapshots(

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from graphingest.errors import NotFoundError, SourceError, UsageError
 from graphingest.model.treatments import Target, targets_of
 from graphingest.pipeline.describing import newly_hidden
-from graphingest.pipeline.locations import known_source
+from graphingest.pipeline.locations import known_source, load_source
 from graphingest.records import editions, runs, sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline
@@ -20,7 +20,6 @@ from graphingest.sources.load_rules import (
     rules_for,
     selects,
 )
-from graphingest.sources.location import Location
 from graphingest.terms.datatypes import Kind
 
 _NO_RULES = LoadRules.model_construct()
@@ -92,14 +91,10 @@ def check_with_sources(folder: WorkspaceFolder, old: Pipeline, new: Pipeline) ->
     for name, rules in new.settings.rules.items():
         job = new.jobs.get(name) if rules != old.settings.rules.get(name) else None
         if job and (rule := job.treatment.incremental) and not rule.cursor and rule.mode != "merge":
-            with folder.transaction() as connection:
-                if (
-                    not job.source
-                    or not Location(sources.get_source(connection, job.source).location).is_files
-                ):
-                    raise UsageError(
-                        f"The mode {rule.mode} needs a cursor for job {name}.", "Give one with --cursor."
-                    )
+            if not job.source or not load_source(folder, job.source).is_files:
+                raise UsageError(
+                    f"The mode {rule.mode} needs a cursor for job {name}.", "Give one with --cursor."
+                )
     filters = {name: job.treatment.row_filter for name, job in old.jobs.items()}
     changed = [
         job for name, job in new.live.items() if job.treatment.row_filter not in ("", filters.get(name))

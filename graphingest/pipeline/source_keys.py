@@ -14,7 +14,7 @@ from graphingest.sources.files.formats import FileTableInfo
 from graphingest.sources.files.source import FileSource
 from graphingest.sources.keys import editing
 from graphingest.sources.keys.probe import Probe, open_probe
-from graphingest.sources.keys.recorded import Key, apply_keys, with_key
+from graphingest.sources.keys.recorded import Key, Keys, apply_keys, with_key
 from graphingest.sources.reflection import reflect
 from graphingest.sources.schema import Table
 from graphingest.sources.selection import Selection
@@ -43,18 +43,18 @@ def describe_files(folder: WorkspaceFolder, name: str, progress: Progress) -> li
 @contextmanager
 def _examined(
     folder: WorkspaceFolder, info: SourceInfo, progress: Progress
-) -> Iterator[tuple[Sequence[Table], Probe]]:
+) -> Iterator[tuple[Sequence[Table], Keys, Probe]]:
     with known_source(folder, info).open(remember=False) as source, progress.task("Looking for keys"):
+        source.learn()  # Files that have not been ingested yet have no recorded columns.
         tables = reflect(source, info.settings.selection, Selection()).tables
         with open_probe(source) as probe:
-            yield tables, probe
+            yield tables, source.keys, probe
 
 
 def list_keys(folder: WorkspaceFolder, name: str, progress: Progress) -> list[Key]:
     """The keys in force, and then those that are suggested."""
     info = _info(folder, name)
-    with _examined(folder, info, progress) as (tables, probe):
-        recorded = info.settings.keys
+    with _examined(folder, info, progress) as (tables, recorded, probe):
         return editing.keys_in_force(tables, recorded) + editing.suggestions(tables, recorded, probe)
 
 
@@ -70,7 +70,7 @@ def change_keys(
     with folder.writing(progress):
         info = _info(folder, name)
         keys = info.settings.keys
-        with _examined(folder, info, progress) as (tables, probe):
+        with _examined(folder, info, progress) as (tables, _, probe):
             # A recorded key whose column is gone is not in force, and can still be removed.
             held = [*editing.keys_in_force(tables, keys), *(key for key in keys if key.status != "removed")]
             for key in (each for text in remove for each in editing.chosen(text, held, "key")):

@@ -121,6 +121,10 @@ class OpenSource(ABC):
     def snapshot(self) -> AbstractContextManager[Reader]:
         """A reader whose tables all show one state of the source."""
 
+    def head(self, table: Table, rows: int) -> Table:
+        """What to read when only the table's first rows are wanted. It may have more."""
+        return table
+
     def parts(self, table: Table) -> list[Reader]:
         """A reader for each file of a table that is kept in files."""
         return []

@@ -1,6 +1,6 @@
 """Takes the snapshot of a source that its selection asks for."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from graphingest.errors import NotFoundError, SourceError, UsageError
 from graphingest.sources.keys.recorded import apply_keys
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Schema, Table, TableId
-from graphingest.sources.selection import Selection, matches
+from graphingest.sources.selection import Selection, matches_any, spellings
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,7 @@ def reflect(
     """
     default, available = database.default_schema, database.schema_names()
     _require(new.schemas, [(name,) for name in available], "schema")
-    chosen = [name for name in available if any(matches(pattern, (name,)) for pattern in selection.schemas)]
-    if selection.default_schema and default in available:
-        chosen.append(default)
-    # A qualified table pattern brings its schema along.
-    named = [
-        name
-        for name in available
-        if any(p.casefold().startswith(f"{name}.".casefold()) for p in selection.tables)
-    ]
-    named += [default] if selection.queries else []
-    listings = {name: database.list_tables(name) for name in sorted({*chosen, *named})}
+    listings = {name: database.list_tables(name) for name in available if _is_read(selection, name, default)}
     notes: list[str] = []
     defined = _query_tables(database, selection, new, listings.get(default, {}), notes)
     listed = [(schema, table) for schema, listing in listings.items() for table in listing]
@@ -60,16 +50,9 @@ def reflect(
     _require(
         new.exclude_tables, listed + [(table.schema or default, table.name) for table in published], "table"
     )
-    by_pattern = selection.model_copy(update={"all_tables": False})
     described = []
     for schema, listing in listings.items():
-        rule = selection if schema in chosen else by_pattern
-        names = [
-            name
-            for name, on_request in listing.items()
-            if rule.takes_table(schema, name, on_request=on_request)
-        ]
-        described += database.describe(schema, sorted(names))
+        described += database.describe(schema, selected_names(selection, schema, default, listing))
     tables = database.settle([*described, *defined], selection, notes)
     tables = apply_keys(tables, database.keys, notes)
     _require(new.columns, _column_paths(tables, default), "column")
@@ -95,6 +78,30 @@ def reflect(
     ) | {table.id for table in defined}
     return Reflection(
         tuple(schemas), tuple(t for t in narrowed if t.columns), default, existing, tuple(notes)
+    )
+
+
+def _is_chosen(selection: Selection, schema: str, default: str) -> bool:
+    return (selection.default_schema and schema == default) or matches_any(selection.schemas, (schema,))
+
+
+def _is_read(selection: Selection, schema: str, default: str) -> bool:
+    """A qualified table pattern brings its schema along, and a query the default one."""
+    return (
+        _is_chosen(selection, schema, default)
+        or any(each.casefold().startswith(f"{schema}.".casefold()) for each in selection.tables)
+        or bool(selection.queries and schema == default)
+    )
+
+
+def selected_names(selection: Selection, schema: str, default: str, listing: Mapping[str, bool]) -> list[str]:
+    """The tables that the selection takes from a schema's listing."""
+    is_chosen = _is_chosen(selection, schema, default)
+    listed = listing.items() if _is_read(selection, schema, default) else ()
+    return sorted(
+        name
+        for name, is_view in listed
+        if selection.takes_table(schema, name, on_request=is_view or not is_chosen)
     )
 
 
@@ -128,9 +135,10 @@ def _column_paths(tables: Iterable[Table], default: str) -> list[tuple[str, str,
     ]
 
 
-def _require(patterns: Iterable[str], paths: Sequence[Sequence[str]], noun: str) -> None:
+def _require(patterns: Collection[str], paths: Sequence[Sequence[str]], noun: str) -> None:
+    names = {spelling for path in paths for spelling in spellings(path)} if patterns else set()
     for pattern in patterns:
         # A wildcard may be there for what comes later. A plain name that matches nothing is a mistake.
-        if not set("*?") & set(pattern) and not any(matches(pattern, path) for path in paths):
+        if not set("*?") & set(pattern) and pattern.casefold() not in names:
             known = (".".join(path[-pattern.count(".") - 1 :]) for path in paths)
             raise NotFoundError(f'The source has no {noun} "{pattern}" to select.', name=pattern, known=known)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from pydantic import BaseModel, ConfigDict
 
@@ -87,13 +88,11 @@ class Selection(BaseModel):
 
     def excludes_table(self, schema: str, table: str) -> bool:
         """Whether an exclude pattern matches the table."""
-        return any(matches(pattern, (schema, table)) for pattern in self.exclude_tables)
+        return matches_any(self.exclude_tables, (schema, table))
 
     def takes_table(self, schema: str, table: str, *, on_request: bool) -> bool:
         """Whether the table is read. One that is taken only `on_request` needs a pattern of its own."""
-        included = (self.all_tables and not on_request) or any(
-            matches(p, (schema, table)) for p in self.tables
-        )
+        included = (self.all_tables and not on_request) or matches_any(self.tables, (schema, table))
         return included and not self.excludes_table(schema, table)
 
     def excludes_column(self, table: Table, column: str, default_schema: str) -> bool:
@@ -118,7 +117,7 @@ class Selection(BaseModel):
         kept = []
         for name, path in paths.items():
             named = any(
-                pattern.casefold() in _spellings(path) for pattern in self.columns + self.restored_columns
+                pattern.casefold() in spellings(path) for pattern in self.columns + self.restored_columns
             )
             included = (
                 named or not narrowing or any(matches(p, path) for p in (*narrowing, *self.restored_columns))
@@ -156,11 +155,23 @@ def is_credential(name: str) -> bool:
 def matches(pattern: str, path: Sequence[str]) -> bool:
     """Whether a pattern matches a name. Each dot in the pattern may stand for one level of qualification."""
     folded = pattern.casefold().replace("[", "[[]")
-    spellings = _spellings(path)[: pattern.count(".") + 1]
-    return any(fnmatchcase(spelling, folded) for spelling in spellings)
+    return any(fnmatchcase(spelling, folded) for spelling in spellings(path)[: pattern.count(".") + 1])
 
 
-def _spellings(path: Sequence[str]) -> list[str]:
+def matches_any(patterns: tuple[str, ...], path: Sequence[str]) -> bool:
+    """Whether one of the patterns matches. Plain names are looked up, since there may be thousands."""
+    plain, wildcards = _sorted_out(patterns)
+    return not plain.isdisjoint(spellings(path)) or any(matches(pattern, path) for pattern in wildcards)
+
+
+@lru_cache(maxsize=16)
+def _sorted_out(patterns: tuple[str, ...]) -> tuple[frozenset[str], tuple[str, ...]]:
+    wildcards = tuple(each for each in patterns if "*" in each or "?" in each)
+    return frozenset(each.casefold() for each in {*patterns} - {*wildcards}), wildcards
+
+
+def spellings(path: Sequence[str]) -> list[str]:
+    """A name with ever more of its qualifiers, in small letters."""
     return [".".join(path[start:]).casefold() for start in reversed(range(len(path)))]
 
 

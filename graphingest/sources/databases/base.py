@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -248,6 +249,16 @@ class Database(OpenSource):
         """What follows FROM to read the table's rows under the alias `t`."""
         relation = self.relation_sql(table)
         return f"{relation} t WHERE {table.row_filter}" if table.row_filter else f"{relation} t"
+
+    def head(self, table: Table, rows: int) -> Table:
+        """The first rows as a query, since some drivers fetch the rest of a result in order to close it."""
+        # Each dialect spells a limit in its own way.
+        limited = sa.select(sa.literal_column("{columns}")).select_from(sa.text("{relation}")).limit(rows)
+        form = str(limited.compile(dialect=self._engine.dialect, compile_kwargs={"literal_binds": True}))
+        query = form.format(
+            columns=", ".join(map(self.column_sql, table.columns)), relation=self.from_sql(table)
+        )
+        return replace(table, query=query, row_filter=None)
 
     def since_sql(self, column: Column, position: Position) -> str:
         """A condition that at least the rows from a cursor value on meet, and those without a valid one."""

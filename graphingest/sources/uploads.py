@@ -1,0 +1,76 @@
+"""Files that were uploaded for a source, and are kept in the workspace."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from graphingest.errors import UsageError
+from graphingest.sources.files import paths
+from graphingest.sources.location import Location
+
+_SCHEME = "upload:"
+_DATABASES = (".sqlite", ".sqlite3", ".db")
+# A folder's files with these endings are passed over, so they are kept under others for the same format.
+_RESPELT = {".txt": ".csv", ".json": ".jsonl"}
+_MOST_BYTES_IN_A_NAME = 200
+
+
+@dataclass(frozen=True)
+class UploadedFile:
+    """A file in the workspace that a source reads."""
+
+    name: str
+    bytes: int
+    uploaded_at: datetime
+
+
+@dataclass(frozen=True)
+class Uploads(Location):
+    """The uploaded files of a source. It is recorded as `upload:NAME`, so that the workspace can move."""
+
+    folder: Path
+
+    @classmethod
+    def of(cls, workspace: Path, source: str) -> "Uploads":
+        """Where a source's uploads are, if it has any."""
+        return cls(_SCHEME + source, workspace / "uploads" / source)
+
+    def files(self) -> list[UploadedFile]:
+        """The files, by name."""
+        found = ((each.name, each.stat()) for each in sorted(self.folder.glob("*")))
+        return [UploadedFile(name, s.st_size, datetime.fromtimestamp(s.st_mtime, UTC)) for name, s in found]
+
+    def _expanded(self) -> str:
+        return str(next((each for each in self.folder.glob("*") if is_database(each.name)), self.folder))
+
+
+def recorded_location(workspace: Path, source: str, text: str) -> Location:
+    """The location that the records of a source name."""
+    uploads = Uploads.of(workspace, source)
+    return uploads if text == uploads.text else Location(text)
+
+
+def is_database(name: str) -> bool:
+    """Whether a file is named like a SQLite database."""
+    return name.lower().endswith(_DATABASES)
+
+
+def safe_name(given: str) -> str:
+    """The name under which a file is kept: without folders, wildcards or control characters."""
+    last = unicodedata.normalize("NFC", re.split(r"[/\\]", given)[-1])
+    name = re.sub(r"[^\w .()+-]", "_", last).strip(". ")
+    if not (is_database(name) or paths.file_format(Path(name))):
+        raise UsageError(
+            f'The format of "{name}" cannot be told from its name.',
+            "Upload CSV, TSV, Excel, Parquet or JSON Lines files, or one SQLite file.",
+        )
+    if len(name.encode()) > _MOST_BYTES_IN_A_NAME:
+        raise UsageError(f'The name "{name[:40]}…" is too long.', "Rename the file.")
+    ending = paths.extension(Path(name))
+    return (
+        re.sub(rf"(?i){re.escape(ending)}(?=(\.gz)?$)", _RESPELT[ending], name)
+        if ending in _RESPELT
+        else name
+    )
