@@ -1,6 +1,6 @@
 """Handles on sources."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypedDict, Unpack
 
@@ -112,7 +112,7 @@ class Source:
         return view_table(self._context.folder, self.name, table, rows)
 
     def select(self, **patterns: Unpack[Patterns]) -> Selection:
-        """Replace the selection, for the next ingest. Without patterns, it takes the default schema's tables."""
+        """Replace the selection, for the next ingest. No pattern means the default schema."""
         from graphingest.pipeline.selecting import replacing
 
         return self._reselect(lambda _, old: replacing(old, as_selection(patterns)))
@@ -233,7 +233,7 @@ class Sources:
         *files: Upload,
         remove: Iterable[str] = (),
         options: Mapping[str, object] | None = None,
-    ) -> list[SchemaVersion]:
+    ) -> Sequence[SchemaVersion]:
         """Copy files into the workspace as a new source, or add them to its uploads. Gives new snapshots.
 
         A file is a path, or a name and a binary stream. It replaces the one with its name, and a SQLite file

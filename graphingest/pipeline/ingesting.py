@@ -105,8 +105,10 @@ def carry_out(
             plan = replace(plan, dependents=broken_by(connection, current, plan.changes))
     if proceeding.dry_run:
         return Ingested(names, plan, None)
-    is_guarded = pipeline.settings.fail_on_breaking or (
-        current.settings.fail_on_breaking and planned[0].declared_place
+    is_guarded = (
+        proceeding.refuse_breaking
+        or pipeline.settings.fail_on_breaking
+        or (current.settings.fail_on_breaking and planned[0].declared_place)
     )
     if plan.breaking and is_guarded and not proceeding.allow_breaking:
         raise BreakingChangeError(plan)

@@ -90,11 +90,12 @@ def check_with_sources(folder: WorkspaceFolder, old: Pipeline, new: Pipeline) ->
     """Refuse a job's mode that its source needs a cursor for, and have the source look at each new filter."""
     for name, rules in new.settings.rules.items():
         job = new.jobs.get(name) if rules != old.settings.rules.get(name) else None
-        if job and (rule := job.treatment.incremental) and not rule.cursor and rule.mode != "merge":
-            if not job.source or not load_source(folder, job.source).is_files:
-                raise UsageError(
-                    f"The mode {rule.mode} needs a cursor for job {name}.", "Give one with --cursor."
-                )
+        if not job or not (rule := job.treatment.incremental) or rule.cursor or rule.mode == "merge":
+            continue
+        if not job.source or not load_source(folder, job.source).is_files:
+            raise UsageError(
+                f"The mode {rule.mode} needs a cursor for job {name}.", "Give one with --cursor."
+            )
     filters = {name: job.treatment.row_filter for name, job in old.jobs.items()}
     changed = [
         job for name, job in new.live.items() if job.treatment.row_filter not in ("", filters.get(name))

@@ -144,6 +144,6 @@ def _without(patterns: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
 def _require_none(noun: str, differing: Mapping[str, bool]) -> None:
     for name, is_taken in differing.items():
         raise UsageError(
-            f"The {noun} {name} cannot be {'taken' if is_taken else 'left'} on its own, since a pattern covers it with others.",
-            "Change the patterns of the source's selection.",
+            f"The {noun} {name} cannot be {'taken' if is_taken else 'left'} on its own.",
+            "A pattern covers it together with others. Change the patterns of the source's selection.",
         )

@@ -31,7 +31,7 @@ class ListedTable:
 
 @dataclass(frozen=True)
 class ColumnView:
-    """A column. `caution` says that a rule has "masked" or "dropped" it, or that it is named as a "credential"."""
+    """A column. `caution` is "masked" or "dropped" by a load rule, or "credential" by its name."""
 
     name: str
     declared: str

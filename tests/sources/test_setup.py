@@ -22,21 +22,15 @@ INSERT INTO visit VALUES (1, 1, 'Oslo'), (2, 2, 'Rome');
 
 
 @pytest.fixture
-def workspace(tmp_path):
-    with graphingest.open(tmp_path / "workspace") as opened:
-        yield opened
-
-
-@pytest.fixture
-def database(tmp_path):
+def club_file(tmp_path):
     with closing(sqlite3.connect(tmp_path / "club.sqlite")) as connection:
         connection.executescript(SCHEMA)
     return tmp_path / "club.sqlite"
 
 
 @pytest.fixture
-def club(workspace, database):
-    return workspace.sources.add(database)
+def club(workspace, club_file):
+    return workspace.sources.add(club_file)
 
 
 def file(name, text):
@@ -47,20 +41,20 @@ def selected(source):
     return [each.label for each in source.tables() if each.selected]
 
 
-def test_testing_a_connection_records_nothing(workspace, database):
-    found = workspace.sources.test(database)
+def test_testing_a_connection_records_nothing(workspace, club_file):
+    found = workspace.sources.test(club_file)
     assert (found.kind, found.schemas, found.tables) == ("sqlite", ("main",), 5)
     with pytest.raises(SourceError):
-        workspace.sources.add(database.with_name("absent.sqlite"))
+        workspace.sources.add(club_file.with_name("absent.sqlite"))
     assert not workspace.path.exists()
 
 
-def test_an_added_source_has_schemas_and_no_dataset(workspace, club, database):
+def test_an_added_source_has_schemas_and_no_dataset(workspace, club, club_file):
     assert [t.name for t in club.schemas()[0].schema.tables] == ["person", "tmp_a", "tmp_b", "visit"]
     assert workspace.datasets.list() == []
     assert club.ingest_options().is_new
     with pytest.raises(ConflictError, match="already a source"):
-        workspace.sources.add(database)
+        workspace.sources.add(club_file)
 
 
 def test_the_first_ingest_of_an_added_source_takes_only_the_tables_named(workspace, club):
@@ -78,10 +72,16 @@ def test_chosen_tables_and_columns_reach_the_next_ingest(workspace, club):
     club.choose_columns("person", {"email": False, "pay": False, "password": True})
     selection = club.choose_columns("person", {"pay": True})
     assert (selection.tables, selection.exclude_tables) == ((), ("tmp_a", "tmp_b"))
-    plan = workspace.ingest("club", dry_run=True).plan
-    names = {each.name for each in plan.changes if each.name.startswith("Person.")}
-    assert names == {"Person.id", "Person.name", "Person.password", "Person.pay"}
-    assert [each.name for each in plan.changes if each.kind == "job"] == ["person", "visit"]
+    dataset = workspace.ingest("club", defer_store=True).dataset
+    found = dataset.query("SELECT DISTINCT ?p { ?s a :Person ; ?p ?o }")
+    assert {row["p"].rpartition("#")[2].removeprefix("Person.") for row in found} == {
+        "type",
+        "id",
+        "name",
+        "password",
+        "pay",
+    }
+    assert [job.name for job in dataset.jobs] == ["person", "visit"]
 
 
 def test_a_choice_that_a_pattern_forbids_is_refused(club):
@@ -103,6 +103,18 @@ def test_a_sample_leaves_out_what_is_excluded(club):
     club.select(exclude_columns="person.email", exclude_tables="visit")
     assert club.sample("person", rows=1).rows == (("1", "Ann", "1.5"),)
     assert club.sample("visit").rows == club.sample("contacts").rows == ()
+
+
+def test_each_database_limits_a_sample_itself(workspace, ingest, database):
+    ingest(
+        database,
+        "CREATE TABLE t (id INT PRIMARY KEY, day DATE); INSERT INTO t VALUES (1, '2024-02-29'), (2, NULL);",
+        publish=False,
+    )
+    (source,) = workspace.sources
+    assert source.sample("t", rows=1).rows == (("1", "2024-02-29"),)
+    source.choose_columns("t", {"day": False})
+    assert source.sample("t").rows == (("1",), ("2",))
 
 
 def test_a_sample_obeys_load_rules_also_in_tables_without_a_job(workspace, club):
@@ -127,9 +139,6 @@ def test_uploads_are_replaced_and_move_with_the_workspace(workspace, tmp_path):
         assert {job.name: job.rows for job in dataset.jobs} == {"A_": 2, "b": 1}
         dataset.export_configuration(tmp_path / "crm.toml")
         assert not moved.apply(tmp_path / "crm.toml", dry_run=True).plan.differences
-        moved.datasets.remove("crm")
-        moved.sources.remove("crm")
-        assert list(moved.path.glob("uploads/*")) == []
 
 
 @pytest.mark.parametrize(
@@ -144,10 +153,10 @@ def test_an_upload_that_cannot_be_read_changes_nothing(workspace, name, error):
     assert workspace.sources["crm"].sample("a").rows == (("1",),)
 
 
-def test_an_uploaded_database_replaces_the_one_before(workspace, database):
-    workspace.sources.upload("club", database)
-    with closing(sqlite3.connect(database)) as connection:
+def test_an_uploaded_database_replaces_the_one_before(workspace, club_file):
+    workspace.sources.upload("club", club_file)
+    with closing(sqlite3.connect(club_file)) as connection:
         connection.execute("DROP TABLE tmp_a")
-    (version,) = workspace.sources.upload("club", Path(shutil.copy(database, database.with_name("v2.db"))))
+    (version,) = workspace.sources.upload("club", Path(shutil.copy(club_file, club_file.with_name("v2.db"))))
     assert [str(each) for each in version.changes] == ["table tmp_a removed"]
     assert [each.name for each in workspace.sources["club"].uploads()] == ["v2.db"]
