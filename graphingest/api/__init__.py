@@ -37,11 +37,13 @@ from graphingest.errors import (
     StorageError,
     UsageError,
     WorkspaceError,
+    without_passwords,
 )
 from graphingest.graphs.comparison import EditionDiff
 from graphingest.model.edit_reports import EditInfo
 from graphingest.pipeline.plans import BreakingChangeError, Plan
 from graphingest.pipeline.requests import Converted, TableCheck, Verification
+from graphingest.pipeline.views import ColumnView, Connection, IngestOptions, ListedTable, TableView
 from graphingest.progress import Progress
 from graphingest.query.protocol import Explanation
 from graphingest.query.results import QueryResult
@@ -49,17 +51,19 @@ from graphingest.records.activity import Activity
 from graphingest.records.build_results import Build, BuildFailedError, LinkSide, StepReport
 from graphingest.records.catalog import CatalogEntry
 from graphingest.records.datasets import DatasetInfo, JobInfo
-from graphingest.records.definitions import GraphmartDefinition
+from graphingest.records.definitions import GraphmartDefinition, Layer, Step
 from graphingest.records.models import ModelVersion
 from graphingest.records.runs import JobRun, Run
 from graphingest.records.saved_editions import SavedEdition
 from graphingest.records.saved_queries import SavedQuery
-from graphingest.records.settings import DatasetSettings, WorkspaceSettings
+from graphingest.records.settings import DatasetSettings, OnTypeMismatch, WorkspaceSettings
 from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.records.storage_policy import StorageAction, StoragePolicy, StorageReport, spelt_size
 from graphingest.sources.files.formats import FileInfo, FileTableInfo
 from graphingest.sources.keys.recorded import Key
 from graphingest.sources.load_rules import LoadRules
+from graphingest.sources.selection import Selection
+from graphingest.sources.uploads import UploadedFile
 from graphingest.storage.misfits import Misfits
 
 __all__ = [
@@ -74,7 +78,9 @@ __all__ = [
     "CatalogEntry",
     "Change",
     "ClassProfile",
+    "ColumnView",
     "ConflictError",
+    "Connection",
     "Converted",
     "DataError",
     "Dataset",
@@ -95,6 +101,7 @@ __all__ = [
     "GraphmartInfo",
     "Graphmarts",
     "Hit",
+    "IngestOptions",
     "IngestResult",
     "JobInfo",
     "JobRun",
@@ -102,9 +109,11 @@ __all__ = [
     "JobsFailedError",
     "Key",
     "LastChange",
+    "Layer",
     "Layers",
     "Lineage",
     "LinkSide",
+    "ListedTable",
     "LoadRules",
     "MappingError",
     "Misfits",
@@ -112,6 +121,7 @@ __all__ = [
     "ModelInfo",
     "ModelVersion",
     "NotFoundError",
+    "OnTypeMismatch",
     "Operation",
     "Operations",
     "Plan",
@@ -128,10 +138,12 @@ __all__ = [
     "SavedQueries",
     "SavedQuery",
     "SchemaVersion",
+    "Selection",
     "Source",
     "SourceError",
     "SourceInfo",
     "Sources",
+    "Step",
     "StepReport",
     "StorageAction",
     "StorageError",
@@ -139,6 +151,8 @@ __all__ = [
     "StorageReport",
     "Store",
     "TableCheck",
+    "TableView",
+    "UploadedFile",
     "UsageError",
     "Validation",
     "Verification",
@@ -148,4 +162,5 @@ __all__ = [
     "convert",
     "open",
     "spelt_size",
+    "without_passwords",
 ]

@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypedDict, Unpack
+from typing import Self, Unpack
 
 from graphingest.api import quality
 from graphingest.api.catalog import Catalog
-from graphingest.api.context import Context, PathLike, Target, as_tuple
+from graphingest.api.context import Context, PathLike, Target
 from graphingest.api.datasets import Dataset, Datasets, Part
 from graphingest.api.graphmarts import Graphmarts
 from graphingest.api.runs import Runs, require_success
-from graphingest.api.sources import Source, Sources
+from graphingest.api.sources import Patterns, Source, Sources, as_selection
 from graphingest.api.store import Store
 from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
@@ -25,23 +25,8 @@ from graphingest.query.results import QueryResult
 from graphingest.records.folder import WorkspaceFolder, read_settings, write_settings
 from graphingest.records.runs import Run
 from graphingest.records.settings import OnTypeMismatch, WorkspaceSettings
-from graphingest.sources.selection import Selection
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output
-
-
-class Patterns(TypedDict, total=False):
-    """What to read from a source. Each is one pattern or several, and an exclusion wins.
-
-    `queries` has a SELECT statement for each further table, by name.
-    """
-
-    schemas: str | Iterable[str] | None
-    tables: str | Iterable[str] | None
-    exclude_tables: str | Iterable[str] | None
-    columns: str | Iterable[str] | None
-    exclude_columns: str | Iterable[str] | None
-    queries: Mapping[str, str] | None
 
 
 class ConvertOptions(Patterns, total=False):
@@ -138,7 +123,7 @@ class Workspace:
             source,
             name,
             dataset,
-            _selection(patterns),
+            as_selection(patterns),
             settings,
             _path(mapping),
             _path(model),
@@ -206,7 +191,7 @@ class Workspace:
             as_output(output),
             format,
             name,
-            _selection(patterns),
+            as_selection(patterns),
             base_iri,
             _path(mapping),
             direct,
@@ -296,18 +281,6 @@ def open(path: PathLike | None = None, *, progress: Progress | None = None) -> W
 def convert(source: PathLike, output: Target, **options: Unpack[ConvertOptions]) -> Converted:
     """Write a source as RDF, with no workspace needed. See `Workspace.convert`."""
     return Workspace().convert(source, output, **options)
-
-
-def _selection(patterns: Patterns) -> Selection:
-    if unknown := patterns.keys() - Patterns.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    given = {name: as_tuple(values, name) for name, values in patterns.items() if name != "queries"}  # type: ignore[arg-type]
-    return Selection(
-        default_schema=not given.get("schemas"),
-        all_tables=not given.get("tables"),
-        queries=dict(patterns.get("queries") or {}),
-        **given,
-    )
 
 
 def _path(path: PathLike | None) -> Path | None:

@@ -21,6 +21,7 @@ from graphingest.cli import (  # noqa: F401
     runs,
     saved_queries,
     serving,
+    source_setup,
     sources,
     upkeep,
     verifying,

@@ -1,5 +1,6 @@
 """Removing sources, datasets, jobs and runs, with whatever only they keep alive."""
 
+import shutil
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import require_unused
 from graphingest.records.pipelines import load_pipeline, save_pipeline
 from graphingest.records.saved_editions import list_saved
+from graphingest.sources.uploads import Uploads
 
 
 def remove_source(folder: WorkspaceFolder, name: str, progress: Progress) -> None:
@@ -30,6 +32,8 @@ def remove_source(folder: WorkspaceFolder, name: str, progress: Progress) -> Non
         sources.delete_source(connection, name)
         folder.set_secret(name, None)
         folder.summaries(name).unlink(missing_ok=True)
+        if (uploads := Uploads.of(folder.path, name).folder).exists():
+            shutil.rmtree(uploads)
 
 
 def remove_dataset(folder: WorkspaceFolder, name: str, progress: Progress) -> None:
