@@ -1,8 +1,10 @@
 """The handle on runs."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+
+import sqlalchemy as sa
 
 from graphingest.api.context import Context
 from graphingest.errors import GraphingestError, NotFoundError, UsageError
@@ -10,6 +12,7 @@ from graphingest.pipeline.plans import Plan
 from graphingest.records import datasets, runs
 from graphingest.records.activity import read_activity, request_cancel
 from graphingest.records.datasets import JobInfo
+from graphingest.records.run_summaries import RunSummary, last_summaries, newest_summaries
 from graphingest.records.runs import Run
 from graphingest.storage.faults import storage_faults
 
@@ -62,6 +65,26 @@ class Runs:
             return []
         with self._context.reading() as connection:
             return [self._as_it_stands(run) for run in runs.list_runs(connection, self._dataset)]
+
+    def recent(self, limit: int = 50, *, before: int | None = None) -> Sequence[RunSummary]:
+        """The newest runs, or the newest below the number `before`, without their jobs."""
+        return self._summaries(lambda connection: newest_summaries(connection, self._dataset, limit, before))
+
+    def last_of(self, datasets: Collection[str]) -> dict[str, RunSummary]:
+        """The last run of each of these datasets that has one."""
+        return {
+            run.dataset: run
+            for run in self._summaries(lambda connection: last_summaries(connection, datasets))
+        }
+
+    def _summaries(self, read: Callable[[sa.Connection], Sequence[RunSummary]]) -> Sequence[RunSummary]:
+        if not self._context.folder.exists:
+            return []
+        with self._context.reading() as connection:
+            found = read(connection)
+        return [
+            replace(run, status=self[run.number].status) if run.status == "running" else run for run in found
+        ]
 
     def _as_it_stands(self, run: Run) -> Run:
         folder = self._context.folder
