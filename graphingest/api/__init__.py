@@ -53,6 +53,7 @@ from graphingest.records.catalog import CatalogEntry
 from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.definitions import GraphmartDefinition, Layer, Step
 from graphingest.records.models import ModelVersion
+from graphingest.records.run_summaries import RunSummary
 from graphingest.records.runs import JobRun, Run
 from graphingest.records.saved_editions import SavedEdition
 from graphingest.records.saved_queries import SavedQuery
@@ -133,6 +134,7 @@ __all__ = [
     "QueryResult",
     "Run",
     "RunRefusedError",
+    "RunSummary",
     "Runs",
     "SavedEdition",
     "SavedQueries",
