@@ -69,7 +69,7 @@ class Asker:
         view = View(
             revision,
             None,
-            self._engine.data.root,
+            self._engine.data,
             None,
             keys,
             frozenset(keys),

@@ -11,7 +11,6 @@ from graphingest.records.definitions import LimitedStep, Step
 from graphingest.storage.children import Child
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import DataStore
-from graphingest.storage.locks import shared_lock
 
 _LONGEST_WAIT = 10**6
 
@@ -90,7 +89,7 @@ def serve(channel: Connection) -> None:
             work = channel.recv()
             try:
                 # Should the parent be killed, the next writer must not sweep before this has ended.
-                with storage_faults(), shared_lock(data.root):
+                with storage_faults(), data.pinned():
                     channel.send(StepRun(work, engine, asker).result())
             except GraphingestError as error:
                 channel.send((error.cause, error.hint))

@@ -67,7 +67,7 @@ def export_edition(folder: WorkspaceFolder, name: str, output: Output, progress:
         TemporaryDirectory(prefix="graphingest-") as scratch,
     ):
         data, namespace = (
-            DataStore(Path(scratch), durable=False, beside=folder.data.root),
+            DataStore(Path(scratch), durable=False, beside=folder.data),
             graph.vocabulary.namespace,
         )
         with (

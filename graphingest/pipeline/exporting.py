@@ -13,7 +13,6 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import find_blend
 from graphingest.records.pipelines import load_pipeline
 from graphingest.storage.engine import open_engine
-from graphingest.storage.locks import shared_lock
 from graphingest.storage.output import Output, open_output
 from graphingest.terms.formats import RDF_FORMATS, choose_format
 
@@ -34,7 +33,7 @@ def export(
     format_name = choose_format(format, output, RDF_FORMATS, "nt" if part == "data" else "turtle")
     folder.require()
     # The lock keeps the collector from the edition's files, should its run be removed meanwhile.
-    with shared_lock(folder.data.root):
+    with folder.data.pinned():
         with folder.transaction() as connection:
             graph, document = _find(connection, name, part, upcoming)
         if document:

@@ -20,7 +20,6 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import load_pipeline
 from graphingest.records.runs import Run
 from graphingest.storage.engine import Engine, open_engine
-from graphingest.storage.locks import shared_lock
 from graphingest.storage.output import Output, open_output
 from graphingest.terms.formats import choose_format
 from graphingest.terms.iris import is_absolute_iri
@@ -32,7 +31,7 @@ _PATCHES = {"rdf-patch": differences.write_rdf_patch, "sparql-update": differenc
 def reading_editions(folder: WorkspaceFolder, *names: str) -> Iterator[tuple[list[Graph], Engine]]:
     """Editions with an engine on their files, which the collector leaves alone meanwhile."""
     folder.require()
-    with shared_lock(folder.data.root):
+    with folder.data.pinned():
         with folder.transaction() as connection:
             graphs = [load_named_edition(connection, name) for name in names]
         with open_engine(folder.data) as engine:

@@ -20,7 +20,6 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import find_blend
 from graphingest.records.settings import DatasetSettings
 from graphingest.storage.engine import THREADS, Engine, open_engine
-from graphingest.storage.locks import shared_lock
 from graphingest.storage.output import Output, open_output
 from graphingest.terms.formats import RDF_FORMATS, choose_format
 
@@ -28,7 +27,7 @@ from graphingest.terms.formats import RDF_FORMATS, choose_format
 @contextmanager
 def _opened(folder: WorkspaceFolder, name: str) -> Iterator[tuple[Graph, DatasetSettings, Engine]]:
     folder.require()
-    with shared_lock(folder.data.root):  # Keeps the collector from the edition's files.
+    with folder.data.pinned():  # Keeps the collector from the edition's files.
         with folder.transaction() as connection:
             if found := find_blend(connection, name):
                 graph, settings = found[0].as_graph(found[1]), DatasetSettings()

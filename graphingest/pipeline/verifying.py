@@ -36,7 +36,7 @@ def verify(folder: WorkspaceFolder, dataset: str, keys: int, progress: Progress)
     """Nothing is changed, and no writer is waited for. Up to `keys` keys of each kind are named."""
     folder.require()
     with ExitStack() as stack:
-        stack.enter_context(shared_lock(folder.data.root))
+        stack.enter_context(folder.data.pinned())
         with folder.transaction() as connection:
             pipeline = load_pipeline(connection, dataset)
             if (edition := editions.default_edition(connection, dataset)) is None:
@@ -53,7 +53,7 @@ def verify(folder: WorkspaceFolder, dataset: str, keys: int, progress: Progress)
             if generation.is_dir():
                 stack.enter_context(shared_lock(generation))
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="graphingest-")))
-        engine = stack.enter_context(open_engine(DataStore(scratch, durable=False, beside=folder.data.root)))
+        engine = stack.enter_context(open_engine(DataStore(scratch, durable=False, beside=folder.data)))
         checker = _Checker(folder, pipeline, graph, keys, engine, progress)
         damaged = checker.damaged_files()
         checks = [] if damaged else [each for source in feeding for each in checker.check(source)]
@@ -134,7 +134,16 @@ class _Checker:
                     stem, key = f"{source.name}/{number}", mask_key() if job.treatment.masked else b""
                     try:
                         with self._progress.task(f"Comparing {job.name}", "rows") as advance:
-                            fetched = Fetcher(job, database, reader, key, self._engine, stem, advance).fetch()
+                            fetched = Fetcher(
+                                job,
+                                database,
+                                reader,
+                                key,
+                                self._engine,
+                                stem,
+                                advance,
+                                self._pipeline.erasures,
+                            ).fetch()
                     except (SourceError, DataError) as error:
                         yield TableCheck(job.name, fault=error.cause)
                         continue

@@ -19,7 +19,6 @@ from graphingest.records.edition_names import find_edition
 from graphingest.records.editions import StoredGraph
 from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.records.graphmarts import GraphmartRecord
-from graphingest.storage.locks import shared_lock
 from graphingest.terms.namespaces import RDF, STANDARD_PREFIXES
 from graphingest.terms.overlap import overlapping_groups
 
@@ -92,9 +91,7 @@ def read_scope(folder: WorkspaceFolder, revision: tuple[int, ...], edition: str 
     lagging = list(numbers) if past else [each.iri for each in set(graphs) ^ set(generation.graphs)]
     behind = frozenset([*lagging, *map(model_graph_iri, lagging)])
     store = folder.store / generation.name
-    view = View(
-        revision, edition, folder.data.root, store, numbers, behind, prefixes, settings.query_memory_mb
-    )
+    view = View(revision, edition, folder.data, store, numbers, behind, prefixes, settings.query_memory_mb)
     default = tuple(each.graph for each in chosen if each.run is not None)
     known = [
         *(iri for each in graphs for iri in (each.iri, model_graph_iri(each.iri))),
@@ -140,7 +137,7 @@ def _of_graphmart(
 
         progress.note(f"Loading {record.name} into a graph store first, since this query needs Oxigraph.")
         iris = (whole, *layers) if names_graphs else (whole,)
-        with shared_lock(folder.data.root), open_engine(folder.data) as engine:
+        with folder.data.pinned(), open_engine(folder.data) as engine:
             if found := load_rules(folder, [(number, iri) for iri in iris]):
                 load_graphs(
                     {iri: each.rules for iri, each in zip(iris, found, strict=True)}, path, engine, progress
@@ -149,7 +146,7 @@ def _of_graphmart(
 
     keys: dict[str, GraphKey] = {iri: (number, iri) for iri in (whole, *layers)}
     prefixes, memory = graphmarts.prefixes_of(connection, record), settings.query_memory_mb
-    view = View(revision, record.name, folder.data.root, None, keys, frozenset(keys), prefixes, memory)
+    view = View(revision, record.name, folder.data, None, keys, frozenset(keys), prefixes, memory)
     apart = Apart(layers, path, load, may_overlap=True)
     return Scope(view, settings.query_timeout, (whole,), list(keys), {}, apart=apart)
 

@@ -4,19 +4,21 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from secrets import token_hex
 
 import sqlalchemy as sa
 
 from graphingest.errors import BusyError, UsageError, WorkspaceError
-from graphingest.progress import Progress
+from graphingest.progress import Advance, Progress
 from graphingest.records import tables
 from graphingest.records.database import Records, from_json, to_json
+from graphingest.records.placement import Placing
+from graphingest.records.relocation import settle
 from graphingest.records.settings import WorkspaceSettings
 from graphingest.storage.files import DataStore
-from graphingest.storage.locks import exclusive_lock
+from graphingest.storage.locks import exclusive_lock, shared_lock, waiting_lock
 
 _POLL_SECONDS = 0.05
 _MASK_KEY = ":mask"  # No source can have this name.
@@ -31,11 +33,17 @@ class WorkspaceFolder:
     def __init__(self, path: Path) -> None:
         self.after_publish: Callable[[str], list[str]] = lambda _: []
         self.path = path
-        self.data = DataStore(path / "data")
+        self.placing = Placing(path, self.secret, self.set_secret)
         self.store = path / "store"
         self.scratch = path / "scratch"
+        self.tasks = path / "tasks"
         self._secrets = path / "secrets.json"
         self._records = Records(path / "records.sqlite")
+
+    @property
+    def data(self) -> DataStore:
+        """The data store, where it is now."""
+        return self.placing.store
 
     @property
     def exists(self) -> bool:
@@ -50,9 +58,9 @@ class WorkspaceFolder:
             yield connection
 
     def revision(self) -> tuple[int, ...]:
-        """A value that changes whenever the records do."""
+        """A value that changes whenever the records do, or the data store's places."""
         self.require()
-        return self._records.revision()
+        return *self._records.revision(), *self.placing.stamp()
 
     def vacuum(self) -> None:
         """Shrink the records' file. Only the writer may call this."""
@@ -68,30 +76,50 @@ class WorkspaceFolder:
 
     @contextmanager
     def writing(self, progress: Progress, *, create: bool = False) -> Iterator[None]:
-        """Be the workspace's only writer, after waiting for the one before."""
+        """Be the workspace's only writer, after waiting for the one before, with a data store of its own."""
+        with self.locked(progress, create=create):
+            settle(self.placing, self.stored_keys, progress)
+            data = self.data
+            try:
+                if data.cache:
+                    data.cache.mark_grown()
+                with shared_lock(data.cache.root) if data.cache else nullcontext():
+                    yield
+            finally:
+                data.trim_cache()
+
+    def stored_keys(self) -> set[str]:
+        """The keys of all files that the records keep alive."""
+        with self.transaction() as connection:
+            return set(connection.scalars(sa.select(tables.files.c.key)))
+
+    @contextmanager
+    def locked(self, progress: Progress, *, create: bool = False) -> Iterator[None]:
+        """The writer's lock alone, for changing where the data store is."""
         if create and not self.exists:
             self._create()
         self.require()
         patience = self.settings().writer_wait
         deadline = time.monotonic() + patience
         with ExitStack() as waiting:
-            announced = False
+            announce: Advance | None = None
             while True:
                 with exclusive_lock(self.path) as held:
                     if held:
                         waiting.close()
-                        for folder in (self.data.root, self.store, self.scratch):
+                        for folder in (self.placing.root, self.store, self.scratch):
                             folder.mkdir(exist_ok=True)
                         yield
                         return
-                if time.monotonic() >= deadline and announced:
+                if time.monotonic() >= deadline and announce:
                     raise BusyError(
                         f"Another process is still writing to {self.path} after {patience:g} seconds.",
                         "Run the command again when it has finished, or raise `workspace set --writer-wait`.",
                     )
-                if not announced:
-                    waiting.enter_context(progress.task("Waiting for another writer to finish"))
-                    announced = True
+                announce = announce or waiting.enter_context(
+                    progress.task("Waiting for another writer to finish")
+                )
+                announce(0)  # This is where a task that has been cancelled stops.
                 time.sleep(_POLL_SECONDS)
 
     def has_writer(self) -> bool:
@@ -103,7 +131,14 @@ class WorkspaceFolder:
         if self.path.exists() and not self.path.is_dir():
             raise WorkspaceError(f"{self.path} is a file, not a folder.", "Name a folder with --workspace.")
         # Leftovers in these folders are deleted, so they must not be somebody's own.
-        for part in (self.data.root, self.store, self.scratch, self._secrets):
+        for part in (
+            self.placing.root,
+            self.placing.cache_root,
+            self.store,
+            self.scratch,
+            self.tasks,
+            self._secrets,
+        ):
             if part.exists() and not self.exists:
                 raise WorkspaceError(
                     f"{self.path} is not a workspace, and already holds {part.name}.",
@@ -127,19 +162,35 @@ class WorkspaceFolder:
         """A source's location as it was given, if that holds a password."""
         return self._read_secrets().get(source)
 
-    def set_secret(self, source: str, location: str | None) -> None:
-        """Keep or forget a location with a password, in a file that only its owner can read."""
-        secrets = self._read_secrets()
-        if secrets.pop(source, None) == location:
-            return
-        partial = self.scratch / self._secrets.name
-        with open(
-            partial, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
-        ) as file:
-            json.dump(secrets | ({source: location} if location else {}), file, indent=2)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self._secrets)
+    def set_secret(self, name: str, secret: str | None) -> None:
+        """Keep or forget a secret, in a file that only its owner can read."""
+        with self._changing_secrets() as secrets:
+            secrets.pop(name, None)
+            secrets.update({name: secret} if secret else {})
+
+    def forget_secrets(self, source: str) -> None:
+        """Forget a source's password, and the secrets of its tasks."""
+        with self._changing_secrets() as secrets:
+            for name in [name for name in secrets if name.partition(":")[0] == source]:
+                del secrets[name]
+
+    @contextmanager
+    def _changing_secrets(self) -> Iterator[dict[str, str]]:
+        # Tasks are edited beside the writer, so its lock and its scratch folder will not do.
+        self.tasks.mkdir(exist_ok=True)
+        with waiting_lock(self.tasks):
+            before = self._read_secrets()
+            yield (secrets := dict(before))
+            if secrets == before:
+                return
+            partial = self.tasks / "secrets.partial"
+            with open(
+                partial, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
+            ) as file:
+                json.dump(secrets, file, indent=2)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self._secrets)
 
     def mask_key(self, variable: str) -> bytes:
         """The key in an environment variable or, if none is named, the workspace's own."""

@@ -107,8 +107,8 @@ def open_engine(data: DataStore, scratch: Path | None = None) -> Iterator[Engine
             yield Engine(connection, data)
 
 
-def closed_connection(folder: Path | None = None, **settings: Any) -> duckdb.DuckDBPyConnection:
-    """A connection that sees what is registered with it and one folder: no other file, extension or host."""
+def closed_connection(*folders: Path, **settings: Any) -> duckdb.DuckDBPyConnection:
+    """A connection that sees what is registered with it and `folders`: no other file, extension or host."""
     connection = duckdb.connect(
         config={
             "threads": THREADS,
@@ -118,8 +118,8 @@ def closed_connection(folder: Path | None = None, **settings: Any) -> duckdb.Duc
             "python_enable_replacements": False,
         }
     )
-    if folder:  # A path is checked both as it is written in the SQL, and as it is found.
-        settings["allowed_directories"] = [str(folder), glob.escape(str(folder))]
+    if folders:  # A path is checked both as it is written in the SQL, and as it is found.
+        settings["allowed_directories"] = [form(str(each)) for each in folders for form in (str, glob.escape)]
     for name, setting in settings.items():
         connection.execute(f"SET GLOBAL {name} = ?", [setting])
     connection.execute(

@@ -3,11 +3,18 @@
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphingest.errors import WorkspaceError
+from graphingest.errors import UsageError, WorkspaceError
+from graphingest.storage import readers
+from graphingest.storage.cache import Cache
+from graphingest.storage.clouds.buckets import Bucket
+from graphingest.storage.places import Copy, Folder, Place, digest, durable_file, transfer
+
+_PATIENCE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -21,14 +28,20 @@ class StoredFile:
 
 @dataclass(frozen=True)
 class DataStore:
-    """A folder of immutable files. A durable one forces each file to disk before it is recorded.
+    """Immutable files. A durable store forces each one to disk before it is recorded.
 
-    A temporary one can also read the files of the data store that it stands `beside`.
+    They are written under `root`, and stay there unless the store's `home` is elsewhere. Those in a bucket
+    are read through the `cache`. A temporary store can also read the one that it stands `beside`.
+    Places that the files have `left` are searched for nothing, but swept like the others.
     """
 
     root: Path
     durable: bool = True
-    beside: Path | None = None
+    beside: "DataStore | None" = None
+    home: Folder | Bucket | None = None
+    cool: Folder | None = None
+    cache: Cache | None = None
+    left: tuple[Place, ...] = ()
 
     def new_path(self, key: str) -> Path:
         """Where to write the file with this key. Call `seal` when it is whole."""
@@ -37,45 +50,184 @@ class DataStore:
         return path
 
     def seal(self, key: str) -> StoredFile:
-        """Describe a file that has been written."""
-        with (self.root / key).open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            if self.durable:
+        """Describe a file that has been written, and send it home."""
+        with (path := self.root / key).open("rb") as file:
+            sealed = StoredFile(key, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
+            if self.home:
+                self.home.put(key, path)
+                path.replace(self.cache.new_path(key)) if self.cache else path.unlink()
+            elif self.durable:
                 os.fsync(file.fileno())
-            return StoredFile(key, file.tell(), digest)
+        return sealed
 
     def write_text(self, key: str, text: str) -> StoredFile:
-        """Write and seal a small file."""
-        self.new_path(key).write_text(text, encoding="utf-8")
-        return self.seal(key)
+        """Write and seal a small file. It replaces any with this key in one step, as a manifest may."""
+        with durable_file(self.root / key) as file:
+            file.write(text.encode())
+        sealed = self.seal(key)
+        if self.cool:
+            self.cool.remove(key)
+        return sealed
+
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """Keep every file where `path` finds it. Whoever is not the writer reads only inside this."""
+        try:
+            with readers.pinned(self.root):
+                yield
+        finally:
+            self.trim_cache()
+
+    def trim_cache(self) -> None:
+        """Bring the cache down to its limit, if it has grown and nobody is reading."""
+        if self.cache and self.cache.has_grown:
+            with suppress(OSError):
+                self.cache.trim(self.root)
 
     def path(self, file: StoredFile) -> Path:
-        """Where to read a recorded file."""
-        path = self.root / file.key
-        path = self.beside / file.key if self.beside and not path.exists() else path
-        if not path.is_file() or path.stat().st_size != file.size:
-            raise _damaged(path)
+        """Where to read a recorded file, which is fetched if need be."""
+        for folder in reversed(self._folders):  # Of a file that is going cool, the hot copy is about to go.
+            if (path := folder.path / file.key).is_file() and path.stat().st_size == file.size:
+                return path
+        if self.beside:
+            return self.beside.path(file)
+        if not self.cache:
+            for folder in self._folders:
+                folder.require()
+            raise _damaged(self._hot, file.key)
+        if not (cached := self.cache.find(file.key, file.size)):
+            self.copy_to(file, cached := self.cache.new_path(file.key))
+        return cached
+
+    @property
+    def local_folders(self) -> list[Path]:
+        """Where the paths that `path` gives can lie."""
+        return [each.path for each in (*self._folders, *([self.cache.files] if self.cache else []))]
+
+    def copy_to(self, file: StoredFile | str, target: Path) -> None:
+        """Copy a file from wherever it is stored, past the cache. Given only a key, it cannot tell damage."""
+        key, sha256 = (file, None) if isinstance(file, str) else (file.key, file.sha256)
+        for place in self._places:
+            with suppress(FileNotFoundError), durable_file(target) as output:
+                found = digest(place.chunks(key), output)
+                if sha256 not in (None, found):
+                    raise _damaged(place, key)
+                return
+        raise _damaged(self._hot, key)
+
+    def checked_path(self, file: StoredFile) -> Path:
+        """`path`, after a look at the checksum of what is there."""
+        path = self.path(file)
+        with path.open("rb") as content:
+            if hashlib.file_digest(content, "sha256").hexdigest() != file.sha256:
+                self.verify(file)
         return path
 
     def verify(self, file: StoredFile) -> None:
-        """Raise unless a recorded file still has its checksum."""
-        with (path := self.path(file)).open("rb") as content:
-            if hashlib.file_digest(content, "sha256").hexdigest() != file.sha256:
-                raise _damaged(path)
+        """Raise WorkspaceError unless a file is stored, and each stored copy has its checksum.
+
+        A damaged copy in the cache is replaced.
+        """
+        if not any([_holds(place, file) for place in self._places]):  # noqa: C419  Each is checked.
+            raise _damaged(self._hot, file.key)
+        if self.cache and (cached := self.cache.files.path / file.key).exists():
+            try:
+                _holds(self.cache.files, file)
+            except WorkspaceError:
+                self.copy_to(file, cached)
+
+    def copies(self, folder: str = "") -> list[Copy]:
+        """Every copy under a folder, or all. A file is listed as hot and as cool while it is being moved."""
+        return [copy for place in self._everywhere for copy in place.copies(folder)]
 
     def sweep(self, folder: str, keep: Collection[str]) -> None:
-        """Delete the files under a folder whose keys are not kept, then the folders left empty."""
-        for parent, _, names in os.walk(self.root / folder, topdown=False):
-            for name in names:
-                if (path := Path(parent, name)).relative_to(self.root).as_posix() not in keep:
-                    path.unlink()
-            if not any(Path(parent).iterdir()):
-                Path(parent).rmdir()
+        """Delete the files under a folder whose keys are not kept: hot, cool, cached, and old versions."""
+        for place in (*self._everywhere, *self.left):
+            place.sweep(folder, keep)
+
+    @property
+    def can_cool(self) -> bool:
+        """Whether there is cool storage."""
+        return bool(self.cool) or isinstance(self.home, Bucket)
+
+    def make_cool(self, files: Collection[StoredFile]) -> bool:
+        """Move files to cool storage. Only the writer may, and not inside `pinned`.
+
+        Gives False if readers kept the hot copies from being deleted. Calling it again finishes that, as it
+        does a move that was killed.
+        """
+        if self.cool:
+            return self._move(files, self._hot, self.cool)
+        if not isinstance(self.home, Bucket):
+            raise UsageError(
+                "The workspace has no cool storage.",
+                "Name a folder with `graphingest workspace set --cool-folder`.",
+            )
+        self.home.set_tier([file.key for file in files], "cool")
+        return True
+
+    def make_hot(self, files: Collection[StoredFile]) -> bool:
+        """The reverse of `make_cool`."""
+        done = self._move(files, self.cool, self._hot) if self.cool else True
+        if isinstance(self.home, Bucket):
+            self.home.set_tier([file.key for file in files], "hot")
+        return done
+
+    def _move(self, files: Collection[StoredFile], source: Place, target: Place) -> bool:
+        present = {copy.key for copy in source.copies()}
+        moving = [file for file in files if file.key in present]
+        for file in moving:
+            with suppress(WorkspaceError):
+                if _holds(target, file):
+                    continue
+            _holds(source, file)
+            transfer(file.key, source, target, self.root)
+        if not moving:
+            return True
+        # New readers take the cool copy of a file that has two, so only when it goes must they be kept out.
+        with (
+            readers.without_readers(self.root)
+            if source is self.cool
+            else nullcontext(readers.outlast_readers(self.root, _PATIENCE_SECONDS))
+        ) as unread:
+            if unread:
+                staying = present - {file.key for file in moving}
+                for folder in {file.key.partition("/")[0] for file in moving}:
+                    source.sweep(folder, staying)
+            return unread
+
+    @property
+    def _hot(self) -> Folder | Bucket:
+        return self.home or Folder(self.root)
+
+    @property
+    def _places(self) -> list[Folder | Bucket]:
+        return [self._hot, *filter(None, [self.cool])]
+
+    @property
+    def _folders(self) -> list[Folder]:
+        return [place for place in self._places if isinstance(place, Folder)]
+
+    @property
+    def _everywhere(self) -> list[Place]:
+        # With a home elsewhere, the root has only profiles, and files on their way.
+        local = [Folder(self.root, "cache") if self.home else None, self.cache and self.cache.files]
+        return [*(each for each in local if each and each.path.is_dir()), *self._places]
 
 
-def _damaged(path: Path) -> WorkspaceError:
+def _holds(place: Place, file: StoredFile) -> bool:
+    """Whether a place has the file. Raises if its copy is damaged."""
+    try:
+        if digest(place.chunks(file.key)) != file.sha256:
+            raise _damaged(place, file.key)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _damaged(place: Place, key: str) -> WorkspaceError:
     return WorkspaceError(
-        f"The data file {path} is missing or damaged.",
+        f"The data file {place}/{key} is missing or damaged.",
         "Restore it from a backup, or remove the dataset and ingest it again.",
     )
 

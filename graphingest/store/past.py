@@ -16,7 +16,7 @@ from graphingest.store.sync import GraphStore
 def load_past(folder: WorkspaceFolder, dataset: str, edition: int, path: Path, progress: Progress) -> Path:
     """Make the store at `path` from the current one, by the difference. Gives where the edition is."""
     with (
-        shared_lock(folder.data.root),
+        folder.data.pinned(),
         TemporaryDirectory(prefix="generation-past-", dir=folder.store) as name,
         shared_lock(root := Path(name)),
         open_engine(folder.data) as engine,

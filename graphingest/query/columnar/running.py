@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -10,16 +11,15 @@ from typing import IO
 import duckdb
 import pyarrow as pa
 
-from graphingest.errors import WorkspaceError
+from graphingest.errors import StorageError, UsageError, WorkspaceError
 from graphingest.query.columnar.graphs import Fetch, Graphs
 from graphingest.query.columnar.mapped import Objects
 from graphingest.query.columnar.translation import Translation, translate
 from graphingest.query.protocol import Answer, Explanation, Form, Request, View
 from graphingest.query.syntax.tree import Query, UntranslatableError
 from graphingest.storage.engine import Engine, closed_connection
-from graphingest.storage.files import DataStore
+from graphingest.storage.files import DataStore, StoredFile
 from graphingest.storage.lines import joined_texts
-from graphingest.storage.locks import shared_lock
 
 _Output = Callable[[], AbstractContextManager[IO[bytes]]]
 _BATCH_ROWS = 65_536
@@ -33,16 +33,27 @@ class _LimitedEngine(Engine):
         """The user's limit stands."""
 
 
+@dataclass(frozen=True)
+class _Watched(DataStore):
+    """Notes the paths that a translation is given, since files go cool and leave the cache."""
+
+    given: dict[StoredFile, Path] = field(default_factory=dict)
+
+    def path(self, file: StoredFile) -> Path:
+        self.given[file] = super().path(file)
+        return self.given[file]
+
+
 @contextmanager
-def _reading(data: Path) -> Iterator[None]:
+def _reading(data: DataStore) -> Iterator[None]:
     """Pin the files. Whatever DuckDB cannot work out is left to Oxigraph."""
     try:
-        with shared_lock(data):
+        with data.pinned():
             yield
     except duckdb.OutOfMemoryException:
         raise MemoryError from None
-    except WorkspaceError as error:
-        raise UntranslatableError(f"t{error.cause[1:-1]}") from None
+    except (WorkspaceError, StorageError, UsageError) as error:
+        raise UntranslatableError(error.cause[0].lower() + error.cause[1:-1]) from None
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         kind, _, message = str(error).splitlines()[0].partition(" Error: ")
         if kind == "Out of Memory":
@@ -57,12 +68,13 @@ class Columnar:
 
     def __init__(self, view: View, fetch: Fetch) -> None:
         self._connection = closed_connection(
-            view.data,
+            *view.data.local_folders,
             memory_limit=f"{int(view.memory_mb * _SHARE_OF_MEMORY) + 1}MiB",
             parquet_metadata_cache=True,
             max_expression_depth=20_000,
         )
-        self._objects = Objects.of(_LimitedEngine(self._connection, DataStore(view.data)))
+        self._data = _Watched(**vars(view.data))
+        self._objects = Objects.of(_LimitedEngine(self._connection, self._data))
         self._graphs = Graphs(fetch)
         self._numbers = itertools.count()
 
@@ -75,7 +87,7 @@ class Columnar:
             return translate(query, variables, default, named, self._objects, narrow=narrow)
 
         name = f"query{next(self._numbers)}"
-        return Statement(self._connection, name, query.form, request.view.data, translated)
+        return Statement(self._connection, name, query.form, self._data, translated)
 
 
 class Statement:
@@ -86,7 +98,7 @@ class Statement:
         connection: duckdb.DuckDBPyConnection,
         name: str,
         form: Form,
-        data: Path,
+        data: _Watched,
         translated: Callable[[bool], Translation],
     ) -> None:
         self._connection = connection
@@ -98,12 +110,16 @@ class Statement:
             self._plan(narrow=True)
 
     def _plan(self, *, narrow: bool) -> None:
+        self._data.given.clear()
         self._narrow, self._translation = narrow, self._translated(narrow)
+        self._paths = dict(self._data.given) if self._data.home or self._data.cool else {}
         self._connection.execute(f"PREPARE {self._name} AS {self._translation.sql}")
 
     def run(self, reason: str, output: _Output) -> Answer:
         """Write the answer."""
         with _reading(self._data):
+            if any(self._data.path(file) != path for file, path in self._paths.items()):
+                self._plan(narrow=self._narrow)
             try:
                 self._write(output)
             except (*_OVERFLOWS, OSError) as error:  # Arrow's stream turns each error into an OSError.

@@ -1,0 +1,59 @@
+"""What S3 and Azure have in common: a file system of fsspec, and the few things that it cannot do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from graphingest.errors import StorageError
+
+CONNECT_SECONDS = 10
+READ_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An object. Its `tag` changes with its content."""
+
+    name: str
+    size: int
+    cool: bool
+    tag: str
+    modified: datetime
+
+
+class Service(ABC):
+    """A connection to one account. Names are within a bucket, and `files` takes `bucket/name`."""
+
+    files: Any
+
+    @abstractmethod
+    def entries(self, bucket: str, prefix: str, *, deep: bool = True) -> Iterator[Entry]:
+        """The objects whose names begin with a prefix. Unless `deep`, not those with a slash after it."""
+
+    @abstractmethod
+    def upload(self, source: Path, bucket: str, name: str) -> None:
+        """Store a file, whole or not at all."""
+
+    @abstractmethod
+    def purge(self, bucket: str, prefix: str, is_doomed: Callable[[str], bool]) -> None:
+        """Delete some of the objects under a prefix, with all their versions."""
+
+    @abstractmethod
+    def set_tier(self, bucket: str, name: str, *, cool: bool) -> None:
+        """Change how an object is stored. It can be read meanwhile."""
+
+    @abstractmethod
+    def answer(self, error: BaseException) -> tuple[int, str] | None:
+        """The HTTP status and the error code, if the error is the server's answer."""
+
+
+def no_credentials(cloud: str, variables: str) -> StorageError:
+    """The error for an account without a secret."""
+    return StorageError(
+        f"There are no credentials for {cloud}.",
+        f"Set {variables}. Or add to the URL ?credentials=sdk for a profile or this machine's identity, "
+        "or ?credentials=none for public data.",
+    )
