@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import sqlalchemy as sa
@@ -22,7 +23,7 @@ class Hit:
 
 def _folded(text: str) -> str:
     """`unit_price`, `unitPrice` and `Unit Price` are the same to a search."""
-    return "".join(each for each in text.casefold() if each not in " _-\n")
+    return text.casefold().replace(" ", "").replace("_", "").replace("-", "").replace("\n", "")
 
 
 def _candidates(entry: CatalogEntry) -> Iterator[tuple[Hit, str]]:
@@ -51,15 +52,24 @@ def searchable_texts(entry: CatalogEntry) -> Iterator[str]:
     return (_folded(text) for _, text in _candidates(entry))
 
 
+def _words(text: str) -> list[str]:
+    return list(filter(None, map(_folded, text.split()[:50])))
+
+
+def matching_datasets(connection: sa.Connection, text: str) -> list[str]:
+    """The datasets that have all the words, in any of their parts."""
+    return datasets_with(connection, _words(text))
+
+
+def hits_in(connection: sa.Connection, dataset: str, text: str) -> list[Hit]:
+    """The parts of a matching dataset that have all the words. If none has, it is a hit itself."""
+    entry, words = load_entry(connection, dataset), _words(text)
+    candidates = [(hit, _folded(own)) for hit, own in _candidates(entry)] if entry else []
+    hits = [hit for hit, own in candidates if all(word in own for word in words)]
+    return hits or [hit for hit, _ in candidates[:1]]
+
+
 def search(connection: sa.Connection, text: str, limit: int) -> list[Hit]:
-    """What has all the words, by dataset. A dataset that has them only between its parts is a hit itself."""
-    words, hits = list(filter(None, map(_folded, text.split()[:50]))), list[Hit]()
-    for dataset in datasets_with(connection, words):
-        if len(hits) >= limit:
-            break
-        if entry := load_entry(connection, dataset):
-            candidates = list(_candidates(entry))
-            hits += [hit for hit, own in candidates if all(w in _folded(own) for w in words)] or [
-                candidates[0][0]
-            ]
-    return hits[:limit]
+    """What has all the words, by dataset."""
+    hits = (hit for name in matching_datasets(connection, text) for hit in hits_in(connection, name, text))
+    return list(islice(hits, max(limit, 0)))

@@ -1,0 +1,1 @@
+"""What a reader finds on walking through an edition: its classes, instances and entities."""

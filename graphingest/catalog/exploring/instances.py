@@ -1,0 +1,126 @@
+"""One page of the instances of a class, as a table."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from pyoxigraph import Literal
+
+from graphingest.catalog.exploring.entities import in_order
+from graphingest.catalog.exploring.outlines import ClassOutline, PropertyOutline
+from graphingest.catalog.exploring.values import Reader, Value, as_value, iri_term
+from graphingest.errors import NotFoundError, UsageError
+from graphingest.terms.documents import TYPE
+
+MAX_PAGE_SIZE = 500
+_MOST_VALUES = 50_000
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which instances, in which order. `link` is a property and the entity that it must lead to."""
+
+    page: int
+    size: int
+    order_by: str | None
+    descending: bool
+    containing: str
+    link: tuple[str, str] | None
+
+
+@dataclass(frozen=True)
+class Instance:
+    """An entity and its values, by the IRIs of their properties."""
+
+    iri: str
+    name: str
+    values: dict[str, tuple[Value, ...]]
+
+
+@dataclass(frozen=True)
+class Instances:
+    """A page of the `total` instances that were asked for. If it `is_cut`, they have more values."""
+
+    of: ClassOutline
+    total: int
+    page: int
+    size: int
+    columns: tuple[PropertyOutline, ...]
+    rows: tuple[Instance, ...]
+    is_cut: bool = False
+
+
+def list_instances(of: ClassOutline, choice: Choice, reader: Reader, *, is_blend: bool) -> Instances:
+    """The instances are in the order of their key, unless another is chosen."""
+    if not (1 <= choice.page <= 10**12 and 1 <= choice.size <= MAX_PAGE_SIZE):
+        raise UsageError(f"Pages count from 1, and have 1 to {MAX_PAGE_SIZE} instances.")
+    pattern, total = _pattern(of, choice), of.instances
+    if choice.link or choice.containing:
+        total = int(reader.rows(f"SELECT (COUNT(*) AS ?n) {{ {pattern} }}")[0][0].value)
+    start = (choice.page - 1) * choice.size
+    size = min(choice.size, total - start)
+    # Sorting costs as much as the rows that it keeps, so a late page is read from the other end.
+    backwards = start > total // 2
+    query = _ordered(of, pattern, choice, is_blend, backwards)
+    window = f"LIMIT {size} OFFSET {total - start - size if backwards else start}"
+    subjects = [row[0] for row in reader.rows(f"{query} {window}")] if size > 0 else []
+    values = f"VALUES ?s {{ {' '.join(map(str, subjects))} }}"
+    found = reader.rows(f"SELECT ?s ?p ?v {{ {values} ?s ?p ?v }} LIMIT {_MOST_VALUES}") if subjects else []
+    labels, shown = reader.labels(row[2] for row in found if row[1].value != TYPE), reader.names.shown
+    cells: dict[Any, dict[str, list[Any]]] = {each: defaultdict(list) for each in subjects}
+    columns = {each.iri: each for each in of.properties if each.values}
+    for subject, predicate, term in found:
+        if (iri := predicate.value) != TYPE:
+            cells[subject][iri].append(term)
+            if iri not in columns:
+                columns[iri] = PropertyOutline(iri, reader.names.term(iri), 0)
+
+    def cell(terms: list[Any]) -> tuple[Value, ...]:
+        return tuple(
+            as_value(t, shown, labels) for t in (sorted(terms, key=in_order) if terms[1:] else terms)
+        )
+
+    rows = [
+        Instance(each.value, shown(each.value), {iri: cell(terms) for iri, terms in cells[each].items()})
+        for each in (reversed(subjects) if backwards else subjects)
+    ]
+    is_cut = len(found) == _MOST_VALUES
+    return Instances(of, total, choice.page, choice.size, tuple(columns.values()), tuple(rows), is_cut)
+
+
+def _pattern(of: ClassOutline, choice: Choice) -> str:
+    pattern = f"?s a <{of.iri}> ."
+    if choice.link:
+        pattern = f"?s {' '.join(map(iri_term, choice.link))} . {pattern}"
+    if choice.containing:
+        texts = " UNION ".join(f"{{ ?s <{each.iri}> ?text }}" for each in of.properties if each.is_text)
+        test = f"CONTAINS(LCASE(STR(?text)), LCASE({Literal(choice.containing)}))"
+        pattern += f" {{ SELECT DISTINCT ?s {{ {texts} FILTER ({test}) }} }}" if texts else " FILTER (false)"
+    return pattern
+
+
+def _ordered(of: ClassOutline, pattern: str, choice: Choice, is_blend: bool, backwards: bool) -> str:
+    """A query for the subjects, in an order that has no ties. A blend's steps may have changed any value."""
+    key = [each for each in of.properties if each.is_key]
+    if not all(each.values == of.instances and each.required for each in key):
+        key = []
+    pattern += "".join(f" ?s <{each.iri}> ?k{n} ." for n, each in enumerate(key))
+    variables = [f"?k{n}" for n in range(len(key))] or ["?s"]
+    terms, grouping = list(variables), ""
+    if choice.order_by:
+        by = _property(of, choice.order_by)
+        pattern += f" OPTIONAL {{ ?s <{by.iri}> ?by }}"
+        if by.single and not is_blend:
+            terms.insert(0, "?by")
+        else:
+            terms.insert(0, "MIN(?by)")
+            grouping = f"GROUP BY {' '.join(dict.fromkeys(['?s', *variables]))}"
+    direction = "DESC" if choice.descending != backwards else "ASC"
+    return f"SELECT ?s {{ {pattern} }} {grouping} ORDER BY {' '.join(f'{direction}({t})' for t in terms)}"
+
+
+def _property(of: ClassOutline, name: str) -> PropertyOutline:
+    if found := next((each for each in of.properties if name in (each.iri, each.name)), None):
+        return found
+    known = (each.name for each in of.properties)
+    raise NotFoundError(f'{of.name} has no property "{name}".', name=name, known=known)
