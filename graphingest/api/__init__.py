@@ -3,6 +3,8 @@
 from graphingest.api.catalog import Catalog, LastChange, Lineage
 from graphingest.api.datasets import Dataset, Datasets
 from graphingest.api.editions import Editions
+from graphingest.api.explored import Explored
+from graphingest.api.exploring import Explorer
 from graphingest.api.graphmarts import Graphmart, GraphmartInfo, Graphmarts
 from graphingest.api.jobs import Jobs
 from graphingest.api.layers import Layers
@@ -13,6 +15,12 @@ from graphingest.api.saved_queries import SavedQueries
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
 from graphingest.api.workspace import IngestResult, Workspace, convert, open
+from graphingest.catalog.exploring.entities import Entity
+from graphingest.catalog.exploring.examples import Example
+from graphingest.catalog.exploring.instances import Instances
+from graphingest.catalog.exploring.outlines import ClassOutline, Outline, PropertyOutline
+from graphingest.catalog.exploring.values import Value, as_value
+from graphingest.catalog.listings import Listing, Listings
 from graphingest.catalog.profiles.results import (
     Bin,
     ClassProfile,
@@ -49,7 +57,7 @@ from graphingest.query.protocol import Explanation
 from graphingest.query.results import QueryResult
 from graphingest.records.activity import Activity
 from graphingest.records.build_results import Build, BuildFailedError, LinkSide, StepReport
-from graphingest.records.catalog import CatalogEntry
+from graphingest.records.catalog import CatalogEntry, EditionFacts, JobFacts
 from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.definitions import GraphmartDefinition, Layer, Step
 from graphingest.records.models import ModelVersion
@@ -78,6 +86,7 @@ __all__ = [
     "Catalog",
     "CatalogEntry",
     "Change",
+    "ClassOutline",
     "ClassProfile",
     "ColumnView",
     "ConflictError",
@@ -90,8 +99,13 @@ __all__ = [
     "Datasets",
     "EditInfo",
     "EditionDiff",
+    "EditionFacts",
     "Editions",
+    "Entity",
+    "Example",
     "Explanation",
+    "Explored",
+    "Explorer",
     "FileInfo",
     "FileTableInfo",
     "Finding",
@@ -104,6 +118,8 @@ __all__ = [
     "Hit",
     "IngestOptions",
     "IngestResult",
+    "Instances",
+    "JobFacts",
     "JobInfo",
     "JobRun",
     "Jobs",
@@ -115,6 +131,8 @@ __all__ = [
     "Lineage",
     "LinkSide",
     "ListedTable",
+    "Listing",
+    "Listings",
     "LoadRules",
     "MappingError",
     "Misfits",
@@ -125,10 +143,12 @@ __all__ = [
     "OnTypeMismatch",
     "Operation",
     "Operations",
+    "Outline",
     "Plan",
     "Profile",
     "ProfileDifference",
     "Progress",
+    "PropertyOutline",
     "PropertyProfile",
     "QueryError",
     "QueryResult",
@@ -157,10 +177,12 @@ __all__ = [
     "UploadedFile",
     "UsageError",
     "Validation",
+    "Value",
     "Verification",
     "Workspace",
     "WorkspaceError",
     "WorkspaceSettings",
+    "as_value",
     "convert",
     "open",
     "spelt_size",

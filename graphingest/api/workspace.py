@@ -10,6 +10,7 @@ from graphingest.api import quality
 from graphingest.api.catalog import Catalog
 from graphingest.api.context import Context, PathLike, Target
 from graphingest.api.datasets import Dataset, Datasets, Part
+from graphingest.api.exploring import Explorer
 from graphingest.api.graphmarts import Graphmarts
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.sources import Patterns, Source, Sources, as_selection
@@ -62,6 +63,7 @@ class Workspace:
         self.datasets = Datasets(self._context)
         self.graphmarts = Graphmarts(self._context)
         self.catalog = Catalog(self._context)
+        self.explorer = Explorer(self._context)
         self.runs = Runs(self._context)
         self.store = Store(self._context)
 
