@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 from typing import IO
@@ -18,6 +18,7 @@ from graphingest.terms.documents import TYPE
 from graphingest.terms.quoting import sql_string
 
 _UPDATE_LINES = 5_000
+_UPDATE_BYTES = 10**6  # With its frame, an operation stays under the 1 MiB that proxies often allow.
 # IRIs hold no spaces, so a line's first two words are its subject and predicate.
 _TERMS = (
     "split_part(line, ' ', 1) AS s, split_part(line, ' ', 2) AS p, "
@@ -106,30 +107,45 @@ def write_rdf_patch(change: Delta, graph: str | None, engine: Engine, output: IO
     end = f" <{graph}> .\n".encode() if graph else b" .\n"
     output.write(b"TX .\n")
     for mark, triples in ((b"D ", change.removed), (b"A ", change.added), (b"A ", change.restated)):
-        for lines in _batches(triples, engine):
+        for lines in _texts(triples, engine):
             output.write(mark + lines[:-3].replace(b" .\n", end + mark) + end)
     output.write(b"TC .\n")
 
 
 def write_sparql_update(change: Delta, graph: str | None, engine: Engine, output: IO[bytes]) -> None:
-    """Write DELETE DATA and INSERT DATA operations of a size that stores accept."""
+    """Write `update_operations` as one request."""
+    for number, (operation, _) in enumerate(update_operations(change, graph, engine)):
+        output.write(b";\n" + operation if number else operation)
+
+
+def update_operations(change: Delta, graph: str | None, engine: Engine) -> Iterator[tuple[bytes, int]]:
+    """DELETE DATA, then INSERT DATA operations of a size that stores accept, with their triples' count."""
     opening, closing = (f"GRAPH <{graph}> {{\n".encode(), b"}\n") if graph else (b"", b"")
-    separator = b""
     for verb, triples in (
         (b"DELETE", change.removed),
         (b"INSERT", change.added),
         (b"INSERT", change.restated),
     ):
-        for lines in _batches(triples, engine):
-            output.write(b"%s%s DATA {\n%s%s%s}\n" % (separator, verb, opening, _for_sparql(lines), closing))
-            separator = b";\n"
+        for lines in _batches(map(_for_sparql, _texts(triples, engine))):
+            yield b"%s DATA {\n%s%s\n%s}\n" % (verb, opening, b"\n".join(lines), closing), len(lines)
 
 
-def _batches(triples: Triples, engine: Engine) -> Iterator[bytes]:
-    for chunk in stream_lines(triples.parts, engine):
-        lines = chunk.data.to_pybytes().split(b"\n")[:-1]
-        for start in range(0, len(lines), _UPDATE_LINES):
-            yield b"\n".join(lines[start : start + _UPDATE_LINES]) + b"\n"
+def _texts(triples: Triples, engine: Engine) -> Iterator[bytes]:
+    return (chunk.data.to_pybytes() for chunk in stream_lines(triples.parts, engine))
+
+
+def _batches(texts: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Lists of lines within both limits. A line that is longer goes alone."""
+    batch: list[bytes] = []
+    size = 0
+    for line in (line for text in texts for line in text.split(b"\n")[:-1]):
+        if batch and (len(batch) == _UPDATE_LINES or size + len(line) >= _UPDATE_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(line)
+        size += len(line) + 1
+    if batch:
+        yield batch
 
 
 def _for_sparql(lines: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Lets other processes watch and cancel a run."""
+"""Lets other processes watch and cancel a run, or a task that makes runs."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -7,21 +7,21 @@ from dataclasses import replace
 
 from graphingest.errors import CancelledError
 from graphingest.progress import Advance, Progress
-from graphingest.records.activity import Activity, is_cancel_requested, write_activity
+from graphingest.records.activity import Activity, Signals
 from graphingest.records.folder import WorkspaceFolder
 
 _POLL_SECONDS = 0.2
 
 
-class RunControl(Progress):
+class Control(Progress):
     """Passes progress on, and raises CancelledError at the next step once that is asked for.
 
     `interrupt` is called from another thread, to end a query that the source is still working on.
     """
 
-    def __init__(self, folder: WorkspaceFolder, run: int, shown: Progress) -> None:
-        self._folder = folder
-        self._run = run
+    def __init__(self, signals: Signals, shown: Progress, cause: str, hint: str = "") -> None:
+        self._signals = signals
+        self._farewell = cause, hint
         self._shown = shown
         self._activity = Activity()
         self._lock = threading.Lock()
@@ -31,7 +31,7 @@ class RunControl(Progress):
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        """Keep in touch with other processes for as long as the run lasts."""
+        """Keep in touch with other processes for as long as the work lasts."""
         watcher = threading.Thread(target=self._watch, daemon=True)
         watcher.start()
         try:
@@ -43,21 +43,25 @@ class RunControl(Progress):
     def _watch(self) -> None:
         written = None
         while not self._ended.wait(_POLL_SECONDS):
-            with suppress(OSError):  # On a full disk the run itself says so.
+            with suppress(OSError):  # On a full disk the work itself says so.
                 if (activity := self._activity) != written:
-                    write_activity(self._folder, self._run, written := activity)
-            if is_cancel_requested(self._folder, self._run):
+                    self._signals.write_activity(written := activity)
+            if self._is_cancel_requested():
                 self._cancelled.set()
                 if interrupt := self.interrupt:
                     interrupt()
 
+    def _is_cancel_requested(self) -> bool:
+        """A run also ends with the execution that it is part of."""
+        outer = self._shown
+        return self._signals.is_cancel_requested() or (
+            isinstance(outer, Control) and outer._is_cancel_requested()
+        )
+
     def check(self, wait: float = 0) -> None:
-        """Raise if the run is cancelled now, or within so many seconds."""
-        if self._cancelled.wait(wait) or is_cancel_requested(self._folder, self._run):
-            raise CancelledError(
-                f"Run {self._run} was cancelled, and the Default Edition is as it was.",
-                f"To go on with it, run `graphingest run resume {self._run}`.",
-            )
+        """Raise if the work is cancelled now, or within so many seconds."""
+        if self._cancelled.wait(wait) or self._is_cancel_requested():
+            raise CancelledError(*self._farewell)
 
     def note_read(self, jobs: tuple[str, ...]) -> None:
         """Show which jobs have been read."""
@@ -76,3 +80,15 @@ class RunControl(Progress):
                 self.check()
 
             yield advance
+
+
+class RunControl(Control):
+    """The control of one run."""
+
+    def __init__(self, folder: WorkspaceFolder, run: int, shown: Progress) -> None:
+        super().__init__(
+            Signals.of_run(folder, run),
+            shown,
+            f"Run {run} was cancelled, and the Default Edition is as it was.",
+            f"To go on with it, run `graphingest run resume {run}`.",
+        )

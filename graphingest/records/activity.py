@@ -1,4 +1,4 @@
-"""What a running run is doing, and the request to cancel it. Both are files, so that no lock is needed."""
+"""What running work is doing, and the request to cancel it. Both are files, so that no lock is needed."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,30 +18,44 @@ class Activity:
     jobs_read: tuple[str, ...] = ()
 
 
-def _path(folder: WorkspaceFolder, run: int, suffix: str) -> Path:
-    return folder.scratch / f"run-{run}.{suffix}"
+@dataclass(frozen=True)
+class Signals:
+    """The files, named `stem` with a suffix, through which other processes reach a run or an execution."""
 
+    stem: Path
 
-def write_activity(folder: WorkspaceFolder, run: int, activity: Activity) -> None:
-    """Replace what is shown of a run."""
-    partial = _path(folder, run, "partial")
-    partial.write_text(to_json(activity), encoding="utf-8")
-    partial.replace(_path(folder, run, "json"))
+    @classmethod
+    def of_run(cls, folder: WorkspaceFolder, run: int) -> "Signals":
+        """A run's files."""
+        return cls(folder.scratch / f"run-{run}")
+
+    def write_activity(self, activity: Activity) -> None:
+        """Replace what is shown of the work."""
+        partial = self.stem.with_suffix(".partial")
+        partial.write_text(to_json(activity), encoding="utf-8")
+        partial.replace(self.stem.with_suffix(".json"))
+
+    def read_activity(self) -> Activity:
+        """What the work last said."""
+        try:
+            return from_json(Activity, self.stem.with_suffix(".json").read_text(encoding="utf-8"))
+        except FileNotFoundError:
+            return Activity()
+
+    def request_cancel(self) -> None:
+        """Ask the work to stop."""
+        self.stem.with_suffix(".cancel").touch()
+
+    def is_cancel_requested(self) -> bool:
+        """Whether the work has been asked to stop."""
+        return self.stem.with_suffix(".cancel").exists()
 
 
 def read_activity(folder: WorkspaceFolder, run: int) -> Activity:
     """What a run last said."""
-    try:
-        return from_json(Activity, _path(folder, run, "json").read_text(encoding="utf-8"))
-    except FileNotFoundError:
-        return Activity()
+    return Signals.of_run(folder, run).read_activity()
 
 
 def request_cancel(folder: WorkspaceFolder, run: int) -> None:
     """Ask a run to stop."""
-    _path(folder, run, "cancel").touch()
-
-
-def is_cancel_requested(folder: WorkspaceFolder, run: int) -> bool:
-    """Whether a run has been asked to stop."""
-    return _path(folder, run, "cancel").exists()
+    Signals.of_run(folder, run).request_cancel()

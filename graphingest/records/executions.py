@@ -41,6 +41,14 @@ class Execution:
     retry_at: datetime | None = None
     activity: Activity | None = None
 
+    @property
+    def summary(self) -> str:
+        """How it stands, in a line."""
+        verb = {"running": "is ", "cancelled": "was ", "interrupted": "was "}.get(self.status, "")
+        retry = self.retry_at and f"It is tried again by {self.retry_at:%Y-%m-%d %H:%M:%S} UTC."
+        opening = f"Execution {self.number} of task {self.task} of {self.source} {verb}{self.status}."
+        return " ".join(filter(None, [opening, self.result, retry]))
+
 
 def begin_execution(connection: sa.Connection, task: int, execution: Execution) -> Execution:
     """Give an execution its number."""
@@ -87,6 +95,11 @@ def get_execution(connection: sa.Connection, number: int) -> Execution:
 def stored_log(connection: sa.Connection, number: int) -> str:
     """The log of an execution that has ended."""
     return connection.scalar(sa.select(_own.log).where(_own.id == number)) or ""
+
+
+def extend_log(connection: sa.Connection, number: int, text: str) -> None:
+    """Add to the log of an execution that has ended."""
+    connection.execute(tables.executions.update().where(_own.id == number).values(log=_own.log + text))
 
 
 def prune_executions(connection: sa.Connection, task: int, keep: int) -> None:

@@ -224,8 +224,14 @@ files = sa.Table(
     _owner("build", "builds.id", nullable=True),
 )
 # Folders of the data store that may hold files which nothing keeps alive.
-# Readers from before `epoch` may still use them.
-sweeps = sa.Table("sweeps", metadata, _text("folder", key=True), _integer("epoch", nullable=True))
+# Readers from before `epoch` may still use them. An `outdated` manifest is written again before the sweep.
+sweeps = sa.Table(
+    "sweeps",
+    metadata,
+    _text("folder", key=True),
+    _integer("epoch", nullable=True),
+    sa.Column("outdated", sa.Boolean),
+)
 erasures = sa.Table(
     "erasures",
     metadata,

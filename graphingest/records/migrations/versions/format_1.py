@@ -20,6 +20,7 @@ def upgrade() -> None:
         "sweeps",
         sa.Column("folder", sa.Text(), nullable=False),
         sa.Column("epoch", sa.Integer(), nullable=True),
+        sa.Column("outdated", sa.Boolean(), nullable=True),
         sa.PrimaryKeyConstraint("folder"),
     )
     op.create_table(

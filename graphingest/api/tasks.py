@@ -1,0 +1,242 @@
+"""Handles on tasks. Nothing here waits for the workspace's writer, except the work of an execution."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TypedDict, Unpack
+
+import sqlalchemy as sa
+
+from graphingest.api.context import Context
+from graphingest.api.following import follow
+from graphingest.errors import GraphingestError, UsageError
+from graphingest.records import deliveries, executions, sources, tasks
+from graphingest.records.executions import Execution
+from graphingest.records.settings import validated
+from graphingest.records.storage_policy import StoragePolicy
+from graphingest.records.tasks import StoredTask
+from graphingest.storage.faults import storage_faults
+from graphingest.tasks import endpoints, lifecycle, managing
+from graphingest.tasks.logs import LiveFolder
+from graphingest.tasks.managing import TaskInfo
+from graphingest.tasks.performing import Supervisor, run_here
+from graphingest.tasks.scheduler import Scheduler, has_scheduler
+from graphingest.tasks.schedules import Clock, system_clock
+from graphingest.tasks.settings import TaskKind, TaskSettings
+from graphingest.terms.iris import is_absolute_iri
+
+
+class TaskChanges(TypedDict, total=False):
+    """The fields of `TaskSettings` that can be given. None leaves one as it is, and "" or [] empties it."""
+
+    description: str | None
+    enabled: bool | None
+    cron: str | None
+    timezone: str | None
+    every: str | None
+    retries: int | None
+    retry_delay: str | None
+    timeout: str | None
+    keep_executions: int | None
+    dataset: str | None
+    tables: str | Iterable[str] | None
+    exclude_tables: str | Iterable[str] | None
+    incremental: bool | None
+    reingest: bool | None
+    storage: StoragePolicy | Mapping[str, object] | None
+
+
+class TaskFailedError(GraphingestError):
+    """`execution` failed, or was cancelled."""
+
+    def __init__(self, execution: Execution) -> None:
+        super().__init__("\n".join(filter(None, [execution.summary, execution.error])))
+        self.execution = execution
+
+
+class Task:
+    """An import of metadata, a transfer or a clean-up of storage, on demand or on a schedule."""
+
+    def __init__(self, context: Context, source: str, name: str) -> None:
+        self._context = context
+        self.source = source
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name} of {self.source}>"
+
+    @contextmanager
+    def _record(self, *, write: bool = False) -> Iterator[tuple[sa.Connection, StoredTask]]:
+        with storage_faults(), self._context.folder.transaction(write=write) as connection:
+            sources.get_source(connection, self.source)
+            yield connection, tasks.get_task(connection, self.source, self.name)
+
+    def info(self) -> TaskInfo:
+        """The task's settings, status, last result and next time."""
+        with self._record() as (connection, task):
+            return managing.describe(self._context.folder, connection, task)
+
+    def history(self, limit: int | None = None) -> list[Execution]:
+        """The executions that are kept, newest first."""
+        with self._record() as (connection, task):
+            found = executions.list_executions(connection, task.id, limit)
+            return [lifecycle.as_it_stands(self._context.folder, each) for each in found]
+
+    def _change(
+        self,
+        change: Callable[[TaskSettings], TaskSettings],
+        name: str | None = None,
+        secrets: Mapping[endpoints.Secret, str] | None = None,
+    ) -> TaskInfo:
+        with self._record(write=True) as (connection, task):
+            managing.change_task(connection, task, name or self.name, change, system_clock())
+            for secret, given in (secrets or {}).items():
+                endpoints.keep_secret(self._context.folder, task, secret, given)
+        self.name = name or self.name
+        return self.info()
+
+    def set(self, *, name: str | None = None, **settings: Unpack[TaskChanges]) -> TaskInfo:
+        """Change the name and the settings that are given. A running execution keeps the old ones."""
+        return self._change(lambda old: old.changed(**settings), name)
+
+    def reset(self, *fields: str) -> TaskInfo:
+        """Give these settings, such as "cron" or "keep_versions", their defaults."""
+        return self._change(lambda old: old.without(*fields))
+
+    def enable(self) -> TaskInfo:
+        """Let the task run again. The times that have passed meanwhile are not made up."""
+        return self.set(enabled=True)
+
+    def disable(self) -> TaskInfo:
+        """Keep the task from being started, by a scheduler or by hand."""
+        return self.set(enabled=False)
+
+    def set_webhook(self, url: str | None) -> TaskInfo:
+        """Have each failure POSTed to a URL as JSON, or to none. This is for the operator alone."""
+        shown = endpoints.shown("webhook", url or "")
+        return self._change(lambda old: old.replaced(webhook=shown), secrets={"webhook": url or ""})
+
+    def set_delivery(
+        self, url: str | None, *, graph: str | None = None, token: str | None = None
+    ) -> TaskInfo:
+        """Have a transfer keep a graph at a SPARQL Update URL equal to the Default Edition, or stop that.
+
+        Whatever else is in that graph is deleted. It is named as the edition is, unless `graph` is given.
+        `token` is sent as a bearer token. This is for the operator alone.
+        """
+        if (graph or token) and not url:
+            raise UsageError("A graph or a token goes with a store's URL.", "Give that too.")
+        if graph and not is_absolute_iri(graph):
+            raise UsageError(f'"{graph}" is not an IRI.', "Give the whole IRI of the graph.")
+        secrets: dict[endpoints.Secret, str] = {"deliver_to": url or "", "token": token or ""}
+        shown = {str(secret): endpoints.shown(secret, given) for secret, given in secrets.items()}
+        self._change(lambda old: old.replaced(graph=graph or "", **shown), secrets=secrets)
+        return self.info() if url else self.resend()
+
+    def resend(self) -> TaskInfo:
+        """Have the next execution replace the remote graph whole, as after that store was emptied."""
+        with self._record(write=True) as (connection, task):
+            lifecycle.require_idle(self._context.folder, connection, task)
+            deliveries.delete_deliveries(connection, task.id)
+        return self.info()
+
+    def remove(self) -> None:
+        """Forget the task with its executions and secrets. What it has delivered stays."""
+        with self._record(write=True) as (connection, task):
+            lifecycle.require_idle(self._context.folder, connection, task)
+            tasks.delete_task(connection, task)
+            endpoints.forget_secrets(self._context.folder, task)
+
+    def _begin(self) -> lifecycle.Begun:
+        with self._record() as (_, task):
+            pass
+        return lifecycle.begin(self._context.folder, task.id, system_clock)
+
+    @storage_faults()
+    def run(self) -> Execution:
+        """Execute the task in this process. Raises TaskFailedError unless it succeeds, and is not retried.
+
+        A task that is disabled, or is running already, raises TaskSkippedError.
+        """
+        execution = run_here(self._begin(), self._context.progress)
+        if execution.status != "succeeded":
+            raise TaskFailedError(execution)
+        return execution
+
+    @storage_faults()
+    def start(self) -> Execution:
+        """Like `run`, but in a child process and without waiting. The child ends with this program."""
+        Supervisor(begun := self._begin(), self._context.progress.note)
+        return begun.execution
+
+
+class Tasks:
+    """A workspace's tasks by source and name, or one source's by name. Executions go by number."""
+
+    def __init__(self, context: Context, source: str | None = None) -> None:
+        self._context = context
+        self._source = source
+
+    def __getitem__(self, name: str | tuple[str, str]) -> Task:
+        source, name = (self._owner(None), name) if isinstance(name, str) else name
+        (task := Task(self._context, source, name)).info()
+        return task
+
+    def __iter__(self) -> Iterator[Task]:
+        return (Task(self._context, info.source, info.name) for info in self.list())
+
+    def _owner(self, source: str | None) -> str:
+        if (owner := source or self._source) is None:
+            raise UsageError("A task belongs to a source.", "Name that too, or use `source.tasks`.")
+        return owner
+
+    def list(self) -> list[TaskInfo]:
+        """All tasks, by source and name."""
+        if not (folder := self._context.folder).exists:
+            return []
+        with self._context.reading() as connection:
+            return [
+                managing.describe(folder, connection, t) for t in tasks.list_tasks(connection, self._source)
+            ]
+
+    @storage_faults()
+    def add(
+        self, name: str, kind: TaskKind, *, source: str | None = None, **settings: Unpack[TaskChanges]
+    ) -> Task:
+        """Add a task of the kind "metadata", "transfer" or "storage"."""
+        source, document = self._owner(source), validated(TaskSettings, {"kind": kind}).changed(**settings)
+        with self._context.folder.transaction(write=True) as connection:
+            managing.add_task(connection, source, name, document, system_clock())
+        return Task(self._context, source, name)
+
+    def execution(self, number: int) -> Execution:
+        """An execution as it stands."""
+        with self._context.reading() as connection:
+            return lifecycle.as_it_stands(self._context.folder, executions.get_execution(connection, number))
+
+    def log(self, number: int) -> str:
+        """An execution's log, so far."""
+        with self._context.reading() as connection:
+            if executions.get_execution(connection, number).status == "running":
+                return LiveFolder.of(self._context.folder, number).read()
+            return executions.stored_log(connection, number)
+
+    def watch(self, number: int) -> Iterator[Execution]:
+        """The execution each time its activity changes, and last as it has ended."""
+        return follow(lambda: self.execution(number))
+
+    @storage_faults()
+    def cancel(self, number: int, *, wait: bool = True) -> Execution:
+        """Stop an execution of any process, and `wait` for its end. It may just have got to its commit."""
+        if (status := self.execution(number).status) != "running":
+            raise UsageError(f"Execution {number} is not running: its status is {status}.")
+        with suppress(FileNotFoundError):  # It has just ended.
+            LiveFolder.of(self._context.folder, number).signals.request_cancel()
+        return [*self.watch(number)][-1] if wait else self.execution(number)
+
+    def scheduling(self, *, clock: Clock = system_clock) -> AbstractContextManager[None]:
+        """Within a `with` block, start all the workspace's tasks when they are due, in child processes."""
+        return Scheduler(self._context.folder, clock, self._context.progress.note).running()
+
+    def has_scheduler(self) -> bool:
+        """Whether any process is serving the schedules."""
+        return has_scheduler(self._context.folder)

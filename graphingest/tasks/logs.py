@@ -1,0 +1,71 @@
+"""The folder of a running execution, with its lock, its signals and the log so far."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphingest.errors import without_passwords
+from graphingest.progress import Advance, Progress
+from graphingest.records.activity import Signals
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.tasks.schedules import system_clock
+
+_MOST_CHARACTERS = 64_000
+
+
+@dataclass(frozen=True)
+class LiveFolder:
+    """The execution's processes hold a shared lock on `path` for as long as they live."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, folder: WorkspaceFolder, execution: int) -> "LiveFolder":
+        """An execution's folder."""
+        return cls(folder.tasks / f"execution-{execution}")
+
+    @property
+    def signals(self) -> Signals:
+        """The execution's activity and its cancel flag."""
+        return Signals(self.path / "signals")
+
+    def write(self, text: str) -> None:
+        """Add to the log. On a full disk the work goes on, since it may be what makes room."""
+        with suppress(OSError), (self.path / "log").open("ab") as log:
+            log.write(stamped(text).encode(errors="backslashreplace"))
+
+    def read(self) -> str:
+        """The log, without the middle of a very long one."""
+        try:
+            text = (self.path / "log").read_text(encoding="utf-8", errors="replace")
+        except FileNotFoundError:
+            return ""
+        if len(text) <= _MOST_CHARACTERS:
+            return text
+        half = _MOST_CHARACTERS // 2
+        return f"{text[:half]}\n[{len(text) - 2 * half:,} characters are left out]\n{text[-half:]}"
+
+
+def stamped(text: str) -> str:
+    """Lines of a log."""
+    now = f"{system_clock():%Y-%m-%dT%H:%M:%SZ}"
+    return "".join(f"{now} {line}\n" for line in without_passwords(text).splitlines())
+
+
+class LoggedProgress(Progress):
+    """Writes notes and pieces of work to the log, and passes them on."""
+
+    def __init__(self, live: LiveFolder, shown: Progress) -> None:
+        self._live = live
+        self._shown = shown
+
+    def note(self, text: str) -> None:
+        self._live.write(text)
+        self._shown.note(text)
+
+    @contextmanager
+    def task(self, description: str, unit: str = "", total: int | None = None) -> Iterator[Advance]:
+        self._live.write(description)
+        with self._shown.task(description, unit, total) as advance:
+            yield advance

@@ -1,0 +1,111 @@
+"""Adding, changing, describing and removing tasks. None of it waits for the workspace's writer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from graphingest.errors import NotFoundError
+from graphingest.records import deliveries, executions, tasks
+from graphingest.records.database import to_json
+from graphingest.records.executions import Execution
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.settings import checked_name
+from graphingest.records.tasks import StoredTask
+from graphingest.tasks.lifecycle import as_it_stands
+from graphingest.tasks.selecting import select_jobs
+from graphingest.tasks.settings import TaskSettings
+
+TaskStatus = Literal["running", "disabled", "retrying", "scheduled", "on demand"]
+
+
+@dataclass(frozen=True)
+class DeliveryInfo:
+    """Where a task delivers, without secrets. `delivered` has the run of each dataset that arrived whole.
+
+    Without a `graph`, each edition goes to a graph of its own name.
+    """
+
+    url: str
+    graph: str | None
+    delivered: dict[str, int]
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    """A task as it stands. `last` is the newest execution that has ended."""
+
+    source: str
+    name: str
+    settings: TaskSettings
+    status: TaskStatus
+    schedule: str
+    next_at: datetime | None
+    last: Execution | None
+    running: Execution | None
+    webhook: str | None
+    delivery: DeliveryInfo | None
+
+
+def describe(folder: WorkspaceFolder, connection: sa.Connection, task: StoredTask) -> TaskInfo:
+    """A task with its status and its newest executions."""
+    settings = TaskSettings.of(task)
+    newest = [as_it_stands(folder, each) for each in executions.list_executions(connection, task.id, 2)]
+    running = newest.pop(0) if newest and newest[0].status == "running" else None
+    idle: TaskStatus = "retrying" if task.retry_at else "scheduled" if task.due_at else "on demand"
+    status: TaskStatus = "running" if running else idle if settings.enabled else "disabled"
+    delivered = {d.dataset: d.whole.run for d in deliveries.list_deliveries(connection, task.id) if d.whole}
+    return TaskInfo(
+        task.source,
+        task.name,
+        settings,
+        status,
+        settings.schedule,
+        task.next_at,
+        newest[0] if newest else None,
+        running,
+        settings.webhook or None,
+        DeliveryInfo(settings.deliver_to, settings.graph or None, delivered) if settings.deliver_to else None,
+    )
+
+
+def add_task(
+    connection: sa.Connection, source: str, name: str, settings: TaskSettings, now: datetime
+) -> StoredTask:
+    """Record a task, and its first time."""
+    _require_tables(connection, source, settings)
+    task = tasks.add_task(connection, source, checked_name(name, "task"), to_json(settings))
+    tasks.set_due(connection, task, settings.due_after(now))
+    return task
+
+
+def change_task(
+    connection: sa.Connection,
+    task: StoredTask,
+    name: str,
+    change: Callable[[TaskSettings], TaskSettings],
+    now: datetime,
+) -> None:
+    """A new schedule starts from now, and so does that of a task which is enabled again."""
+    new = change(old := TaskSettings.of(task))
+    if (new.dataset, new.tables, new.exclude_tables) != (old.dataset, old.tables, old.exclude_tables):
+        _require_tables(connection, task.source, new)
+    tasks.save_task(connection, task, checked_name(name, "task"), to_json(new))
+    if (new.enabled, new.schedule) != (old.enabled, old.schedule):
+        tasks.set_due(connection, task, new.due_after(now))
+        tasks.set_retry(connection, task, None)
+
+
+def _require_tables(connection: sa.Connection, source: str, settings: TaskSettings) -> None:
+    """A misspelt table would silently go stale, or lose its history. A pattern may wait for its tables."""
+
+    def found(*tables: str) -> set[str]:
+        narrowed = settings.model_copy(update={"tables": tables, "exclude_tables": ()})
+        return {job for jobs in select_jobs(connection, source, narrowed).values() for job in jobs}
+
+    known = found()
+    for name in (*settings.tables, *settings.exclude_tables):
+        if not {"*", "?"} & set(name) and not found(name):
+            raise NotFoundError(f'Source {source} selects no table "{name}".', name=name, known=known)

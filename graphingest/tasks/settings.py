@@ -1,0 +1,137 @@
+"""A task's settings: what it does, when, and what follows a failure."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from graphingest.errors import UsageError, suggest
+from graphingest.records.database import from_json
+from graphingest.records.settings import Settings, validated
+from graphingest.records.storage_policy import StoragePolicy
+from graphingest.records.tasks import StoredTask
+from graphingest.tasks.schedules import duration, next_cron, next_interval, system_clock, time_zone
+
+TaskKind = Literal["metadata", "transfer", "storage"]
+_DESTINATIONS = ("webhook", "deliver_to", "token", "graph")
+_ONLY_FOR = {
+    "tables": ("transfer", "storage"),
+    "exclude_tables": ("transfer", "storage"),
+    "incremental": ("transfer",),
+    "deliver_to": ("transfer",),
+    "reingest": ("metadata",),
+    "storage": ("storage",),
+}
+_LONGEST_WAIT = timedelta(days=1)
+
+
+def _checked_by(check: Callable[[str], object], *, optional: bool = False) -> AfterValidator:
+    def validate(text: str) -> str:
+        if text or not optional:
+            check(text)
+        return text
+
+    return AfterValidator(validate)
+
+
+_Patterns = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: [given] * bool(given) if isinstance(given, str) else given)
+]
+
+
+class TaskSettings(Settings):
+    """A task has a `cron` expression in `timezone`, or runs `every` "15m" or the like, or has no schedule.
+
+    It acts on `dataset`, or on all that its source feeds, and there on `tables`, or on all. The last four
+    fields show the operator's destinations without their secrets, and `changed` refuses them.
+    """
+
+    kind: TaskKind
+    description: Annotated[str, Field(max_length=2000)] = ""
+    enabled: bool = True
+    cron: Annotated[str, Field(max_length=500)] = ""
+    timezone: Annotated[str, _checked_by(time_zone)] = "UTC"
+    every: Annotated[str, _checked_by(duration, optional=True)] = ""
+    retries: Annotated[int, Field(ge=0, le=20)] = 3
+    retry_delay: Annotated[str, _checked_by(duration)] = "1m"
+    timeout: Annotated[str, _checked_by(duration, optional=True)] = ""
+    keep_executions: Annotated[int, Field(ge=1, le=100_000)] = 1000
+    dataset: str = ""
+    tables: _Patterns = ()
+    exclude_tables: _Patterns = ()
+    incremental: bool = False
+    reingest: bool = False
+    storage: StoragePolicy = StoragePolicy()
+    webhook: str = ""
+    deliver_to: str = ""
+    token: str = ""
+    graph: str = ""
+
+    @model_validator(mode="after")
+    def _require_fit(self) -> Self:
+        if self.cron and self.every:
+            raise UsageError("A task has one schedule.", "Give either a cron expression or an interval.")
+        for name, kinds in _ONLY_FOR.items():
+            if self.kind not in kinds and getattr(self, name) != TaskSettings.model_fields[name].default:
+                raise UsageError(
+                    f"The setting {name} is for {' and '.join(kinds)} tasks, not for {self.kind}."
+                )
+        return self
+
+    @classmethod
+    def of(cls, task: StoredTask) -> Self:
+        """A recorded task's settings."""
+        return from_json(cls, task.document)
+
+    def changed(self, **values: Any) -> Self:
+        """A copy with the values that are not None. A new schedule replaces the other sort.
+
+        `storage` is a whole policy, or a mapping with some of its fields.
+        """
+        given = {name: value for name, value in values.items() if value is not None}
+        for name in given.keys() & {"kind", *_DESTINATIONS}:
+            raise UsageError(f"The {name} of a task cannot be changed with its other settings.")
+        if given.get("cron") or given.get("every"):
+            given = {"cron": "", "every": ""} | given
+        if isinstance(policy := given.get("storage"), Mapping):
+            given["storage"] = self.storage.changed(**policy)
+        settings = self.replaced(**given)
+        if settings.cron:
+            next_cron(settings.cron, time_zone(settings.timezone), system_clock())
+        return settings
+
+    def replaced(self, **values: object) -> Self:
+        """A valid copy with these values."""
+        return validated(type(self), dict(self) | values)
+
+    def without(self, *names: str) -> Self:
+        """A copy in which these settings, or fields of the storage policy, have their defaults."""
+        known = {*TaskSettings.model_fields, *StoragePolicy.model_fields} - {"kind", *_DESTINATIONS}
+        taken = {name.replace("-", "_") for name in names}
+        for name in taken - known:
+            raise UsageError(f'A task has no setting "{name}" to take back.', suggest(name, known))
+        policy = validated(StoragePolicy, {k: v for k, v in self.storage if k not in taken})
+        return validated(
+            type(self), {k: v for k, v in (dict(self) | {"storage": policy}).items() if k not in taken}
+        )
+
+    @property
+    def schedule(self) -> str:
+        """The schedule in words, or "" if there is none."""
+        return f"{self.cron} {self.timezone}" if self.cron else self.every and f"every {self.every}"
+
+    def due_after(self, now: datetime, last_due: datetime | None = None) -> datetime | None:
+        """The schedule's next time. All those between `last_due` and now are passed over."""
+        if self.enabled and self.cron:
+            return next_cron(self.cron, time_zone(self.timezone), now)
+        if self.enabled and self.every:
+            return next_interval(duration(self.every), last_due or now, now)
+        return None
+
+    def retry_after(self, now: datetime, attempt: int) -> datetime | None:
+        """When to try again after this attempt has failed. The wait doubles each time."""
+        if not self.enabled or not self.schedule or attempt > self.retries:
+            return None
+        first = duration(self.retry_delay)
+        return now + min(first * (1 << attempt - 1), max(first, _LONGEST_WAIT))

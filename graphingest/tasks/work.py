@@ -1,0 +1,143 @@
+"""What each kind of task does."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from graphingest.changes import Change
+from graphingest.errors import BusyError, CancelledError, GraphingestError, UsageError
+from graphingest.pipeline.control import Control
+from graphingest.pipeline.ingesting import ingest
+from graphingest.pipeline.plans import BreakingChangeError
+from graphingest.pipeline.publishing import publish
+from graphingest.pipeline.reloading import reload_source
+from graphingest.pipeline.requests import IngestRequest, Proceeding
+from graphingest.records.datasets import get_dataset
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.runs import Run, RunRequest
+from graphingest.records.tasks import StoredTask
+from graphingest.storage.faults import storage_faults
+from graphingest.tasks.delivery import deliver
+from graphingest.tasks.logs import LiveFolder
+from graphingest.tasks.selecting import select_jobs
+from graphingest.tasks.settings import TaskSettings
+
+
+@dataclass
+class Work:
+    """One execution's work, and what it has come to. A failure for one dataset does not stop the others."""
+
+    folder: WorkspaceFolder
+    task: StoredTask
+    settings: TaskSettings
+    live: LiveFolder
+    control: Control
+    results: list[str] = field(default_factory=list)
+    errors: list[GraphingestError] = field(default_factory=list)
+    runs: list[int] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+
+    def carry_out(self) -> None:
+        """Do what the task's kind says."""
+        with self.folder.transaction() as connection:
+            jobs = select_jobs(connection, self.task.source, self.settings)
+        if self.settings.kind == "metadata":
+            self._import_metadata(list(jobs))
+            return
+        if not any(jobs.values()):
+            raise UsageError(
+                f"Source {self.task.source} has no table in a dataset that this task selects.",
+                "Ingest the source, or change the task's tables.",
+            )
+        for dataset in filter(jobs.get, jobs):
+            if self.settings.kind == "storage":
+                with self._step():
+                    self._clean(dataset, jobs[dataset])
+                continue
+            with self._step():
+                load = "incremental" if self.settings.incremental else "full"
+                self._report(publish(self.folder, dataset, RunRequest(jobs[dataset], load), self.control))
+            # Even after a failure, since the store may be behind the edition that stays.
+            if self.settings.deliver_to:
+                with self._step():
+                    self.results.append(deliver(self.folder, self.task, self.settings, dataset, self.control))
+
+    @contextmanager
+    def _step(self) -> Iterator[None]:
+        try:
+            with storage_faults():
+                yield
+        except (CancelledError, BusyError):
+            raise
+        except GraphingestError as error:
+            self.errors.append(error)
+
+    def _import_metadata(self, datasets: list[str]) -> None:
+        versions = reload_source(self.folder, self.task.source, (), self.control)
+        self.changes += (change for version in versions for change in version.changes)
+        for change in self.changes:
+            self.live.write(f"{'Breaking change' if change.breaking else 'Change'}: {change}")
+        count, breaking = len(self.changes), sum(each.breaking for each in self.changes)
+        self.results.append(
+            f"The schemas have {count:,} change{'s' * (count > 1)}, {breaking:,} breaking."
+            if count
+            else "The schemas have not changed."
+        )
+        for dataset in datasets if self.settings.reingest else ():
+            with self._step():
+                self._reingest(dataset)
+
+    def _reingest(self, dataset: str) -> None:
+        """The plan decides, and not this reload: an earlier one may have seen the change."""
+
+        def request(proceeding: Proceeding) -> IngestRequest:
+            return IngestRequest(self.task.source, None, dataset, proceeding=proceeding)
+
+        if not ingest(self.folder, request(Proceeding(dry_run=True)), self.control).plan.differences:
+            return
+        with self.folder.transaction() as connection:
+            is_published = get_dataset(connection, dataset).run is not None
+        try:
+            done = ingest(
+                self.folder, request(Proceeding(publish=is_published, refuse_breaking=True)), self.control
+            )
+        except BreakingChangeError as error:
+            command = f"graphingest ingest {self.task.source} --dataset {dataset} --allow-breaking"
+            error.hint = f"To accept it, run `{command}`."
+            raise
+        for change in done.plan.differences:
+            self.live.write(f"In {dataset}: {change}")
+        self.results.append(f"Ingested into {dataset}.")
+        if done.run:
+            self._report(done.run)
+
+    def _report(self, run: Run) -> None:
+        self.runs.append(run.number)
+        for job in run.jobs:
+            if job.status == "failed":
+                self.errors.append(GraphingestError(f"Job {job.job} failed: {job.error}"))
+            else:
+                load = f", {job.load} load" if job.load else ""
+                self.live.write(
+                    f"Job {job.job} {job.status}: {job.rows or 0:,} rows{load}. {job.reason or ''}".strip()
+                )
+        for note in (*run.notes, *(each for job in run.jobs for each in job.misfits)):
+            self.control.note(f"Note: {note}")
+        change = f"added {run.added or 0:,} triples and removed {run.removed or 0:,}"
+        self.results.append(f"Run {run.number} of {run.dataset} {change}.")
+
+    def _clean(self, dataset: str, jobs: tuple[str, ...]) -> None:
+        from graphingest.upkeep.cleaning import clean_storage
+
+        settings = self.settings
+        report = clean_storage(
+            self.folder,
+            settings.storage,
+            self.control,
+            source=self.task.source,
+            dataset=dataset,
+            chosen=lambda job: job.name in jobs,
+        )
+        for action in report.actions:
+            self.live.write(str(action))
+        self.results.append(report.summary)
