@@ -1,6 +1,7 @@
 """The public API. The command line, like any other front end, uses only this."""
 
 from graphingest.api.catalog import Catalog, LastChange, Lineage
+from graphingest.api.data_store import DataStoreInfo, DataStoreSettings
 from graphingest.api.datasets import Dataset, Datasets
 from graphingest.api.editions import Editions
 from graphingest.api.explored import Explored
@@ -14,6 +15,7 @@ from graphingest.api.runs import JobsFailedError, Runs
 from graphingest.api.saved_queries import SavedQueries
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
+from graphingest.api.tasks import Task, TaskFailedError, Tasks
 from graphingest.api.workspace import IngestResult, Workspace, convert, open
 from graphingest.catalog.exploring.entities import Entity
 from graphingest.catalog.exploring.examples import Example
@@ -60,6 +62,7 @@ from graphingest.records.build_results import Build, BuildFailedError, LinkSide,
 from graphingest.records.catalog import CatalogEntry, EditionFacts, JobFacts
 from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.definitions import GraphmartDefinition, Layer, Step
+from graphingest.records.executions import Execution
 from graphingest.records.models import ModelVersion
 from graphingest.records.run_summaries import RunSummary
 from graphingest.records.runs import JobRun, Run
@@ -74,6 +77,9 @@ from graphingest.sources.load_rules import LoadRules
 from graphingest.sources.selection import Selection
 from graphingest.sources.uploads import UploadedFile
 from graphingest.storage.misfits import Misfits
+from graphingest.tasks.lifecycle import TaskSkippedError
+from graphingest.tasks.managing import DeliveryInfo, TaskInfo
+from graphingest.tasks.settings import TaskSettings
 
 __all__ = [
     "Activity",
@@ -93,16 +99,20 @@ __all__ = [
     "Connection",
     "Converted",
     "DataError",
+    "DataStoreInfo",
+    "DataStoreSettings",
     "Dataset",
     "DatasetInfo",
     "DatasetSettings",
     "Datasets",
+    "DeliveryInfo",
     "EditInfo",
     "EditionDiff",
     "EditionFacts",
     "Editions",
     "Entity",
     "Example",
+    "Execution",
     "Explanation",
     "Explored",
     "Explorer",
@@ -174,6 +184,12 @@ __all__ = [
     "Store",
     "TableCheck",
     "TableView",
+    "Task",
+    "TaskFailedError",
+    "TaskInfo",
+    "TaskSettings",
+    "TaskSkippedError",
+    "Tasks",
     "UploadedFile",
     "UsageError",
     "Validation",

@@ -1,22 +1,20 @@
 """The handle on runs."""
 
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
 
 from graphingest.api.context import Context
+from graphingest.api.following import follow
 from graphingest.errors import GraphingestError, NotFoundError, UsageError
 from graphingest.pipeline.plans import Plan
 from graphingest.records import datasets, runs
-from graphingest.records.activity import read_activity, request_cancel
+from graphingest.records.activity import Signals
 from graphingest.records.datasets import JobInfo
 from graphingest.records.run_summaries import RunSummary, last_summaries, newest_summaries
 from graphingest.records.runs import Run
 from graphingest.storage.faults import storage_faults
-
-_POLL_SECONDS = 0.2
 
 
 class JobsFailedError(GraphingestError):
@@ -91,7 +89,7 @@ class Runs:
         if run.status != "running":
             return run
         if folder.has_writer():
-            return replace(run, activity=read_activity(folder, run.number))
+            return replace(run, activity=Signals.of_run(folder, run.number).read_activity())
         with self._context.reading() as connection:  # It may have ended well in the meantime.
             run = runs.get_run(connection, run.number)
         return replace(run, status="interrupted") if run.status == "running" else run
@@ -106,19 +104,14 @@ class Runs:
 
     def watch(self, number: int) -> Iterator[Run]:
         """The run each time its activity changes, and last as it has ended."""
-        seen = None
-        while (run := self[number]).status == "running":
-            if run != seen:
-                yield (seen := run)
-            time.sleep(_POLL_SECONDS)
-        yield run
+        return follow(lambda: self[number])
 
     @storage_faults()
     def cancel(self, number: int) -> Run:
         """Stop a run of any process, and give it as it has ended. It may just have got to its commit."""
         if (status := self[number].status) != "running":
             raise UsageError(f"Run {number} is not running: its status is {status}.")
-        request_cancel(self._context.folder, number)
+        Signals.of_run(self._context.folder, number).request_cancel()
         *_, run = self.watch(number)
         return run
 

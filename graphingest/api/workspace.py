@@ -9,12 +9,14 @@ from typing import Self, Unpack
 from graphingest.api import quality
 from graphingest.api.catalog import Catalog
 from graphingest.api.context import Context, PathLike, Target
+from graphingest.api.data_store import DataStoreSettings
 from graphingest.api.datasets import Dataset, Datasets, Part
 from graphingest.api.exploring import Explorer
 from graphingest.api.graphmarts import Graphmarts
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.sources import Patterns, Source, Sources, as_selection
 from graphingest.api.store import Store
+from graphingest.api.tasks import Tasks
 from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
 from graphingest.graphs.comparison import EditionDiff
@@ -65,6 +67,7 @@ class Workspace:
         self.catalog = Catalog(self._context)
         self.explorer = Explorer(self._context)
         self.runs = Runs(self._context)
+        self.tasks = Tasks(self._context)
         self.store = Store(self._context)
 
     def __repr__(self) -> str:
@@ -246,6 +249,11 @@ class Workspace:
         from graphingest.pipeline.history import write_patch
 
         write_patch(self._context.folder, old, new, as_output(output), format, graph, self._context.progress)
+
+    @property
+    def data_store(self) -> DataStoreSettings:
+        """Where the data files are kept."""
+        return DataStoreSettings(self._context)
 
     @storage_faults()
     def settings(self) -> WorkspaceSettings:

@@ -58,8 +58,24 @@ def set_workspace(
     writer_wait: Annotated[
         float | None, Option(metavar="SECONDS", help="How long to wait for another writer.")
     ] = None,
+    data_store: Annotated[
+        str | None,
+        Option(
+            metavar="URL", help="Move the data files to a folder, an s3:// or az:// URL, or back to local."
+        ),
+    ] = None,
+    cool_folder: Annotated[
+        str | None, Option(metavar="FOLDER", help="Where files that go cool are kept, or none.")
+    ] = None,
+    cache_mb: Annotated[
+        int | None, Option(metavar="MB", help="How much of a bucket's files is kept on this disk.")
+    ] = None,
+    adopt: Annotated[
+        bool, Option("--adopt", help="Keep the data store of a workspace that has moved to another disk.")
+    ] = False,
 ) -> None:
     """Change the workspace's settings."""
+    call.workspace.data_store.set(data_store, cool_folder=cool_folder, cache_mb=cache_mb, adopt=adopt)
     call.workspace.set(
         base_iri=base_iri,
         query_timeout=query_timeout,
@@ -70,7 +86,11 @@ def set_workspace(
 
 
 def _show_settings(call: Invocation) -> None:
-    fields = {"path": call.workspace.path, **dict(call.workspace.settings())}
+    fields = {
+        "path": call.workspace.path,
+        **dict(call.workspace.settings()),
+        **vars(call.workspace.data_store.info()),
+    }
     call.show(
         fields, lambda: print_fields({name.replace("_", "-"): str(value) for name, value in fields.items()})
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from graphingest.mapping.relations import BoundRule
+    from graphingest.storage.files import DataStore
 
 Form = Literal["select", "ask", "graph"]
 QueryEngine = Literal["auto", "oxigraph", "columnar"]
@@ -23,7 +24,7 @@ class View:
 
     revision: tuple[int, ...]
     edition: str | None
-    data: Path
+    data: "DataStore"
     generation: Path | None
     editions: dict[str, GraphKey]
     behind: frozenset[str]

@@ -49,13 +49,3 @@ class Signals:
     def is_cancel_requested(self) -> bool:
         """Whether the work has been asked to stop."""
         return self.stem.with_suffix(".cancel").exists()
-
-
-def read_activity(folder: WorkspaceFolder, run: int) -> Activity:
-    """What a run last said."""
-    return Signals.of_run(folder, run).read_activity()
-
-
-def request_cancel(folder: WorkspaceFolder, run: int) -> None:
-    """Ask a run to stop."""
-    Signals.of_run(folder, run).request_cancel()
