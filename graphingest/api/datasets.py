@@ -23,6 +23,7 @@ from graphingest.records.datasets import DatasetInfo
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import Load, Run, RunRequest
 from graphingest.records.settings import DatasetSettings, OnTypeMismatch
+from graphingest.storage.confinement import given_path, given_variable
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
 
@@ -75,7 +76,7 @@ class Dataset:
                 defer_store=defer_store,
                 on_type_mismatch=on_type_mismatch,
                 fail_on_breaking=fail_on_breaking,
-                mask_key_variable=mask_key_variable,
+                mask_key_variable=given_variable(mask_key_variable),
                 require_valid=require_valid,
                 shapes=turtle,
                 max_lost_rows=max_lost_rows,
@@ -175,7 +176,8 @@ class Datasets:
 
         if not files:
             raise UsageError("No file is given to import.")
-        run = import_dataset(self._context.folder, list(map(Path, files)), name, self._context.progress)
+        paths = [given_path(Path(each)) for each in files]
+        run = import_dataset(self._context.folder, paths, name, self._context.progress)
         return Dataset(self._context, run.dataset)
 
     @storage_faults()

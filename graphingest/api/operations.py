@@ -17,6 +17,7 @@ from graphingest.errors import BusyError, CancelledError, GraphingestError, NotF
 from graphingest.progress import Advance, Progress
 from graphingest.records.activity import Activity
 from graphingest.storage.children import Child
+from graphingest.storage.confinement import Confinement, confined
 
 _NICENESS = 10
 _POLL_SECONDS = 0.1
@@ -83,7 +84,7 @@ class Operations:
             return [each.state for each in reversed(self._tracked.values())]
 
     def start(self, title: str, function: Callable[..., object], /, **arguments: object) -> Operation:
-        """Call `function(workspace, **arguments)` in a new process. All of it must be picklable."""
+        """Call `function(workspace, **arguments)`, confined, in a new process. All must be picklable."""
         tracked = _Tracked(Operation(secrets.token_hex(6), title, datetime.now(UTC)))
         with self._lock:
             ended = [id for id, each in self._tracked.items() if each.ended.is_set()]
@@ -211,7 +212,7 @@ def serve(channel: Connection) -> None:
     path, function, arguments = channel.recv()
     relay = _Relay(channel)
     try:
-        with Workspace(path, progress=relay) as workspace:
+        with Workspace(path, progress=relay) as workspace, confined(Confinement(path)):
             relay.send(_Returned(function(workspace, **arguments)))
     except GraphingestError as error:
         relay.send(_Raised(type(error), error.args, vars(error)))

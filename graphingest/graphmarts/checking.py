@@ -17,6 +17,7 @@ from graphingest.records.definitions import GraphmartDefinition
 from graphingest.records.edition_names import find_edition
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.records.settings import checked_name
+from graphingest.storage.confinement import given_path
 from graphingest.terms.formats import RDF_FORMATS, choose_format
 from graphingest.terms.iris import is_absolute_iri
 
@@ -67,7 +68,7 @@ def _check_step(
     prefixes: Mapping[str, str],
     home: Path,
 ) -> None:
-    if (name := file_read(step)) and not (home / name).is_file():
+    if (name := file_read(step)) and not given_path(home / name).is_file():
         raise UsageError(f"There is no file {home / name}.", "Check the path.")
     match step:
         case definitions.EditionStep():
@@ -76,7 +77,7 @@ def _check_step(
             _check_extension(step.file, ("turtle", "nt", "xml"), ".ttl, .nt, .rdf or .owl")
         case definitions.ExportStep():
             _check_extension(step.file, RDF_FORMATS, ".nt, .nq, .ttl, .trig, .rdf or .jsonld")
-            if not (home / step.file).parent.is_dir():
+            if not given_path(home / step.file).parent.is_dir():
                 raise UsageError(f"The folder {(home / step.file).parent} does not exist.", "Create it.")
         case definitions.SparqlStep():
             _check_sparql(step, prefixes)

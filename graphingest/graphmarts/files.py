@@ -10,7 +10,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table
 
 from graphingest.errors import UsageError
-from graphingest.pipeline.documents import read_document
+from graphingest.pipeline.documents import read_text
 from graphingest.records.definitions import GraphmartDefinition, read_definition
 from graphingest.storage.output import open_output
 
@@ -24,7 +24,7 @@ _BELOW = re.compile(rf"(?m)^({_HEADER})((?:{_MOVED}.*\n)+)")
 def read_file(path: Path, name: str | None = None) -> GraphmartDefinition:
     """The definition in a file. Without a name of its own, it has the file's."""
     try:
-        values = tomlkit.parse(read_document(path, "graphmart file")).unwrap()
+        values = tomlkit.parse(read_text(path, "graphmart file")).unwrap()
     except (TOMLKitError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}.", "Mend the file.") from None
     return read_definition({"name": path.stem} | values | ({"name": name} if name else {}))
@@ -32,7 +32,7 @@ def read_file(path: Path, name: str | None = None) -> GraphmartDefinition:
 
 def write_file(path: Path, definition: GraphmartDefinition) -> None:
     """Make a file, or bring one up to date."""
-    text = read_document(path, "graphmart file") if path.exists() else ""
+    text = read_text(path, "graphmart file") if path.exists() else ""
     document = tomlkit.parse(
         _ABOVE.sub(lambda found: found[2] + re.sub("(?m)^(?=.|\n)", _MOVED, found[1]), text)
     )

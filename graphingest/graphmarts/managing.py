@@ -22,6 +22,7 @@ from graphingest.records.definitions import GraphmartDefinition, read_definition
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.records.settings import checked_name
+from graphingest.storage.confinement import given_path
 
 
 def create(
@@ -33,7 +34,9 @@ def create(
     progress: Progress,
 ) -> None:
     """Make a graphmart with a layer for each edition."""
-    path = file or folder.path / "graphmarts" / f"{checked_name(name, 'graphmart')}.toml"
+    path = (
+        given_path(file) if file else folder.path / "graphmarts" / f"{checked_name(name, 'graphmart')}.toml"
+    )
     layers = [
         {"name": each.replace("@", "-").replace(":", "-"), "steps": [{"kind": "edition", "edition": each}]}
         for each in dict.fromkeys(loaded)
@@ -50,7 +53,7 @@ def create(
 
 def apply(folder: WorkspaceFolder, file: Path, progress: Progress) -> str:
     """Make or update a graphmart from a file, which is its file from then on. Gives its name."""
-    definition = read_file(file)
+    definition = read_file(given_path(file))
     with exclusive_work(folder, progress, create=True):
         _save(folder, definition, file, progress, write=False)
     return definition.name

@@ -10,6 +10,7 @@ from pyoxigraph import RdfFormat
 from graphingest.errors import MappingError
 from graphingest.model.description import Namespace
 from graphingest.model.ontologies import read_ontology
+from graphingest.storage.confinement import given_path
 from graphingest.terms.iris import is_absolute_iri
 from graphingest.terms.xml import is_xml, write_plain_xml
 
@@ -18,6 +19,11 @@ _XML_SUFFIXES = (".rdf", ".owl", ".xml", ".rdfs")
 
 
 def read_document(path: Path, noun: str) -> str:
+    """The text of a file that the caller has named."""
+    return read_text(given_path(path), noun)
+
+
+def read_text(path: Path, noun: str) -> str:
     """The text of a Turtle or TOML file, which is UTF-8 by definition."""
     try:
         if path.stat().st_size > MAX_DOCUMENT_BYTES:

@@ -5,7 +5,7 @@ import os
 import shutil
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 from pyoxigraph import (
     QueryBoolean,
@@ -19,6 +19,7 @@ from pyoxigraph import (
 
 from graphingest.errors import UsageError
 from graphingest.query.protocol import Answer
+from graphingest.query.spreadsheets import write_spreadsheet
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
 from graphingest.terms.formats import RDF_FORMATS, RESULT_FORMATS, choose_format
@@ -106,6 +107,10 @@ class QueryResult:
                 source = self._rewound() if self.form == "ask" else self._tsv()
                 parsed: QuerySolutions | QueryBoolean = parse_query_results(source, QueryResultsFormat.TSV)
                 parsed.serialize(guarded(stream, name), RESULT_FORMATS[name])
+
+    def write_spreadsheet(self, output: IO[bytes], format: Literal["csv", "tsv"] = "csv") -> None:
+        """Write bare values for people. A text that a spreadsheet would run as a formula begins with `'`."""
+        write_spreadsheet(self.solutions(), output, format)
 
     def _rewound(self) -> IO[bytes]:
         self._spool.seek(0)

@@ -1,7 +1,7 @@
 """Chooses the graphs that a query sees, has a worker run it, and loads the store if that is needed."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -10,6 +10,7 @@ from typing import get_args
 from graphingest.errors import QueryError, UsageError, WorkspaceError, suggest
 from graphingest.progress import Progress
 from graphingest.query.faults import malformed
+from graphingest.query.limits import QueryLimits
 from graphingest.query.protocol import Answer, Failure, QueryEngine, Request
 from graphingest.query.results import QueryResult
 from graphingest.query.scope import Scope, load_rules, read_scope
@@ -22,36 +23,74 @@ MAX_QUERY_CHARACTERS = 10_000_000
 _SPOOL_BYTES = 16 << 20
 
 
+@dataclass(frozen=True)
+class ChosenGraphs:
+    """An RDF dataset as the SPARQL Protocol gives it, apart from the query."""
+
+    default: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for iri in (each for each in (*self.default, *self.named) if not is_absolute_iri(each)):
+            raise UsageError(
+                f'"{iri[:200]}" is not the IRI of a graph.', "Give an absolute IRI, without < and >."
+            )
+
+
+@dataclass(frozen=True)
+class Lacking:
+    """Some `graphs` of the store, or else the store of an `edition` that is kept apart."""
+
+    edition: str | None
+    names_graphs: bool = False
+    graphs: frozenset[str] = frozenset()
+
+
 class Queries:
     """Answers the queries on one workspace. `sync` brings these graphs of the store up to date."""
 
     def __init__(
-        self, folder: WorkspaceFolder, progress: Progress, sync: Callable[[Collection[str]], object]
+        self,
+        folder: WorkspaceFolder,
+        progress: Progress,
+        sync: Callable[[Collection[str]], object],
+        limits: QueryLimits | None = None,
     ) -> None:
         self._folder = folder
         self._progress = progress
         self._sync = sync
-        self._workers = Workers()
+        self._limits = limits
+        self.workers = Workers(limits)
         self._scopes: dict[tuple[tuple[int, ...], str | None], Scope] = {}
 
     def close(self) -> None:
         """End the idle workers."""
-        self._workers.close()
+        self.workers.close()
 
-    def run(self, query: str, edition: str | None, timeout: float | None, engine: QueryEngine) -> QueryResult:
-        """Answer a query, which sees each edition as one commit left it."""
+    def run(
+        self,
+        query: str,
+        edition: str | None,
+        timeout: float | None,
+        engine: QueryEngine,
+        graphs: ChosenGraphs | None = None,
+    ) -> QueryResult:
+        """Answer a query, which sees each edition as one commit left it. `graphs` replace its FROM."""
         _check_arguments(query, timeout, engine)
         tried = set()
         while True:
-            scope = self._scope(edition)
+            scope = self.scope(edition)
             text = inspect_query(query, scope.view.prefixes)
-            request = self._request(scope, text, query, engine, timeout or scope.timeout)
+            if graphs:
+                text = replace(
+                    text, default_graphs=graphs.default, named_graphs=graphs.named, names_graphs=True
+                )
+            seconds = min(timeout, scope.timeout) if timeout and self._limits else timeout or scope.timeout
+            request = self._request(scope, text, query, engine, seconds)
             outcome = self._attempt(scope, text, request)
             if isinstance(outcome, Failure) and outcome.kind == "behind" and scope.apart:
-                path = scope.apart.load(
-                    scope.apart.path(text.names_graphs), text.names_graphs, self._progress
-                )
-                outcome = self._attempt(scope, text, _on_store(request, path))
+                self.load(Lacking(edition, text.names_graphs))
+                outcome = self._attempt(scope, text, _on_store(request, scope.apart.path(text.names_graphs)))
             if isinstance(outcome, QueryResult):
                 return outcome
             if outcome.kind == "malformed":
@@ -59,7 +98,7 @@ class Queries:
             if outcome.kind == "failed":
                 raise QueryError(f"The query failed: {outcome.message}")
             if outcome.kind == "behind":
-                self._sync(outcome.graphs)
+                self.load(Lacking(None, graphs=outcome.graphs))
             elif outcome.kind == "untranslatable" and self._folder.revision() == scope.view.revision:
                 raise QueryError(
                     f"The columnar engine cannot answer this query exactly: {outcome.message}.",
@@ -71,7 +110,15 @@ class Queries:
                 )
             tried.add(scope.view.revision)
 
-    def _scope(self, edition: str | None) -> Scope:
+    def load(self, lacking: Lacking) -> None:
+        """Put into a graph store what a query needs there."""
+        if lacking.graphs:
+            self._sync(lacking.graphs)
+        elif apart := self.scope(lacking.edition).apart:
+            apart.load(apart.path(lacking.names_graphs), lacking.names_graphs, self._progress)
+
+    def scope(self, edition: str | None) -> Scope:
+        """What the records now say for the queries on an edition or a graphmart, or on all."""
         revision = self._folder.revision()
         if (scope := self._scopes.get((revision, edition))) is None:
             scope = read_scope(self._folder, revision, edition)
@@ -99,7 +146,7 @@ class Queries:
 
     def _attempt(self, scope: Scope, text: QueryText, request: Request) -> QueryResult | Failure:
         spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The result owns it.
-        reply = self._workers.run(request, partial(load_rules, self._folder), spool)
+        reply = self.workers.run(request, partial(load_rules, self._folder), spool)
         if isinstance(reply, Answer):
             return QueryResult(reply, spool, scope.view.prefixes, _notes(text, scope, request))
         spool.close()

@@ -84,7 +84,8 @@ class _Server:
         view = request.view
         if view.revision != self._revision or len(self._routes) > _MOST_ROUTES:
             self._revision, self._routes, self._columnar = view.revision, {}, None
-        key = request.query, request.engine, view.edition, view.generation
+        graphs = request.default_graphs, request.named_graphs
+        key = request.query, request.engine, view.edition, view.generation, graphs
         route = self._routes[key] = self._routes.get(key) or self._choose(request)
         if route.statement:
             try:

@@ -3,9 +3,11 @@
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import IO
 
-from graphingest.errors import QueryError
+from graphingest.errors import CancelledError, QueryError
+from graphingest.query.limits import QueryLimitError, QueryLimits, QueryTimeoutError, Turns
 from graphingest.query.protocol import Answer, EditionRules, Failure, GraphKey, Request, Restart, Wanted
 from graphingest.query.worker import serve
 from graphingest.storage.children import Child
@@ -17,14 +19,20 @@ Rules = Callable[[Sequence[GraphKey]], list[EditionRules] | None]
 class Workers:
     """A pool that grows to the number of queries run at one time. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: QueryLimits | None = None) -> None:
         self._idle: deque[Child] = deque()
+        self._limits = limits
+        self.turns = Turns(limits) if limits else None
 
     def run(self, request: Request, rules: Rules, output: IO[bytes]) -> Answer | Failure:
         """Run a query, and write its result to `output`."""
+        with self.turns.turn() if self.turns else nullcontext():
+            return self._run(request, rules, output)
+
+    def _run(self, request: Request, rules: Rules, output: IO[bytes]) -> Answer | Failure:
         worker, start = self._take(), time.monotonic()
         try:
-            reply = _exchange(worker, request, rules, output)
+            reply = _exchange(worker, request, rules, output, self._limits)
         except BaseException:
             worker.stop()
             raise
@@ -60,13 +68,15 @@ def _memory_mb(worker: Child) -> int:
 
 
 def _out_of_memory(request: Request) -> QueryError:
-    return QueryError(
+    return QueryLimitError(
         f"The query was stopped at the memory limit of {request.view.memory_mb:,} MB.",
         "Narrow it, or raise the limit with `graphingest workspace set --query-memory-mb`.",
     )
 
 
-def _exchange(worker: Child, request: Request, rules: Rules, output: IO[bytes]) -> Answer | Failure:
+def _exchange(
+    worker: Child, request: Request, rules: Rules, output: IO[bytes], limits: QueryLimits | None
+) -> Answer | Failure:
     deadline = time.monotonic() + request.timeout
     next_check = time.monotonic() + _CHECK_SECONDS
     try:
@@ -76,6 +86,8 @@ def _exchange(worker: Child, request: Request, rules: Rules, output: IO[bytes]) 
                 next_check = now + _CHECK_SECONDS
                 if _memory_mb(worker) > request.view.memory_mb:
                     raise _out_of_memory(request)
+                if limits and limits.is_abandoned():
+                    raise CancelledError("The query was stopped, since nobody waits for its answer.")
             if not worker.channel.poll(min(next_check, deadline) - now):
                 continue
             match message := worker.channel.recv():
@@ -90,11 +102,14 @@ def _exchange(worker: Child, request: Request, rules: Rules, output: IO[bytes]) 
                     output.truncate()
                 case _:
                     output.write(message)
+                    if limits:
+                        limits.require_size(output.tell())
     except (EOFError, ConnectionError):
         raise QueryError(
             "The query's process ended without an answer.", "The query may be nested too deeply. Simplify it."
         ) from None
-    raise QueryError(
+    setting = "`graphingest workspace set --query-timeout`" if limits else "--timeout"
+    raise QueryTimeoutError(
         f"The query was stopped at the time limit of {request.timeout:g} seconds.",
-        "Narrow it, or raise the limit with --timeout.",
+        f"Narrow it, or raise the limit with {setting}.",
     )

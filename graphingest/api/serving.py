@@ -1,0 +1,127 @@
+"""A workspace as a server offers it to others: with limits, and with long work kept out of its process."""
+
+import threading
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+
+from graphingest.api.context import Context, PathLike, sync_store
+from graphingest.api.operations import Operations
+from graphingest.api.workspace import Workspace
+from graphingest.errors import BusyError
+from graphingest.query.limits import QueryLimitError, QueryLimits, QueryTimeoutError, overloaded
+from graphingest.query.results import QueryResult
+from graphingest.query.running import ChosenGraphs, Lacking, Queries
+from graphingest.records import graphmarts
+from graphingest.records.access import Credential, HashedCredential, Role
+from graphingest.storage.confinement import Allowed, Confinement, NotAllowedError, confined
+from graphingest.storage.faults import storage_faults
+
+__all__ = [
+    "Allowed",
+    "ChosenGraphs",
+    "Credential",
+    "HashedCredential",
+    "NotAllowedError",
+    "QueryLimitError",
+    "QueryLimits",
+    "QueryTimeoutError",
+    "Role",
+    "ServedWorkspace",
+    "VisibleGraphs",
+]
+_WRITER_WAIT_SECONDS = 5
+_MOST_AWAITING_LOADS = 8
+
+
+@dataclass(frozen=True)
+class VisibleGraphs:
+    """The graphs that a query sees without FROM, and those that it can name."""
+
+    default: tuple[str, ...]
+    named: tuple[str, ...]
+
+
+class ServedWorkspace(Workspace):
+    """Its queries keep to `limits`, and its changes wait only briefly for another writer."""
+
+    def __init__(self, path: PathLike, limits: QueryLimits) -> None:
+        super().__init__(path)
+        self.limits = limits
+        self.operations = Operations(self)
+        self._context.folder.longest_wait = _WRITER_WAIT_SECONDS
+        self._queries = self._context.queries = _ServedQueries(self._context, limits, self.operations)
+        self._graphmarts: tuple[tuple[int, ...], set[str]] = (), set()
+
+    def close(self) -> None:
+        """Cancel the operations, and end the idle query processes."""
+        self.operations.close()
+        super().close()
+
+    def confined(self) -> AbstractContextManager[None]:
+        """Within this, the thread's calls may name only the files and variables that `access` allows."""
+        return confined(Confinement(self.path))
+
+    @storage_faults()
+    def query_graphs(
+        self, query: str, dataset: str | None, graphs: ChosenGraphs | None, timeout: float | None = None
+    ) -> QueryResult:
+        """`query`, with graphs that take the place of its FROM and FROM NAMED."""
+        return self._queries.run(query, dataset, timeout, "auto", graphs)
+
+    @storage_faults()
+    def visible_graphs(self, dataset: str | None) -> VisibleGraphs:
+        """The graphs of the queries on an edition or a graphmart, or on all Default Editions."""
+        scope = self._queries.scope(dataset)
+        named = scope.apart.named if scope.apart else filter(None, scope.known)
+        return VisibleGraphs(scope.default, tuple(dict.fromkeys(named)))
+
+    @storage_faults()
+    def is_graphmart(self, name: str) -> bool:
+        """Whether the name is a graphmart's. It is quick enough to ask for each query."""
+        if (revision := self._context.folder.revision()) != self._graphmarts[0]:
+            with self._context.reading() as connection:
+                self._graphmarts = revision, {each.name for each in graphmarts.list_graphmarts(connection)}
+        return name in self._graphmarts[1]
+
+    def query_load(self) -> tuple[int, int]:
+        """How many queries are running, and how many are waiting."""
+        turns = self._queries.workers.turns
+        return (turns.running, turns.waiting) if turns else (0, 0)
+
+
+class _ServedQueries(Queries):
+    """Loads a graph store in an operation, which goes on if its query gives up."""
+
+    def __init__(self, context: Context, limits: QueryLimits, operations: Operations) -> None:
+        super().__init__(
+            context.folder, context.progress, partial(sync_store, context.folder, context.progress), limits
+        )
+        self._operations = operations
+        self._loads: dict[Lacking, str] = {}
+        self._starting = threading.Lock()
+        self._awaiting = threading.Semaphore(_MOST_AWAITING_LOADS)
+
+    def load(self, lacking: Lacking) -> None:
+        with self._starting:
+            running = {each.id for each in self._operations.list() if each.status == "running"}
+            self._loads = {key: id for key, id in self._loads.items() if id in running}
+            if (id := self._loads.get(lacking)) is None:
+                title = f"Load {lacking.edition or 'deferred editions'} into the graph store"
+                id = self._loads[lacking] = self._operations.start(title, _load, lacking=lacking).id
+        if not self._awaiting.acquire(blocking=False):
+            raise overloaded()
+        try:
+            operation = self._operations.wait(id, self.scope(lacking.edition).timeout)
+        finally:
+            self._awaiting.release()
+        if operation.status == "running":
+            raise BusyError(
+                "This query needs the graph store, which is being loaded.", "Try again in a little while."
+            )
+        if operation.error:
+            raise operation.error
+
+
+def _load(workspace: Workspace, lacking: Lacking) -> None:
+    workspace._context.queries.load(lacking)

@@ -1,0 +1,114 @@
+"""Keeps a source that was given through the web from the server's own files, variables and credentials."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from sqlalchemy.engine import URL
+
+from graphingest.sources.files import paths
+from graphingest.storage.confinement import Confinement, NotAllowedError
+
+if TYPE_CHECKING:
+    from graphingest.sources.location import Location
+
+_OBJECT_STORES = ("s3://", "az://", "abfs://", "abfss://")
+_MYSQL = {
+    "charset",
+    "connect_timeout",
+    "read_timeout",
+    "ssl_disabled",
+    "ssl_verify_cert",
+    "ssl_verify_identity",
+}
+_POSTGRESQL = {
+    "sslmode",
+    "connect_timeout",
+    "application_name",
+    "options",
+    "target_session_attrs",
+    "password",
+}
+# Many options of drivers read files or take the server's identity. These do neither.
+_OPTIONS = {
+    "postgresql": _POSTGRESQL,
+    "mysql": _MYSQL,
+    "mariadb": _MYSQL,
+    "mssql": set(),
+    "oracle": {"service_name"},
+}
+_FILE_OPTIONS = {"sslrootcert", "sslcert", "sslkey", "sslcrl", "ssl_ca", "ssl_cert", "ssl_key"}
+_PLAIN = re.compile(r"[^;{}()=/\0]*")
+_BY_COMMAND = "The operator can add such a source with `graphingest ingest`."
+
+
+def require_allowed(location: "Location") -> None:
+    """Raise unless all that opening the source would use is allowed, or it is not confined."""
+    if not (confinement := location.confinement):
+        return
+    for name in location.variables:
+        confinement.require_variable(name)
+    text = location.expanded()
+    if text.lower().startswith(_OBJECT_STORES):
+        _require_objects(text, confinement)
+    elif "://" not in text:
+        _require_files(location.path(), confinement)
+        _require_database_file(text, confinement)
+    elif (url := location.url()).get_backend_name() == "sqlite":
+        _require_database_file(url.database or "", confinement)
+    else:
+        _require_server(url, confinement)
+
+
+def _require_database_file(name: str, confinement: Confinement) -> None:
+    confinement.require_paths(Path(os.path.expanduser(name)))  # noqa: PTH111  Path's may raise.
+
+
+def _require_files(path: Path, confinement: Confinement) -> None:
+    confinement.require_paths(path)
+    if paths.is_glob(path):
+        base = paths.base_folder(path)
+        if ".." in (pattern := path.relative_to(base)).parts:
+            raise NotAllowedError('A pattern may not have ".." when it is given through the web.')
+        confinement.require_paths(base)
+        confinement.require_paths(*filter(Path.is_file, base.glob(str(pattern))))
+    elif path.is_dir():
+        confinement.require_paths(*filter(Path.is_file, path.iterdir()))
+
+
+def _require_objects(url: str, confinement: Confinement) -> None:
+    """Objects are read with the server's credentials."""
+    is_plain = ".." not in unquote(url).split("/") and not re.search(r"[?&]\w+=", url)
+    if not is_plain or not any(f"{url}/".startswith(f"{each}/") for each in confinement.allowed().folders):
+        raise NotAllowedError(
+            "That URL is not in a folder of an object store that may be used through the web.",
+            "The operator can run `graphingest access allow --folder URL`.",
+        )
+
+
+def _require_server(url: URL, confinement: Confinement) -> None:
+    backend = url.get_backend_name()
+    if backend not in _OPTIONS or "odbc" in url.drivername or url.drivername == "mssql":
+        raise NotAllowedError(f"A {url.drivername} URL may not be used through the web.", _BY_COMMAND)
+    for name, values in url.normalized_query.items():
+        if name in _FILE_OPTIONS:
+            confinement.require_paths(*(Path(each) for each in values if each != "system"))
+        elif name not in _OPTIONS[backend]:
+            raise NotAllowedError(f"The option {name} may not be used through the web.", _BY_COMMAND)
+    # Without these, a driver uses a local socket or the server's account. Some take a host for more options.
+    if not (
+        url.username and re.fullmatch(r"[\w.:-]+", url.host or "") and _PLAIN.fullmatch(url.database or "")
+    ):
+        raise NotAllowedError(
+            "Through the web, a database URL must name a user, a host and a plain database name.", _BY_COMMAND
+        )
+    if backend == "postgresql" and not (url.password or url.query.get("password")) and _has_own_password():
+        raise NotAllowedError("Without a password, the driver would send the server's own.", "Give one.")
+
+
+def _has_own_password() -> bool:
+    """The places where libpq looks for one."""
+    variables = ("PGPASSWORD", "PGPASSFILE", "PGSERVICE")
+    return any(map(os.environ.get, variables)) or Path("~/.pgpass").expanduser().exists()
