@@ -4,6 +4,7 @@ import threading
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from graphingest.api.context import Context, PathLike, sync_store
 from graphingest.api.operations import Operations
@@ -102,7 +103,7 @@ class _ServedQueries(Queries):
         self._starting = threading.Lock()
         self._awaiting = threading.Semaphore(_MOST_AWAITING_LOADS)
 
-    def load(self, lacking: Lacking) -> None:
+    def load(self, lacking: Lacking) -> Path | None:
         with self._starting:
             running = {each.id for each in self._operations.list() if each.status == "running"}
             self._loads = {key: id for key, id in self._loads.items() if id in running}
@@ -121,7 +122,9 @@ class _ServedQueries(Queries):
             )
         if operation.error:
             raise operation.error
+        store: Path | None = operation.result
+        return store
 
 
-def _load(workspace: Workspace, lacking: Lacking) -> None:
-    workspace._context.queries.load(lacking)
+def _load(workspace: Workspace, lacking: Lacking) -> Path | None:
+    return workspace._context.queries.load(lacking)

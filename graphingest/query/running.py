@@ -89,8 +89,8 @@ class Queries:
             request = self._request(scope, text, query, engine, seconds)
             outcome = self._attempt(scope, text, request)
             if isinstance(outcome, Failure) and outcome.kind == "behind" and scope.apart:
-                self.load(Lacking(edition, text.names_graphs))
-                outcome = self._attempt(scope, text, _on_store(request, scope.apart.path(text.names_graphs)))
+                path = self.load(Lacking(edition, text.names_graphs))
+                outcome = self._attempt(scope, text, _on_store(request, path)) if path else outcome
             if isinstance(outcome, QueryResult):
                 return outcome
             if outcome.kind == "malformed":
@@ -110,12 +110,13 @@ class Queries:
                 )
             tried.add(scope.view.revision)
 
-    def load(self, lacking: Lacking) -> None:
-        """Put into a graph store what a query needs there."""
+    def load(self, lacking: Lacking) -> Path | None:
+        """Put into a graph store what a query needs there. Gives the store, if it is one kept apart."""
         if lacking.graphs:
             self._sync(lacking.graphs)
         elif apart := self.scope(lacking.edition).apart:
-            apart.load(apart.path(lacking.names_graphs), lacking.names_graphs, self._progress)
+            return apart.load(apart.path(lacking.names_graphs), lacking.names_graphs, self._progress)
+        return None
 
     def scope(self, edition: str | None) -> Scope:
         """What the records now say for the queries on an edition or a graphmart, or on all."""

@@ -44,13 +44,8 @@ _PLAIN = re.compile(r"[^;{}()=/\0]*")
 _BY_COMMAND = "The operator can add such a source with `graphingest ingest`."
 
 
-def require_allowed(location: "Location") -> None:
-    """Raise unless all that opening the source would use is allowed, or it is not confined."""
-    if not (confinement := location.confinement):
-        return
-    for name in location.variables:
-        confinement.require_variable(name)
-    text = location.expanded()
+def require_allowed(location: "Location", text: str, confinement: Confinement) -> None:
+    """Raise unless all that opening the source would use is allowed. `text` has its variables filled in."""
     if text.lower().startswith(_OBJECT_STORES):
         _require_objects(text, confinement)
     elif "://" not in text:

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.web import live_server, web_client
+from tests.web.browser import chromium, open_page  # noqa: F401
 
 
 @pytest.fixture
