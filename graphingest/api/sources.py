@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypedDict, Unpack
 
 from graphingest.api.context import Context, PathLike, as_tuple
+from graphingest.api.tasks import Tasks
 from graphingest.errors import SourceError, UsageError
 from graphingest.pipeline.views import Connection, IngestOptions, ListedTable, TableView
 from graphingest.records import sources
@@ -56,6 +57,7 @@ class Source:
     def __init__(self, context: Context, name: str) -> None:
         self._context = context
         self.name = name
+        self.tasks = Tasks(context, name)
 
     def __repr__(self) -> str:
         return f"<Source {self.name}>"
@@ -111,11 +113,24 @@ class Source:
             raise UsageError(f"A sample cannot have {rows:,} rows.", f"Ask for up to {_MOST_SAMPLE_ROWS:,}.")
         return view_table(self._context.folder, self.name, table, rows)
 
-    def select(self, **patterns: Unpack[Patterns]) -> Selection:
-        """Replace the selection, for the next ingest. No pattern means the default schema."""
+    def select(
+        self,
+        *,
+        default_schema: bool | None = None,
+        all_tables: bool | None = None,
+        **patterns: Unpack[Patterns],
+    ) -> Selection:
+        """Replace the selection, for the next ingest.
+
+        Unless they are given, `default_schema` holds if no schema is named, and `all_tables` if no table is.
+        """
         from graphingest.pipeline.selecting import replacing
 
-        return self._reselect(lambda _, old: replacing(old, as_selection(patterns)))
+        given = {"default_schema": default_schema, "all_tables": all_tables}
+        new = as_selection(patterns).model_copy(
+            update={key: each for key, each in given.items() if each is not None}
+        )
+        return self._reselect(lambda _, old: replacing(old, new))
 
     def choose_tables(self, tables: Mapping[str, bool]) -> Selection:
         """Take or leave tables by their labels, as {"orders": True, "audit.log": False}. Others stay."""
@@ -154,10 +169,15 @@ class Source:
         return describe_files(self._context.folder, self.name, self._context.progress)
 
     @storage_faults()
-    def keys(self) -> list[Key]:
-        """The keys in force and the suggested ones, with the evidence. This reads the likely columns."""
-        from graphingest.pipeline.source_keys import list_keys
+    def keys(self, *, suggest: bool = True) -> list[Key]:
+        """The keys in force and the suggested ones, with the evidence. This reads the likely columns.
 
+        Without `suggest`, the source is not opened, and the keys are those of its newest snapshots.
+        """
+        from graphingest.pipeline.source_keys import list_keys, recorded_keys
+
+        if not suggest:
+            return recorded_keys(self._context.folder, self.name)
         return list_keys(self._context.folder, self.name, self._context.progress)
 
     @storage_faults()

@@ -111,11 +111,15 @@ def select(
     columns: options.Columns = None,
     exclude_columns: options.ExcludeColumns = None,
     queries: options.Queries = None,
+    all_tables: Annotated[
+        bool, Option("--all-tables", help="Take all tables, and --table only adds views.")
+    ] = False,
 ) -> None:
     """Replace a source's selection with these patterns. Its datasets take that in at their next ingest."""
-    if not any((schemas, tables, exclude_tables, columns, exclude_columns, queries)):
-        raise UsageError("No pattern is given.", "To lift every exclusion, name the schema with --schema.")
+    if not any((schemas, tables, exclude_tables, columns, exclude_columns, queries, all_tables)):
+        raise UsageError("No pattern is given.", "To take everything again, give --all-tables.")
     call.workspace.sources[name].select(
+        all_tables=all_tables or None,
         schemas=schemas,
         tables=tables,
         exclude_tables=exclude_tables,

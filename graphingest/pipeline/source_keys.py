@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from graphingest.errors import UsageError
-from graphingest.pipeline.locations import known_source
+from graphingest.pipeline.locations import NamedLocation, known_source
 from graphingest.progress import Progress
 from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
@@ -18,6 +18,7 @@ from graphingest.sources.keys.recorded import Key, Keys, apply_keys, with_key
 from graphingest.sources.reflection import reflect
 from graphingest.sources.schema import Table
 from graphingest.sources.selection import Selection
+from graphingest.sources.uploads import recorded_location
 
 
 def _info(folder: WorkspaceFolder, name: str) -> SourceInfo:
@@ -56,6 +57,22 @@ def list_keys(folder: WorkspaceFolder, name: str, progress: Progress) -> list[Ke
     info = _info(folder, name)
     with _examined(folder, info, progress) as (tables, recorded, probe):
         return editing.keys_in_force(tables, recorded) + editing.suggestions(tables, recorded, probe)
+
+
+def recorded_keys(folder: WorkspaceFolder, name: str) -> list[Key]:
+    """The keys in force, going by the newest snapshots. A file declares none, so its others were adopted."""
+    info = _info(folder, name)
+    with folder.transaction() as connection:
+        tables = [
+            table
+            for each in sources.current_schemas(connection, name).values()
+            for table in each.schema.tables
+        ]
+    found = editing.keys_in_force(apply_keys(tables, info.settings.keys, []), info.settings.keys)
+    is_files = NamedLocation(
+        name, recorded_location(folder.path, name, info.location), settings=info.settings
+    ).is_files
+    return [replace(key, status="adopted") if is_files and key.status == "declared" else key for key in found]
 
 
 def change_keys(
