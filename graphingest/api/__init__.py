@@ -1,5 +1,6 @@
 """The public API. The command line, like any other front end, uses only this."""
 
+from graphingest.api.access import Access
 from graphingest.api.catalog import Catalog, LastChange, Lineage
 from graphingest.api.data_store import DataStoreInfo, DataStoreSettings
 from graphingest.api.datasets import Dataset, Datasets
@@ -55,8 +56,10 @@ from graphingest.pipeline.plans import BreakingChangeError, Plan
 from graphingest.pipeline.requests import Converted, TableCheck, Verification
 from graphingest.pipeline.views import ColumnView, Connection, IngestOptions, ListedTable, TableView
 from graphingest.progress import Progress
+from graphingest.query.limits import QueryLimitError, QueryTimeoutError
 from graphingest.query.protocol import Explanation
 from graphingest.query.results import QueryResult
+from graphingest.records.access import Credential
 from graphingest.records.activity import Activity
 from graphingest.records.build_results import Build, BuildFailedError, LinkSide, StepReport
 from graphingest.records.catalog import CatalogEntry, EditionFacts, JobFacts
@@ -73,16 +76,19 @@ from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.records.storage_policy import StorageAction, StoragePolicy, StorageReport, spelt_size
 from graphingest.sources.files.formats import FileInfo, FileTableInfo
 from graphingest.sources.keys.recorded import Key
-from graphingest.sources.load_rules import LoadRules
+from graphingest.sources.load_rules import LoadRules, rules_for
 from graphingest.sources.selection import Selection
 from graphingest.sources.uploads import UploadedFile
+from graphingest.storage.confinement import Allowed, NotAllowedError
 from graphingest.storage.misfits import Misfits
 from graphingest.tasks.lifecycle import TaskSkippedError
 from graphingest.tasks.managing import DeliveryInfo, TaskInfo
 from graphingest.tasks.settings import TaskSettings
 
 __all__ = [
+    "Access",
     "Activity",
+    "Allowed",
     "Bin",
     "BreakingChangeError",
     "Build",
@@ -98,6 +104,7 @@ __all__ = [
     "ConflictError",
     "Connection",
     "Converted",
+    "Credential",
     "DataError",
     "DataStoreInfo",
     "DataStoreSettings",
@@ -149,6 +156,7 @@ __all__ = [
     "Model",
     "ModelInfo",
     "ModelVersion",
+    "NotAllowedError",
     "NotFoundError",
     "OnTypeMismatch",
     "Operation",
@@ -161,7 +169,9 @@ __all__ = [
     "PropertyOutline",
     "PropertyProfile",
     "QueryError",
+    "QueryLimitError",
     "QueryResult",
+    "QueryTimeoutError",
     "Run",
     "RunRefusedError",
     "RunSummary",
@@ -201,6 +211,7 @@ __all__ = [
     "as_value",
     "convert",
     "open",
+    "rules_for",
     "spelt_size",
     "without_passwords",
 ]

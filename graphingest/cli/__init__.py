@@ -5,6 +5,7 @@ import sys
 
 # Each module registers its commands.
 from graphingest.cli import (  # noqa: F401
+    access,
     catalog,
     datasets,
     editions,

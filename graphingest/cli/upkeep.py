@@ -60,9 +60,7 @@ def set_workspace(
     ] = None,
     data_store: Annotated[
         str | None,
-        Option(
-            metavar="URL", help="Move the data files to a folder, an s3:// or az:// URL, or back to local."
-        ),
+        Option(metavar="URL", help="Move the data files to a folder, s3:// or az://, or to local."),
     ] = None,
     cool_folder: Annotated[
         str | None, Option(metavar="FOLDER", help="Where files that go cool are kept, or none.")

@@ -34,6 +34,7 @@ from graphingest.sources.location import Location
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection import Selection
 from graphingest.sources.uploads import Uploads
+from graphingest.storage.confinement import given_variable
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def apply_configuration(
 ) -> Ingested:
     """Give a dataset the file's settings, sources and edits, and ingest each source."""
     wanted = read_configuration(path)
+    given_variable(wanted.settings.mask_key_variable)
     for name in locations.keys() - wanted.sources.keys():
         raise NotFoundError(f'The file has no source "{name}".', name=name, known=wanted.sources)
     dataset = checked_name(dataset or wanted.dataset, "dataset")

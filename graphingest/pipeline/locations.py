@@ -21,6 +21,7 @@ from graphingest.sources.files.source import FileSetup, FileSource
 from graphingest.sources.location import Location
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.uploads import recorded_location
+from graphingest.storage.confinement import Confinement
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class NamedLocation:
 
     def open(self, *, remember: bool = True) -> OpenSource:
         """Connect to the source. Unless it may `remember` what it finds in files, nothing is written."""
+        self.location.checked()  # What a link or a pattern leads to can change.
         settings = self.settings
         if self.is_files:
             setup = FileSetup(self.name, settings.options, settings.formats, self.summaries, remember)
@@ -118,14 +120,15 @@ def known_source(folder: WorkspaceFolder, source: SourceInfo) -> NamedLocation:
 def _stored_location(folder: WorkspaceFolder, source: SourceInfo) -> Location:
     """A recorded source's location, with its password."""
     location = recorded_location(folder.path, source.name, source.location)
+    confinement = Confinement(folder.path) if source.settings.confined else None
     if not location.has_secret:
-        return location
+        return replace(location, confinement=confinement)
     if (secret := folder.secret(source.name)) is None or Location(secret).text != source.location:
         raise SourceError(
             f"The password of source {source.name} is not in this workspace.",
             f"Give it with `graphingest source set {source.name} --location URL`.",
         )
-    return Location(secret)
+    return Location(secret, confinement=confinement)
 
 
 def existing_settings(connection: sa.Connection, source: NamedLocation) -> SourceSettings | None:
@@ -146,6 +149,7 @@ def save_location(
 ) -> None:
     """Record a source."""
     folder.set_secret(source.name, source.location.given if source.location.has_secret else None)
+    settings = settings.changed(confined=source.location.confinement is not None)
     sources.save_source(connection, source.name, source.location.text, settings)
 
 

@@ -1,6 +1,7 @@
 """A workspace's folder: where its parts are, and who may write to it."""
 
 import json
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -32,6 +33,7 @@ class WorkspaceFolder:
 
     def __init__(self, path: Path) -> None:
         self.after_publish: Callable[[str], list[str]] = lambda _: []
+        self.longest_wait = math.inf  # A server's requests wait less than the settings say.
         self.path = path
         self.placing = Placing(path, self.secret, self.set_secret)
         self.store = path / "store"
@@ -99,7 +101,7 @@ class WorkspaceFolder:
         if create and not self.exists:
             self._create()
         self.require()
-        patience = self.settings().writer_wait
+        patience = min(self.settings().writer_wait, self.longest_wait)
         deadline = time.monotonic() + patience
         with ExitStack() as waiting:
             announce: Advance | None = None

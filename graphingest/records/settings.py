@@ -63,6 +63,7 @@ class SourceSettings(Settings):
     default_schema: str | None = None
     dataset: str | None = None
     declared_place: str | None = None
+    confined: bool = False  # Its location was given through the web.
     options: dict[str, str] = {}
     formats: Formats = Formats()
     keys: Keys = ()

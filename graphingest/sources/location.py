@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -11,7 +11,9 @@ from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from graphingest.errors import SourceError
+from graphingest.sources.confining import require_allowed
 from graphingest.sources.files import paths
+from graphingest.storage.confinement import Confinement, current_confinement
 
 _HIDDEN = "***"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -33,10 +35,23 @@ class Location:
     """A URL, or an absolute path. Only `text` may be shown or recorded."""
 
     given: str = field(repr=False)
+    confinement: Confinement | None = field(default=None, compare=False, kw_only=True)
 
     @classmethod
     def parse(cls, source: str | os.PathLike[str], beside: Path = Path()) -> "Location":
         """The location that a user's argument names. A relative path starts at `beside`."""
+        return replace(cls._parse(source, beside), confinement=current_confinement()).checked()
+
+    def checked(self) -> "Location":
+        """The location, unless it was given through the web and reaches what is not allowed there."""
+        if self.confinement:
+            for name in _VARIABLE.findall(self.given):
+                self.confinement.require_variable(name)
+            require_allowed(self, self._expanded(), self.confinement)
+        return self
+
+    @classmethod
+    def _parse(cls, source: str | os.PathLike[str], beside: Path) -> "Location":
         text = os.fspath(source)
         if text.startswith(("sqlite:", "sqlite+pysqlite:")) and not _VARIABLE.search(text):
             text = (cls(text).url().database or "").removeprefix("file:")
