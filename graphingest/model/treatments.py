@@ -275,6 +275,6 @@ def _require_no_bypass(targets: Mapping[str, Target], treatments: Mapping[str, T
             is_named = spelt.issuperset(re.findall(r"\w+", column.casefold()))
             if not treatments[name].hidden.issuperset(outputs) or (is_named and not outputs):
                 raise UsageError(
-                    f"The query of job {name} reads {table.label}.{column}, which is dropped, masked or erased.",
+                    f"The query of job {name} reads {table.label}.{column}, which a rule drops or masks.",
                     f"Take it out of the query, or select it as {column} and give that job the rule too.",
                 )

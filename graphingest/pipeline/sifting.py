@@ -67,7 +67,7 @@ class Sifter:
                 raise DataError(
                     f"erasure {erasure.number} knows its rows by "
                     f"{', '.join(names[-1] for names in sieves[0].columns)}, which the table no longer has.",
-                    "If a column was renamed, ingest with --rename. Otherwise see `graphingest erasure lift`.",
+                    "If a column was renamed, ingest with --rename. Or see `graphingest erasure lift`.",
                 )
             yield from usable
 

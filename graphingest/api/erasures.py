@@ -1,0 +1,66 @@
+"""The handle on a dataset's erasures."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from graphingest.api.context import Context, as_tuple
+from graphingest.errors import UsageError
+from graphingest.records.datasets import get_dataset
+from graphingest.records.erasures import load_erasures
+from graphingest.storage.faults import storage_faults
+from graphingest.upkeep.erasing.reports import Erased, EraseRequest, ErasureInfo, Key
+
+
+class Erasures:
+    """What has been erased from a dataset, and is kept out of its loads."""
+
+    def __init__(self, context: Context, dataset: str) -> None:
+        self._context = context
+        self._dataset = dataset
+
+    def __iter__(self) -> Iterator[ErasureInfo]:
+        return iter(self.list())
+
+    @storage_faults()
+    def erase(
+        self,
+        table: str,
+        *,
+        key: object = None,
+        keys: Iterable[object] = (),
+        by: str | Sequence[str] | None = None,
+        column: str | None = None,
+        even_if_absent: bool = False,
+        dry_run: bool = False,
+    ) -> Erased:
+        """Remove rows, or a column, from all history, and keep later loads from bringing them back.
+
+        A key of several columns is a tuple. `by` names other columns than the table's key. This cannot be
+        undone, and does not ask.
+        """
+        from graphingest.upkeep.erasing import erasing
+
+        if isinstance(keys, str):
+            raise UsageError("`keys` is a list of keys.", "Give a single one as `key`.")
+        given = tuple(map(_as_key, [*([] if key is None else [key]), *keys]))
+        if bool(given) == (column is not None) or (by and not given):
+            raise UsageError("Say what to erase: rows with --key, or else a column with --column.")
+        request = EraseRequest(self._dataset, table, given, as_tuple(by, "columns"), column, even_if_absent)
+        act = erasing.preview if dry_run else erasing.erase
+        return act(self._context.folder, request, self._context.progress)
+
+    def list(self) -> list[ErasureInfo]:
+        """The erasures in force, oldest first."""
+        with self._context.reading() as connection:
+            name = get_dataset(connection, self._dataset).name
+            return [ErasureInfo.of(each) for each in load_erasures(connection, name)]
+
+    @storage_faults()
+    def lift(self, number: int) -> None:
+        """Let the next full load bring back what an erasure took. History stays without it."""
+        from graphingest.upkeep.erasing.erasing import lift
+
+        lift(self._context.folder, self._dataset, number, self._context.progress)
+
+
+def _as_key(key: object) -> Key:
+    return tuple(map(str, key)) if isinstance(key, tuple | list) else str(key)

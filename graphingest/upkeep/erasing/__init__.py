@@ -1,0 +1,1 @@
+"""Erasing rows or a column from all of a dataset's history."""

@@ -1,0 +1,122 @@
+"""Erase, and lift an erasure. Whatever follows the commit can be done again, which completes a killed one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+
+import sqlalchemy as sa
+
+from graphingest.errors import BusyError, ConflictError, GraphingestError, NotFoundError
+from graphingest.graphmarts.building import build_graphmart
+from graphingest.model.erasures import Erasure, target_of
+from graphingest.pipeline.collector import collect, exclusive_work
+from graphingest.pipeline.maintenance import open_graph_store
+from graphingest.progress import Progress
+from graphingest.records import builds, datasets, erasures, graphmarts
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.pipelines import load_pipeline
+from graphingest.storage.engine import Engine, open_engine
+from graphingest.storage.faults import storage_faults
+from graphingest.upkeep.erasing.columns import plan_column
+from graphingest.upkeep.erasing.committing import commit_cut, has_loaded, update_jobs
+from graphingest.upkeep.erasing.cuts import Cut
+from graphingest.upkeep.erasing.history import History
+from graphingest.upkeep.erasing.reports import Erased, EraseRequest
+from graphingest.upkeep.erasing.rows import plan_rows
+from graphingest.upkeep.rewriting import finish_replacing
+
+_ELSEWHERE = "The source itself, and backups and exports that were made earlier, are not changed."
+
+
+def preview(folder: WorkspaceFolder, request: EraseRequest, progress: Progress) -> Erased:
+    """What `erase` would do. Nothing is changed, and no writer is waited for."""
+    folder.require()
+    with folder.data.pinned(), open_engine(folder.data) as engine:
+        return _plan(folder, request, engine, progress)[1].report
+
+
+def erase(folder: WorkspaceFolder, request: EraseRequest, progress: Progress) -> Erased:
+    """Returns only once no file of the workspace holds what was erased."""
+    with exclusive_work(folder, progress):
+        with open_graph_store(folder, progress) as store:
+            history, cut = _plan(folder, request, store.engine, progress)
+            number, deliverers = commit_cut(folder, history, cut, store, progress)
+        notes = _finish(folder, request.dataset, progress)
+    notes += [f"The store that task {name} delivers to has it until that task runs." for name in deliverers]
+    return replace(cut.report, number=number, remains=(*notes, *cut.report.remains))
+
+
+def lift(folder: WorkspaceFolder, dataset: str, number: int, progress: Progress) -> None:
+    """Let later loads bring back what an erasure took."""
+    with folder.writing(progress), folder.transaction(write=True) as connection:
+        found = [each for each in load_pipeline(connection, dataset).erasures if each.number == number]
+        if not found:
+            raise NotFoundError(
+                f"Dataset {dataset} has no erasure {number}.", f"See `graphingest erasure list {dataset}`."
+            )
+        if not found[0].finished:
+            raise ConflictError(f"Erasure {number} is unfinished.", "Run its `graphingest erase` again first.")
+        erasures.delete_erasure(connection, number)
+        update_jobs(connection, dataset, found[0], f"erasure lift {number}")
+
+
+def _plan(
+    folder: WorkspaceFolder, request: EraseRequest, engine: Engine, progress: Progress
+) -> tuple[History, Cut]:
+    with folder.transaction() as connection:
+        history = History.of(connection, request.dataset, request.table)
+    with progress.task("Searching all versions"):
+        if request.column is not None:
+            cut = plan_column(history, request.column, engine.data)
+        else:
+            mask_key = cache(partial(folder.mask_key, history.pipeline.settings.mask_key_variable))
+            cut = plan_rows(history, request, mask_key, engine)
+        affected = [each for each in cut.holdings if each.is_affected(engine)]
+    with folder.transaction() as connection:
+        remains = (*cut.report.remains, *_other_datasets(connection, request.dataset, cut.erasure), _ELSEWHERE)
+        active = (each for each in graphmarts.list_graphmarts(connection) if each.build)
+        current = (build for each in active for build in builds.list_builds(connection, each.name, each.build))
+        loading = tuple(build.graphmart for build in current if has_loaded(build, request.dataset))
+    if cut.report.referring:
+        remains = ("The rows that refer to an erased one keep its key, in their values and links.", *remains)
+    report = replace(cut.report, files=len(affected), graphmarts=loading, remains=remains)
+    return history, replace(cut, holdings=affected, report=report)
+
+
+def _other_datasets(connection: sa.Connection, dataset: str, erasure: Erasure) -> Iterator[str]:
+    for other in datasets.list_datasets(connection):
+        if other.name != dataset:
+            for job in load_pipeline(connection, other.name).jobs.values():
+                # One database can be two sources, so the table's name decides.
+                if job.source and target_of(job).table.id == erasure.table:
+                    certainty = "the same table" if job.source == erasure.source else "a table of that name"
+                    yield f"Dataset {other.name} reads {certainty}, in job {job.name}. Erase there too."
+
+
+def _finish(folder: WorkspaceFolder, dataset: str, progress: Progress) -> list[str]:
+    """Complete the dataset's unfinished erasures. Gives a note on each graphmart that could not be built."""
+    with folder.transaction() as connection:
+        unfinished = [each for each in erasures.load_erasures(connection, dataset) if not each.finished]
+        inactive = {each.name for each in graphmarts.list_graphmarts(connection) if not each.build}
+    finish_replacing(folder)
+    for each in unfinished:
+        folder.summaries(each.source).unlink(missing_ok=True)
+    notes = []
+    for name in sorted(inactive & {name for each in unfinished for name in each.graphmarts}):
+        try:
+            with storage_faults():
+                build_graphmart(folder, name, progress)
+        except GraphingestError as error:
+            notes.append(f"Graphmart {name} is not active, and its exported files are the old ones. {error.cause}")
+    with progress.task("Deleting the old files, once nothing reads them"):
+        is_tidy = collect(folder, patience=folder.settings().writer_wait)
+    if not is_tidy:
+        raise BusyError(
+            "The erasure is unfinished: no edition has the values, but old files with them are still in use "
+            "or could not be deleted.",
+            "Run the same command again when the queries, exports and backups now running have ended.",
+        )
+    with folder.transaction(write=True) as connection:
+        for each in unfinished:
+            erasures.save_erasure(connection, dataset, replace(each, finished=True, graphmarts=()))
+    return notes

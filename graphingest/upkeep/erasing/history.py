@@ -1,0 +1,100 @@
+"""All that the records say of a dataset's past, and the files in which one job's rows lie."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow.parquet as pq
+import sqlalchemy as sa
+
+from graphingest.errors import NotFoundError, UsageError
+from graphingest.graphs.components import Component
+from graphingest.model.description import Job
+from graphingest.model.erasures import target_of
+from graphingest.records import datasets, editions, runs
+from graphingest.records.components import load_components
+from graphingest.records.erasures import edition_members, run_files
+from graphingest.records.pipelines import Pipeline, load_pipeline
+from graphingest.records.runs import JobRun, Run
+from graphingest.storage.files import DataStore, StoredFile, plain_names
+from graphingest.storage.rowsets import DERIVED, StoredColumn
+from graphingest.terms.datatypes import Kind, ValueType
+from graphingest.upkeep.erasing.holdings import Holding
+
+
+@dataclass(frozen=True)
+class History:
+    """`components` go by their numbers in the records, which `editions` list. `rejects` are those on disk."""
+
+    pipeline: Pipeline
+    job: Job
+    components: dict[int, Component]
+    editions: dict[int, list[int]]
+    default_edition: int | None
+    runs: list[Run]
+    rejects: list[tuple[JobRun, StoredFile]]
+
+    @classmethod
+    def of(cls, connection: sa.Connection, dataset: str, table: str) -> "History":
+        """The history of a dataset, with the job for a table. That may have left the pipeline."""
+        pipeline, components = load_pipeline(connection, dataset), load_components(connection, dataset)
+        jobs = {each.job.name: each.job for _, each in sorted(components.items())} | dict(pipeline.jobs)
+        job = jobs[table if table in jobs else datasets.find_job(connection, dataset, table).name]
+        if not job.source:
+            raise UsageError(
+                f"Dataset {dataset} is imported RDF, which has no rows or columns to erase.",
+                "Remove the dataset, run `graphingest store rebuild`, and import a file without the triples.",
+            )
+        past, alive = runs.list_runs(connection, dataset), run_files(connection, dataset)
+        reports = (report for run in past for report in run.jobs)
+        rejects = [(each, each.rejects) for each in reports if each.rejects and each.rejects.key in alive]
+        default = editions.default_edition(connection, dataset)
+        return cls(pipeline, job, components, edition_members(connection, dataset), default, past, rejects)
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """Every job in every form that it has had, the present ones last."""
+        past = (each.job for _, each in sorted(self.components.items()))
+        return list(dict.fromkeys([*past, *self.pipeline.jobs.values()]))
+
+    @property
+    def published(self) -> list[Component]:
+        """The components of the Default Edition."""
+        return [self.components[number] for number in self.editions.get(self.default_edition or 0, ())]
+
+    def column_names(self, name: str) -> tuple[str, ...]:
+        """All the names that the job's column with this one has had."""
+        targets = [target_of(each) for each in reversed(self.jobs) if each.name == self.job.name]
+        known = [t.spellings.get(column, (column,)) for t in targets for column in t.table.by_name]
+        exact = [names for names in known if name in names]
+        alike = [names for names in known if name.casefold() in map(str.casefold, names)]
+        if not (found := exact or alike):
+            raise NotFoundError(
+                f'Job {self.job.name} has no column "{name}".', name=name, known=targets[0].table.by_name
+            )
+        return tuple(max((names for names in known if found[0][-1] in names), key=len))
+
+    def holdings(self, jobs: Collection[str], data: DataStore) -> list[Holding]:
+        """Each file with rows of these jobs, whichever component or run keeps it."""
+        found: dict[str, Holding] = {}
+        for component in self.components.values():
+            for job, rows in ((name, each) for name, each in component.rowsets.items() if name in jobs):
+                for file in rows.all_files:
+                    holding = found.setdefault(file.key, Holding(job, file))
+                    holding.columns |= rows.by_name
+                    holding.keys.update(rows.keys[:1])
+                    holding.runs.update([component.run] if rows.rows or rows.increments else [])
+        for report, file in (each for each in self.rejects if each[0].job in jobs):
+            columns = dict(self._rejected_columns(report, pq.read_schema(data.path(file)).names))
+            found[file.key] = Holding(report.job, file, columns, is_rejects=True)
+        return list(found.values())
+
+    def _rejected_columns(self, report: JobRun, fields: list[str]) -> Iterator[tuple[str, StoredColumn]]:
+        """Rejects are text, in fields named after the columns that the job then had."""
+        own = [each for each in self.components.values() if each.job.name == report.job]
+        then = sorted(own, key=lambda each: (each.run > report.run, abs(each.run - report.run)))[:1]
+        names = [name for each in then for name in each.rows.by_name if not name.startswith(DERIVED)]
+        by_field = dict(zip(plain_names(["reason", *names])[1:], names, strict=True))
+        for field in fields[1:]:
+            name = by_field.get(field, field)
+            yield name, StoredColumn(name, field, ValueType(Kind.STRING))

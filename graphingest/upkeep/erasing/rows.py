@@ -1,0 +1,199 @@
+"""Plans the erasure of rows: which sieves catch them, under every key that the table has had."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from graphingest.errors import ConflictError, NotFoundError, UsageError
+from graphingest.model.description import Job
+from graphingest.model.erasures import Erasure, target_of
+from graphingest.pipeline.fetching import digest
+from graphingest.storage.engine import Engine
+from graphingest.storage.fitting import Values
+from graphingest.storage.rowsets import ROW_IDENTITY
+from graphingest.storage.sieves import Names, Sieve, merged
+from graphingest.storage.transforms import transformed
+from graphingest.terms.lexical import canonical
+from graphingest.upkeep.erasing.cuts import Cut, blank_erasure
+from graphingest.upkeep.erasing.history import History
+from graphingest.upkeep.erasing.holdings import Holding
+from graphingest.upkeep.erasing.references import referring_rows
+from graphingest.upkeep.erasing.reports import Erased, EraseRequest, Key
+
+_LISTED = 10
+
+
+def plan_rows(history: History, request: EraseRequest, mask_key: Callable[[], bytes], engine: Engine) -> Cut:
+    """Find the rows in every file. Nothing is written."""
+    earlier = history.pipeline.erasures
+    # One salt for a dataset lets a load hash each row once, however many erasures there are.
+    salt = next((sieve.salt for each in earlier for sieve in each.sieves), secrets.token_hex(16))
+    asked = Sieve(tuple(map(history.column_names, request.by or _key_of(history.job))), salt)
+    by = tuple(names[-1] for names in asked.columns)
+    keys = list(dict.fromkeys(_parts(key, by) for key in request.keys))
+    spellings = _spellings(history, asked.columns, keys, mask_key, engine)
+    asked = asked.catching(spelt for each in spellings for spelt in each)
+    repeated = next((e for e in earlier if e.job == history.job.name and e.sieves[:1] == (asked,)), None)
+    erasure = repeated or replace(blank_erasure(history), sieves=(asked,), keys=len(keys))
+    search = _Search(history, erasure, engine)
+    known = search.sieve_on(asked.columns).digests.union(
+        *(s.digests for e in earlier if e.job == erasure.job for s in e.sieves if s.columns == asked.columns)
+    )
+    absent = [k for k, each in zip(keys, spellings, strict=True) if not asked.catching(each).digests & known]
+    if absent and not request.even_if_absent:
+        raise NotFoundError(
+            f"No stored row of {erasure.job} has {'/'.join(by)} {_listed(['/'.join(k) for k in absent])}. "
+            "Nothing was erased.",
+            "Check the key, or add --even-if-absent to clear its traces and keep it out of later loads.",
+        )
+    erasure = replace(erasure, sieves=merged([*erasure.sieves, *search.follow_keys()]))
+    found = [each.caught for each in search.holdings if each.caught is not None]
+    report = Erased(request.dataset, erasure.job, by, len(keys), sum(map(len, found)))
+    report = replace(
+        report,
+        referring=tuple(referring_rows(history, erasure, search.sieve_on, engine)),
+        remains=tuple(_out_of_reach(history, erasure, search.jobs, mask_key)),
+    )
+    return Cut(erasure, search.jobs, search.holdings, report)
+
+
+class _Search:
+    """The files of the `jobs` that hold rows of the erasure's table, each with the rows that are caught."""
+
+    def __init__(self, history: History, erasure: Erasure, engine: Engine) -> None:
+        self._history = history
+        self._erasure = erasure
+        self._engine = engine
+        self.jobs = frozenset(job.name for job in history.jobs if erasure.located(erasure.sieves[0], job))
+        self.holdings = history.holdings(self.jobs, engine.data)
+        for sieve in erasure.sieves:
+            self._apply(sieve, self.holdings)
+
+    def _located(self, sieve: Sieve) -> dict[str, Sieve]:
+        found = ((job.name, self._erasure.located(sieve, job)) for job in self._history.jobs)
+        return {name: each for name, each in found if each}
+
+    def _apply(self, sieve: Sieve, holdings: Sequence[Holding]) -> None:
+        located = self._located(sieve)
+        for holding in holdings:
+            own = located.get(holding.job)
+            if own and own.columns_in(holding.columns) and not any(_includes(s, own) for s in holding.sieves):
+                holding.sieves.append(own)
+                holding.search(self._engine)
+
+    def sieve_on(self, columns: tuple[Names, ...]) -> Sieve:
+        """A sieve for what the caught rows have in some columns."""
+        empty = Sieve(columns, self._erasure.sieves[0].salt)
+        located = self._located(empty)
+        return empty.catching(
+            values
+            for holding in self.holdings
+            if holding.job in located
+            for values in holding.caught_values(located[holding.job], self._engine)
+        )
+
+    def follow_keys(self) -> list[Sieve]:
+        """Catch the other versions of the caught rows too. Gives the sieve for the table's present key.
+
+        They may differ in the columns asked for, or lack them, and a deleted row has left only its key.
+        """
+        history, keyed = self._history, dict[tuple[Names, ...], list[Holding]]()
+        for holding in (each for each in self.holdings if each.job == history.job.name):
+            for key in holding.keys:
+                names = tuple((name,) if name == ROW_IDENTITY else history.column_names(name) for name in key)
+                keyed.setdefault(names, []).append(holding)
+        searched = [each for each in self.holdings if each.sieves]
+        sieves = {columns: self.sieve_on(columns) for columns in keyed}
+        for columns, sieve in sieves.items():
+            is_known = any(sieve.columns_in(each.columns) for each in searched)
+            # A keyless row's identity changes with its columns, so it finds nothing in a file that lacks one.
+            is_stable = columns != ((ROW_IDENTITY,),)
+            self._apply(sieve, [each for each in keyed[columns] if each.sieves or (is_known and is_stable)])
+        self._require_searched()
+        present = () if history.job.is_keyless else history.job.mapping.extraction.identity
+        return [each for each in sieves.values() if each.digests and each.columns_in(present) == present]
+
+    def _require_searched(self) -> None:
+        for holding in (each for each in self.holdings if not each.sieves):
+            if holding.runs:
+                runs = {run for each in self.holdings if not each.sieves for run in each.runs}
+                raise ConflictError(
+                    f"The rows of {holding.job} from run {_listed(sorted(runs))} lack the columns that tell "
+                    "which to erase. Nothing was erased.",
+                    "Name other columns with --by, or first delete those runs with `graphingest run remove`.",
+                )
+            if holding.is_rejects:
+                holding.columns.clear()
+
+
+def _includes(sieve: Sieve, other: Sieve) -> bool:
+    return sieve.columns == other.columns and sieve.digests >= other.digests
+
+
+def _key_of(job: Job) -> tuple[str, ...]:
+    if key := target_of(job).table.primary_key if job.is_keyless else job.mapping.extraction.identity:
+        return key
+    raise UsageError(f"Job {job.name} has no key.", "Name the column that tells the rows with --by COLUMN.")
+
+
+def _parts(key: Key, by: Sequence[str]) -> tuple[str, ...]:
+    """A key of several columns is written as in a row's IRI."""
+    if isinstance(key, str):
+        key = [key] if len(by) == 1 else [unquote(part) for part in key.split("/")]
+    if len(key) != len(by):
+        raise UsageError(
+            f"The key {'/'.join(key)} does not have one part for each of {', '.join(by)}.",
+            "Join the parts with /, and write a slash within a part as %2F.",
+        )
+    return tuple(key)
+
+
+def _spellings(
+    history: History,
+    columns: Sequence[Names],
+    keys: Sequence[tuple[str, ...]],
+    mask_key: Callable[[], bytes],
+    engine: Engine,
+) -> list[set[tuple[str, ...]]]:
+    """For each key, how it is stored under every type and every rule that its columns have had."""
+    forms = []
+    for position, names in enumerate(columns):
+        given = [key[position] for key in keys]
+        variants = [given]
+        for value_type, transform in {
+            (column.type, job.treatment.transform_of(name))
+            for job in history.jobs
+            for name, column in target_of(job).table.by_name.items()
+            if job.name == history.job.name and name in names
+        }:
+            variants.append(texts := [canonical(text, value_type.kind) or text for text in given])
+            if transform:
+                secret = mask_key() if transform.mask else b""
+                (values,) = transformed([Values(pa.array(texts))], {"": value_type}, [transform], secret, engine)
+                variants.append(values.values.to_pylist())
+        forms.append([set(each) for each in zip(*variants, strict=True)])
+    return [set(product(*parts)) for parts in zip(*forms, strict=True)]
+
+
+def _out_of_reach(
+    history: History, erasure: Erasure, searched: frozenset[str], mask_key: Callable[[], bytes]
+) -> Iterator[str]:
+    own, others = history.job.binding, {job.name: job for job in history.jobs if job.name not in searched}
+    for name, job in others.items():
+        if erasure.may_be_read_by(target := target_of(job)) or erasure.job in job.mapping.follows:
+            yield f"Job {name} is a {'view' if target.table.is_view else 'query'} that may repeat the rows."
+        elif own and job.binding and job.binding.class_name == own.class_name:
+            yield f"Job {name} feeds the same class from another source, and is not erased from."
+    names = {name for each in erasure.sieves[0].columns for name in each}
+    masked = (c for c in history.components.values() if c.job.name in searched and c.job.treatment.masked & names)
+    if runs := sorted({each.run for each in masked if each.basis.mask != digest(mask_key())}):
+        yield f"Run {_listed(runs)} masked the key with an earlier mask key. There, erase by the masked value."
+
+
+def _listed(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
+    return ", ".join(map(str, items[:_LISTED])) + more
