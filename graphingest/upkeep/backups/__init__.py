@@ -1,0 +1,1 @@
+"""Making a backup of a workspace that is in use, and restoring one."""

@@ -1,0 +1,81 @@
+"""Every file that the records keep alive, with its checksum and with what needs it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import sqlalchemy as sa
+
+from graphingest.pipeline.loading import Loaded
+from graphingest.records import builds, datasets, graphmarts, runs, tables
+from graphingest.records.components import load_components
+from graphingest.records.database import from_json
+from graphingest.records.erasures import edition_members
+from graphingest.storage.files import StoredFile
+
+Role = Literal["rows", "ntriples", "rejects", "held", "derived", "description"]
+
+
+@dataclass
+class Item:
+    """A file of a dataset or a graphmart. Only a manifest has the checksums of a run's description."""
+
+    key: str
+    file: StoredFile | None = None
+    role: Role = "description"
+    owner: str | None = None
+    table: str | None = None
+    editions: dict[str, None] = field(default_factory=dict)
+
+
+def take_inventory(connection: sa.Connection) -> dict[str, Item]:
+    """The files, by key."""
+    owners = sa.select(tables.files.c.key, tables.runs.c.dataset).outerjoin(tables.runs).order_by("key")
+    items = {key: Item(key, owner=dataset) for key, dataset in connection.execute(owners)}
+
+    def note(
+        files: Iterable[StoredFile | None], role: Role, owner: str, table: str | None, editions: Iterable[str] = ()
+    ) -> None:
+        for file in files:
+            if file and (item := items.get(file.key)):
+                if item.file is None:
+                    item.file, item.role, item.owner, item.table = file, role, owner, table
+                item.editions |= dict.fromkeys(editions)
+
+    for dataset in (each.name for each in datasets.list_datasets(connection)):
+        names = _edition_names(connection, dataset)
+        for number, component in load_components(connection, dataset).items():
+            for job, rows in component.rowsets.items():
+                note(rows.all_files, "rows", dataset, job, names.get(number, ()))
+            note([component.ntriples], "ntriples", dataset, component.job.name)
+    for report, dataset in ((job, run.dataset) for run in runs.list_runs(connection) for job in run.jobs):
+        note([report.rejects], "rejects", dataset, report.job)
+    own = tables.runs.c
+    for dataset, held in connection.execute(sa.select(own.dataset, own.held).where(own.held.is_not(None))):
+        for job, loaded in from_json(dict[str, Loaded], held).items():
+            note(loaded.rows.all_files, "held", dataset, job)
+    for record in graphmarts.list_graphmarts(connection):
+        contents = builds.load_contents(connection, record.build)
+        portions = (p for r in (contents.results if contents else ()) for p in (*r.added, *r.replaced.values()))
+        for rows in (rows for each in portions for part in each.components for rows in part.rowsets.values()):
+            note(rows.all_files, "derived", record.name, None, [record.name])
+    return items
+
+
+def _edition_names(connection: sa.Connection, dataset: str) -> dict[int, list[str]]:
+    """For each component, the editions that have it: the Default Edition, saved ones, and past runs."""
+    default = sa.select(tables.datasets.c.default_edition).filter_by(name=dataset).scalar_subquery()
+    own, members, names = tables.editions.c, edition_members(connection, dataset), dict[int, list[str]]()
+    query = sa.select(own.id, own.run, own.iri, own.id == default).where(own.dataset == dataset)
+    for edition, run, iri, is_default in connection.execute(query.order_by((own.id == default).desc(), own.run)):
+        version = "" if is_default else f"@run:{run}" if run else f"@{iri.rpartition('/')[2]}"
+        for component in members.get(edition, ()):
+            names.setdefault(component, []).append(dataset + version)
+    return names
+
+
+def faults_in_records(connection: sa.Connection) -> list[str]:
+    """What SQLite finds wrong with its file, and with the references between rows."""
+    faults = [each for each in connection.exec_driver_sql("PRAGMA integrity_check").scalars() if each != "ok"]
+    dangling = connection.exec_driver_sql("PRAGMA foreign_key_check")
+    return [*faults, *dict.fromkeys(f"A row of {row.table} refers to none of {row.parent}." for row in dangling)]
