@@ -35,7 +35,9 @@ class Backups:
         """
         from graphingest.upkeep.backups.restoring import restore_backup
 
-        return restore_backup(_absolute(folder), self._context.folder.path, keep_tasks, self._context.progress)
+        return restore_backup(
+            _absolute(folder), self._context.folder.path, keep_tasks, self._context.progress
+        )
 
 
 def _absolute(folder: PathLike) -> Path:

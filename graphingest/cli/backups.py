@@ -42,7 +42,9 @@ def restore(
     backups = call.workspace.backups
     found = backups.verify(folder) if dry_run else backups.restore(folder, keep_tasks=keep_tasks)
     name = f"backup of {found.made_at.astimezone():%Y-%m-%d %H:%M:%S}"
-    _show(call, found, f"The {name} is whole." if dry_run else f"Restored the {name} as {call.workspace.path}.")
+    _show(
+        call, found, f"The {name} is whole." if dry_run else f"Restored the {name} as {call.workspace.path}."
+    )
 
 
 def _show(call: Invocation, result: "Backup", summary: str) -> None:

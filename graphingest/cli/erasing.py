@@ -27,7 +27,9 @@ def erase(
     table: Annotated[str, Argument(metavar="TABLE")],
     key: Annotated[
         list[str] | None,
-        Option(metavar="KEY", help="The key of a row, with / between the parts of a composite one. Repeatable."),
+        Option(
+            metavar="KEY", help="The key of a row, with / between the parts of a composite one. Repeatable."
+        ),
     ] = None,
     keys_from: Annotated[
         Path | None,
@@ -99,7 +101,9 @@ def list_erasures(call: Invocation, dataset: Dataset) -> None:
         (
             each.number,
             each.job,
-            f"column {each.column}" if each.column else f"{counted(each.keys, 'key')} in {', '.join(each.by)}",
+            f"column {each.column}"
+            if each.column
+            else f"{counted(each.keys, 'key')} in {', '.join(each.by)}",
             each.made_at,
             "finished" if each.finished else "UNFINISHED: run the same erase again",
         )

@@ -12,6 +12,7 @@ from graphingest.model.description import Job
 from graphingest.pipeline.control import RunControl
 from graphingest.pipeline.fetching import Fetcher, digest
 from graphingest.pipeline.loading import Loaded, load
+from graphingest.pipeline.sifting import require_no_successor
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import JobRun, Run
 from graphingest.sources.opened import OpenSource
@@ -41,7 +42,7 @@ class Reading:
         self.notes: list[str] = []
         self.seconds: dict[str, float] = defaultdict(float)
         self._mask_key = mask_key
-        self._erasures = pipeline.erasures
+        self._pipeline = pipeline
         self._engine = engine
         self._control = control
         names = {**pipeline.jobs, **self.previous}
@@ -121,6 +122,8 @@ class Reading:
             with database.snapshot() as reader:
                 for job in jobs:
                     with self.attempt(job.name), self._control.task(f"Reading {job.name}", "rows") as advance:
+                        if self._pipeline.erasures and job.name not in self.previous:
+                            require_no_successor(self._pipeline, job)
                         stem = self.stem("parquet", job.name)
                         fetcher = Fetcher(
                             job,
@@ -130,7 +133,7 @@ class Reading:
                             self._engine,
                             stem,
                             advance,
-                            self._erasures,
+                            self._pipeline.erasures,
                         )
                         old = self.previous.get(job.name)
                         self.loaded[job.name] = load(fetcher, old, self.run.request.load, self.run.number)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from graphingest.errors import DataError
 from graphingest.model.description import Job
 from graphingest.model.erasures import Erasure, target_of
+from graphingest.records.pipelines import Pipeline
 from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Table
 from graphingest.storage.engine import Engine
@@ -73,13 +74,26 @@ class Sifter:
 
     def _caught(self, sieve: Sieve, batch: Batch, types: Mapping[str, ValueType]) -> Iterator[pa.Array]:
         """The user may have given a key as the source spells it, or as the graph does."""
-        yield sieve.catches(*as_rows(batch, types), self._engine)
+        yield sieve.catches(*_as_rows(batch, types), self._engine)
         if transforms := [each for each in self._job.treatment.transforms if each.column in types]:
             batch = transformed(batch, types, transforms, self._mask_key, self._engine)
-            yield sieve.catches(*as_rows(batch, stored_types(types, transforms)), self._engine)
+            yield sieve.catches(*_as_rows(batch, stored_types(types, transforms)), self._engine)
 
 
-def as_rows(batch: Batch, types: Mapping[str, ValueType]) -> tuple[pa.Table, list[StoredColumn]]:
+def require_no_successor(pipeline: Pipeline, job: Job) -> None:
+    """Refuse the first load of a table that looks like an erased one that has gone, under a new name."""
+    own = target_of(job).table.by_name.keys()
+    for erasure in (e for e in pipeline.erasures if e.job in pipeline.gone and e.source == job.source):
+        old = target_of(pipeline.jobs[erasure.job]).table
+        if 2 * len(own & old.by_name.keys()) > len(own | old.by_name.keys()):
+            raise DataError(
+                f"the table looks like {old.label}, which is gone and has erasure {erasure.number}.",
+                f"If it was renamed, ingest with --rename '{old.label}={job.table.label}'. "
+                f"If not, run `graphingest job remove {pipeline.dataset} {erasure.job}`.",
+            )
+
+
+def _as_rows(batch: Batch, types: Mapping[str, ValueType]) -> tuple[pa.Table, list[StoredColumn]]:
     """A batch as it would be stored, and its columns."""
     columns = [StoredColumn(name, f"c{number}", types[name]) for number, name in enumerate(types)]
     arrays = {}

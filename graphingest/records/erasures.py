@@ -53,7 +53,9 @@ def save_sizes(connection: sa.Connection, triples: Mapping[int, int]) -> None:
         connection.execute(tables.editions.update().filter_by(id=edition).values(triples=count))
 
 
-def save_cleared_runs(connection: sa.Connection, runs: Iterable[Run], copies: Mapping[str, StoredFile]) -> None:
+def save_cleared_runs(
+    connection: sa.Connection, runs: Iterable[Run], copies: Mapping[str, StoredFile]
+) -> None:
     """Replace the reports of runs, and their files with the `copies`. Cancelled ones give up their rows."""
     files = tables.files.c
     for run in runs:

@@ -28,7 +28,7 @@ from graphingest.upkeep.inventory import Item, faults_in_records, take_inventory
 _RECORDS = "records.sqlite"
 _FROM_A_BACKUP = "Copy it from a backup."
 _ADVICE = {
-    "rows": f"{_FROM_A_BACKUP} Without one, remove the editions that need it, or remove the dataset and ingest again.",
+    "rows": f"{_FROM_A_BACKUP} Without one, remove those editions, or the dataset and ingest it again.",
     "ntriples": f"{_FROM_A_BACKUP} No edition needs it, and `graphingest export` writes the same triples.",
     "rejects": f"{_FROM_A_BACKUP} It only lists rejected rows.",
     "held": "Publish anew, and do not resume the cancelled run.",
@@ -97,7 +97,9 @@ def _check_item(item: Item, items: Mapping[str, Item], data: DataStore) -> Itera
         return
     for key, fault in faults.items():
         if fault:
-            yield Damage(f"data/{key}", fault, _ADVICE[item.role], item.owner, item.table, tuple(item.editions))
+            yield Damage(
+                f"data/{key}", fault, _ADVICE[item.role], item.owner, item.table, tuple(item.editions)
+            )
 
 
 def _fault_of(file: StoredFile, data: DataStore) -> str | None:
@@ -125,7 +127,9 @@ def _faults_of_description(key: str, items: Mapping[str, Item], data: DataStore)
             manifest = json.loads(path.read_bytes())
         documents = list(named([manifest[part] for part in DOCUMENTS]))
         jobs = manifest["jobs"]
-        listed = list(named([e for job in jobs for e in (*job["parquet"], *job["increments"], job["ntriples"])]))
+        listed = list(
+            named([e for job in jobs for e in (*job["parquet"], *job["increments"], job["ntriples"])])
+        )
     except WorkspaceError:
         return {key: "It is missing."}
     except (ValueError, KeyError, TypeError):
@@ -141,7 +145,9 @@ def _check_store(
     name, advice = f"store/{generation.name}", "Run `graphingest store rebuild`."
     with progress.task("Checking the graph store's indexes"):
         is_sound = indexes_agree(generation)
-    names = {each: each.dataset if each.name == "default" else f"{each.dataset}@{each.name}" for each in graphs}
+    names = {
+        each: each.dataset if each.name == "default" else f"{each.dataset}@{each.name}" for each in graphs
+    }
     if not is_sound:
         yield Damage(name, "The graph store is missing or damaged.", advice, editions=tuple(names.values()))
         return

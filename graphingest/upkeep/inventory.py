@@ -34,7 +34,11 @@ def take_inventory(connection: sa.Connection) -> dict[str, Item]:
     items = {key: Item(key, owner=dataset) for key, dataset in connection.execute(owners)}
 
     def note(
-        files: Iterable[StoredFile | None], role: Role, owner: str, table: str | None, editions: Iterable[str] = ()
+        files: Iterable[StoredFile | None],
+        role: Role,
+        owner: str,
+        table: str | None,
+        editions: Iterable[str] = (),
     ) -> None:
         for file in files:
             if file and (item := items.get(file.key)):
@@ -56,7 +60,9 @@ def take_inventory(connection: sa.Connection) -> dict[str, Item]:
             note(loaded.rows.all_files, "held", dataset, job)
     for record in graphmarts.list_graphmarts(connection):
         contents = builds.load_contents(connection, record.build)
-        portions = (p for r in (contents.results if contents else ()) for p in (*r.added, *r.replaced.values()))
+        portions = (
+            p for r in (contents.results if contents else ()) for p in (*r.added, *r.replaced.values())
+        )
         for rows in (rows for each in portions for part in each.components for rows in part.rowsets.values()):
             note(rows.all_files, "derived", record.name, None, [record.name])
     return items
@@ -67,7 +73,9 @@ def _edition_names(connection: sa.Connection, dataset: str) -> dict[int, list[st
     default = sa.select(tables.datasets.c.default_edition).filter_by(name=dataset).scalar_subquery()
     own, members, names = tables.editions.c, edition_members(connection, dataset), dict[int, list[str]]()
     query = sa.select(own.id, own.run, own.iri, own.id == default).where(own.dataset == dataset)
-    for edition, run, iri, is_default in connection.execute(query.order_by((own.id == default).desc(), own.run)):
+    for edition, run, iri, is_default in connection.execute(
+        query.order_by((own.id == default).desc(), own.run)
+    ):
         version = "" if is_default else f"@run:{run}" if run else f"@{iri.rpartition('/')[2]}"
         for component in members.get(edition, ()):
             names.setdefault(component, []).append(dataset + version)
@@ -78,4 +86,7 @@ def faults_in_records(connection: sa.Connection) -> list[str]:
     """What SQLite finds wrong with its file, and with the references between rows."""
     faults = [each for each in connection.exec_driver_sql("PRAGMA integrity_check").scalars() if each != "ok"]
     dangling = connection.exec_driver_sql("PRAGMA foreign_key_check")
-    return [*faults, *dict.fromkeys(f"A row of {row.table} refers to none of {row.parent}." for row in dangling)]
+    return [
+        *faults,
+        *dict.fromkeys(f"A row of {row.table} refers to none of {row.parent}." for row in dangling),
+    ]

@@ -68,7 +68,9 @@ def claimed(folder: Path, marker: str) -> Iterator[None]:
         if not held:
             raise BusyError(f"Another process is writing to {folder}.", "Name a new or empty folder.")
         if (folder / RECORDS).exists() or (any(folder.iterdir()) and not (folder / marker).exists()):
-            raise ConflictError(f"{folder} is not empty, and nothing is overwritten.", "Name a new or empty folder.")
+            raise ConflictError(
+                f"{folder} is not empty, and nothing is overwritten.", "Name a new or empty folder."
+            )
         yield
 
 

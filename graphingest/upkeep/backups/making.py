@@ -31,7 +31,9 @@ def make_backup(folder: WorkspaceFolder, target: Path, passwords: bool, progress
     """No writer is waited for or held up, but for the moment in which the records are copied."""
     folder.require()
     if target.is_relative_to(folder.path):
-        raise UsageError(f"{target} is inside the workspace.", "Name a folder elsewhere, best on another disk.")
+        raise UsageError(
+            f"{target} is inside the workspace.", "Name a folder elsewhere, best on another disk."
+        )
     with folders.claimed(target, folders.UNFINISHED):
         (target / folders.UNFINISHED).touch()
         folders.delete(contents := target / CONTENTS)
@@ -81,7 +83,9 @@ def _snapshot(folder: WorkspaceFolder, contents: Path) -> tuple[datetime, list[I
             original.backup(copy)
         with WorkspaceFolder(contents).transaction() as connection:
             if faults := faults_in_records(connection):
-                raise WorkspaceError(f"The workspace's records are damaged: {faults[0]}", "No backup was made.")
+                raise WorkspaceError(
+                    f"The workspace's records are damaged: {faults[0]}", "No backup was made."
+                )
             items = list(take_inventory(connection).values())
         for item in (each for each in items if not each.file):
             folder.data.copy_to(item.key, contents / "data" / item.key)
@@ -89,12 +93,16 @@ def _snapshot(folder: WorkspaceFolder, contents: Path) -> tuple[datetime, list[I
             if kept <= _kept_by_components(connection):  # Then no manifest names files that the copy lacks.
                 return made_at, items
         folders.delete(contents / "data")
-    raise BusyError("Clean-ups keep changing the workspace's history.", "Make the backup when they have ended.")
+    raise BusyError(
+        "Clean-ups keep changing the workspace's history.", "Make the backup when they have ended."
+    )
 
 
 def _kept_by_components(connection: sa.Connection) -> set[tuple[str, int]]:
     own = tables.files.c
-    return set(connection.execute(sa.select(own.key, own.component).where(own.component.is_not(None))).tuples())
+    return set(
+        connection.execute(sa.select(own.key, own.component).where(own.component.is_not(None))).tuples()
+    )
 
 
 def _users_files(folder: WorkspaceFolder, copy: WorkspaceFolder) -> Iterator[str]:

@@ -42,7 +42,9 @@ def commit_cut(
     with progress.task("Rewriting past editions"):
         remaking = Remaking(cut, copies, token, engine)
         components = {number: remaking.component(each) for number, each in history.components.items()}
-        changed = {number: each for number, each in components.items() if each is not history.components[number]}
+        changed = {
+            number: each for number, each in components.items() if each is not history.components[number]
+        }
         parts = {
             edition: [components[number] for number in members]
             for edition, members in history.editions.items()
@@ -56,7 +58,9 @@ def commit_cut(
             return graph
         return replace(graph, components=tuple(parts[edition]), triples=triples[edition])
 
-    entries = _catalog_changes(folder, dataset, cut.report.graphmarts, parts, replace(store, load_edition=load_edition))
+    entries = _catalog_changes(
+        folder, dataset, cut.report.graphmarts, parts, replace(store, load_edition=load_edition)
+    )
     generation = _fresh_generation(folder, replace(store, load_edition=load_edition), entries)
     with folder.transaction(write=True) as connection:
         replace_components(connection, changed)
@@ -65,7 +69,9 @@ def commit_cut(
         _clear_graphmarts(connection, dataset, cut.report.graphmarts)
         for source in {job.source for job in history.jobs}:
             blank_executions(connection, source)
-        for each in datasets.list_datasets(connection):  # A graphmart's profile can lie with any of its inputs.
+        for each in datasets.list_datasets(
+            connection
+        ):  # A graphmart's profile can lie with any of its inputs.
             request_sweeps_of(connection, each.name)
         for entry in entries:
             entry.save(connection)
@@ -93,7 +99,7 @@ def _copied(cut: Cut, token: str, engine: Engine, progress: Progress) -> dict[st
     copies = {}
     with progress.task("Rewriting files", "files", len(cut.holdings)) as advance:
         for holding in cut.holdings:
-            engine.data.verify(holding.file)  # The copy would give any damage a valid checksum.
+            engine.data.checked_path(holding.file)  # The copy would give any damage a valid checksum.
             copies[holding.file.key] = holding.rewrite(token, engine)
             advance(1)
     return copies
@@ -124,7 +130,9 @@ def _fresh_generation(folder: WorkspaceFolder, store: GraphStore, changes: Seque
     with folder.transaction() as connection:
         recorded = catalog.load_entries(connection, whole=True)
     entries = list({each.name: each for each in (*recorded, *(change.new for change in changes))}.values())
-    return replace(store, catalog=lambda: catalog_quads(entries[0].catalog, entries) if entries else set()).rebuild()
+    return replace(
+        store, catalog=lambda: catalog_quads(entries[0].catalog, entries) if entries else set()
+    ).rebuild()
 
 
 def _clear_graphmarts(connection: sa.Connection, dataset: str, released: Sequence[str]) -> None:

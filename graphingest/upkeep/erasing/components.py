@@ -14,7 +14,14 @@ from graphingest.pipeline.run_folder import write_ntriples
 from graphingest.storage.cursors import Cursor, spelt
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import StoredFile
-from graphingest.storage.rowsets import EXACT_SUFFIX, MISFIT_SUFFIX, Increment, Rowset, increments_sql, rowset_sql
+from graphingest.storage.rowsets import (
+    EXACT_SUFFIX,
+    MISFIT_SUFFIX,
+    Increment,
+    Rowset,
+    increments_sql,
+    rowset_sql,
+)
 from graphingest.terms.quoting import sql_identifier
 from graphingest.upkeep.erasing.columns import without_columns
 from graphingest.upkeep.erasing.cuts import Cut
@@ -37,7 +44,9 @@ class Remaking:
         """The component with its counts, its cursor, its examples and its N-Triples made anew."""
         job = without_columns(old.job, self._cut.dropped)
         unjoined = old.job.mapping.joined - job.mapping.joined
-        rowsets = {name: self._rowset(name, rows) for name, rows in old.rowsets.items() if name not in unjoined}
+        rowsets = {
+            name: self._rowset(name, rows) for name, rows in old.rowsets.items() if name not in unjoined
+        }
         if (job, rowsets) == (old.job, old.rowsets):
             return old
         rows = rowsets[job.name]
@@ -62,7 +71,9 @@ class Remaking:
         if (copy := self._copies.get(old.stored.key)) is None:
             return old
         new = replace(old, rolled_into=copy) if old.rolled_into else replace(old, file=copy)
-        return replace(new, rows=self._engine.number(f"SELECT count(*) FROM {increments_sql([new], self._engine)}"))
+        return replace(
+            new, rows=self._engine.number(f"SELECT count(*) FROM {increments_sql([new], self._engine)}")
+        )
 
     def _new_triples(
         self, rules: tuple[Rule, ...], rowsets: tuple[tuple[str, Rowset], ...], old: StoredFile | None

@@ -15,6 +15,7 @@ from graphingest.progress import Progress
 from graphingest.records import builds, datasets, erasures, graphmarts
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import load_pipeline
+from graphingest.sources.uploads import Uploads
 from graphingest.storage.engine import Engine, open_engine
 from graphingest.storage.faults import storage_faults
 from graphingest.upkeep.erasing.columns import plan_column
@@ -55,7 +56,9 @@ def lift(folder: WorkspaceFolder, dataset: str, number: int, progress: Progress)
                 f"Dataset {dataset} has no erasure {number}.", f"See `graphingest erasure list {dataset}`."
             )
         if not found[0].finished:
-            raise ConflictError(f"Erasure {number} is unfinished.", "Run its `graphingest erase` again first.")
+            raise ConflictError(
+                f"Erasure {number} is unfinished.", "Run its `graphingest erase` again first."
+            )
         erasures.delete_erasure(connection, number)
         update_jobs(connection, dataset, found[0], f"erasure lift {number}")
 
@@ -73,10 +76,21 @@ def _plan(
             cut = plan_rows(history, request, mask_key, engine)
         affected = [each for each in cut.holdings if each.is_affected(engine)]
     with folder.transaction() as connection:
-        remains = (*cut.report.remains, *_other_datasets(connection, request.dataset, cut.erasure), _ELSEWHERE)
+        remains = (
+            *cut.report.remains,
+            *_other_datasets(connection, request.dataset, cut.erasure),
+            _ELSEWHERE,
+        )
         active = (each for each in graphmarts.list_graphmarts(connection) if each.build)
-        current = (build for each in active for build in builds.list_builds(connection, each.name, each.build))
+        current = (
+            build for each in active for build in builds.list_builds(connection, each.name, each.build)
+        )
         loading = tuple(build.graphmart for build in current if has_loaded(build, request.dataset))
+    if Uploads.of(folder.path, cut.erasure.source).files():
+        remains = (
+            f"The files uploaded for source {cut.erasure.source} are in the workspace, and unchanged.",
+            *remains,
+        )
     if cut.report.referring:
         remains = ("The rows that refer to an erased one keep its key, in their values and links.", *remains)
     report = replace(cut.report, files=len(affected), graphmarts=loading, remains=remains)
@@ -107,7 +121,9 @@ def _finish(folder: WorkspaceFolder, dataset: str, progress: Progress) -> list[s
             with storage_faults():
                 build_graphmart(folder, name, progress)
         except GraphingestError as error:
-            notes.append(f"Graphmart {name} is not active, and its exported files are the old ones. {error.cause}")
+            notes.append(
+                f"Graphmart {name} is not active, and its exported files are the old ones. {error.cause}"
+            )
     with progress.task("Deleting the old files, once nothing reads them"):
         is_tidy = collect(folder, patience=folder.settings().writer_wait)
     if not is_tidy:

@@ -36,7 +36,9 @@ def cleared_runs(
             rejects=report.rejects and copies.get(report.rejects.key, report.rejects),
         )
 
-    return [replace(run, error=run.error and ERASED, jobs=tuple(map(cleared, run.jobs))) for run in history.runs]
+    return [
+        replace(run, error=run.error and ERASED, jobs=tuple(map(cleared, run.jobs))) for run in history.runs
+    ]
 
 
 def cleared_build(build: Build) -> Build:

@@ -36,7 +36,9 @@ def referring_rows(
                     keys |= found
                     columns |= dict.fromkeys(name for name in own if not name.startswith(DERIVED))
         if keys:
-            yield Referring(component.job.name, tuple(columns), tuple(sorted(keys, key=lambda k: (len(k), k))))
+            yield Referring(
+                component.job.name, tuple(columns), tuple(sorted(keys, key=lambda k: (len(k), k)))
+            )
 
 
 def _references(job: Job, erasure: Erasure) -> list[tuple[_Columns, _Columns]]:

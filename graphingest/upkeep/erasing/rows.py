@@ -173,7 +173,9 @@ def _spellings(
             variants.append(texts := [canonical(text, value_type.kind) or text for text in given])
             if transform:
                 secret = mask_key() if transform.mask else b""
-                (values,) = transformed([Values(pa.array(texts))], {"": value_type}, [transform], secret, engine)
+                (values,) = transformed(
+                    [Values(pa.array(texts))], {"": value_type}, [transform], secret, engine
+                )
                 variants.append(values.values.to_pylist())
         forms.append([set(each) for each in zip(*variants, strict=True)])
     return [set(product(*parts)) for parts in zip(*forms, strict=True)]
@@ -189,9 +191,11 @@ def _out_of_reach(
         elif own and job.binding and job.binding.class_name == own.class_name:
             yield f"Job {name} feeds the same class from another source, and is not erased from."
     names = {name for each in erasure.sieves[0].columns for name in each}
-    masked = (c for c in history.components.values() if c.job.name in searched and c.job.treatment.masked & names)
+    masked = (
+        c for c in history.components.values() if c.job.name in searched and c.job.treatment.masked & names
+    )
     if runs := sorted({each.run for each in masked if each.basis.mask != digest(mask_key())}):
-        yield f"Run {_listed(runs)} masked the key with an earlier mask key. There, erase by the masked value."
+        yield f"Run {_listed(runs)} had another mask key. Erase its rows by their masked key too."
 
 
 def _listed(items: Sequence[object]) -> str:
