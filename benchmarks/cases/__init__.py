@@ -15,6 +15,7 @@ from benchmarks.cases import (
     startup,
     stores,
     wide,
+    year,
 )
 from benchmarks.query_report import QueryResults
 from benchmarks.report import Result
@@ -37,6 +38,7 @@ CASES: dict[str, Callable[[Bench], Result | QueryResults]] = {
     "republish": partial(stores.republish, scale=0.1, target=12),
     "increment": partial(increments.publish, scale=0.1, increments=15),
     "increment-200": partial(increments.publish, scale=0.1, increments=200),
+    "year": partial(year.daily_loads, orders=50_000),
     "plan-quarter": partial(wide.plan, tables=250),
     "plan": partial(wide.plan, tables=1000, time_limit=10),
     "publish-wide-quarter": partial(wide.publish, tables=250),
@@ -47,6 +49,6 @@ CASES: dict[str, Callable[[Bench], Result | QueryResults]] = {
     "memory-republish": partial(stores.republish, scale=1),
 }
 GROUPS = {
-    "default": [name for name in CASES if not name.startswith(("memory-", "increment-", "csv"))],
+    "default": [name for name in CASES if not name.startswith(("memory-", "increment-", "csv", "year"))],
     "memory": [name for name in CASES if name.startswith("memory-")],
 }

@@ -134,7 +134,11 @@ class Jobs:
         ]
         if not reports:
             raise NotFoundError(f"Job {name} has not succeeded" + (f" in run {run}." if run else " yet."))
-        file = reports[-1].rejects
+        if not (file := reports[-1].rejects) and reports[-1].rejected:
+            raise NotFoundError(
+                f"A clean-up of storage has deleted the rows that run {reports[-1].run} rejected.",
+                "Leave out the run to see those of the last.",
+            )
         return (
             pq.read_table(self._context.folder.data.path(file))
             if file

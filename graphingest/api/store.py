@@ -1,11 +1,18 @@
-"""The handle on a workspace's graph store."""
+"""The handle on what a workspace stores."""
 
-from graphingest.api.context import Context, sync_store
+from collections.abc import Iterable
+from typing import Any
+
+from graphingest.api.context import Context, as_tuple, sync_store
+from graphingest.errors import UsageError
+from graphingest.records.datasets import find_job, get_dataset
+from graphingest.records.storage_policy import StoragePolicy, StorageReport
+from graphingest.records.usage import Usage
 from graphingest.storage.faults import storage_faults
 
 
 class Store:
-    """Oxigraph, which is an index of the data store. Queries go on while it is worked on."""
+    """The data store, and Oxigraph, which is an index of it. Queries go on while they are worked on."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -28,3 +35,46 @@ class Store:
         from graphingest.pipeline.maintenance import compact_store
 
         return compact_store(self._context.folder, self._context.progress)
+
+    @storage_faults()
+    def usage(self) -> Usage:
+        """Where the workspace's space goes."""
+        from graphingest.upkeep.usage import measure_usage
+
+        return measure_usage(self._context.folder)
+
+    @storage_faults()
+    def clean(
+        self,
+        policy: StoragePolicy | None = None,
+        *,
+        source: str | None = None,
+        dataset: str | None = None,
+        jobs: str | Iterable[str] | None = None,
+        dry_run: bool = False,
+        **settings: Any,
+    ) -> StorageReport:
+        """Apply a policy, or its `settings`, to all tables, or to those of a source, a dataset or its `jobs`.
+
+        With no settings, this compacts the graph store and clears leftovers, and deletes no history.
+        """
+        from graphingest.upkeep.cleaning import clean_storage
+
+        names = self._job_names(dataset, as_tuple(jobs, "jobs"))
+        return clean_storage(
+            self._context.folder,
+            (policy or StoragePolicy()).changed(**settings),
+            self._context.progress,
+            source=source,
+            dataset=dataset,
+            chosen=(lambda job: job.name in names) if names else None,
+            dry_run=dry_run,
+        )
+
+    def _job_names(self, dataset: str | None, jobs: tuple[str, ...]) -> set[str]:
+        if not jobs:
+            return set()
+        if dataset is None:
+            raise UsageError("Jobs belong to a dataset.", "Name the dataset too.")
+        with self._context.reading() as connection:
+            return {find_job(connection, get_dataset(connection, dataset).name, job).name for job in jobs}

@@ -22,7 +22,9 @@ runs = group("run", "Publishings, past and running.")
 def list_runs(call: Invocation, dataset: Annotated[str | None, Argument(metavar="[DATASET]")] = None) -> None:
     """List the runs of all datasets or of one."""
     found = (call.workspace.runs if dataset is None else call.workspace.datasets[dataset].runs).list()
-    rows = ((str(r.number), r.dataset, r.status, r.started_at, r.seconds, r.added, r.removed) for r in found)
+    rows = (
+        (str(r.number), r.dataset, _status(r), r.started_at, r.seconds, r.added, r.removed) for r in found
+    )
     show_list(call, found, ["run", "dataset", "status", "started", "seconds", "added", "removed"], rows)
 
 
@@ -30,6 +32,10 @@ def list_runs(call: Invocation, dataset: Annotated[str | None, Argument(metavar=
 def show_run(call: Invocation, number: RunNumber) -> None:
     """Show what a run and each of its jobs did, and where its files are."""
     _show(call, call.workspace.runs[number])
+
+
+def _status(run: "Run") -> str:
+    return f"{run.status} (expired)" if run.expired else run.status
 
 
 def _show(call: Invocation, run: "Run") -> None:
@@ -40,7 +46,7 @@ def _show(call: Invocation, run: "Run") -> None:
         fields = {
             "run": str(run.number),
             "dataset": run.dataset,
-            "status": run.status,
+            "status": _status(run),
             "started": run.started_at,
         }
         print_fields(

@@ -1,13 +1,51 @@
 """The `store` and `workspace` commands."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.output import counted, print_fields
+from graphingest.cli.listing import Yes, confirm
+from graphingest.cli.output import Number, counted, print_fields, print_table
 
-store = group("store", "The graph store, which is an index of the data store.")
+if TYPE_CHECKING:
+    from graphingest.api import StorageReport, Usage
+
+KeepVersions = Annotated[
+    int | None, Option(metavar="N", help="Delete all but the newest N versions of each table, unless in use.")
+]
+KeepIncrements = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help="With --keep-versions: how many of a version's increments one can go back past. Default: 30.",
+    ),
+]
+KeepRuns = Annotated[
+    int | None,
+    Option(metavar="N", help="With --keep-versions: how many runs a dataset's history lists. Default: 1000."),
+]
+KeepHot = Annotated[
+    int | None, Option(metavar="N", help="Move all but the newest N versions of each table to cool storage.")
+]
+RollUp = Annotated[
+    bool | None,
+    Option("--roll-up/--no-roll-up", help="Whether to roll small increments up into larger files."),
+]
+MinFileSize = Annotated[
+    str | None, Option(metavar="SIZE", help="Smaller files of increments are rolled up. Default: 16MB.")
+]
+MaxFileSize = Annotated[
+    str | None, Option(metavar="SIZE", help="No rolled-up file is larger. Default: 256MB.")
+]
+Compact = Annotated[
+    bool | None,
+    Option(
+        "--compact/--no-compact", help="Whether to compact the graph store and the records. Default: yes."
+    ),
+]
+
+store = group("store", "The data store, and the graph store that is an index of it.")
 workspace = group("workspace", "The workspace's settings.")
 
 
@@ -37,6 +75,87 @@ def compact_store(call: Invocation) -> None:
     call.show(
         {"triples": triples}, lambda: print(f"Compacted the graph store with {counted(triples, 'triple')}.")
     )
+
+
+@command(store, "clean")
+def clean_store(
+    call: Invocation,
+    dataset: Annotated[str | None, Argument(metavar="[DATASET]", help="Default: all datasets.")] = None,
+    job: Annotated[
+        list[str] | None, Option("--job", metavar="TABLE", help="Only this table. Repeatable.")
+    ] = None,
+    source: Annotated[str | None, Option(metavar="NAME", help="Only this source's tables.")] = None,
+    keep_versions: KeepVersions = None,
+    keep_increments: KeepIncrements = None,
+    keep_runs: KeepRuns = None,
+    keep_hot: KeepHot = None,
+    roll_up: RollUp = None,
+    min_file_size: MinFileSize = None,
+    max_file_size: MaxFileSize = None,
+    compact: Compact = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show what would be done, and change nothing.")
+    ] = False,
+    yes: Yes = False,
+) -> None:
+    """Compact the graph store and clear leftovers. The options also delete, move or roll up older data."""
+    from graphingest.api import StoragePolicy
+
+    policy = StoragePolicy().changed(
+        keep_versions=keep_versions,
+        keep_increments=keep_increments,
+        keep_runs=keep_runs,
+        keep_hot=keep_hot,
+        roll_up=roll_up,
+        min_file_size=min_file_size,
+        max_file_size=max_file_size,
+        compact=compact,
+    )
+    if keep_versions and not dry_run:
+        confirm(yes, f"Delete all but the newest {counted(keep_versions, 'version')} of each table?")
+    report = call.workspace.store.clean(
+        policy, source=source, dataset=dataset, jobs=job or None, dry_run=dry_run
+    )
+    call.show(report, lambda: print_storage_report(report))
+
+
+def print_storage_report(report: "StorageReport") -> None:
+    """Print what a clean-up did or would do."""
+    if report.actions:
+        rows = ((a.action, a.dataset, a.job, a.subject, _size(a.bytes), a.reason) for a in report.actions)
+        print_table(["action", "dataset", "job", "what", "size", "why"], rows)
+    if runs := report.expired_runs:
+        shown = ", ".join(map(str, runs if len(runs) <= 10 else (*runs[:3], "...", runs[-1])))
+        print(f"{counted(len(runs), 'run')} {'would expire' if report.dry_run else 'expired'}: {shown}.")
+    print(report.summary)
+
+
+@command(store, "usage")
+def show_usage(call: Invocation) -> None:
+    """Show where the space goes: by part of the workspace, dataset, table, tier and kind of file."""
+    usage = call.workspace.store.usage()
+    call.show(usage, lambda: _print_usage(usage))
+
+
+def _print_usage(usage: "Usage") -> None:
+    parts = {**usage.parts, "total": usage.total}
+    print_table(["part", "size"], ((name, _size(size)) for name, size in parts.items()))
+    if len(usage.datasets) > 1:
+        print()
+        print_table(["dataset", "size"], ((name, _size(size)) for name, size in usage.datasets.items()))
+    if kinds := sorted({kind for each in usage.tables for kind in each.kinds}, key=str.casefold):
+        rows = (
+            (t.dataset, t.job, t.versions, t.files, *map(_size, (t.hot, t.cool, *map(t.kinds.get, kinds))))
+            for t in usage.tables
+        )
+        print()
+        print_table(["dataset", "job", "versions", "files", "hot", "cool", *kinds], rows)
+
+
+def _size(size: int | None) -> Number | None:
+    from graphingest.api import spelt_size
+
+    return None if size is None else Number(spelt_size(size))
 
 
 @command(workspace, "show")

@@ -30,7 +30,7 @@ class Portion:
 
 
 def _contents(component: Component) -> tuple[object, ...]:
-    files = (file.sha256 for rows in component.rowsets.values() for file in rows.all_files)
+    files = (checksum for rows in component.rowsets.values() for checksum in rows.checksums)
     return component.job.mapping.rules, *files
 
 

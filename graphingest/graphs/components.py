@@ -53,10 +53,15 @@ class Component:
         return self.rowsets[self.job.name]
 
     @property
+    def own_files(self) -> list[StoredFile]:
+        """The files of the job's own table."""
+        return [*self.rows.all_files, *filter(None, [self.ntriples])]
+
+    @property
     def files(self) -> list[StoredFile]:
-        """The files that the component keeps alive."""
-        parquet = [file for rowset in self.rowsets.values() for file in rowset.all_files]
-        return [*parquet, self.ntriples] if self.ntriples else parquet
+        """The files that the component keeps alive: its own, and those of the rows that it joins."""
+        joined = (rowset for name, rowset in self.rowsets.items() if name != self.job.name)
+        return [*self.own_files, *(file for rowset in joined for file in rowset.all_files)]
 
     @cached_property
     def bound_rules(self) -> list[BoundRule]:

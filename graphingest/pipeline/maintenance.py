@@ -83,7 +83,13 @@ def rebuild_store(folder: WorkspaceFolder, progress: Progress) -> int:
 
 def compact_store(folder: WorkspaceFolder, progress: Progress) -> int:
     """Merge the store's files. Gives the number of triples in the editions that it holds."""
-    with exclusive_work(folder, progress), open_graph_store(folder, progress) as store:
+    with exclusive_work(folder, progress):
+        return compact(folder, progress)
+
+
+def compact(folder: WorkspaceFolder, progress: Progress) -> int:
+    """`compact_store`, for a caller that is the workspace's writer."""
+    with open_graph_store(folder, progress) as store:
         generation = store.compact()
         with folder.transaction(write=True) as connection:
             editions.save_generation(connection, generation)

@@ -2,19 +2,23 @@
 
 import json
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from graphingest import __version__
 from graphingest.graphs.components import Component, Graph
 from graphingest.mapping.statements import Part, stream_lines
 from graphingest.model.documents import DOCUMENTS
 from graphingest.progress import Advance
-from graphingest.records.runs import Run
+from graphingest.records import editions
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.runs import Run, get_run
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import DataStore, StoredFile
 from graphingest.storage.output import gzipped
+from graphingest.storage.rowsets import Increment
 
 MANIFEST_FORMAT = 1
+MANIFEST = "manifest.json"
 
 
 def write_ntriples(
@@ -30,11 +34,21 @@ def write_ntriples(
     return engine.data.seal(key), triples
 
 
-def write_description(run: Run, graph: Graph, data: DataStore) -> list[StoredFile]:
+def render_documents(graph: Graph) -> dict[str, str]:
+    """The Turtle of the model, the shapes and the mapping."""
+    return {part: render(graph.vocabulary, graph.jobs) for part, render in DOCUMENTS.items()}
+
+
+def write_description(
+    run: Run, graph: Graph, data: DataStore, rendered: Mapping[str, str] | None = None
+) -> list[StoredFile]:
     """Write the edition's documents, and a manifest of all its files, those in earlier runs' folders too."""
 
     def entry(file: StoredFile) -> dict[str, object]:
         return {"path": posixpath.relpath(file.key, run.folder), "bytes": file.size, "sha256": file.sha256}
+
+    def increment_entry(increment: Increment) -> dict[str, object]:
+        return entry(increment.stored) | ({"part": increment.file.key} if increment.rolled_into else {})
 
     def job_entry(component: Component) -> dict[str, object]:
         return {
@@ -47,15 +61,15 @@ def write_description(run: Run, graph: Graph, data: DataStore) -> list[StoredFil
                 for column in component.rows.columns
             ],
             "parquet": list(map(entry, component.rows.files)),
-            "increments": [entry(each.file) for each in component.rows.increments],
+            "increments": list(map(increment_entry, component.rows.increments)),
             "key": next(iter(component.rows.keys), None),
             "version": component.basis.version,
             "ntriples": component.ntriples and entry(component.ntriples),
         }
 
     documents = {
-        part: data.write_text(f"{run.folder}/{part}.ttl", render(graph.vocabulary, graph.jobs))
-        for part, render in DOCUMENTS.items()
+        part: data.write_text(f"{run.folder}/{part}.ttl", text)
+        for part, text in (rendered or render_documents(graph)).items()
     }
     manifest = {
         "format": MANIFEST_FORMAT,
@@ -69,4 +83,17 @@ def write_description(run: Run, graph: Graph, data: DataStore) -> list[StoredFil
         "jobs": list(map(job_entry, graph.components)),
     }
     text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
-    return [*documents.values(), data.write_text(f"{run.folder}/manifest.json", text)]
+    return [*documents.values(), data.write_text(f"{run.folder}/{MANIFEST}", text)]
+
+
+def describe_again(folder: WorkspaceFolder, runs: Iterable[int]) -> None:
+    """Make the documents and manifests of these runs agree with their editions as they are now recorded."""
+    described, rendered = None, None
+    for number in sorted(runs):
+        with folder.transaction() as connection:
+            run, edition = get_run(connection, number), editions.edition_of_run(connection, number)
+            assert edition
+            graph = editions.load_edition(connection, edition)
+        if described != (graph.vocabulary, graph.jobs):
+            described, rendered = (graph.vocabulary, graph.jobs), render_documents(graph)
+        write_description(run, graph, folder.data, rendered)

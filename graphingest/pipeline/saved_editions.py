@@ -135,7 +135,7 @@ def _composed(
     for text in jobs:
         job, _, version = text.rpartition("@") if "@" in text else (text, "", "")
         version = f"run:{version}" if re.fullmatch("[0-9]+", version) else version
-        origin = load_named_edition(connection, f"{namespace.dataset}@{version}") if version else base
+        origin = load_named_edition(connection, f"{namespace.dataset}@{version}", job) if version else base
         if origin.vocabulary.namespace != namespace:
             raise ConflictError(
                 f"{text} has the base IRI {origin.vocabulary.namespace.base}, and the rest {namespace.base}."

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from graphingest.records import tables
 from graphingest.records.build_results import Build, Contents
 from graphingest.records.database import from_json, to_json
-from graphingest.records.files import keep_files, request_sweep
+from graphingest.records.files import folder_of, keep_files, request_sweep
 
 
 def begin_build(connection: sa.Connection, graphmart: str) -> Build:
@@ -40,10 +40,19 @@ def release_build(connection: sa.Connection, graphmart: str) -> None:
         return
     keys = connection.scalars(tables.files.delete().where(files.build == number).returning(files.key)).all()
     is_kept = sa.select(sa.exists().where(files.key == sa.bindparam("key")))
-    for folder in {key.partition("/")[0] for key in keys if not connection.scalar(is_kept, {"key": key})}:
+    for folder in {folder_of(key) for key in keys if not connection.scalar(is_kept, {"key": key})}:
         request_sweep(connection, folder)
     connection.execute(tables.builds.update().where(tables.builds.c.id == number).values(contents=None))
     connection.execute(tables.graphmarts.update().where(own.name == graphmart).values(build=None, blend=None))
+
+
+def forget_builds(connection: sa.Connection, keep: int) -> None:
+    """Forget all but the last so many builds of each graphmart, and its current one."""
+    own = tables.builds.c
+    age = sa.func.row_number().over(partition_by=own.graphmart, order_by=own.id.desc()).label("age")
+    ranked = sa.select(own.id, age).subquery()
+    old = sa.select(ranked.c.id).where(ranked.c.age > keep)
+    connection.execute(tables.builds.delete().where(own.id.in_(old), own.contents.is_(None)))
 
 
 def list_builds(connection: sa.Connection, graphmart: str, number: int | None = None) -> list[Build]:

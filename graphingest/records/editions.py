@@ -42,9 +42,10 @@ class Generation:
         return next((each for each in self.graphs if (each.dataset, each.name) == (dataset, name)), None)
 
 
-def load_edition(connection: sa.Connection, edition: int) -> Graph:
-    """An edition with its components."""
-    row = connection.execute(tables.editions.select().where(tables.editions.c.id == edition)).one()
+def load_edition(connection: sa.Connection, edition: int, *, in_part: bool = False) -> Graph:
+    """An edition with its components. One that has lost some counts as gone, unless `in_part` will do."""
+    wanted = tables.editions.select().where(tables.editions.c.id == edition)
+    row = connection.execute(wanted if in_part else wanted.where(tables.editions.c.lost.is_(None))).one()
     own, members = tables.components.c, tables.edition_components
     query = sa.select(own.document).join(members).where(members.c.edition == edition).order_by(own.job)
     components = tuple(from_json(Component, document) for document in connection.scalars(query))
@@ -70,11 +71,17 @@ def edition_graph(connection: sa.Connection, edition: int) -> tuple[str, int | N
 
 
 def edition_of_run(connection: sa.Connection, run: int) -> int | None:
-    """The Default Edition as a run left it, if the run was committed."""
+    """The Default Edition as a run left it, if the run was committed and anything is left of it."""
     edition: int | None = connection.scalar(
         sa.select(tables.editions.c.id).where(tables.editions.c.run == run)
     )
     return edition
+
+
+def lost_jobs(connection: sa.Connection, edition: int) -> list[str]:
+    """The jobs whose data a clean-up has deleted from a past run's edition."""
+    own = tables.editions.c
+    return list(json.loads(connection.scalar(sa.select(own.lost).where(own.id == edition)) or "[]"))
 
 
 def save_edition(

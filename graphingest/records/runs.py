@@ -27,7 +27,8 @@ class JobRun:
     """One job in one run. A job is "reissued" when its stored rows are linked anew to another job's.
 
     One that is "read" had its rows when its run was cancelled. `reason` says why `load` is not `load_asked`,
-    or why more was read than usual. `read` counts whole rows, and `rejects` is the file of the rejected ones.
+    or why more was read than usual. `read` counts whole rows, and `rejects` is the file of the rejected ones,
+    until a clean-up deletes it.
     """
 
     run: int
@@ -74,7 +75,7 @@ class Run:
     """One publishing. It is "partial" when some jobs failed and the others were published.
 
     `added` and `removed` count the triples by which the Default Edition changed. One that is running has an
-    `activity`.
+    `activity`. One that is `expired` has lost data to a clean-up, so that `@run:N` cannot be read.
     """
 
     number: int
@@ -89,11 +90,22 @@ class Run:
     notes: tuple[str, ...] = ()
     jobs: tuple[JobRun, ...] = ()
     activity: Activity | None = None
+    expired: bool = False
 
     @property
     def folder(self) -> str:
         """The run's folder within the data store."""
-        return f"run-{self.number:06}"
+        return run_folder(self.number)
+
+
+def run_folder(number: int) -> str:
+    """The folder of the run with this number, within the data store."""
+    return f"run-{number:06}"
+
+
+def run_of_folder(folder: str) -> int:
+    """The reverse of `run_folder`."""
+    return int(folder.removeprefix("run-"))
 
 
 def begin_run(connection: sa.Connection, dataset: str, request: RunRequest) -> Run:
@@ -132,6 +144,9 @@ def list_runs(connection: sa.Connection, dataset: str | None = None, number: int
     conditions = [
         column == value for column, value in ((own.dataset, dataset), (own.id, number)) if value is not None
     ]
+    is_whole = (
+        sa.exists().where(tables.editions.c.run == own.id, tables.editions.c.lost.is_(None)).label("is_whole")
+    )
     jobs = defaultdict(list)
     for row in connection.execute(
         tables.job_runs.select().join(tables.runs).where(*conditions).order_by("job")
@@ -150,9 +165,10 @@ def list_runs(connection: sa.Connection, dataset: str | None = None, number: int
             row.error,
             tuple(json.loads(row.notes)),
             tuple(jobs[row.id]),
+            expired=row.added is not None and not row.is_whole,
         )
         for row in connection.execute(
-            sa.select(*(c for c in own if c is not own.held)).where(*conditions).order_by(own.id)
+            sa.select(*(c for c in own if c is not own.held), is_whole).where(*conditions).order_by(own.id)
         )
     ]
 

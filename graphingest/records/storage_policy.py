@@ -10,23 +10,29 @@ from graphingest.records.settings import Settings, validated
 
 
 class StoragePolicy(Settings):
-    """Which history stays, and where. With no setting given, only leftovers are cleared.
+    """Which history stays, and where. Leftovers are always cleared. Sizes are bytes, or text such as "64MB".
 
     `keep_versions` and `keep_hot` count each table's newest versions, each a full load with its increments.
-    With `keep_versions`, a table can be seen as it was before each of its last `keep_increments` increments,
-    and the rows of earlier ones are merely part of their version. Sizes are bytes, or text such as "64MB".
+    Two more limits apply with `keep_versions`. A version can be seen as it was before each of its last
+    `keep_increments` increments, and the last `keep_runs` runs of a dataset stay in its history.
     """
 
     keep_versions: PositiveInt | None = None
     keep_increments: NonNegativeInt = 30
+    keep_runs: PositiveInt = 1000
     keep_hot: PositiveInt | None = None
     roll_up: bool = False
     min_file_size: ByteSize = ByteSize(16 * 10**6)
     max_file_size: ByteSize = ByteSize(256 * 10**6)
-    compact: bool = False
+    compact: bool = True
 
     @model_validator(mode="after")
-    def _require_order(self) -> Self:
+    def _require_sense(self) -> Self:
+        for name in ("keep_increments", "keep_runs"):
+            if self.keep_versions is None and getattr(self, name) != type(self).model_fields[name].default:
+                raise UsageError(
+                    f"The setting {name} applies only together with keep_versions.", "Give both."
+                )
         if self.min_file_size > self.max_file_size:
             raise UsageError(
                 f"The minimum file size, {self.min_file_size.human_readable(decimal=True)}, is above the "
@@ -64,7 +70,7 @@ class StorageAction:
 class StorageReport:
     """What a clean-up did or, in a `dry_run`, would do. `expired_runs` can no longer be read as `@run:N`.
 
-    `freed` and `cooled` are bytes. A dry run estimates what roll-up and compaction free.
+    `freed` and `cooled` are bytes. A dry run estimates what compaction frees, and counts nothing for roll-up.
     """
 
     dry_run: bool

@@ -1,23 +1,27 @@
-"""Puts changed rows on top of a rowset as a small file, and rolls such files up when they pile up."""
+"""Puts changed rows on top of a rowset as a small file, merges layers that pile up, and rolls files up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphingest.storage.engine import Engine
+from graphingest.storage.files import StoredFile
 from graphingest.storage.rowsets import (
     DELETED,
     LAYER,
+    PART,
     ColumnSql,
     Increment,
     Rowset,
     StoredColumn,
+    increments_sql,
     newest_layers_sql,
+    rolled_sql,
     rowset_sql,
     same_key_sql,
     same_values_sql,
 )
 from graphingest.storage.writing import copy_rows
-from graphingest.terms.quoting import sql_identifier
+from graphingest.terms.quoting import sql_identifier, sql_string
 
 MAX_INCREMENTS = 8
 
@@ -72,7 +76,7 @@ def with_increment(
     )
     sizes = {name: max(getattr(old, name), getattr(fresh, name)) for name in ("row_bytes", "group_bytes")}
     if all(ColumnSql(side.by_name[column.name], "r").is_plain for side in (old, fresh) for column in key):
-        below = _rolled_up(old, engine, f"{stem}-rolled")
+        below = _merged(old, engine, f"{stem}-merged")
         number = below.increments[-1].number + 1 if below.increments else 1
         sql = (
             f'SELECT *, {number} AS "{LAYER}" FROM (SELECT *, false AS "{DELETED}" FROM {changed} '
@@ -114,7 +118,7 @@ def _write(sql: str, number: int, engine: Engine, stem: str) -> Increment:
     return Increment(file, number, rows)
 
 
-def _rolled_up(rowset: Rowset, engine: Engine, stem: str) -> Rowset:
+def _merged(rowset: Rowset, engine: Engine, stem: str) -> Rowset:
     """The same rows with room for an increment. Files of like size merge, so a row is seldom rewritten."""
     layers = rowset.increments
     if len(layers) < MAX_INCREMENTS:
@@ -126,6 +130,18 @@ def _rolled_up(rowset: Rowset, engine: Engine, stem: str) -> Rowset:
         start -= 1
     merged = _write(newest_layers_sql(rowset, layers[start:], engine), layers[-1].number, engine, stem)
     return replace(rowset, increments=(*layers[:start], merged))
+
+
+def roll_up(increments: Sequence[Increment], engine: Engine, key: str) -> StoredFile:
+    """One file with the rows of increments on one base. It keeps them apart, so earlier states can use it."""
+    parts = [
+        f'SELECT *, {sql_string(each.file.key)} AS "{PART}" FROM {increments_sql([each], engine)}'
+        for each in increments
+        if not each.rolled_into
+    ]
+    parts += [rolled_sql(increments, engine)] if len(parts) < len(increments) else []
+    # In this order, a reader can skip the row groups of the parts that it does not want.
+    return engine.write(f'FROM ({" UNION ALL BY NAME ".join(parts)}) ORDER BY "{PART}"', key)[0]
 
 
 def count_changes(old: Rowset, new: Rowset, engine: Engine) -> RowCounts:

@@ -21,7 +21,7 @@ def pinned(root: Path) -> Iterator[None]:
     """Keep the files that the records name from now on in the data store at `root`."""
     while True:
         with ExitStack() as stack:
-            epoch = _epochs(root)[-1]
+            epoch = current_epoch(root)
             try:
                 stack.enter_context(shared_lock(_folder(root, epoch)))
             except FileNotFoundError:
@@ -32,11 +32,9 @@ def pinned(root: Path) -> Iterator[None]:
                 return
 
 
-def begin_epoch(root: Path) -> int:
-    """Tell later readers from the present ones. Gives the new epoch. Only the writer may call this."""
-    epoch = _epochs(root)[-1] + 1
-    _folder(root, epoch).mkdir(parents=True)
-    return epoch
+def current_epoch(root: Path) -> int:
+    """The epoch that new readers join."""
+    return _epochs(root)[-1]
 
 
 def oldest_reader(root: Path) -> int | None:
@@ -52,10 +50,14 @@ def oldest_reader(root: Path) -> int | None:
 
 
 def outlast_readers(root: Path, patience: float) -> bool:
-    """Wait up to so many seconds for the present readers to end. Gives whether they have. Writer only."""
+    """Wait up to so many seconds for the present readers to end. Only the writer may call this.
+
+    Gives whether they have. If not, a new epoch has begun that tells later readers from them.
+    """
     if oldest_reader(root) is None:
         return True
-    epoch, deadline = begin_epoch(root), time.monotonic() + patience
+    epoch, deadline = current_epoch(root) + 1, time.monotonic() + patience
+    _folder(root, epoch).mkdir(parents=True)
     while (oldest := oldest_reader(root)) is not None and oldest < epoch:
         if time.monotonic() >= deadline:
             return False

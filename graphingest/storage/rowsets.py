@@ -24,6 +24,7 @@ EXACT_SUFFIX = ":exact"
 MISFIT_SUFFIX = ":text"
 LAYER = ":layer"
 DELETED = ":deleted"
+PART = ":part"
 _VECTOR_ROWS = 2048  # How many rows DuckDB works on at once.
 
 
@@ -72,12 +73,19 @@ class Conversion:
 class Increment:
     """A file of rows that replace those with their keys. The field `DELETED` marks a key that has gone.
 
-    The field `LAYER` holds `number`, or a lower one in a file that several increments were rolled into.
+    The field `LAYER` holds `number`, or a lower one in a file that several increments were merged into.
+    Once it is `rolled_into` a larger file, `file` only identifies it: its rows have that key in `PART`.
     """
 
     file: StoredFile
     number: int
     rows: int
+    rolled_into: StoredFile | None = None
+
+    @property
+    def stored(self) -> StoredFile:
+        """The file that holds its rows."""
+        return self.rolled_into or self.file
 
 
 @dataclass(frozen=True)
@@ -101,8 +109,13 @@ class Rowset:
 
     @property
     def all_files(self) -> list[StoredFile]:
-        """The files of the base, and then those of the increments."""
-        return [*self.files, *(each.file for each in self.increments)]
+        """The files of the base, and then those that hold the increments."""
+        return [*self.files, *dict.fromkeys(each.stored for each in self.increments)]
+
+    @property
+    def checksums(self) -> list[str]:
+        """What stands for the rows. A roll-up does not change it."""
+        return [file.sha256 for file in (*self.files, *(each.file for each in self.increments))]
 
     def without(self, names: Collection[str]) -> "Rowset":
         """The same files, seen without some columns."""
@@ -134,28 +147,44 @@ def rowset_sql(rowset: Rowset, engine: "Engine") -> str:
         # The increment has a companion field only if its own rows need it.
         fields = [LAYER, *(field for column in rowset.columns for field in column.fields[1:])]
         return (
-            f'(FROM {_files_sql([rowset.within.file], engine)} WHERE NOT "{DELETED}" UNION ALL BY NAME '
+            f'(FROM {increments_sql([rowset.within], engine)} WHERE NOT "{DELETED}" UNION ALL BY NAME '
             f"SELECT {', '.join(f'NULL AS {sql_identifier(each)}' for each in fields)} WHERE false)"
         )
     sql = _files_sql(rowset.files, engine)
     if rowset.increments:
-        layers = _files_sql([each.file for each in rowset.increments], engine)
+        layers = increments_sql(rowset.increments, engine)
         sql = (
             f"(SELECT a.* FROM {sql} a ANTI JOIN {layers} b ON {_layer_key_sql(rowset)} UNION ALL BY NAME "
             f'SELECT * EXCLUDE ("{LAYER}", "{DELETED}") '
             f'FROM ({newest_layers_sql(rowset, rowset.increments, engine)}) WHERE NOT "{DELETED}")'
         )
     if rowset.within:
-        keys = _files_sql([rowset.within.file], engine)
+        keys = increments_sql([rowset.within], engine)
         sql = f"(SELECT a.* FROM {sql} a SEMI JOIN {keys} b ON {_layer_key_sql(rowset)})"
     return sql
 
 
 def newest_layers_sql(rowset: Rowset, increments: Sequence[Increment], engine: "Engine") -> str:
     """A query for what some of a rowset's increments last say of each key."""
-    layers = _files_sql([each.file for each in increments], engine)
+    layers = increments_sql(increments, engine)
     newer = f' ANTI JOIN {layers} b ON {_layer_key_sql(rowset)} AND b."{LAYER}" > a."{LAYER}"'
     return f"SELECT a.* FROM {layers} a{newer if len(increments) > 1 else ''}"
+
+
+def increments_sql(increments: Sequence[Increment], engine: "Engine") -> str:
+    """A FROM item with all rows of some increments on one base, wherever they lie."""
+    loose = [each.file for each in increments if not each.rolled_into]
+    if len(loose) == len(increments):
+        return _files_sql(loose, engine)
+    rest = f" UNION ALL BY NAME FROM {_files_sql(loose, engine)}" if loose else ""
+    return f'(SELECT * EXCLUDE ("{PART}") FROM ({rolled_sql(increments, engine)}){rest})'
+
+
+def rolled_sql(increments: Sequence[Increment], engine: "Engine") -> str:
+    """A query for the rows of those increments that are rolled up, with the field `PART`."""
+    rolled = [each for each in increments if each.rolled_into]
+    files, parts = dict.fromkeys(each.stored for each in rolled), (sql_string(e.file.key) for e in rolled)
+    return f'FROM {_files_sql(list(files), engine)} WHERE "{PART}" IN ({", ".join(parts)})'
 
 
 def _layer_key_sql(rowset: Rowset) -> str:

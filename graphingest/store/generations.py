@@ -4,11 +4,16 @@ import secrets
 import shutil
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from pyoxigraph import Store
 
+from graphingest.records.database import from_json, to_json
 from graphingest.storage.locks import exclusive_lock
+
+_WEAR = "wear.json"
 
 
 def is_readable(folder: Path) -> bool:
@@ -56,12 +61,43 @@ def write_generation(root: Path, previous: str | None, change: Callable[[Draft],
     return draft.folder.name
 
 
+def unwanted_generations(root: Path, keep: tuple[str, ...]) -> list[Path]:
+    """The generations whose names begin with none of `keep`."""
+    return [folder for folder in root.glob("generation-*") if not folder.name.startswith(keep)]
+
+
 def remove_generations(root: Path, keep: tuple[str, ...]) -> None:
-    """Delete the generations that no query is reading, unless their names begin with one of `keep`."""
-    for folder in root.glob("generation-*"):
-        if not folder.name.startswith(keep):
-            with exclusive_lock(folder) as held:
-                if held:
-                    # RocksDB opens nothing without this file, so a half-deleted folder is never read.
-                    (folder / "CURRENT").unlink(missing_ok=True)
-                    shutil.rmtree(folder)
+    """Delete the unwanted generations that no query is reading."""
+    for folder in unwanted_generations(root, keep):
+        with suppress(FileNotFoundError), exclusive_lock(folder) as held:  # A query may remove its own draft.
+            if held:
+                # RocksDB opens nothing without this file, so a half-deleted folder is never read.
+                (folder / "CURRENT").unlink(missing_ok=True)
+                shutil.rmtree(folder)
+
+
+@dataclass(frozen=True)
+class Wear:
+    """Whether a generation's files are `merged`, and how many triples it has lost since it was empty.
+
+    The strings of those triples stay on disk until it is loaded afresh.
+    """
+
+    removed: int = 0
+    merged: bool = False
+
+    @classmethod
+    def of(cls, folder: Path) -> "Wear":
+        """What is noted in a generation."""
+        try:
+            return from_json(cls, (folder / _WEAR).read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            return cls()
+
+    def note(self, draft: Draft) -> None:
+        """Leave this in a generation that is being written."""
+        (draft.folder / _WEAR).write_text(to_json(self), encoding="utf-8")
+
+    def stale_share(self, triples: int) -> float:
+        """The share of all triples ever loaded that have gone, if it is enough to pay for a fresh load."""
+        return self.removed / (self.removed + triples) if 2 * self.removed > triples else 0

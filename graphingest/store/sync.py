@@ -16,7 +16,7 @@ from graphingest.model.documents import class_quads, common_quads
 from graphingest.progress import Progress
 from graphingest.records.editions import Generation
 from graphingest.storage.engine import Engine
-from graphingest.store.generations import Draft, is_readable, write_generation
+from graphingest.store.generations import Draft, Wear, is_readable, write_generation
 from graphingest.store.loading import BULK_LINES, delete, insert
 
 # How many triples can be loaded in the time that deleting one takes.
@@ -88,6 +88,7 @@ class GraphStore:
             return Synced(previous, *counts)
 
         def fill(draft: Draft) -> None:
+            Wear(Wear.of(self.root / previous).removed + counts[1] + len(amendment.removed)).note(draft)
             amendment.apply(draft.store)
             if old and new and not stays:
                 self._apply(draft, old, None, Delta(removed=change.removed))
@@ -114,10 +115,22 @@ class GraphStore:
         return self._build([graph.edition for graph in self.current.graphs], None)
 
     def compact(self) -> str:
-        """A generation with the same graphs, in files that are merged for faster queries."""
-        previous = self._readable_generation() or self.rebuild()
+        """A generation with the same graphs, in files that are merged for faster queries.
+
+        One that has lost many triples is first loaded afresh, since only that frees their strings.
+        """
+        previous, triples = self._readable_generation(), sum(graph.triples for graph in self.current.graphs)
+        if not previous or Wear.of(self.root / previous).stale_share(triples):
+            previous = self.rebuild()
+        if (wear := Wear.of(self.root / previous)).merged:
+            return previous
+
+        def merge(draft: Draft) -> None:
+            draft.store.optimize()
+            Wear(wear.removed, merged=True).note(draft)
+
         with self.progress.task("Compacting the graph store"):
-            return write_generation(self.root, previous, lambda draft: draft.store.optimize())
+            return write_generation(self.root, previous, merge)
 
     def _readable_generation(self) -> str | None:
         return self.current.name if self.current.name and is_readable(self.root / self.current.name) else None
@@ -129,7 +142,7 @@ class GraphStore:
             for graph in filter(None, chain(map(self.load_edition, editions), [extra])):
                 # Parquet has no checksums of its own, so damage could pass for data.
                 for file in (file for component in graph.components for file in component.rows.all_files):
-                    self.engine.data.verify(file)
+                    self.engine.data.checked_path(file)
                 self._apply(draft, None, graph, Delta(added=self._whole(graph)))
             _extend(draft.store, list(self.catalog() - amendment.removed | amendment.added))
 

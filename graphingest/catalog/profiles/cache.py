@@ -9,6 +9,7 @@ from graphingest import __version__
 from graphingest.errors import StorageError
 from graphingest.mapping.relations import BoundRule
 from graphingest.records.database import from_json, to_json
+from graphingest.records.files import folder_of
 from graphingest.storage.files import DataStore
 from graphingest.storage.output import open_output
 
@@ -32,7 +33,8 @@ def cached(
     if not rowsets:
         return compute()
     inputs = __version__, question, [each.rule for each in rules], sorted(set(map(repr, rowsets)))
-    folder = max((rows.id.startswith("build"), rows.id) for rows in rowsets)[1].partition("/")[0]
+    keys = (rows.all_files[-1].key for rows in rowsets)
+    folder = folder_of(max(keys, key=lambda each: (each.startswith("build"), each)))
     key = f"{folder}/profiles/{hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}.json"
     with suppress(OSError, ValueError):
         return from_json(kind, (data.root / key).read_text(encoding="utf-8"))

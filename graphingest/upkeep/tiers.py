@@ -1,0 +1,59 @@
+"""Which files of a dataset belong in cool storage and which come back from it, and their moves."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.holdings import Holdings
+from graphingest.records.storage_policy import StorageAction
+from graphingest.storage.files import StoredFile
+from graphingest.upkeep.versions import versions_of
+
+
+@dataclass(frozen=True)
+class Move:
+    """The files of one version that change their tier."""
+
+    action: StorageAction
+    files: frozenset[StoredFile]
+
+
+def plan_moves(
+    held: Holdings, jobs: Collection[str], keep_hot: int, hot: Collection[str], cool: Collection[str]
+) -> list[Move]:
+    """`hot` and `cool` are the keys that have a copy in each tier now.
+
+    A file stays hot for a newer version, another job, the Default Edition, the graph store or a graphmart.
+    A saved edition is no reason, since it is often kept only for the record.
+    """
+    versions = versions_of(held, jobs)
+    old = {number for each in versions if each.age >= keep_hot for number in each.states}
+    busy = {
+        number for each in held.editions.values() if each.run and each.users for number in each.components
+    }
+    needed = {f.key for n, each in held.components.items() if n in busy or n not in old for f in each.files}
+    needed |= held.build_files
+    moves, seen = [], set[StoredFile]()
+    for version in versions:
+        files = {file for number in version.states for file in held.components[number].own_files} - seen
+        seen |= files
+        cooling = frozenset(each for each in files if each.key not in needed and each.key in hot)
+        warming = frozenset(each for each in files if each.key in needed and each.key in cool)
+        for action, moving in (("cool", cooling), ("warm", warming)):
+            if moving:
+                size = sum(each.size for each in moving)
+                moves.append(
+                    Move(StorageAction(action, str(version), size, held.dataset, version.job), moving)
+                )
+    return moves
+
+
+def move_files(folder: WorkspaceFolder, moves: Sequence[Move]) -> list[StorageAction]:
+    """Carry out the moves, and give them as they went. The caller is the workspace's writer."""
+    done = []
+    for action, move in (("cool", folder.data.make_cool), ("warm", folder.data.make_hot)):
+        own = [each for each in moves if each.action.action == action]
+        if files := {file for each in own for file in each.files}:
+            reason = "" if move(files) else "a running query keeps the old copy until the next clean-up"
+            done += [replace(each.action, reason=reason) for each in own]
+    return done

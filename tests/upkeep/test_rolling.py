@@ -1,0 +1,67 @@
+"""Rolling increments up."""
+
+import pytest
+
+from tests.support.graphs import files_under, scalar
+from tests.support.loads import assert_equals_full_load
+from tests.upkeep.history import TABLE, all_editions, assert_manifests_hold, load, triples
+
+
+@pytest.fixture
+def db(ingest, sqlite):
+    dataset = ingest(sqlite, TABLE)
+    dataset.jobs.set("t", cursor="modified")
+    return dataset
+
+
+def increments(workspace):
+    root = workspace.path / "data"
+    return {
+        name: (root / name).stat().st_size
+        for name in files_under(root)
+        if "parquet/t-" in name and not name.startswith("run-000001")
+    }
+
+
+def test_every_edition_stays_the_same_and_the_small_files_go(workspace, db, sqlite):
+    load(db, sqlite, "iii")
+    db.editions.save("saved")
+    db.editions.rollback(2)  # The next increments have the same numbers as others.
+    sqlite.run("UPDATE t SET n = 'no number', modified = 5 WHERE id = 150")
+    load(db, sqlite, "i" * 9)
+    before = all_editions(workspace)
+    assert len(increments(workspace)) > 12
+    assert workspace.store.clean(roll_up=True, compact=False).freed > 0
+    assert len(increments(workspace)) == 1 and all_editions(workspace) == before
+    assert_manifests_hold(workspace)
+    assert (
+        scalar(workspace, "SELECT ?n { ?s :T.id 100 ; :T.n ?n }", dataset="db@run:3", engine="columnar")
+        == 102
+    )
+    load(db, sqlite, "ii")
+    assert_equals_full_load(db)
+    workspace.store.clean(roll_up=True, compact=False)
+    assert len(increments(workspace)) == 1 and before.items() <= all_editions(workspace).items()
+
+
+def test_files_are_between_the_sizes(workspace, db, sqlite):
+    for step in range(1, 8):
+        sqlite.run(f"UPDATE t SET note = hex(randomblob(1000)), modified = {step} WHERE id % 50 = {step}")
+        db.publish(load="incremental")
+    before, sizes = all_editions(workspace), {"min_file_size": 8000, "max_file_size": "17kB"}
+    workspace.store.clean(roll_up=True, compact=False, **sizes)
+    *full, last = increments(workspace).values()
+    assert full and all(8000 <= size <= 17_000 for size in full) and last <= 17_000
+    assert all_editions(workspace) == before
+    assert not workspace.store.clean(roll_up=True, compact=False, **sizes).actions
+
+
+def test_a_graphmart_keeps_its_files_and_does_not_go_stale(workspace, db, sqlite):
+    load(db, sqlite, "ii")
+    db.editions.save("saved")
+    mart = workspace.graphmarts.create("mart", "db@saved")
+    workspace.store.clean(roll_up=True, compact=False)
+    assert triples(workspace, "mart") == triples(workspace, "db") and mart.info().status == "active"
+    assert len(increments(workspace)) == 3
+    mart.deactivate()
+    assert len(increments(workspace)) == 1
