@@ -130,7 +130,10 @@ class Task:
         secrets: dict[endpoints.Secret, str] = {"deliver_to": url or "", "token": token or ""}
         shown = {str(secret): endpoints.shown(secret, given) for secret, given in secrets.items()}
         self._change(lambda old: old.replaced(graph=graph or "", **shown), secrets=secrets)
-        return self.info() if url else self.resend()
+        if not url:
+            with self._record(write=True) as (connection, task):
+                deliveries.delete_deliveries(connection, task.id)
+        return self.info()
 
     def resend(self) -> TaskInfo:
         """Have the next execution replace the remote graph whole, as after that store was emptied."""

@@ -45,7 +45,7 @@ class Execution:
     def summary(self) -> str:
         """How it stands, in a line."""
         verb = {"running": "is ", "cancelled": "was ", "interrupted": "was "}.get(self.status, "")
-        retry = self.retry_at and f"It is tried again by {self.retry_at:%Y-%m-%d %H:%M:%S} UTC."
+        retry = f"It is tried again by {self.retry_at:%Y-%m-%d %H:%M:%S} UTC." if self.retry_at else ""
         opening = f"Execution {self.number} of task {self.task} of {self.source} {verb}{self.status}."
         return " ".join(filter(None, [opening, self.result, retry]))
 

@@ -55,7 +55,7 @@ def revealed(folder: WorkspaceFolder, task: StoredTask, secret: Secret, recorded
     if _HIDDEN not in recorded:
         return recorded
     if (given := folder.secret(_key(task, secret))) is None or shown(secret, given) != recorded:
-        option = secret.replace("_", "-")
+        option = "webhook" if secret == "webhook" else "deliver-to"
         raise WorkspaceError(
             f"A secret of task {task} is not in this workspace.",
             f"Give it again with `graphingest task set {task.source} {task.name} --{option}`.",

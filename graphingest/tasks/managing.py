@@ -13,6 +13,7 @@ from graphingest.records.database import to_json
 from graphingest.records.executions import Execution
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.settings import checked_name
+from graphingest.records.sources import get_source
 from graphingest.records.tasks import StoredTask
 from graphingest.tasks.lifecycle import as_it_stands
 from graphingest.tasks.selecting import select_jobs
@@ -100,10 +101,11 @@ def change_task(
 
 def _require_tables(connection: sa.Connection, source: str, settings: TaskSettings) -> None:
     """A misspelt table would silently go stale, or lose its history. A pattern may wait for its tables."""
+    info = get_source(connection, source)
 
     def found(*tables: str) -> set[str]:
         narrowed = settings.model_copy(update={"tables": tables, "exclude_tables": ()})
-        return {job for jobs in select_jobs(connection, source, narrowed).values() for job in jobs}
+        return {job for jobs in select_jobs(connection, info, narrowed).values() for job in jobs}
 
     known = found()
     for name in (*settings.tables, *settings.exclude_tables):

@@ -76,8 +76,8 @@ class Scheduler:
         due = self.begin_due()
         while len(self._running) < _MOST_AT_ONCE and (begun := next(due, None)):
             self._last_fault = ""
-            self._report(begun.execution.summary)
             self._running.append(Supervisor(begun, self._report))
+            self._report(begun.execution.summary)
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from graphingest.changes import Change
 from graphingest.errors import BusyError, CancelledError, GraphingestError, UsageError
@@ -15,12 +16,14 @@ from graphingest.pipeline.requests import IngestRequest, Proceeding
 from graphingest.records.datasets import get_dataset
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.runs import Run, RunRequest
+from graphingest.records.sources import SourceInfo, get_source
 from graphingest.records.tasks import StoredTask
 from graphingest.storage.faults import storage_faults
 from graphingest.tasks.delivery import deliver
 from graphingest.tasks.logs import LiveFolder
-from graphingest.tasks.selecting import select_jobs
+from graphingest.tasks.selecting import is_selected, select_jobs
 from graphingest.tasks.settings import TaskSettings
+from graphingest.upkeep.cleaning import clean_storage
 
 
 @dataclass
@@ -40,27 +43,15 @@ class Work:
     def carry_out(self) -> None:
         """Do what the task's kind says."""
         with self.folder.transaction() as connection:
-            jobs = select_jobs(connection, self.task.source, self.settings)
-        if self.settings.kind == "metadata":
-            self._import_metadata(list(jobs))
-            return
-        if not any(jobs.values()):
-            raise UsageError(
-                f"Source {self.task.source} has no table in a dataset that this task selects.",
-                "Ingest the source, or change the task's tables.",
-            )
-        for dataset in filter(jobs.get, jobs):
-            if self.settings.kind == "storage":
-                with self._step():
-                    self._clean(dataset, jobs[dataset])
-                continue
-            with self._step():
-                load = "incremental" if self.settings.incremental else "full"
-                self._report(publish(self.folder, dataset, RunRequest(jobs[dataset], load), self.control))
-            # Even after a failure, since the store may be behind the edition that stays.
-            if self.settings.deliver_to:
-                with self._step():
-                    self.results.append(deliver(self.folder, self.task, self.settings, dataset, self.control))
+            source = get_source(connection, self.task.source)
+            jobs = select_jobs(connection, source, self.settings)
+        match self.settings.kind:
+            case "metadata":
+                self._import_metadata(list(jobs))
+            case "transfer":
+                self._transfer(jobs)
+            case "storage":
+                self._clean(source)
 
     @contextmanager
     def _step(self) -> Iterator[None]:
@@ -111,6 +102,26 @@ class Work:
         if done.run:
             self._report(done.run)
 
+    def _transfer(self, jobs: dict[str, tuple[str, ...]]) -> None:
+        settings = self.settings
+        if not any(jobs.values()):
+            raise UsageError(
+                f"Source {self.task.source} has no table in a dataset that this task selects.",
+                "Ingest the source, or change the task's tables.",
+            )
+        if settings.graph and len(jobs) > 1:
+            raise UsageError(
+                f"The graph <{settings.graph}> can hold one dataset, and the source feeds {len(jobs)}.",
+                "Choose one with `graphingest task set --dataset`.",
+            )
+        for dataset in filter(jobs.get, jobs):
+            request = RunRequest(jobs[dataset], "incremental" if settings.incremental else "full")
+            with self._step():
+                self._report(publish(self.folder, dataset, request, self.control))
+            if settings.deliver_to:  # Even after a failure: the store may be behind the edition that stays.
+                with self._step():
+                    self.results.append(deliver(self.folder, self.task, settings, dataset, self.control))
+
     def _report(self, run: Run) -> None:
         self.runs.append(run.number)
         for job in run.jobs:
@@ -126,17 +137,18 @@ class Work:
         change = f"added {run.added or 0:,} triples and removed {run.removed or 0:,}"
         self.results.append(f"Run {run.number} of {run.dataset} {change}.")
 
-    def _clean(self, dataset: str, jobs: tuple[str, ...]) -> None:
-        from graphingest.upkeep.cleaning import clean_storage
-
+    def _clean(self, source: SourceInfo) -> None:
         settings = self.settings
+        chosen = (
+            partial(is_selected, source, settings) if settings.tables or settings.exclude_tables else None
+        )
         report = clean_storage(
             self.folder,
             settings.storage,
             self.control,
-            source=self.task.source,
-            dataset=dataset,
-            chosen=lambda job: job.name in jobs,
+            source=source.name,
+            dataset=settings.dataset or None,
+            chosen=chosen,
         )
         for action in report.actions:
             self.live.write(str(action))

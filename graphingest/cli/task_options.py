@@ -1,0 +1,98 @@
+"""The options that `task add` and `task set` share."""
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from graphingest.cli import upkeep
+
+if TYPE_CHECKING:
+    from graphingest.api import Task
+
+
+def _text(metavar: str, description: str) -> Any:
+    return Option(metavar=metavar, help=description)
+
+
+def _options(
+    description: Annotated[str | None, _text("TEXT", "What the task is for.")] = None,
+    cron: Annotated[str | None, _text("EXPRESSION", 'When to run, such as "30 2 * * *".')] = None,
+    timezone: Annotated[str | None, _text("ZONE", "For --cron, such as Europe/Berlin. Default: UTC.")] = None,
+    every: Annotated[str | None, _text("TIME", "How often to run, such as 15m, 2h or 1d.")] = None,
+    retries: Annotated[
+        int | None, _text("N", "Further attempts after a scheduled failure. Default: 3.")
+    ] = None,
+    retry_delay: Annotated[
+        str | None, _text("TIME", "The first wait, which then doubles. Default: 1m.")
+    ] = None,
+    timeout: Annotated[str | None, _text("TIME", "When an execution is stopped. Default: never.")] = None,
+    keep_executions: Annotated[
+        int | None, _text("N", "Successes to keep, and as many others. Default: 1000.")
+    ] = None,
+    webhook: Annotated[str | None, _text("URL", 'Where to POST each failure as JSON. "" stops that.')] = None,
+    dataset: Annotated[
+        str | None, _text("NAME", "The dataset to act on. Default: all that the source feeds.")
+    ] = None,
+    tables: Annotated[
+        list[str] | None,
+        Option("--table", metavar="PATTERN", help="Tables to act on. Repeatable. Default: all."),
+    ] = None,
+    exclude_tables: Annotated[
+        list[str] | None,
+        Option("--exclude-table", metavar="PATTERN", help="Tables to leave out. Repeatable."),
+    ] = None,
+    reingest: Annotated[
+        bool | None,
+        Option("--reingest/--no-reingest", help="Metadata: ingest again if no change is breaking."),
+    ] = None,
+    incremental: Annotated[
+        bool | None,
+        Option("--incremental/--no-incremental", help="Transfer: use incremental load when available."),
+    ] = None,
+    deliver_to: Annotated[
+        str | None, _text("URL", 'Transfer: the SPARQL Update endpoint to send changes to. "" stops that.')
+    ] = None,
+    graph: Annotated[
+        str | None,
+        _text("IRI", "With --deliver-to: the graph whose contents are replaced. Default: the edition's."),
+    ] = None,
+    token: Annotated[str | None, _text("TEXT", "With --deliver-to: a bearer token, or ${VARIABLE}.")] = None,
+    keep_versions: upkeep.KeepVersions = None,
+    keep_increments: upkeep.KeepIncrements = None,
+    keep_runs: upkeep.KeepRuns = None,
+    keep_hot: upkeep.KeepHot = None,
+    roll_up: upkeep.RollUp = None,
+    min_file_size: upkeep.MinFileSize = None,
+    max_file_size: upkeep.MaxFileSize = None,
+    compact: upkeep.Compact = None,
+) -> None:
+    """Only its signature is used."""
+
+
+def with_task_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options, which reach it as its further keywords."""
+    *own, _ = inspect.signature(function).parameters.values()
+    shared = inspect.signature(_options).parameters.values()
+    function.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return function
+
+
+def as_settings(options: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `Task.set` for the options that were given."""
+    from graphingest.api import StoragePolicy
+
+    given = {name: value for name, value in options.items() if value is not None}
+    storage = {name: given.pop(name) for name in StoragePolicy.model_fields if name in given}
+    for name in ("webhook", "deliver_to", "graph", "token"):
+        given.pop(name, None)
+    return given | {"storage": storage}
+
+
+def set_destinations(task: "Task", options: dict[str, Any]) -> None:
+    """Apply the options that name a webhook or a triple store."""
+    if options["webhook"] is not None:
+        task.set_webhook(options["webhook"])
+    if options["deliver_to"] is not None or options["graph"] or options["token"]:
+        task.set_delivery(options["deliver_to"], graph=options["graph"], token=options["token"])

@@ -1,0 +1,262 @@
+"""The `task` commands, and `scheduler`."""
+
+import signal
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from graphingest.cli.application import Invocation, app, command, group
+from graphingest.cli.listing import Name, Yes, confirm, show_list, show_removed
+from graphingest.cli.output import counted, note, print_fields, print_table, printable
+from graphingest.cli.reports import print_changes
+from graphingest.cli.task_options import as_settings, set_destinations, with_task_options
+from graphingest.errors import ConflictError, GraphingestError, NotFoundError, UsageError
+
+if TYPE_CHECKING:
+    from graphingest.api import Execution, TaskInfo
+
+Source = Annotated[str, Argument(metavar="SOURCE")]
+_SKIPPED = 99  # What Airflow's BashOperator takes for a skipped task.
+
+tasks = group("task", "Imports of metadata, transfers and clean-ups, on demand or on a schedule.")
+
+
+@command(tasks, "add")
+@with_task_options
+def add_task(
+    call: Invocation,
+    source: Source,
+    name: Name,
+    kind: Annotated[
+        str, Option("--kind", metavar="KIND", help="transfer, metadata or storage.")
+    ] = "transfer",
+    **options: Any,
+) -> None:
+    """Add a task to a source. The options from --keep-versions on are for storage tasks."""
+    task = call.workspace.tasks.add(name, kind, source=source, **as_settings(options))  # type: ignore[arg-type]
+    try:
+        set_destinations(task, options)
+    except GraphingestError:
+        task.remove()
+        raise
+    _show(call, info := task.info())
+    others = call.workspace.sources[source].tasks.list()
+    if (
+        kind == "transfer"
+        and info.next_at
+        and not any(t.next_at and t.settings.storage.keep_versions for t in others)
+    ):
+        tidy = f"graphingest task add {source} tidy --kind storage --cron @daily --keep-versions 7 --roll-up"
+        note(f"Each transfer adds to the history. To bound that, run `{tidy}`.")
+
+
+@command(tasks, "set")
+@with_task_options
+def set_task(
+    call: Invocation,
+    source: Source,
+    name: Name,
+    new_name: Annotated[str | None, Option("--name", metavar="NAME", help="Another name.")] = None,
+    reset: Annotated[
+        list[str] | None,
+        Option("--reset", metavar="SETTING", help="Take back a setting, such as cron or tables. Repeatable."),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Change the settings that are given. Tables replace those given before."""
+    task = call.workspace.tasks[source, name]
+    if reset:
+        task.reset(*reset)
+    task.set(name=new_name, **as_settings(options))
+    set_destinations(task, options)
+    _show(call, task.info())
+
+
+@command(tasks, "list")
+def list_tasks(call: Invocation, source: Annotated[str | None, Argument(metavar="[SOURCE]")] = None) -> None:
+    """List the tasks of all sources or of one, with status, last result and next time."""
+    found = (call.workspace if source is None else call.workspace.sources[source]).tasks.list()
+    rows = (
+        (
+            t.source,
+            t.name,
+            t.settings.kind,
+            t.status,
+            t.schedule,
+            t.last and t.last.status,
+            t.last and t.last.started_at,
+            t.next_at,
+        )
+        for t in found
+    )
+    show_list(
+        call, found, ["source", "task", "kind", "status", "schedule", "last result", "last", "next"], rows
+    )
+    _note_if_unserved(call, found)
+
+
+@command(tasks, "show")
+def show_task(call: Invocation, source: Source, name: Name) -> None:
+    """Show a task's settings and how it stands."""
+    _show(call, call.workspace.tasks[source, name].info())
+
+
+def _show(call: Invocation, task: "TaskInfo") -> None:
+    def as_text() -> None:
+        settings = task.settings.model_dump(
+            exclude_defaults=True, exclude={"enabled", "cron", "timezone", "every"}
+        )
+        settings |= settings.pop("storage", {})
+        activity = task.running and task.running.activity
+        delivered = task.delivery.delivered if task.delivery else {}
+        print_fields(
+            {
+                "task": task.name,
+                "source": task.source,
+                **{
+                    k.replace("_", " "): ", ".join(v) if isinstance(v, tuple) else v
+                    for k, v in settings.items()
+                },
+                "status": task.status,
+                "doing": activity and activity.task,
+                "schedule": task.schedule,
+                "next": task.next_at,
+                "delivered": ", ".join(f"{dataset}@run:{run}" for dataset, run in delivered.items()),
+                "last": task.last and task.last.started_at,
+                "last result": task.last and f"{task.last.status}. {_outcome(task.last)}",
+            }
+        )
+
+    call.show(task, as_text)
+    _note_if_unserved(call, [task])
+
+
+def _outcome(execution: "Execution") -> str:
+    return (execution.error or execution.result).partition("\n")[0]
+
+
+def _note_if_unserved(call: Invocation, found: list["TaskInfo"]) -> None:
+    if any(each.next_at for each in found) and not call.workspace.tasks.has_scheduler():
+        note("No scheduler is running. Start `graphingest scheduler` or `graphingest serve`.")
+
+
+@command(tasks, "enable")
+def enable_task(call: Invocation, source: Source, name: Name) -> None:
+    """Let a task run again, from its next time on."""
+    _show(call, call.workspace.tasks[source, name].enable())
+
+
+@command(tasks, "disable")
+def disable_task(call: Invocation, source: Source, name: Name) -> None:
+    """Keep a task from being started, by a scheduler or by `task run`."""
+    _show(call, call.workspace.tasks[source, name].disable())
+
+
+@command(tasks, "remove")
+def remove_task(call: Invocation, source: Source, name: Name, yes: Yes = False) -> None:
+    """Delete a task with its executions. What it has published or delivered stays."""
+    task = call.workspace.tasks[source, name]
+    confirm(yes, f"Delete task {name} of {source}?")
+    task.remove()
+    show_removed(call, "task", name)
+
+
+@command(tasks, "run")
+def run_task(
+    call: Invocation,
+    source: Source,
+    name: Name,
+    resend: Annotated[
+        bool, Option("--resend", help="Deliver all triples, and not just the difference.")
+    ] = False,
+) -> None:
+    """Execute a task now, once, and wait for it.
+
+    The exit code is 0 if it succeeds, 1 if any part fails or it is cancelled, and 99 if it is not started
+    because it is disabled or is running already.
+    """
+    from graphingest.api import TaskFailedError
+
+    task = call.workspace.tasks[source, name]
+    try:
+        if resend:
+            task.resend()
+        execution = task.run()
+    except ConflictError as error:
+        note(str(error))
+        raise typer.Exit(_SKIPPED) from None
+    except TaskFailedError as error:
+        execution = error.execution
+
+    def as_text() -> None:
+        if execution.changes:
+            print_changes(execution.changes)
+            print()
+        print(printable(execution.summary), flush=True)
+
+    call.show(execution, as_text)
+    if execution.status != "succeeded":
+        note(execution.error or execution.status)
+        raise typer.Exit(1)
+
+
+@command(tasks, "history")
+def task_history(
+    call: Invocation,
+    source: Source,
+    name: Name,
+    limit: Annotated[int, Option(metavar="N", min=1, max=10**6, help="How many to list.")] = 20,
+) -> None:
+    """List a task's executions, newest first."""
+    found = call.workspace.tasks[source, name].history(limit)
+    rows = (
+        (str(e.number), e.status, e.trigger, e.attempt, e.started_at, e.seconds, _outcome(e)) for e in found
+    )
+    headers = ["execution", "status", "trigger", "attempt", "started", "seconds", "result"]
+    call.show(found, lambda: print_table(headers, rows) if found else note(f"Task {name} has not run yet."))
+
+
+@command(tasks, "log")
+def task_log(
+    call: Invocation,
+    source: Source,
+    name: Name,
+    number: Annotated[int | None, Argument(metavar="[EXECUTION]", help="Default: the newest.")] = None,
+) -> None:
+    """Print the log of an execution, also of one that is running."""
+    history = call.workspace.tasks[source, name].history(1 if number is None else None)
+    if not (found := [each for each in history if number in (None, each.number)]):
+        raise NotFoundError(
+            f"Task {name} has not run yet." if number is None else f"Task {name} has no execution {number}.",
+            f"See `graphingest task history {source} {name}`.",
+        )
+    log = call.workspace.tasks.log(found[0].number)
+    call.show({**vars(found[0]), "log": log}, lambda: print("\n".join(map(printable, log.splitlines()))))
+
+
+@command(tasks, "cancel")
+def cancel_task(call: Invocation, source: Source, name: Name) -> None:
+    """Stop a task's running execution. What it has not committed is dropped."""
+    if (running := call.workspace.tasks[source, name].info().running) is None:
+        raise UsageError(f"Task {name} of {source} is not running.")
+    execution = call.workspace.tasks.cancel(running.number)
+    call.show(execution, lambda: print(printable(execution.summary)))
+
+
+@command(app, "scheduler")
+def run_scheduler(call: Invocation) -> None:
+    """Start tasks when they are due, until Ctrl-C or SIGTERM.
+
+    A time that was missed runs once. No task overlaps itself, however many schedulers are running.
+    """
+    if not (found := call.workspace.tasks.list()) and not call.workspace.sources.list():
+        raise NotFoundError(
+            f"There is no source in {call.workspace.path}.", "Run `graphingest ingest SOURCE`."
+        )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), call.workspace.tasks.scheduling():
+        note(f"Serving the schedules of {counted(sum(bool(each.next_at) for each in found), 'task')}.")
+        threading.Event().wait()

@@ -1,0 +1,177 @@
+"""Delivery to Oxigraph's server, through a listener that can refuse requests."""
+
+import base64
+from urllib.parse import quote
+
+import pytest
+from pyoxigraph import Store
+
+from graphingest import TaskFailedError, UsageError
+from graphingest.graphs import differences
+from tests.support.graphs import exported, quads
+
+UPDATE = {"Content-Type": "application/sparql-update"}
+
+
+@pytest.fixture
+def task(tasks, listener, oxigraph):
+    oxigraph("/update", b"DROP ALL", UPDATE)
+    listener.passes = 10**6
+
+    def answer(request):
+        listener.passes -= 1
+        if listener.passes < 0:
+            return 503, b"Not now"
+        return oxigraph("/update", request.body, {"Content-Type": request.headers["Content-Type"]})
+
+    listener.answer = answer
+    task = tasks.add("push", "transfer")
+    task.set_delivery(f"http://{listener.host}/update")
+    return task
+
+
+@pytest.fixture
+def assert_delivered(db, oxigraph):
+    def check(graph=None):
+        _, remote = oxigraph(
+            f"/store?graph={quote(graph or db.info().graph)}", None, {"Accept": "application/n-triples"}
+        )
+        (expected := Store()).extend(quads(exported(db)))
+        assert quads(remote) == set(expected)
+
+    return check
+
+
+def fail_after(requests, task, listener):
+    listener.passes = requests
+    with pytest.raises(TaskFailedError, match="status 503. Not now"):
+        task.run()
+    listener.passes = 10**6
+
+
+def test_only_differences_are_sent_whoever_published_them(
+    task, db, sqlite, listener, oxigraph, assert_delivered
+):
+    task.set_delivery(f"http://{oxigraph.host}/update")
+    sqlite.run("""INSERT INTO item VALUES (3, '"} ; é \\u0041 😀' || char(10, 13, 1))""")
+    task.run()
+    assert_delivered()
+    sqlite.run("UPDATE item SET name = 'screw' WHERE id = 3")
+    db.publish()
+    sqlite.run("DELETE FROM tag")
+    assert task.run().result.endswith("Delivered 1 new and 3 removed triples.")
+    assert_delivered()
+    assert task.info().delivery.delivered == {"db": db.info().run}
+    oxigraph("/update", b"DROP ALL", UPDATE)
+    task.resend()
+    task.run()
+    assert_delivered()
+
+
+@pytest.mark.parametrize("passed", [1, 3])
+def test_a_delivery_that_broke_off_is_caught_up(
+    passed, task, sqlite, listener, monkeypatch, assert_delivered
+):
+    monkeypatch.setattr(differences, "_UPDATE_LINES", 1)
+    fail_after(passed, task, listener)
+    sqlite.run("DELETE FROM tag")
+    task.run()
+    assert_delivered()
+    sqlite.run("UPDATE item SET name = upper(name)")
+    fail_after(passed, task, listener)
+    sqlite.run("UPDATE item SET name = lower(name)")  # The edition is again as it last arrived whole.
+    listener.requests.clear()
+    task.run()
+    assert_delivered()
+    assert not any(b"DROP" in each.body for each in listener.requests)
+
+
+@pytest.mark.parametrize("removed", [0, 1], ids=["the whole one", "the one begun"])
+def test_the_graph_is_replaced_when_a_delivered_run_is_gone(
+    removed, task, db, sqlite, listener, assert_delivered
+):
+    (first,) = task.run().runs
+    sqlite.run("UPDATE item SET name = upper(name); INSERT INTO tag VALUES (2)")
+    fail_after(1, task, listener)
+    sqlite.run("DELETE FROM item WHERE id = 1; UPDATE item SET name = 'bolt'")
+    db.publish()
+    db.runs.remove(first + removed)
+    task.run()
+    assert_delivered()
+
+
+def test_the_graph_is_right_after_a_clean_up(task, tasks, db, sqlite, assert_delivered):
+    task.run()
+    sqlite.run("DELETE FROM item WHERE id = 1")
+    db.publish()
+    tasks.add("tidy", "storage", storage={"keep_versions": 1, "compact": False}).run()
+    task.run()
+    assert_delivered()
+
+
+def test_requests_are_bounded_and_none_is_sent_for_no_change(task, sqlite, listener, assert_delivered):
+    sqlite.run("INSERT INTO item SELECT 10 + key, printf('%.*c', 400000, 'x') FROM json_each('[0,0,0,0,0]')")
+    task.run()
+    assert_delivered()
+    assert 800_000 < max(len(each.body) for each in listener.requests) < 2**20
+    listener.requests.clear()
+    task.run()
+    assert listener.requests == []
+
+
+def test_a_graph_has_one_writer_and_others_are_untouched(task, tasks, db, listener, assert_delivered):
+    task.run()
+    second = tasks.add("second", "transfer")
+    second.set_delivery(f"http://{listener.host}/update")
+    with pytest.raises(TaskFailedError, match="push of db already delivers"):
+        second.run()
+    second.set_delivery(f"http://{listener.host}/update", graph="urn:copy")
+    second.run()
+    assert_delivered("urn:copy")
+    assert_delivered()
+
+
+def test_a_named_graph_cannot_take_two_datasets(workspace, task, listener):
+    task.set_delivery(f"http://{listener.host}/update", graph="urn:copy")
+    workspace.ingest("db", dataset="copy", publish=False)
+    with pytest.raises(TaskFailedError, match="--dataset"):
+        task.run()
+    assert listener.requests == []
+
+
+@pytest.mark.parametrize(
+    ("login", "token", "authorization"),
+    [
+        ("ann:s3cret%2F@", None, "Basic " + base64.b64encode(b"ann:s3cret/").decode()),
+        ("ann:${STORE_KEY}@", None, "Basic " + base64.b64encode(b"ann:s3cret/@").decode()),
+        ("", "s3cret", "Bearer s3cret"),
+    ],
+)
+def test_credentials_are_sent_and_kept_secret(
+    login, token, authorization, workspace, task, tasks, listener, monkeypatch
+):
+    monkeypatch.setenv("STORE_KEY", "s3cret/@")
+    listener.answer = lambda request: (401, f"{request.path} {request.headers['Authorization']}".encode())
+    task.set_delivery(f"http://{login}{listener.host}/update?key=s3cret2", token=token)
+    with pytest.raises(TaskFailedError, match="status 401") as failure:
+        task.run()
+    (request,) = listener.requests
+    assert (request.path, request.headers["Authorization"]) == ("/update?key=s3cret2", authorization)
+    told = f"{failure.value} {task.info()} {tasks.log(1)}"
+    assert "s3cret" not in told and authorization not in told
+    holders = [
+        path for path in workspace.path.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()
+    ]
+    assert [(path.name, path.stat().st_mode & 0o777) for path in holders] == [("secrets.json", 0o600)]
+
+
+def test_bad_addresses_are_refused_without_being_repeated(task):
+    for url in (
+        "ftp://127.0.0.1/s3cret",
+        "127.0.0.1/s3cret",
+        "http://ann:s3cret/x@127.0.0.1/",
+        "http://127.0.0.1/s3cret x",
+    ):
+        with pytest.raises(UsageError, match="not a valid") as refusal:
+            task.set_delivery(url)
+        assert "s3cret" not in str(refusal.value)

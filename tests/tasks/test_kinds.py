@@ -1,0 +1,114 @@
+"""What each kind of task does."""
+
+import json
+
+import pytest
+
+from graphingest import ConflictError, NotFoundError, Progress, TaskFailedError
+from graphingest.tasks.lifecycle import begin
+from graphingest.tasks.performing import run_here
+from tests.support.graphs import exported
+
+
+def test_metadata_is_reported_and_ingested_unless_it_breaks(tasks, db, sqlite, tick):
+    task = tasks["import-metadata"]
+    assert task.run().result == "The schemas have not changed."
+    sqlite.run("ALTER TABLE item ADD size INTEGER DEFAULT 7")
+    execution = task.run()
+    assert [(each.action, each.name) for each in execution.changes] == [("added", "item.size")]
+    assert "item.size" in tasks.log(execution.number) and b"Item.size" not in exported(db)
+
+    task.set(reingest=True, every="1d")
+    assert task.run().runs == (2,) and b"Item.size" in exported(db)
+    assert task.run().runs == ()
+
+    sqlite.run("ALTER TABLE item DROP name")
+    before = exported(db)
+    (execution,) = tick(task.info().next_at)
+    assert (execution.status, execution.retry_at) == ("failed", None)
+    assert "--allow-breaking" in execution.error and exported(db) == before
+
+
+def test_an_accepted_breaking_change_is_not_ingested_again_and_again(tasks, ingest, sqlite):
+    ingest(sqlite, "ALTER TABLE item DROP name; DROP TABLE tag")
+    tasks["import-metadata"].set(reingest=True)
+    assert tasks["import-metadata"].run().runs == ()
+
+
+def test_a_transfer_takes_the_tables_that_both_select(tasks, db, ingest, sqlite):
+    ingest(
+        sqlite,
+        "CREATE TABLE item_log (id INTEGER); CREATE TABLE item_old (id INTEGER)",
+        exclude_tables="item_log",
+    )
+    db.jobs.set("item", cursor="id")
+    db.publish()
+    task = tasks.add("nightly", "transfer", tables=["ITEM*", "tag"], exclude_tables="*old", incremental=True)
+    sqlite.run("INSERT INTO item VALUES (3, 'screw')")
+
+    def loads():
+        return {job.job: job.load for job in db.runs[task.run().runs[0]].jobs}
+
+    assert loads() == {"item": "incremental", "tag": "full"} and b"screw" in exported(db)
+    task.set(incremental=False, tables="item")
+    assert loads() == {"item": "full"}
+    with pytest.raises(NotFoundError, match='selects no table "item_log"'):
+        task.set(tables="item_log")
+    task.set(tables="none*")
+    with pytest.raises(TaskFailedError, match="no table"):
+        task.run()
+
+
+def test_a_transfer_reaches_each_dataset_and_leaves_other_sources_alone(workspace, tasks, sqlite, new_sqlite):
+    (other := new_sqlite()).run("CREATE TABLE note (id INTEGER PRIMARY KEY)")
+    workspace.ingest(other.url, name="other", dataset="db")
+    workspace.ingest("db", dataset="copy", defer_store=True)
+    sqlite.run("DROP TABLE tag")
+    with pytest.raises(TaskFailedError, match="Job tag failed") as failure:
+        tasks.add("all", "transfer").run()
+    runs = [workspace.runs[number] for number in failure.value.execution.runs]
+    assert [(run.dataset, [job.job for job in run.jobs]) for run in runs] == [
+        ("db", ["item", "tag"]),
+        ("copy", ["item", "tag"]),
+    ]
+    assert [(each.source, each.name) for each in workspace.tasks.list()] == [
+        ("db", "all"),
+        ("db", "import-metadata"),
+        ("other", "import-metadata"),
+    ]
+
+
+def test_cancelling_an_execution_cancels_its_run(tasks, db, folder, clock):
+    class Cancelling(Progress):
+        def task(self, description, *more):
+            if description == "Reading item":
+                tasks.cancel(begun.execution.number, wait=False)
+            return super().task(description, *more)
+
+    tasks.add("nightly", "transfer")
+    begun = begin(folder, 2, clock)
+    assert (run_here(begun, Cancelling()).status, db.runs.last().status) == ("cancelled", "cancelled")
+
+
+def test_a_storage_task_cleans_only_its_tables(workspace, tasks, db, sqlite):
+    sqlite.run("INSERT INTO item VALUES (3, 'screw'); INSERT INTO tag VALUES (2)")
+    db.publish()
+    task = tasks.add("tidy", "storage", tables="item", storage={"keep_versions": 5, "compact": False})
+    assert not task.set(storage={"keep_versions": 1}).settings.storage.compact
+    assert task.run().result.startswith("Freed")
+    assert [path.name for path in (workspace.path / "data" / "run-000001").rglob("*.parquet")] == [
+        "tag-0.parquet"
+    ]
+
+
+def test_tasks_and_their_secrets_go_with_their_source(workspace, tasks, listener):
+    with pytest.raises(ConflictError, match="already has"):
+        tasks.add("import-metadata", "transfer")
+    tasks.add("one", "transfer").set_webhook(f"http://{listener.host}/first")
+    tasks.add("two", "transfer").set_webhook(f"http://{listener.host}/second")
+    tasks["one"].remove()
+    secrets = workspace.path / "secrets.json"
+    assert list(json.loads(secrets.read_text()).values()) == [f"http://{listener.host}/second"]
+    workspace.datasets.remove("db")
+    workspace.sources.remove("db")
+    assert workspace.tasks.list() == [] and "second" not in secrets.read_text()
