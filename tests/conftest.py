@@ -36,8 +36,8 @@ def own_workspace(tmp_path, monkeypatch):
 
 @pytest.fixture
 def workspace():
-    with graphingest.open() as opened:
-        yield opened
+    """It is not closed, which leaves its query workers to the next test."""
+    return graphingest.open()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """The command line. Libraries are imported inside the commands, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -30,10 +32,15 @@ from graphingest.cli import (  # noqa: F401
 from graphingest.cli.application import app
 from graphingest.cli.interrupts import exit_soon_after_interrupt
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def main() -> None:
     """Run the command in `sys.argv`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Results are UTF-8 in every format, whatever the locale.
+    # Imports make many objects and no garbage. Searching them, then and at exit, is a fifth of a short command.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     exit_soon_after_interrupt()
     app(prog_name="graphingest")

@@ -13,6 +13,8 @@ from graphingest.query.worker import serve
 from graphingest.storage.children import Child
 
 _CHECK_SECONDS = 0.05
+# A worker belongs to no workspace, so those that a program opens share them.
+_idle: deque[Child] = deque()
 Rules = Callable[[Sequence[GraphKey]], list[EditionRules] | None]
 
 
@@ -20,7 +22,6 @@ class Workers:
     """A pool that grows to the number of queries run at one time. Threads may share it."""
 
     def __init__(self, limits: QueryLimits | None = None) -> None:
-        self._idle: deque[Child] = deque()
         self._limits = limits
         self.turns = Turns(limits) if limits else None
 
@@ -40,13 +41,13 @@ class Workers:
         if time.monotonic() - start > _CHECK_SECONDS and _memory_mb(worker) > request.view.memory_mb / 2:
             worker.stop()
         else:
-            self._idle.append(worker)
+            _idle.append(worker)
         return reply
 
     def _take(self) -> Child:
         while True:
             try:
-                worker = self._idle.pop()
+                worker = _idle.pop()
             except IndexError:
                 return Child(serve)
             if worker.is_usable:
@@ -54,8 +55,8 @@ class Workers:
 
     def close(self) -> None:
         """End the idle workers."""
-        while self._idle:
-            self._idle.pop().stop()
+        while _idle:
+            _idle.pop().stop()
 
 
 def _memory_mb(worker: Child) -> int:
