@@ -1,10 +1,12 @@
 """The public API. The command line, like any other front end, uses only this."""
 
 from graphingest.api.access import Access
+from graphingest.api.backups import Backups
 from graphingest.api.catalog import Catalog, LastChange, Lineage
 from graphingest.api.data_store import DataStoreInfo, DataStoreSettings
 from graphingest.api.datasets import Dataset, Datasets
 from graphingest.api.editions import Editions
+from graphingest.api.erasures import Erasures
 from graphingest.api.explored import Explored
 from graphingest.api.exploring import Explorer
 from graphingest.api.graphmarts import Graphmart, GraphmartInfo, Graphmarts
@@ -74,6 +76,7 @@ from graphingest.records.saved_queries import SavedQuery
 from graphingest.records.settings import DatasetSettings, OnTypeMismatch, WorkspaceSettings
 from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.records.storage_policy import StorageAction, StoragePolicy, StorageReport, spelt_size
+from graphingest.records.usage import TableUsage, Usage
 from graphingest.sources.files.formats import FileInfo, FileTableInfo
 from graphingest.sources.keys.recorded import Key
 from graphingest.sources.load_rules import LoadRules, rules_for
@@ -84,11 +87,15 @@ from graphingest.storage.misfits import Misfits
 from graphingest.tasks.lifecycle import TaskSkippedError
 from graphingest.tasks.managing import DeliveryInfo, TaskInfo
 from graphingest.tasks.settings import TaskSettings
+from graphingest.upkeep.erasing.reports import Erased, ErasureInfo, Referring
+from graphingest.upkeep.findings import Backup, Damage, StoreCheck
 
 __all__ = [
     "Access",
     "Activity",
     "Allowed",
+    "Backup",
+    "Backups",
     "Bin",
     "BreakingChangeError",
     "Build",
@@ -105,6 +112,7 @@ __all__ = [
     "Connection",
     "Converted",
     "Credential",
+    "Damage",
     "DataError",
     "DataStoreInfo",
     "DataStoreSettings",
@@ -118,6 +126,9 @@ __all__ = [
     "EditionFacts",
     "Editions",
     "Entity",
+    "Erased",
+    "ErasureInfo",
+    "Erasures",
     "Example",
     "Execution",
     "Explanation",
@@ -172,6 +183,7 @@ __all__ = [
     "QueryLimitError",
     "QueryResult",
     "QueryTimeoutError",
+    "Referring",
     "Run",
     "RunRefusedError",
     "RunSummary",
@@ -192,7 +204,9 @@ __all__ = [
     "StoragePolicy",
     "StorageReport",
     "Store",
+    "StoreCheck",
     "TableCheck",
+    "TableUsage",
     "TableView",
     "Task",
     "TaskFailedError",
@@ -201,6 +215,7 @@ __all__ = [
     "TaskSkippedError",
     "Tasks",
     "UploadedFile",
+    "Usage",
     "UsageError",
     "Validation",
     "Value",

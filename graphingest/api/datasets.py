@@ -8,6 +8,7 @@ from typing import Literal, Unpack
 from graphingest.api import quality
 from graphingest.api.context import Context, PathLike, Target, as_tuple
 from graphingest.api.editions import Editions
+from graphingest.api.erasures import Erasures
 from graphingest.api.jobs import Jobs
 from graphingest.api.models import Model
 from graphingest.api.runs import Runs, require_success
@@ -41,6 +42,8 @@ class Dataset:
         self.jobs = Jobs(context, name)
         self.runs = Runs(context, name)
         self.queries = SavedQueries(context, name)
+        self.erasures = Erasures(context, name)
+        self.erase = self.erasures.erase
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name}>"

@@ -9,6 +9,7 @@ from graphingest.records.datasets import find_job, get_dataset
 from graphingest.records.storage_policy import StoragePolicy, StorageReport
 from graphingest.records.usage import Usage
 from graphingest.storage.faults import storage_faults
+from graphingest.upkeep.findings import StoreCheck
 
 
 class Store:
@@ -21,6 +22,13 @@ class Store:
     def sync(self) -> list[str]:
         """Load the editions whose loading was deferred. Gives their names."""
         return sync_store(self._context.folder, self._context.progress)
+
+    @storage_faults()
+    def check(self) -> StoreCheck:
+        """Verify the records, every checksum and the graph store. The result is true if all is sound."""
+        from graphingest.upkeep.checking import check_workspace
+
+        return check_workspace(self._context.folder, self._context.progress)
 
     @storage_faults()
     def rebuild(self) -> int:

@@ -8,6 +8,7 @@ from typing import Self, Unpack
 
 from graphingest.api import quality
 from graphingest.api.access import Access
+from graphingest.api.backups import Backups
 from graphingest.api.catalog import Catalog
 from graphingest.api.context import Context, PathLike, Target
 from graphingest.api.data_store import DataStoreSettings
@@ -70,6 +71,7 @@ class Workspace:
         self.runs = Runs(self._context)
         self.tasks = Tasks(self._context)
         self.store = Store(self._context)
+        self.backups = Backups(self._context)
         self.access = Access(self._context)
 
     def __repr__(self) -> str:

@@ -8,9 +8,11 @@ import sys
 # Each module registers its commands.
 from graphingest.cli import (  # noqa: F401
     access,
+    backups,
     catalog,
     datasets,
     editions,
+    erasing,
     files,
     graphmarts,
     ingesting,
@@ -26,6 +28,7 @@ from graphingest.cli import (  # noqa: F401
     serving,
     source_setup,
     sources,
+    tasks,
     upkeep,
     verifying,
 )

@@ -102,7 +102,7 @@ def roll_back(folder: WorkspaceFolder, name: str, progress: Progress) -> Run:
 def last_change(folder: WorkspaceFolder, dataset: str, iri: str) -> tuple[Run, bool]:
     """The run since which an entity's triples have been as they are, and whether that is surely its doing.
 
-    It is not if the run before it has been removed.
+    It is not if the run before it has been removed or has expired.
     """
     with reading_editions(folder, dataset) as ((graph,), engine):
         if not (current := differences.triples_about(graph, iri, engine)):
@@ -110,7 +110,11 @@ def last_change(folder: WorkspaceFolder, dataset: str, iri: str) -> tuple[Run, b
                 f"The Default Edition of {dataset} says nothing of <{iri}>.", "Give the IRI of a row."
             )
         with folder.transaction() as connection:
-            history = [run for run in runs.list_runs(connection, dataset) if run.added is not None]
+            history = [
+                run
+                for run in runs.list_runs(connection, dataset)
+                if run.added is not None and not run.expired
+            ]
         for earlier, later in zip(history[-2::-1], history[:0:-1], strict=True):
             with folder.transaction() as connection:
                 edition = editions.edition_of_run(connection, earlier.number)

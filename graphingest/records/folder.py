@@ -170,6 +170,11 @@ class WorkspaceFolder:
             secrets.pop(name, None)
             secrets.update({name: secret} if secret else {})
 
+    def portable_secrets(self, *, passwords: bool) -> dict[str, str]:
+        """The key for masks and, if asked, the passwords, except those that reach this data store."""
+        secrets = self._read_secrets().items()
+        return {name: each for name, each in secrets if name == _MASK_KEY or (passwords and name[0] != ":")}
+
     def forget_secrets(self, source: str) -> None:
         """Forget a source's password, and the secrets of its tasks."""
         with self._changing_secrets() as secrets:

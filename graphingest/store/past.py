@@ -4,6 +4,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sqlalchemy.exc import NoResultFound
+
 from graphingest.progress import Progress
 from graphingest.records import editions
 from graphingest.records.editions import Generation
@@ -26,7 +28,10 @@ def load_past(folder: WorkspaceFolder, dataset: str, edition: int, path: Path, p
             generation = editions.current_generation(connection)
             current, stored = folder.store / (generation.name or ""), generation.holding(dataset)
             held = editions.load_edition(connection, stored.edition) if stored else None
-            wanted = editions.load_edition(connection, edition)
+            try:
+                wanted = editions.load_edition(connection, edition)
+            except NoResultFound:  # The query finds no store, and then learns that the run has gone.
+                return path
             if current.is_dir():
                 stack.enter_context(shared_lock(current))
         store = GraphStore(root, Generation(str(current), ()), lambda _: wanted, set, engine, progress)

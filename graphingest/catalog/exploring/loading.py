@@ -12,7 +12,6 @@ from graphingest.records.editions import schema_versions
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import find_blend
 from graphingest.records.runs import get_run
-from graphingest.storage.locks import shared_lock
 
 
 @dataclass(frozen=True)
@@ -52,5 +51,5 @@ def _counted(
     from graphingest.catalog.facts import edition_facts
     from graphingest.storage.engine import open_engine
 
-    with shared_lock(folder.data.root), open_engine(folder.data) as engine:
+    with folder.data.pinned(), open_engine(folder.data) as engine:
         return edition_facts(name, graph, schemas, engine)
