@@ -11,9 +11,10 @@ demo: $(VENV)/.base
 	@echo; cat sample_data/top_customers.rq; echo
 	$(DEMO) query --file sample_data/top_customers.rq
 	@echo; echo "Try your own: $(DEMO) query 'SELECT ?name { ?c :Customer.name ?name }'"
+	@echo "Or open it in a browser: $(DEMO) serve"
 
-test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
+test: $(VENV)/.dev $(VENV)/.azurite
+	PATH="$(abspath $(VENV))/node_modules/.bin:$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
 
 compare-engines: $(VENV)/.dev
 	$(BIN)/python -m tests.query.generated $(COMPARE_FLAGS)
@@ -33,6 +34,10 @@ benchmark: $(VENV)/.benchmark
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
+
+# Without npm, the tests on Azure's emulator are skipped.
+$(VENV)/.azurite: | $(BIN)/python
+	-npm install --silent --no-audit --no-fund --prefix $(VENV) azurite@3.35.0 && touch $@
 
 $(VENV)/.base: pyproject.toml web/package-lock.json | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
