@@ -13,7 +13,7 @@ from graphingest.api.layers import Layers
 from graphingest.api.saved_queries import SavedQueries
 from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
-from graphingest.graphmarts.inputs import changes_since
+from graphingest.graphmarts.inputs import changes_since, definition_digest
 from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
 from graphingest.records import builds, graphmarts
@@ -35,6 +35,10 @@ class GraphmartInfo:
     file: Path
     definition: GraphmartDefinition
     build: Build | None
+
+    def is_defined_as(self, build: Build) -> bool:
+        """Whether the layers and steps are still those that a build was made from."""
+        return build.definition == definition_digest(self.definition)
 
 
 def _info(connection: sa.Connection, record: GraphmartRecord, workspace: Path) -> GraphmartInfo:
