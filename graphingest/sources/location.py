@@ -14,6 +14,8 @@ from graphingest.errors import SourceError
 from graphingest.sources.confining import require_allowed
 from graphingest.sources.files import paths
 from graphingest.storage.confinement import Confinement, current_confinement
+from graphingest.sources.files.remote import RemotePath, as_source_faults
+from graphingest.storage.clouds.addresses import Address, is_cloud_url
 
 _HIDDEN = "***"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -55,6 +57,8 @@ class Location:
         text = os.fspath(source)
         if text.startswith(("sqlite:", "sqlite+pysqlite:")) and not _VARIABLE.search(text):
             text = (cls(text).url().database or "").removeprefix("file:")
+        if is_cloud_url(text) and not _VARIABLE.search(text):
+            cls(text).files(listed=False)  # A secret in a URL that is not valid might not be hidden.
         if "://" in text or _VARIABLE.search(text):
             return cls(text)
         if re.search(r"(?i)\b(?:password|pwd)\s*=|:[^/@]+@", text) and not Path(text).exists():
@@ -66,7 +70,15 @@ class Location:
     @property
     def is_files(self) -> bool:
         """Whether this is a data file, a folder or a glob, and not a database."""
-        return "://" not in self._expanded() and paths.names_files(self.path())
+        text = self._expanded()
+        return is_cloud_url(text) or ("://" not in text and paths.names_files(self.path()))
+
+    def files(self, *, listed: bool = True) -> paths.SourcePath:
+        """The path of a location that `is_files`. A bucket is asked for its objects if they are to be `listed`."""
+        if not is_cloud_url(text := self._expanded()):
+            return self.path()
+        with as_source_faults():
+            return RemotePath.at(Address.parse(text), listed=listed)
 
     def path(self) -> Path:
         """The path of a location that is no URL."""
@@ -128,12 +140,12 @@ class Location:
 
     def default_name(self) -> str:
         """The name of the file or database, made legal as a source's name."""
-        url = self.url()
-        name = url.database or url.host or url.get_backend_name()
         if self.is_files:
-            name = paths.stem(self.path())
-        elif url.get_backend_name() == "sqlite" or "/" in name:
-            name = Path(name).stem
+            name = paths.stem(self.files(listed=False))
+        else:
+            url = self.url()
+            name = url.database or url.host or url.get_backend_name()
+            name = Path(name).stem if url.get_backend_name() == "sqlite" or "/" in name else name
         return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "source"
 
     def scrub(self, message: str) -> str:
@@ -153,7 +165,7 @@ class Location:
                     f"The environment variable {match[1]} is not set.", "Set it and run the command again."
                 )
             before = self.given[: match.start()]
-            needs_escapes = (password and match.start() < password.end()) or "?" in before
+            needs_escapes = (password and match.start() < password.end()) or re.search(r"\?\w+=", before)
             return quote(os.environ[match[1]], safe="") if needs_escapes else os.environ[match[1]]
 
         return _VARIABLE.sub(value, self.given)

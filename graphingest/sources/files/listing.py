@@ -27,7 +27,7 @@ class Listed:
 
 
 def list_tables(
-    location: Path, options: Options, recorded: Mapping[str, str], sheets_of: Sheets
+    location: paths.SourcePath, options: Options, recorded: Mapping[str, str], sheets_of: Sheets
 ) -> dict[str, Listed]:
     """The tables by name. `recorded` has the name that each origin was given before."""
     forced, base = options.get("format"), paths.base_folder(location)
@@ -38,7 +38,7 @@ def list_tables(
                 f"The format of {path} cannot be told from its name.",
                 "Narrow the pattern, or add --option format=csv (or excel, parquet, jsonl).",
             )
-        files.append(DataFile(path, str(path.relative_to(base)), format))
+        files.append(DataFile(path, paths.name_within(path, base), format))
     if location.is_dir():
         return _named(_of_folder(files, recorded, sheets_of), recorded)
     if len({file.format == "parquet" for file in files}) > 1:
@@ -75,7 +75,7 @@ def _of_folder(files: list[DataFile], recorded: Collection[str], sheets_of: Shee
 
 
 def _of_one_set(
-    files: list[DataFile], location: Path, recorded: Collection[str], sheets_of: Sheets
+    files: list[DataFile], location: paths.SourcePath, recorded: Collection[str], sheets_of: Sheets
 ) -> list[Listed]:
     sheets = [_sheets(file, sheets_of) for file in files]
     groups = defaultdict(list)

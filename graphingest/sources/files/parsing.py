@@ -49,6 +49,7 @@ class Summary:
 class _Memory:
     summaries: dict[str, Summary] = field(default_factory=dict)
     sheets: dict[str, dict[str, bool]] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)  # By the version of a remote file.
 
 
 class Parser:
@@ -62,7 +63,7 @@ class Parser:
         self._spool = Spool()
         # Arrow releases the interpreter's lock, so columns can be worked on side by side.
         self.threads = ThreadPoolExecutor(THREADS)
-        self._seen: dict[Path, tuple[tuple[int, ...], str]] = {}
+        self._seen: dict[paths.SourcePath, tuple[tuple[int, ...], str]] = {}
         self._held: dict[DataFile, tuple[list[Held], list[RejectedRow]]] = {}
         self._errors: dict[DataFile, SourceError] = {}
 
@@ -75,16 +76,26 @@ class Parser:
             # A run of some jobs has not looked at the files of the others, so a few more are kept.
             others = [pair for pair in self._earlier.summaries.items() if pair[0][:64] not in current]
             summaries = dict(others[-max(1000, len(current)) :]) | self._used.summaries
+            unused = [pair for pair in self._earlier.digests.items() if pair[0] not in self._used.digests]
+            digests = dict(unused[-max(1000, len(current)) :]) | self._used.digests
             partial = self._path.with_suffix(f".{os.getpid()}")
             with suppress(OSError):
                 self._path.parent.mkdir(exist_ok=True)
-                partial.write_bytes(self._adapter.dump_json(_Memory(summaries, self._used.sheets)))
+                partial.write_bytes(self._adapter.dump_json(_Memory(summaries, self._used.sheets, digests)))
                 partial.replace(self._path)
 
     def _digest(self, file: DataFile) -> str:
         if file.path not in self._seen:
-            self._seen[file.path] = file.state(), file.digest()
+            self._seen[file.path] = file.state(), self._find_digest(file)
         return self._seen[file.path][1]
+
+    def _find_digest(self, file: DataFile) -> str:
+        """A remote file that has not been written since it was last read is not fetched."""
+        if isinstance(file.path, Path):
+            return file.digest()
+        version = file.path.version
+        self._used.digests[version] = self._earlier.digests.get(version) or file.digest()
+        return self._used.digests[version]
 
     def _require_unchanged(self, file: DataFile) -> None:
         if self._seen[file.path][0] != file.state():

@@ -1,11 +1,13 @@
 """Which files a location means, and what they are called."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from graphingest.errors import SourceError
 from graphingest.sources.files.name_dates import newest_names
+from graphingest.sources.files.remote import RemotePath
 
+SourcePath = Path | RemotePath
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
@@ -17,36 +19,44 @@ _ONLY_BY_NAME = (".txt", ".json")
 _WILDCARD = re.compile(r"[*?]+|\[[^\]]+\]")
 
 
-def _unzipped(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+def _unzipped(path: SourcePath) -> PurePath:
+    name = PurePath(path.name)
+    return name.with_suffix("") if name.suffix.lower() == ".gz" else name
 
 
-def extension(path: Path) -> str:
+def extension(path: SourcePath) -> str:
     """The extension in small letters, without any `.gz`."""
     return _unzipped(path).suffix.lower()
 
 
-def file_format(path: Path) -> str | None:
+def file_format(path: SourcePath) -> str | None:
     """The format that a file's name promises."""
     return _FORMATS.get(extension(path))
 
 
-def is_glob(path: Path) -> bool:
+def is_glob(path: SourcePath) -> bool:
     """Whether the path is a pattern. A file that has such a name is just that file."""
-    return bool(_WILDCARD.search(str(_split(path)[1])))
+    return bool(_WILDCARD.search(_split(path)[1]))
 
 
-def _split(path: Path) -> tuple[Path, Path]:
-    base = next(each for each in (path, *path.parents) if each.exists() or each == each.parent)
-    return base, path.relative_to(base)
+def _split(path: SourcePath) -> tuple[SourcePath, str]:
+    base = path
+    while not base.exists() and base != base.parent:
+        base = base.parent
+    return base, name_within(path, base)
 
 
-def names_files(path: Path) -> bool:
+def name_within(path: SourcePath, folder: SourcePath) -> str:
+    """The path from one of its folders."""
+    return "/".join(path.parts[len(folder.parts) :])
+
+
+def names_files(path: SourcePath) -> bool:
     """Whether the path means data files, and not a SQLite database."""
     return bool(path.name and (path.is_dir() or file_format(path) or is_glob(path)))
 
 
-def stem(path: Path) -> str:
+def stem(path: SourcePath) -> str:
     """The name of a file or folder, or what a pattern has beside its wildcards."""
     if path.is_dir():
         return path.name
@@ -57,16 +67,16 @@ def stem(path: Path) -> str:
     return next(filter(None, names), "files")
 
 
-def base_folder(path: Path) -> Path:
+def base_folder(path: SourcePath) -> SourcePath:
     """The folder from which the files are named in messages."""
     return path.parent if path.is_file() else _split(path)[0]
 
 
-def find_files(path: Path, choice: str, *, any_extension: bool) -> list[Path]:
+def find_files(path: SourcePath, choice: str, *, any_extension: bool) -> list[SourcePath]:
     """The files in the order of their names. `choice` says whether a glob gives all or the latest."""
     if is_glob(path):
         base, pattern = _split(path)
-        found = _visible(list(base.glob(str(pattern))))
+        found = _visible(list(base.glob(pattern)))
         if not found:
             raise SourceError(
                 f"No file matches {path}.", "Check the pattern, and that the files have arrived."
@@ -91,19 +101,23 @@ def find_files(path: Path, choice: str, *, any_extension: bool) -> list[Path]:
     return found
 
 
-def _visible(paths: list[Path]) -> list[Path]:
+def _visible(paths: list[SourcePath]) -> list[SourcePath]:
     """Without hidden files, and the lock files that Excel leaves beside an open workbook."""
     return sorted((p for p in paths if p.is_file() and not p.name.startswith((".", "~$"))), key=_natural)
 
 
-def _natural(path: Path) -> list[str | int]:
+def _natural(path: SourcePath) -> list[str | int]:
     return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d+)", str(path)))]
 
 
-def _latest(paths: list[Path], base: Path, choice: str) -> Path:
+def _latest(paths: list[SourcePath], base: SourcePath, choice: str) -> SourcePath:
     """Dates in names are a better guide than times, which copying changes. Times settle what is left."""
     if choice == "latest-name":
         return paths[-1]
     if choice == "latest":
-        paths = [base / name for name in newest_names([str(path.relative_to(base)) for path in paths])]
-    return max(reversed(paths), key=lambda path: path.stat().st_mtime_ns)
+        paths = [base / name for name in newest_names([name_within(path, base) for path in paths])]
+    return max(reversed(paths), key=_modified)
+
+
+def _modified(path: SourcePath) -> float:
+    return path.stat().st_mtime_ns if isinstance(path, Path) else path.entry.modified.timestamp()

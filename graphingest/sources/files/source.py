@@ -13,6 +13,7 @@ from graphingest.sources.files.formats import FileInfo, FileTableInfo, Formats
 from graphingest.sources.files.listing import list_tables
 from graphingest.sources.files.options import Options, require_scopes
 from graphingest.sources.files.parsing import Parser
+from graphingest.sources.files.remote import RemotePath
 from graphingest.sources.files.streams import DataFile
 from graphingest.sources.files.tables import FileTable, source_column
 from graphingest.sources.keys.adoption import adopt_keys
@@ -44,7 +45,7 @@ class FileSource(OpenSource):
 
     def __init__(self, location: Location, setup: FileSetup, unchecked: Collection[str] = ()) -> None:
         """The `unchecked` options must name tables and columns that are there."""
-        self.location, self._setup, self.path = location, setup, location.path()
+        self.location, self._setup, self.path = location, setup, location.files()
         self._parser, self._is_learning, self._keep_types = Parser(setup.memory), False, True
         self._described: dict[str, Table] = {}
         self._readable: dict[str, FileTable] = {}
@@ -68,6 +69,8 @@ class FileSource(OpenSource):
 
     def __exit__(self, *_: object) -> None:
         self._parser.close(remember=self._setup.remember)
+        if isinstance(self.path, RemotePath):
+            self.path.close()
 
     # Formats
 
@@ -195,7 +198,8 @@ class FileSource(OpenSource):
         ]
 
     def has_file(self, path: Path) -> bool:
-        return any(file.path.samefile(path) for each in self._listed.values() for file in each.files)
+        own = (file.path for each in self._listed.values() for file in each.files)
+        return any(isinstance(each, Path) and each.samefile(path) for each in own)
 
     def _table(self, table: Table) -> FileTable:
         if table.name not in self._tables:

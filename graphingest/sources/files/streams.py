@@ -9,12 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from functools import partial
 from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
 from graphingest.errors import SourceError
 from graphingest.sources.files.options import Options
+from graphingest.sources.files.paths import SourcePath
+from graphingest.sources.files.remote import RemotePath
+from graphingest.storage.places import digest
 
 MAX_COLUMNS = 2000
 MAX_CELL_BYTES = 4 << 20
@@ -32,7 +36,7 @@ _NOT_WESTERN = re.compile(rb"[\xa1-\xff]{5}|[\x80-\xff]{8}|\xc3[\xa0-\xbf]|\xe2\
 class DataFile:
     """A file, or one sheet of it. `name` is its path within the source."""
 
-    path: Path
+    path: SourcePath
     name: str
     format: str
     sheet: str | None = None
@@ -49,10 +53,12 @@ class DataFile:
     def digest(self) -> str:
         """The SHA-256 of the file. Its size and time can stay the same when it is replaced."""
         with faults(self), self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return digest(iter(partial(file.read, CHUNK_SIZE), b""))
 
     def state(self) -> tuple[int, ...]:
-        """What changes when the file is written to."""
+        """What changes when the file is written to. A download stays as it is."""
+        if isinstance(self.path, RemotePath):
+            return 0, self.path.entry.size
         with faults(self):
             found = self.path.stat()
         return found.st_ino, found.st_size, found.st_mtime_ns

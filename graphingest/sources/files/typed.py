@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryFile
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,11 +37,14 @@ _KINDS = (
 def open_parquet(file: DataFile, options: Options) -> Iterator[pq.ParquetFile]:
     """A Parquet file that is within the limits."""
     with streams.faults(file, pa.ArrowException), ExitStack() as stack:
+        copy: IO[bytes]
         if streams.is_gzipped(file):
             copy = stack.enter_context(TemporaryFile())
             copyfileobj(stack.enter_context(streams.open_bytes(file, options)), copy)
-        else:
+        elif isinstance(file.path, Path):
             copy = stack.enter_context(pa.OSFile(str(file.path)))
+        else:
+            copy = stack.enter_context(file.path.open("rb"))
         parquet = pq.ParquetFile(copy, buffer_size=1 << 20, pre_buffer=False)
         streams.require_width(file, len(parquet.schema_arrow))
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))

@@ -82,7 +82,7 @@ class Address:
             endpoint.rstrip("/"),
             options.get("region", ""),
             options.get("credentials", ""),
-            options.get("account", user),
+            options.get("account", unquote(user)),
             unquote(parts["secret"] or ""),
         )
         return cls(account, bucket, path)

@@ -32,16 +32,20 @@ class Bucket:
         entries = self.entries(folder and f"{folder}/")
         return [Copy(each.name, each.size, "cool" if each.cool else "hot") for each in entries]
 
+    def entry(self, key: str) -> Entry:
+        """One object. Raises FileNotFoundError if there is none."""
+        # Unlike a request for the object, a listing tells a missing file from a missing bucket.
+        for each in self.entries(key, deep=False):
+            if each.name == key:
+                return each
+        raise FileNotFoundError(f"there is no {self}/{key}")
+
     def chunks(self, key: str) -> Iterator[bytes]:
         """A file's content."""
-        # Unlike a request for the object, a listing tells a missing file from a missing bucket.
-        entry = next((each for each in self.entries(key, deep=False) if each.name == key), None)
-        if entry is None:
-            raise FileNotFoundError(f"{self}/{key}")
-        path = f"{self.address.bucket}/{self._name(key)}"
+        entry, name = self.entry(key), self._name(key)
         for start in range(0, entry.size, CHUNK_BYTES):
             with self._service(passing=FileNotFoundError) as service:
-                chunk = service.files.cat_file(path, start=start, end=min(start + CHUNK_BYTES, entry.size))
+                chunk = service.read(self.address.bucket, name, start, min(start + CHUNK_BYTES, entry.size))
             yield chunk
 
     def put(self, key: str, source: Path) -> None:

@@ -33,6 +33,10 @@ class Service(ABC):
     def entries(self, bucket: str, prefix: str, *, deep: bool = True) -> Iterator[Entry]:
         """The objects whose names begin with a prefix. Unless `deep`, not those with a slash after it."""
 
+    def read(self, bucket: str, name: str, start: int, end: int) -> bytes:
+        """A stretch of an object."""
+        return bytes(self.files.cat_file(f"{bucket}/{name}", start=start, end=end))
+
     @abstractmethod
     def upload(self, source: Path, bucket: str, name: str) -> None:
         """Store a file, whole or not at all."""

@@ -1,0 +1,171 @@
+"""Files on S3 and Azure, with as much of `Path` as a file source uses."""
+
+import hashlib
+import io
+import os
+import re
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import lru_cache, partial
+from pathlib import PurePath, PurePosixPath
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from graphingest.errors import SourceError, StorageError, UsageError
+from graphingest.storage.clouds.addresses import Address
+from graphingest.storage.clouds.buckets import Bucket
+from graphingest.storage.clouds.service import Entry
+
+_MOST_DOWNLOADS = 100  # Each holds a file descriptor.
+
+
+@contextmanager
+def as_source_faults() -> Iterator[None]:
+    """A bucket that fails is a source that fails."""
+    try:
+        yield
+    except (StorageError, UsageError) as error:
+        raise SourceError(error.cause, error.hint) from None
+
+
+class _Download:
+    """A copy without a name, so that not even a killed process leaves excluded columns behind."""
+
+    def __init__(self, bucket: Bucket, entry: Entry) -> None:
+        self.file = TemporaryFile(prefix="graphingest-")  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        with as_source_faults():
+            self.file.writelines(bucket.chunks(entry.name))
+            self.file.flush()
+            if entry.tag != bucket.entry(entry.name).tag:
+                raise SourceError(
+                    f"{bucket}/{entry.name} changed while it was being read.",
+                    "Run the command again when it is complete.",
+                )
+
+
+class _Reader(io.RawIOBase):
+    """One of several readers of a download, each with its own position."""
+
+    def __init__(self, download: _Download) -> None:
+        self._download, self._position = download, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._download.file.tell())[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._download.file.fileno(), [buffer], self._position)
+        self._position += count
+        return count
+
+
+class _Listing:
+    """The objects that an address can mean, as they were when the source was opened."""
+
+    def __init__(self, address: Address) -> None:
+        self.bucket = Bucket(replace(address, path=""))
+        self.root = PurePosixPath("/", address.bucket)
+        self.files: dict[PurePosixPath, Entry] = {}
+        self.folders = {self.root}
+        self.download = lru_cache(_MOST_DOWNLOADS)(partial(_Download, self.bucket))
+        self.downloading = threading.Lock()
+
+    def fill(self, path: str) -> None:
+        """Subfolders are listed only if a pattern can reach them, since a bucket may be vast."""
+        start = re.split(r"[*?\[]", path)[0]
+        with as_source_faults():
+            entries = self.bucket.entries(start, deep="/" in path[len(start) :])
+            entries += self.bucket.entries(f"{path}/", deep=False) if path else []
+        self.files = {self.root / each.name.lstrip("/"): each for each in entries}
+        self.folders |= {folder for file in self.files for folder in file.parents}
+
+
+@dataclass(frozen=True)
+class RemotePath:
+    """An object, a prefix that stands for a folder, or a pattern. `pure` begins with the bucket."""
+
+    pure: PurePosixPath
+    listing: _Listing = field(compare=False, repr=False)
+
+    @classmethod
+    def at(cls, address: Address, *, listed: bool = True) -> "RemotePath":
+        """The path of an address. Unless it is `listed`, no connection is opened and nothing seems to exist."""
+        listing = _Listing(address)
+        if listed:
+            listing.fill(address.path)
+        return cls(listing.root / address.path, listing)
+
+    def __str__(self) -> str:
+        return str(replace(self.listing.bucket.address, path="/".join(self.parts[2:])))
+
+    def __truediv__(self, name: str) -> "RemotePath":
+        return replace(self, pure=self.pure / name)
+
+    @property
+    def name(self) -> str:
+        return self.pure.name
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return self.pure.parts
+
+    @property
+    def parent(self) -> "RemotePath":
+        return replace(self, pure=self.pure.parent)
+
+    def is_file(self) -> bool:
+        return self.pure in self.listing.files
+
+    def is_dir(self) -> bool:
+        return self.pure in self.listing.folders and not self.is_file()
+
+    def exists(self) -> bool:
+        return self.is_file() or self.is_dir()
+
+    def iterdir(self) -> Iterator["RemotePath"]:
+        return self.glob("*")
+
+    def glob(self, pattern: str) -> Iterator["RemotePath"]:
+        wanted, depth = PurePath(pattern).parts, len(self.parts)
+        for file in self.listing.files:
+            if file.parts[:depth] == self.parts and _matches(file.parts[depth:], wanted):
+                yield replace(self, pure=file)
+
+    def open(self, _mode: str) -> IO[bytes]:
+        with self.listing.downloading:
+            return io.BufferedReader(_Reader(self.listing.download(self.entry)))
+
+    @property
+    def entry(self) -> Entry:
+        """What the listing says of the object."""
+        return self.listing.files[self.pure]
+
+    @property
+    def version(self) -> str:
+        """A digest that changes whenever the object is written. Azure's tags alone do not tell blobs apart."""
+        account = self.listing.bucket.address.account
+        identity = account.endpoint, str(self), self.entry.tag, self.entry.size
+        return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+
+    def close(self) -> None:
+        """Free the downloads."""
+        self.listing.download.cache_clear()
+
+
+def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
+    if not names or not pattern:
+        return not names and not pattern
+    if pattern[0] == "**":
+        return _matches(names, pattern[1:]) or _matches(names[1:], pattern)
+    return fnmatchcase(names[0], pattern[0]) and _matches(names[1:], pattern[1:])
