@@ -18,6 +18,7 @@ from graphingest.storage.places import Folder, transfer
 from graphingest.storage.readers import outlast_readers
 
 LOCAL, NONE = "local", "none"
+_PATIENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def relocate(placing: Placing, change: PlacementChange, keys: Collection[str], p
         with suppress(GraphingestError, OSError):
             _empty_left(placing)
         raise
-    if not _empty_left(placing, patience=10):
+    if not _empty_left(placing, patience=_PATIENCE_SECONDS):
         progress.note("The old files are being read. The next command that writes will delete them.")
     if cache := placing.store.cache:
         cache.mark_grown()

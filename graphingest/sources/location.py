@@ -13,9 +13,9 @@ from sqlalchemy.exc import ArgumentError
 from graphingest.errors import SourceError
 from graphingest.sources.confining import require_allowed
 from graphingest.sources.files import paths
-from graphingest.storage.confinement import Confinement, current_confinement
 from graphingest.sources.files.remote import RemotePath, as_source_faults
 from graphingest.storage.clouds.addresses import Address, is_cloud_url
+from graphingest.storage.confinement import Confinement, current_confinement
 
 _HIDDEN = "***"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -74,7 +74,7 @@ class Location:
         return is_cloud_url(text) or ("://" not in text and paths.names_files(self.path()))
 
     def files(self, *, listed: bool = True) -> paths.SourcePath:
-        """The path of a location that `is_files`. A bucket is asked for its objects if they are to be `listed`."""
+        """The path of a location that `is_files`. A bucket is contacted only if it is to be `listed`."""
         if not is_cloud_url(text := self._expanded()):
             return self.path()
         with as_source_faults():

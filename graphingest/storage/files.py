@@ -108,7 +108,7 @@ class DataStore:
         """Copy a file from wherever it is stored, past the cache. Given only a key, it cannot tell damage."""
         key, sha256 = (file, None) if isinstance(file, str) else (file.key, file.sha256)
         for place in self._places:
-            with suppress(FileNotFoundError), durable_file(target) as output:
+            with suppress(FileNotFoundError), durable_file(target, contested=True) as output:
                 found = digest(place.chunks(key), output)
                 if sha256 not in (None, found):
                     raise _damaged(place, key)

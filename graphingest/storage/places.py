@@ -139,12 +139,15 @@ def nameless_path(file: IO[bytes]) -> Path:
 
 
 @contextmanager
-def durable_file(path: Path) -> Iterator[IO[bytes]]:
-    """Write a file that appears whole or not at all, and then survives a loss of power."""
+def durable_file(path: Path, *, contested: bool = False) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all, and then survives a loss of power.
+
+    Unless others may be writing it too, a second try overwrites what a killed one has left.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{token_hex(6)}.partial")
+    partial = path.with_name(f".{token_hex(6) if contested else path.name}.partial")
     try:
-        with partial.open("xb") as file:
+        with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -11,6 +11,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 
@@ -18,6 +19,7 @@ from tests.support.servers import free_port
 
 ACCOUNT = "tester"
 SECRET = base64.b64encode(b"\xfb\xff\xfe made up for the tests").decode()  # It has + and /, as real keys do.
+WRONG_SECRET = base64.b64encode(b"not the right one").decode()
 _numbers = itertools.count()
 
 
@@ -31,6 +33,11 @@ class Bucket:
         """With no `secret`, the credentials are to come from `environment`."""
         user = f"{ACCOUNT}:{secret}@" if secret else ""
         return f"{self.scheme}://{user}{name or self.name}/{path}?endpoint={endpoint or self.endpoint}"
+
+    @contextmanager
+    def refusing(self):
+        """Gives a URL whose credentials the server does not accept meanwhile."""
+        yield self.url(secret=WRONG_SECRET)
 
     def contents(self):
         return {name: self.read(name) for name in self.tiers()}
@@ -57,6 +64,18 @@ class S3Bucket(Bucket):
 
     def delete(self, name):
         self.client.delete_object(Bucket=self.name, Key=name)
+
+    @contextmanager
+    def refusing(self):
+        def check_after(requests):
+            headers = {"Content-Type": "text/plain"}
+            urlopen(Request(f"{self.endpoint}/moto-api/reset-auth", requests, headers)).close()
+
+        check_after(b"0")
+        try:
+            yield self.url(secret=WRONG_SECRET)
+        finally:
+            check_after(b"inf")
 
     def keep_versions(self):
         self.client.put_bucket_versioning(Bucket=self.name, VersioningConfiguration={"Status": "Enabled"})
@@ -91,7 +110,10 @@ class AzureContainer(Bucket):
 @contextmanager
 def _server(command, port, **variables):
     """Also hides any real credentials, and keeps the libraries from looking for some."""
-    with tempfile.TemporaryDirectory(prefix="graphingest-test-") as name, pytest.MonkeyPatch.context() as patch:
+    with (
+        tempfile.TemporaryDirectory(prefix="graphingest-test-") as name,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         for variable in [each for each in os.environ if each.startswith(("AWS_", "AZURE_"))]:
             patch.delenv(variable)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
@@ -102,7 +124,9 @@ def _server(command, port, **variables):
             patch.setenv(variable, ",".join(filter(None, ["127.0.0.1", os.environ.get(variable)])))
         log = Path(name, "log")
         with log.open("w") as output:
-            process = subprocess.Popen(command, cwd=name, env=os.environ | variables, stdout=output, stderr=output)
+            process = subprocess.Popen(
+                command, cwd=name, env=os.environ | variables, stdout=output, stderr=output
+            )
         try:
             deadline = time.monotonic() + 120
             while not _listens(port):
@@ -120,13 +144,13 @@ def _listens(port):
 
 
 @contextmanager
-def s3_server(**variables):
-    """Gives a function that creates an empty bucket. This server accepts any credentials."""
+def s3_server():
+    """Gives a function that creates an empty bucket. The server accepts any credentials, unless `refusing`."""
     pytest.importorskip("moto", reason="moto is missing: install the extra dev")
     import boto3
 
     endpoint = f"http://127.0.0.1:{(port := free_port())}"
-    with _server([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)], port, **variables):
+    with _server([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)], port):
         keys = {"aws_access_key_id": ACCOUNT, "aws_secret_access_key": SECRET}
         client = boto3.client("s3", "us-east-1", endpoint_url=endpoint, **keys)
         yield lambda: S3Bucket(endpoint, client)

@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path, PurePath
+from typing import TypeVar, cast
 
 from graphingest.errors import SourceError
 from graphingest.sources.files.name_dates import newest_names
 from graphingest.sources.files.remote import RemotePath
 
 SourcePath = Path | RemotePath
+_Same = TypeVar("_Same", bound=SourcePath)
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
@@ -67,9 +69,9 @@ def stem(path: SourcePath) -> str:
     return next(filter(None, names), "files")
 
 
-def base_folder(path: SourcePath) -> SourcePath:
+def base_folder(path: _Same) -> _Same:
     """The folder from which the files are named in messages."""
-    return path.parent if path.is_file() else _split(path)[0]
+    return cast(_Same, path.parent if path.is_file() else _split(path)[0])
 
 
 def find_files(path: SourcePath, choice: str, *, any_extension: bool) -> list[SourcePath]:

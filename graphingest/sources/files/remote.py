@@ -100,7 +100,7 @@ class RemotePath:
 
     @classmethod
     def at(cls, address: Address, *, listed: bool = True) -> "RemotePath":
-        """The path of an address. Unless it is `listed`, no connection is opened and nothing seems to exist."""
+        """The path of an address. Unless `listed`, no connection is opened and nothing seems to exist."""
         listing = _Listing(address)
         if listed:
             listing.fill(address.path)
@@ -153,7 +153,7 @@ class RemotePath:
 
     @property
     def version(self) -> str:
-        """A digest that changes whenever the object is written. Azure's tags alone do not tell blobs apart."""
+        """A digest that changes whenever the object is written. Azure's tags do not tell blobs apart."""
         account = self.listing.bucket.address.account
         identity = account.endpoint, str(self), self.entry.tag, self.entry.size
         return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]

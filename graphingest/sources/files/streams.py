@@ -1,14 +1,12 @@
 """A file's bytes and text, unpacked and within the limits."""
 
 import errno
-import hashlib
 import io
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from functools import partial
 from typing import IO, Any
 

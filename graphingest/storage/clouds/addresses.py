@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote
 from graphingest.errors import UsageError
 
 Cloud = Literal["s3", "azure"]
-_SCHEMES: dict[str, Cloud] = {"s3": "s3", "s3a": "s3", "az": "azure", "abfs": "azure", "abfss": "azure"}
+_SCHEMES: dict[str, Cloud] = {"s3": "s3", "az": "azure", "abfs": "azure", "abfss": "azure"}
 _OPTIONS = {"s3": ("endpoint", "region", "credentials"), "azure": ("endpoint", "account", "credentials")}
 _FORMS = {
     "s3": "s3://[KEY_ID:SECRET@]BUCKET/PATH[?endpoint=URL&region=NAME]",

@@ -1,0 +1,81 @@
+"""File sources on S3 and Azure."""
+
+import gzip
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from graphingest import SourceError
+from graphingest.storage.clouds.buckets import Bucket
+from tests.support.clouds import SECRET, WRONG_SECRET
+from tests.support.graphs import ROOT, converted, files_under, quads, values
+
+
+@pytest.fixture
+def fetched(monkeypatch):
+    """The names of the objects that have been downloaded."""
+    names, chunks = [], Bucket.chunks
+    monkeypatch.setattr(Bucket, "chunks", lambda self, key: names.append(key) or chunks(self, key))
+    return names
+
+
+def test_a_prefix_gives_the_graph_that_the_same_folder_does(bucket, tmp_path):
+    parquet = io.BytesIO()
+    pq.write_table(pa.table({"id": [1, 2], "size": [1.5, None]}), parquet)
+    contents = {
+        "odd #1 100%25 é+?.csv": b"id,name\n1,a\n",
+        "packed.csv.gz": gzip.compress(b"id;price\n1;2,5\n"),
+        "typed.parquet": parquet.getvalue(),
+        "lines.jsonl": b'{"id": 1}\n',
+        "stock.xlsx": (ROOT / "sample_data" / "stock-take.xlsx").read_bytes(),
+        ".hidden.csv": b"id\n1\n",
+    }
+    (tmp_path / "in").mkdir()
+    for name, content in contents.items():
+        bucket.write(f"drop/in/{name}", content)
+        (tmp_path / "in" / name).write_bytes(content)
+    for other in ("drop/in/deeper/a.csv", "drop/inbox/b.csv", "drop/in.csv"):
+        bucket.write(other, b"id\n1\n")
+    assert quads(converted(bucket.url("drop/in/"))) == quads(converted(tmp_path / "in"))
+
+
+def test_only_new_and_changed_objects_are_fetched(workspace, bucket, fetched):
+    bucket.write("2024/01/t-1.csv", b"id,name,pin\n1,a,xyzzy\n2,b,xyzzy\n")
+    bucket.write("2024/t-2.csv", b"id,name,pin\n3,c,xyzzy\n")
+    dataset = workspace.ingest(bucket.url("2024/**/t-?.csv"), exclude_columns="t.pin").dataset
+    assert dataset.name == "t" and sorted(fetched) == ["2024/01/t-1.csv", "2024/t-2.csv"]
+    fetched.clear()
+    dataset.publish()
+    assert not fetched
+    bucket.write("2024/t-2.csv", b"id,name,pin\n3,d,xyzzy\n")
+    dataset.publish(load="incremental")
+    assert fetched == ["2024/t-2.csv"] and values(dataset, "T.name") == {"1": "a", "2": "b", "3": "d"}
+    contents = {name: (workspace.path / name).read_bytes() for name in files_under(workspace.path)}
+    assert not [name for name, content in contents.items() if b"xyzzy" in content]
+    assert [name for name, content in contents.items() if SECRET.encode() in content] == ["secrets.json"]
+
+
+def test_one_object_and_the_latest_of_several(s3, fetched):
+    s3.write("t-2024-02-01.csv", b"id,name\n1,new\n")
+    s3.write("t-2024-01-01.csv", b"id,name\n1,old\n")
+    assert b'"old"' in converted(s3.url("t-2024-01-01.csv"))
+    assert b'"new"' in converted(s3.url("t-*.csv"), options={"files": "latest"})
+    assert len(fetched) == 2
+
+
+def test_faults_name_the_place_and_no_secret(bucket):
+    def fault(url):
+        with pytest.raises(SourceError) as caught:
+            converted(url)
+        assert SECRET not in str(caught.value) and WRONG_SECRET not in str(caught.value)
+        return str(caught.value)
+
+    assert f"There is no file {bucket.scheme}://{bucket.name}/a.csv." in fault(bucket.url("a.csv"))
+    assert "No file matches" in fault(bucket.url("a/*.csv"))
+    assert "has no CSV" in fault(bucket.url())
+    assert "does not exist" in fault(bucket.url("a.csv", name="missing"))
+    assert "not valid" in fault(f"{bucket.url('a.csv')}&sig={SECRET}")
+    with bucket.refusing() as url:
+        assert "were refused" in fault(url)
