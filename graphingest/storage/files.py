@@ -55,7 +55,10 @@ class DataStore:
             sealed = StoredFile(key, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
             if self.home:
                 self.home.put(key, path)
-                path.replace(self.cache.new_path(key)) if self.cache else path.unlink()
+                if self.cache and key.endswith(".parquet"):  # No other kind is read again soon.
+                    path.replace(self.cache.new_path(key))
+                else:
+                    path.unlink()
             elif self.durable:
                 os.fsync(file.fileno())
         return sealed
@@ -65,8 +68,8 @@ class DataStore:
         with durable_file(self.root / key) as file:
             file.write(text.encode())
         sealed = self.seal(key)
-        if self.cool:
-            self.cool.remove(key)
+        for folder in filter(None, [self.cool, self.cache and self.cache.files]):
+            folder.remove(key)
         return sealed
 
     @contextmanager

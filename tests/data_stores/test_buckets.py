@@ -38,7 +38,7 @@ def test_everything_works_with_no_file_kept_locally(workspace, bucket, ingest, s
     assert_equals_full_load(dataset)
     difference = workspace.diff("db@before", "db")
     assert (difference.added, difference.removed) == (2, 2)
-    assert dataset.profile().classes and dataset.validate().conforms and dataset.verify().matches
+    assert dataset.profile().classes and dataset.validate().conforms and dataset.verify().agrees
     workspace.export_edition("db", tmp_path / "db.zip")
     assert workspace.datasets.import_files(tmp_path / "db.zip", name="copy").info().triples == 8
     mart = workspace.graphmarts.create("mart", "db", activate=False)
@@ -126,7 +126,7 @@ def test_the_cache_keeps_the_recent_files_and_spares_what_is_being_read(workspac
     workspace.data_store.set(s3.url(), cache_mb=1)
     data = pickle.loads(pickle.dumps(store_of(workspace)))
     with data.pinned():
-        a, b, c = (data.write_text(f"run-9/{name}", name * 400_000) for name in "abc")
+        a, b, c = (data.write_text(f"run-9/{name}.parquet", name * 400_000) for name in "abc")
         paths = [data.path(file) for file in (b, c, a)]
         with data.pinned():
             pass
@@ -136,7 +136,7 @@ def test_the_cache_keeps_the_recent_files_and_spares_what_is_being_read(workspac
     assert data.path(b).read_text() == "b" * 400_000
 
 
-def test_a_large_file_goes_in_parts(workspace, bucket, monkeypatch):
+def test_a_file_is_read_in_parts(workspace, bucket, monkeypatch):
     monkeypatch.setattr(buckets, "CHUNK_BYTES", 1000)
     workspace.data_store.set(bucket.url())
     data = store_of(workspace)
@@ -209,6 +209,14 @@ def test_credentials_are_only_in_the_secrets_file_or_the_environment(workspace, 
     assert not holders() and triples(small)
 
 
+def test_s3_takes_a_profile_only_when_asked(workspace, s3, tmp_path, monkeypatch):
+    (tmp_path / "profiles").write_text(f"[default]\naws_access_key_id = a\naws_secret_access_key = {SECRET}")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "profiles"))
+    with pytest.raises(StorageError, match="credentials=sdk"):
+        workspace.data_store.set(s3.url(secret=None))
+    assert workspace.data_store.set(s3.url(secret=None) + "&credentials=sdk").data_files.startswith("s3:")
+
+
 def test_azure_takes_a_connection_string_a_signature_and_a_data_lake_url(workspace, azure, monkeypatch):
     from azure.storage.blob import generate_container_sas
 
@@ -251,7 +259,7 @@ def test_a_bad_url_is_refused_without_being_repeated(workspace, url):
     assert "hunter2" not in str(caught.value)
 
 
-def test_the_command_line_shows_where_the_files_are(cli, small, s3):
-    shown = cli("workspace", "set", "--data-store", s3.url("lake"), "--cache-mb", 7, "--json")
-    assert f"s3://{s3.name}/lake/graphingest-" in shown.stdout and SECRET not in shown.stdout + shown.stderr
-    assert s3.tiers() and "Unclosed" not in shown.stderr
+def test_the_command_line_shows_where_the_files_are(cli, small, azure):
+    shown = cli("workspace", "set", "--data-store", azure.url("lake"), "--cache-mb", 7, "--json")
+    assert f"az://{azure.name}/lake/graphingest-" in shown.stdout and SECRET not in shown.stdout + shown.stderr
+    assert azure.tiers() and "Unclosed" not in shown.stderr

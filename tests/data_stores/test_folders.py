@@ -20,7 +20,7 @@ def test_a_folder_elsewhere_is_read_in_place(workspace, small, sqlite, tmp_path)
     assert names(small) == ["a", "b"]
     sqlite.run("DELETE FROM t WHERE id = 1")
     small.publish()
-    assert names(small) == ["b"] and small.verify().matches
+    assert names(small) == ["b"] and small.verify().agrees
     assert not list(workspace.path.rglob("*.parquet")) and len(list(share.rglob("*.parquet"))) == 2
 
 

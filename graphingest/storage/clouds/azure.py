@@ -49,7 +49,7 @@ class Azure(Service):
                 yield Entry(each.name, each.size, cool, each.etag, each.last_modified)
 
     def upload(self, source: Path, bucket: str, name: str) -> None:
-        self.files.put_file(str(source), f"{bucket}/{name}")
+        self.files.put_file(str(source), f"{bucket}/{name}", validate_content=True)
 
     def purge(self, bucket: str, prefix: str, is_doomed: Callable[[str], bool]) -> None:
         container = self._client.get_container_client(bucket)
