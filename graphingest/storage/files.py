@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from graphingest.errors import UsageError, WorkspaceError
@@ -89,7 +90,7 @@ class DataStore:
 
     def path(self, file: StoredFile) -> Path:
         """Where to read a recorded file, which is fetched if need be."""
-        for folder in reversed(self._folders):  # Of a file that is going cool, the hot copy is about to go.
+        for folder in self._folders:
             if (path := folder.path / file.key).is_file() and path.stat().st_size == file.size:
                 return path
         if self.beside:
@@ -98,8 +99,9 @@ class DataStore:
             for folder in self._folders:
                 folder.require()
             raise _damaged(self._hot, file.key)
-        if not (cached := self.cache.find(file.key, file.size)):
-            self.copy_to(file, cached := self.cache.new_path(file.key))
+        while not (cached := self.cache.find(file.key, file.size)):
+            with suppress(FileNotFoundError):  # A sweep of its folder has taken the part that had arrived.
+                self.copy_to(file, self.cache.new_path(file.key))
         return cached
 
     @property
@@ -111,11 +113,15 @@ class DataStore:
         """Copy a file from wherever it is stored, past the cache. Given only a key, it cannot tell damage."""
         key, sha256 = (file, None) if isinstance(file, str) else (file.key, file.sha256)
         for place in self._places:
-            with suppress(FileNotFoundError), durable_file(target, contested=True) as output:
-                found = digest(place.chunks(key), output)
-                if sha256 not in (None, found):
+            chunks = place.chunks(key)
+            try:
+                first = next(chunks, b"")
+            except FileNotFoundError:
+                continue
+            with durable_file(target, contested=True) as output:
+                if digest(chain([first], chunks), output) != sha256 and sha256:
                     raise _damaged(place, key)
-                return
+            return
         raise _damaged(self._hot, key)
 
     def checked_path(self, file: StoredFile) -> Path:
@@ -205,7 +211,8 @@ class DataStore:
 
     @property
     def _places(self) -> list[Folder | Bucket]:
-        return [self._hot, *filter(None, [self.cool])]
+        # Of a file that is going cool, the hot copy is about to go.
+        return [*filter(None, [self.cool]), self._hot]
 
     @property
     def _folders(self) -> list[Folder]:

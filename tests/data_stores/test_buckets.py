@@ -136,6 +136,20 @@ def test_the_cache_keeps_the_recent_files_and_spares_what_is_being_read(workspac
     assert data.path(b).read_text() == "b" * 400_000
 
 
+def test_a_download_survives_a_sweep_of_its_folder(workspace, s3, monkeypatch):
+    workspace.data_store.set(s3.url())
+    data, chunks, sweeps = store_of(workspace), buckets.Bucket.chunks, ["run-9"]
+    file = data.write_text("run-9/kept", "text")
+
+    def interrupted(self, key):
+        yield from chunks(self, key)
+        while sweeps:
+            data.sweep(sweeps.pop(), [file.key])
+
+    monkeypatch.setattr(buckets.Bucket, "chunks", interrupted)
+    assert data.path(file).read_text() == "text" and not sweeps
+
+
 def test_a_file_is_read_in_parts(workspace, bucket, monkeypatch):
     monkeypatch.setattr(buckets, "CHUNK_BYTES", 1000)
     workspace.data_store.set(bucket.url())
@@ -261,5 +275,7 @@ def test_a_bad_url_is_refused_without_being_repeated(workspace, url):
 
 def test_the_command_line_shows_where_the_files_are(cli, small, azure):
     shown = cli("workspace", "set", "--data-store", azure.url("lake"), "--cache-mb", 7, "--json")
-    assert f"az://{azure.name}/lake/graphingest-" in shown.stdout and SECRET not in shown.stdout + shown.stderr
+    assert (
+        f"az://{azure.name}/lake/graphingest-" in shown.stdout and SECRET not in shown.stdout + shown.stderr
+    )
     assert azure.tiers() and "Unclosed" not in shown.stderr

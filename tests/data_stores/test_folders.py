@@ -55,7 +55,7 @@ def test_a_file_goes_cool_and_back_under_a_prepared_query(workspace, small, tmp_
         assert not data.make_cool([file]) and reading.exists()
     assert data.make_cool([file]) and tiers() == ["cool"]
     with data.pinned():
-        assert not data.make_hot([file]) and tiers() == ["hot", "cool"]
+        assert not data.make_hot([file]) and tiers() == ["cool", "hot"]
     assert data.make_hot([file]) and tiers() == ["hot"]
     data.make_cool([file])
     workspace.datasets.remove("db")
