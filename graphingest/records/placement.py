@@ -96,7 +96,7 @@ class Placing:
             store = DataStore(
                 self.root,
                 home=home,
-                cool=placement.cool and self._folder(placement.cool, "cool"),
+                cool=self._folder(placement.cool, "cool") if placement.cool else None,
                 cache=Cache(self.cache_root, placement.cache_mb << 20) if isinstance(home, Bucket) else None,
                 left=tuple(self.place(site) for site in placement.left if self.owns(site)),
             )

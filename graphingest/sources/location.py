@@ -58,7 +58,7 @@ class Location:
         if text.startswith(("sqlite:", "sqlite+pysqlite:")) and not _VARIABLE.search(text):
             text = (cls(text).url().database or "").removeprefix("file:")
         if is_cloud_url(text) and not _VARIABLE.search(text):
-            cls(text).files(listed=False)  # A secret in a URL that is not valid might not be hidden.
+            cls(text).source_path(listed=False)  # A secret in a URL that is not valid might not be hidden.
         if "://" in text or _VARIABLE.search(text):
             return cls(text)
         if re.search(r"(?i)\b(?:password|pwd)\s*=|:[^/@]+@", text) and not Path(text).exists():
@@ -73,7 +73,7 @@ class Location:
         text = self._expanded()
         return is_cloud_url(text) or ("://" not in text and paths.names_files(self.path()))
 
-    def files(self, *, listed: bool = True) -> paths.SourcePath:
+    def source_path(self, *, listed: bool = True) -> paths.SourcePath:
         """The path of a location that `is_files`. A bucket is contacted only if it is to be `listed`."""
         if not is_cloud_url(text := self._expanded()):
             return self.path()
@@ -141,7 +141,7 @@ class Location:
     def default_name(self) -> str:
         """The name of the file or database, made legal as a source's name."""
         if self.is_files:
-            name = paths.stem(self.files(listed=False))
+            name = paths.stem(self.source_path(listed=False))
         else:
             url = self.url()
             name = url.database or url.host or url.get_backend_name()

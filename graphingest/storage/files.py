@@ -69,7 +69,7 @@ class DataStore:
         with durable_file(self.root / key) as file:
             file.write(text.encode())
         sealed = self.seal(key)
-        for folder in filter(None, [self.cool, self.cache and self.cache.files]):
+        for folder in filter(None, [self.cool, self.cache.files if self.cache else None]):
             folder.remove(key)
         return sealed
 
@@ -99,9 +99,12 @@ class DataStore:
             for folder in self._folders:
                 folder.require()
             raise _damaged(self._hot, file.key)
-        while not (cached := self.cache.find(file.key, file.size)):
-            with suppress(FileNotFoundError):  # A sweep of its folder has taken the part that had arrived.
-                self.copy_to(file, self.cache.new_path(file.key))
+        if cached := self.cache.find(file.key, file.size):
+            return cached
+        try:
+            self.copy_to(file, cached := self.cache.new_path(file.key))
+        except FileNotFoundError:  # A sweep of its folder has taken the part that had arrived.
+            self.copy_to(file, cached := self.cache.new_path(file.key))
         return cached
 
     @property

@@ -45,7 +45,7 @@ class FileSource(OpenSource):
 
     def __init__(self, location: Location, setup: FileSetup, unchecked: Collection[str] = ()) -> None:
         """The `unchecked` options must name tables and columns that are there."""
-        self.location, self._setup, self.path = location, setup, location.files()
+        self.location, self._setup, self.path = location, setup, location.source_path()
         self._parser, self._is_learning, self._keep_types = Parser(setup.memory), False, True
         self._described: dict[str, Table] = {}
         self._readable: dict[str, FileTable] = {}

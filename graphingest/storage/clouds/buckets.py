@@ -82,7 +82,7 @@ class Bucket:
             raise
         except Exception as error:  # noqa: BLE001  The libraries share no base class.
             # Their messages and tracebacks can hold signed URLs and headers, so none is passed on.
-            raise self._fault(error, service and service.answer(error)) from None
+            raise self._fault(error, service.answer(error) if service else None) from None
 
     def _fault(self, error: Exception, answer: tuple[int, str] | None) -> StorageError:
         status, code = answer or (0, type(error).__name__)
