@@ -1,36 +1,47 @@
 """Builds the Flask app."""
 
 import pkgutil
-import secrets
+import threading
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 
-from flask import Blueprint, Flask, g
+from flask import Blueprint, Flask, has_request_context, request
 
 from graphingest.api import Workspace
-from graphingest.api.operations import Operations
-from graphingest.web import design, operations
+from graphingest.api.serving import QueryLimits, ServedWorkspace
+from graphingest.web import design, operations, security, service
 from graphingest.web.responses import error_response
-from graphingest.web.state import Server, User, current_user, current_workspace
+from graphingest.web.security import signing_in
+from graphingest.web.settings import ServerSettings
+from graphingest.web.sparql import endpoints
+from graphingest.web.state import Server, current_user, current_workspace, is_admin
 
 _PAGE_PACKAGES = ("graphingest.web.browse", "graphingest.web.manage")
 
 
-def create_app(workspace: Workspace) -> Flask:
-    """The WSGI app for a workspace. Close `app.extensions["graphingest"]` when done."""
-    app = Flask(__name__)
-    app.secret_key = secrets.token_bytes(32)
-    app.extensions["graphingest"] = Server(workspace, Operations(workspace))
-    design.install(app)
-    app.jinja_env.globals.update(
-        csrf_token=lambda: "", current_user=current_user, current_workspace=current_workspace
+def create_app(workspace: Workspace, settings: ServerSettings | None = None) -> Flask:
+    """The WSGI app for a workspace, for one process. Close `app.extensions["graphingest"]` when done."""
+    settings, stopping = settings or ServerSettings(), threading.Event()
+    limits = QueryLimits(
+        running=settings.max_queries, result_mb=settings.max_result_mb, is_abandoned=partial(_is_abandoned, stopping)
     )
-    app.context_processor(lambda: {"is_admin": (user := current_user()) and user.is_admin})
-    app.before_request(lambda: setattr(g, "user", User(None, "admin")))
+    app = Flask(__name__)
+    server = app.extensions["graphingest"] = Server(ServedWorkspace(workspace.path, limits), settings, stopping)
+    service.measure(app, server)
+    security.install(app, server)
+    design.install(app)
+    app.jinja_env.globals.update(current_user=current_user, current_workspace=current_workspace)
+    app.context_processor(lambda: {"is_admin": is_admin()})
     app.register_error_handler(Exception, error_response)
-    for blueprint in (operations.routes, *_pages()):
+    for blueprint in (service.routes, signing_in.routes, endpoints.routes, operations.routes, *_pages()):
         app.register_blueprint(blueprint)
     return app
+
+
+def _is_abandoned(stopping: threading.Event) -> bool:
+    has_left = request.environ.get("waitress.client_disconnected", bool) if has_request_context() else bool
+    return stopping.is_set() or has_left()
 
 
 def _pages() -> Iterator[Blueprint]:

@@ -1,17 +1,21 @@
 """Errors as HTTP statuses, with what a page or a client is told."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from graphingest import api
 from graphingest.errors import without_passwords
 
 _STATUSES: dict[type[Exception], int] = {
     api.UsageError: 400,
+    api.NotAllowedError: 403,
     api.QueryError: 400,
+    api.QueryLimitError: 422,
+    api.QueryTimeoutError: 504,
     api.NotFoundError: 404,
     api.ConflictError: 409,
     api.CancelledError: 409,
@@ -20,6 +24,8 @@ _STATUSES: dict[type[Exception], int] = {
     api.BusyError: 503,
     api.GraphingestError: 422,
 }
+# These speak only of the request and of published data.
+_FOR_READERS = (HTTPException, api.UsageError, api.NotFoundError, api.QueryError, api.DataError, api.BusyError)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,9 @@ class InvalidParametersError(api.UsageError):
 
 def as_problem(error: Exception) -> Problem:
     """What may be said of an error. An unexpected one could quote anything, so its text is for the log."""
+    if isinstance(error, RequestEntityTooLarge):
+        hint = "Queries and forms may have 10 MB. The operator sets the limit of uploads with --max-upload-mb."
+        return Problem(413, type(error).__name__, "The request is too large.", hint)
     if isinstance(error, HTTPException):
         return Problem(error.code or 500, type(error).__name__, error.description or error.name)
     if not isinstance(error, api.GraphingestError):
@@ -57,3 +66,11 @@ def as_problem(error: Exception) -> Problem:
     details = {name: value for name, value in vars(error).items() if name not in ("cause", "hint", "name")}
     fields = details.pop("fields", {})
     return Problem(status, type(error).__name__, without_passwords(error.cause), error.hint, fields, details)
+
+
+def for_readers(problem: Problem, error: Exception, workspace: Path) -> Problem:
+    """The problem without anything that could say where a source or the workspace is."""
+    if not isinstance(error, _FOR_READERS):
+        return Problem(problem.status, problem.kind, "The server could not do that.", "An admin can see why.")
+    cause, hint = (text.replace(str(workspace), "the workspace") for text in (problem.cause, problem.hint))
+    return replace(problem, cause=cause, hint=hint, details={})

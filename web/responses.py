@@ -3,13 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
-from tempfile import TemporaryFile
+import os
+import re
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from urllib.parse import quote
+from werkzeug.wsgi import wrap_file
+from werkzeug.exceptions import HTTPException
+from graphingest.web.state import is_admin, current_workspace
 from typing import IO
 
 from flask import Response, current_app, render_template, request, send_file
 from pydantic_core import to_json
 
-from graphingest.web.problems import Problem, as_problem
+from graphingest.web.problems import Problem, as_problem, for_readers
+
+_MEMORY_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -22,13 +31,31 @@ class Download:
 
     def response(self) -> Response:
         """The file as an attachment."""
-        file = TemporaryFile()  # noqa: SIM115  The response closes it.
-        self.write(file)
-        size = file.tell()
-        file.seek(0)
-        response = send_file(file, self.media_type, as_attachment=True, download_name=self.filename)
-        response.content_length = size
+        response = whole_response(self.write, self.media_type)
+        plain = re.sub(r"[^\w .@()+-]", "_", self.filename, flags=re.ASCII)
+        exact = {} if plain == self.filename else {"filename*": f"UTF-8''{quote(self.filename, safe='')}"}
+        response.headers.set("Content-Disposition", "attachment", filename=plain, **exact)
         return response
+
+
+def whole_response(write: Callable[[IO[bytes]], object], media_type: str) -> Response:
+    """What `write` makes, with its length, so that a client notices a cut. If large, it streams from disk."""
+    with ExitStack() as unless_sent:
+        file: IO[bytes] = unless_sent.enter_context(SpooledTemporaryFile(_MEMORY_BYTES))
+        write(file)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        if size <= _MEMORY_BYTES:
+            return Response(file.read(), mimetype=media_type)
+        unless_sent.pop_all()
+    response = Response(wrap_file(request.environ, file), mimetype=media_type, direct_passthrough=True)
+    response.content_length = size
+    return response
+
+
+def wants_page() -> bool:
+    """Whether a browser is asking for something to show."""
+    return not is_api_request() and "text/html" in request.headers.get("Accept", "")
 
 
 def is_api_request() -> bool:
@@ -46,7 +73,7 @@ def report(error: Exception) -> Problem:
     problem = as_problem(error)
     if problem.status == 500:
         current_app.logger.error("%s %r failed", request.method, request.path, exc_info=error)
-    return problem
+    return problem if is_admin() else for_readers(problem, error, current_workspace().path)
 
 
 def error_response(error: Exception) -> Response:
@@ -54,13 +81,15 @@ def error_response(error: Exception) -> Response:
     problem = report(error)
     if is_api_request():
         response = json_response(problem, problem.status)
-    elif "text/html" in request.headers.get("Accept", ""):
+    elif wants_page():
         title = HTTPStatus(problem.status).phrase.capitalize()
         response = Response(render_template("error.html", title=title, **vars(problem)), problem.status)
     else:
         response = Response(
             f"{problem.cause}\n{problem.hint}".strip() + "\n", problem.status, mimetype="text/plain"
         )
+    if isinstance(error, HTTPException):
+        response.headers.extend([header for header in error.get_headers() if header[0] != "Content-Type"])
     if problem.status == 503:
         response.headers["Retry-After"] = "1"
     return response

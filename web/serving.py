@@ -1,17 +1,71 @@
 """Runs the app on waitress."""
 
+import logging
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
 
 from flask import Flask
+from waitress import wasyncore
 from waitress.server import create_server
+
+from graphingest.api import UsageError
+from graphingest.web.settings import MAX_REQUEST_BYTES, ServerSettings, as_address
+from graphingest.web.state import Server
+
+# Pages and refusals get a thread however many queries run and wait.
+_SPARE_THREADS = 24
+_MOST_CONNECTIONS = 500
+_GRACE_SECONDS = 3
 
 
 @contextmanager
-def listening(app: Flask, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
-    """Serve the app from other threads, and give its URL. Port 0 takes a free one."""
-    server = create_server(app, host=host, port=port, threads=16)
-    threading.Thread(target=server.run, daemon=True).start()
-    with closing(app.extensions["graphingest"]):
-        yield f"http://{host}:{server.effective_port}"
+def listening(app: Flask) -> Iterator[str]:
+    """Serve the app from other threads, and give its URL on this machine."""
+    server: Server = app.extensions["graphingest"]
+    settings, limits = server.settings, server.workspace.limits
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    channels: dict[int, Any] = {}
+    with closing(server), _bound(settings) as listener:
+        waitress: Any = create_server(
+            app,
+            channels,
+            sockets=[listener],
+            threads=limits.running + limits.waiting + _SPARE_THREADS,
+            connection_limit=_MOST_CONNECTIONS,
+            max_request_body_size=max(settings.max_upload_mb << 20, MAX_REQUEST_BYTES),
+            channel_request_lookahead=1,  # Only then does it notice that a client has left.
+            clear_untrusted_proxy_headers=False,  # The app judges them.
+            asyncore_use_poll=True,
+            ident="graphingest",
+        )
+        loop = threading.Thread(target=waitress.run, daemon=True)
+        loop.start()
+        try:
+            yield _url(settings.host, listener.getsockname()[1])
+        finally:
+            waitress.accepting = False
+            server.stopping.set()
+            waitress.task_dispatcher.shutdown(timeout=_GRACE_SECONDS)
+            waitress.trigger.pull_trigger(partial(wasyncore.close_all, channels))
+            loop.join()
+
+
+def _bound(settings: ServerSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot listen on port {settings.port} of {settings.host}: {str(error.strerror).partition(' (')[0]}.",
+            "Choose another with --port or --host.",
+        ) from None
+
+
+def _url(host: str, port: int) -> str:
+    if (address := as_address(host)) and address.is_unspecified:
+        host = "::1" if address.version == 6 else "127.0.0.1"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

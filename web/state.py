@@ -1,14 +1,14 @@
 """What the requests to one app share, and who is making the current one."""
 
-from dataclasses import dataclass
-from typing import Literal
+import threading
+import time
+from dataclasses import dataclass, field
 
 from flask import current_app, g
 
-from graphingest.api import Workspace
-from graphingest.api.operations import Operations
-
-Role = Literal["reader", "admin"]
+from graphingest.api import Operations
+from graphingest.api.serving import Role, ServedWorkspace
+from graphingest.web.settings import ServerSettings
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,23 @@ class User:
         return self.role == "admin"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Server:
-    """The workspace that is served, and the long work on it."""
+    """The workspace that is served. `last_used` is when a user's latest request came, by the monotonic clock."""
 
-    workspace: Workspace
-    operations: Operations
+    workspace: ServedWorkspace
+    settings: ServerSettings
+    stopping: threading.Event
+    last_used: float = field(default_factory=time.monotonic)
+
+    @property
+    def operations(self) -> Operations:
+        """The long work."""
+        return self.workspace.operations
 
     def close(self) -> None:
         """End the app's child processes."""
-        self.operations.close()
+        self.stopping.set()
         self.workspace.close()
 
 
@@ -49,6 +56,12 @@ def current_user() -> User | None:
     return user
 
 
-def current_workspace() -> Workspace:
-    """The workspace, with the limits that hold for the current user."""
+def is_admin() -> bool:
+    """Whether the current user is an admin."""
+    user = current_user()
+    return bool(user and user.is_admin)
+
+
+def current_workspace() -> ServedWorkspace:
+    """The workspace, with the server's limits."""
     return current_server().workspace

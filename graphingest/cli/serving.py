@@ -1,5 +1,7 @@
 """The command that runs the web app."""
 
+import logging
+import signal
 import threading
 from typing import Annotated
 
@@ -8,16 +10,64 @@ from typer import Option
 from graphingest.cli.application import Invocation, app, command
 from graphingest.cli.output import note
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 @command(app, "serve")
 def serve(
     call: Invocation,
-    port: Annotated[int, Option(metavar="PORT", min=0, max=65535, help="0 takes a free one.")] = 8642,
+    port: Annotated[int, Option("--port", metavar="PORT", min=0, max=65535, help="0 takes a free one.")] = 8642,
+    host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    public_url: Annotated[
+        str | None, Option(metavar="URL", help="The address that users see, behind a proxy.")
+    ] = None,
+    proxy: Annotated[
+        str, Option(metavar="ADDRESS", help="With --public-url, the proxy whose X-Forwarded-For is believed.")
+    ] = "127.0.0.1",
+    allowed_hosts: Annotated[
+        list[str] | None, Option("--allow-host", metavar="NAME", help="A further name of this server. Repeatable.")
+    ] = None,
+    max_queries: Annotated[int, Option(metavar="N", min=1, max=256, help="Queries that run at once.")] = 8,
+    max_result_mb: Annotated[int, Option(metavar="MB", min=1, help="The size of a query's result.")] = 512,
+    max_upload_mb: Annotated[int, Option(metavar="MB", min=1, help="The size of an upload.")] = 1024,
+    scheduler: Annotated[bool, Option(help="Whether to run tasks on their schedules.")] = True,
 ) -> None:
-    """Run the web app, the SPARQL endpoint and the scheduler."""
-    from graphingest.web.app import create_app
-    from graphingest.web.serving import listening
+    """Run the web app, the SPARQL endpoints and the scheduler, until Ctrl-C or SIGTERM.
 
-    with listening(create_app(call.workspace), port=port) as url:
-        note(f"Serving {call.workspace.path} at {url}")
-        threading.Event().wait()
+    If other machines could reach it, it starts only with an account or a token: see `graphingest access`.
+    """
+    from contextlib import nullcontext
+
+    from graphingest.web.app import create_app
+    from graphingest.web.compacting import start_compacting
+    from graphingest.web.serving import listening
+    from graphingest.web.settings import ServerSettings, is_loopback
+
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    workspace, names = call.workspace, tuple(allowed_hosts or ())
+    settings = ServerSettings(host, port, public_url, proxy, names, max_queries, max_result_mb, max_upload_mb)
+    web, stopped = create_app(workspace, settings), _on_stop_signal()
+    with listening(web) as url, workspace.tasks.scheduling() if scheduler else nullcontext():
+        start_compacting(server := web.extensions["graphingest"])
+        server.workspace.prepare()
+        call.show({"url": public_url or url}, lambda: note(f"Serving {workspace.path} at {public_url or url}"))
+        print(end="", flush=True)
+        if not is_loopback(host) and not settings.uses_tls:
+            note("Passwords and data travel unencrypted. Put a TLS proxy in front, and give --public-url.")
+        stopped.wait()
+        note("Stopping.")
+
+
+def _on_stop_signal() -> threading.Event:
+    """The first signal lets running work be cancelled in order, and a second ends the process."""
+    stopped = threading.Event()
+
+    def stop(*_: object) -> None:
+        for each in _STOP_SIGNALS:
+            signal.signal(each, signal.SIG_DFL)
+        stopped.set()
+
+    signal.set_wakeup_fd(-1)  # Other commands are ended soon after Ctrl-C.
+    for each in _STOP_SIGNALS:
+        signal.signal(each, stop)
+    return stopped

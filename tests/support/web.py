@@ -6,6 +6,7 @@ from flask.testing import FlaskClient
 
 from graphingest.web.app import create_app
 from graphingest.web.serving import listening
+from graphingest.web.settings import ServerSettings
 
 
 class Client(FlaskClient):
@@ -32,15 +33,15 @@ class Client(FlaskClient):
 
 
 @contextmanager
-def web_client(workspace, **options):
-    app = create_app(workspace, **options)
+def web_client(workspace, **settings):
+    app = create_app(workspace, ServerSettings(**settings))
     app.test_client_class = Client
     with closing(app.extensions["graphingest"]):
         yield app.test_client()
 
 
 @contextmanager
-def live_server(workspace, **options):
+def live_server(workspace, **settings):
     """Gives the URL, without a slash at its end."""
-    with listening(create_app(workspace, **options)) as url:
+    with listening(create_app(workspace, ServerSettings(**settings))) as url:
         yield url

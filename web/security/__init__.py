@@ -1,0 +1,85 @@
+"""The checks that every request passes before its view runs."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TypeVar
+
+from flask import Flask, abort, current_app, g, redirect, request, url_for
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Unauthorized
+from werkzeug.wrappers import Response
+
+from graphingest.api.serving import Role
+from graphingest.web.responses import wants_page
+from graphingest.web.routing import Route
+from graphingest.web.security import forgery
+from graphingest.web.security.front import Front
+from graphingest.web.security.gate import SESSION_SECONDS, Gate, current_gate
+from graphingest.web.settings import MAX_REQUEST_BYTES
+from graphingest.web.state import Server, current_server
+
+Function = TypeVar("Function", bound=Callable[..., object])
+_MOST_FORM_FIELDS = 20_000
+
+
+def install(app: Flask, server: Server) -> None:
+    """Guard all of an app's views. One that names no role is for admins."""
+    app.secret_key = secrets.token_bytes(32)
+    # Browsers share cookies between ports, and so between the servers of two workspaces.
+    suffix = hashlib.sha256(os.fsencode(server.workspace.path)).hexdigest()[:8]
+    app.config.update(
+        SESSION_COOKIE_NAME=f"graphingest_{suffix}",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=server.settings.uses_tls,
+        PERMANENT_SESSION_LIFETIME=timedelta(seconds=SESSION_SECONDS),
+        MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
+        MAX_FORM_MEMORY_SIZE=MAX_REQUEST_BYTES,
+        MAX_FORM_PARTS=_MOST_FORM_FIELDS,
+    )
+    app.extensions["gate"] = Gate(server.workspace.access, server.settings)
+    app.wsgi_app = Front(app.wsgi_app, server)  # type: ignore[method-assign]
+    app.jinja_env.globals["csrf_token"] = forgery.csrf_token
+    app.before_request(_check)
+
+
+def open_to(role: Role | None) -> Callable[[Function], Function]:
+    """Give a plain Flask view its role. None lets anyone in."""
+
+    def mark(view: Function) -> Function:
+        vars(view)["role"] = role
+        return view
+
+    return mark
+
+
+def _check() -> Response | None:
+    forgery.require_own_origin()
+    if request.endpoint == "static":
+        return None
+    view = current_app.view_functions.get(request.endpoint or "")
+    if role := getattr(view, "role", "admin") if view else "reader":
+        g.user = current_gate().identify()
+        if g.user is None:
+            return _ask_for_credentials()
+        if role == "admin" and not g.user.is_admin:
+            abort(403, "This is for admins. Readers can browse and query the published data.")
+    if request.method == "POST" and view and request.blueprint != "sparql":  # Its POST only reads.
+        if isinstance(view, Route) and view.parameters.has_uploads:
+            request.max_content_length = current_server().settings.max_upload_mb << 20
+        forgery.require_token()
+    return None
+
+
+def _ask_for_credentials() -> Response:
+    if wants_page() and not request.authorization:
+        following = request.full_path.removesuffix("?") if request.method == "GET" else None
+        return redirect(url_for("access.sign_in", next=following), 303)
+    # A browser would answer a challenge for Basic with a dialog of its own.
+    schemes = ["bearer"] if "Sec-Fetch-Mode" in request.headers else ["basic", "bearer"]
+    raise Unauthorized(
+        "Send a valid token as `Authorization: Bearer TOKEN`, or an account's name and password.",
+        www_authenticate=[WWWAuthenticate(scheme, {"realm": "graphingest"}) for scheme in schemes],
+    )

@@ -1,0 +1,36 @@
+"""Refuses requests that another site has made a browser send."""
+
+import secrets
+
+from flask import abort, g, request, session
+
+from graphingest.web.responses import is_api_request
+
+_FIELD = "csrf_token"
+
+
+def require_own_origin() -> None:
+    """Another site may link to a page, and do nothing else."""
+    headers = request.environ
+    origin, site = headers.get("HTTP_ORIGIN"), headers.get("HTTP_SEC_FETCH_SITE", "none")
+    is_link = headers.get("HTTP_SEC_FETCH_DEST") == "document" and request.method == "GET"
+    if (origin and origin != f"{request.scheme}://{request.host}") or not (is_link or site in ("none", "same-origin")):
+        abort(
+            403,
+            "The request came from another site. If this server is behind a proxy, it needs `serve --public-url`.",
+        )
+
+
+def csrf_token() -> str:
+    """The value that this browser's forms must send."""
+    token: str = session.get(_FIELD) or session.setdefault(_FIELD, secrets.token_urlsafe(24))
+    return token
+
+
+def require_token() -> None:
+    """Programs need none for the JSON API, unless they post a form with a session's cookie."""
+    if is_api_request() and (request.is_json or not g.get("has_session")):
+        return
+    given, expected = request.headers.get("X-CSRF-Token") or request.form.get(_FIELD, ""), session.get(_FIELD)
+    if not expected or not secrets.compare_digest(given.encode(), expected.encode()):
+        abort(403, "The form has expired, or came from another site. Reload its page and send it again.")

@@ -1,0 +1,66 @@
+"""How a server is reached, and its limits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import SplitResult, urlsplit
+
+from graphingest.api import UsageError
+
+MAX_REQUEST_BYTES = 10 << 20
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    """`public_url` is the address that users see when the server is behind the `proxy`.
+
+    `allowed_hosts` are further names by which it may be asked for.
+    """
+
+    host: str = "127.0.0.1"
+    port: int = 0
+    public_url: str | None = None
+    proxy: str = "127.0.0.1"
+    allowed_hosts: tuple[str, ...] = ()
+    max_queries: int = 8
+    max_result_mb: int = 512
+    max_upload_mb: int = 1024
+
+    def __post_init__(self) -> None:
+        try:
+            url = self.public
+            is_valid = not url or (url.scheme in ("http", "https") and url.hostname and url.port != 0)
+        except ValueError:
+            url, is_valid = None, False
+        if not is_valid or (url and (url.query or url.fragment or url.username)):
+            raise UsageError("The public URL is not valid.", "Write it as https://data.example.com[/PATH].")
+        if not as_address(self.proxy):
+            raise UsageError(f'The proxy "{self.proxy}" is not an IP address.')
+
+    @cached_property
+    def public(self) -> SplitResult | None:
+        """The parts of `public_url`."""
+        return urlsplit(self.public_url.rstrip("/")) if self.public_url else None
+
+    @cached_property
+    def is_private(self) -> bool:
+        """Whether only this machine is meant to reach the server."""
+        return is_loopback(self.host) and not self.public_url and not self.allowed_hosts
+
+    @property
+    def uses_tls(self) -> bool:
+        """Whether users come by HTTPS."""
+        return bool(self.public and self.public.scheme == "https")
+
+
+def as_address(host: str) -> IPv4Address | IPv6Address | None:
+    """None for a name."""
+    try:
+        return ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a name or an address can mean only this machine."""
+    return address.is_loopback if (address := as_address(host)) else host == "localhost"

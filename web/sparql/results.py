@@ -1,0 +1,108 @@
+"""A query's result in the format that the client asks for."""
+
+import io
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import IO, Any
+from urllib.parse import quote
+
+from flask import Response, request
+from werkzeug.datastructures import MIMEAccept
+from werkzeug.exceptions import NotAcceptable
+from werkzeug.http import parse_accept_header
+
+from graphingest.api import QueryResult, UsageError
+from graphingest.web.responses import whole_response
+from graphingest.web.state import current_workspace
+
+_PARQUET = "application/vnd.apache.parquet"
+# Each format's own type comes before its aliases, and the first is the default.
+TABLE_TYPES = {
+    "application/sparql-results+json": "json",
+    "application/sparql-results+xml": "xml",
+    "text/csv": "csv",
+    "text/tab-separated-values": "tsv",
+    _PARQUET: "parquet",
+    "application/json": "json",
+    "application/xml": "xml",
+    "text/xml": "xml",
+}
+GRAPH_TYPES = {
+    "text/turtle": "turtle",
+    "application/n-triples": "nt",
+    "application/ld+json": "jsonld",
+    "application/rdf+xml": "xml",
+    "application/n-quads": "nq",
+    "application/trig": "trig",
+    "text/csv": "csv",
+    "text/tab-separated-values": "tsv",
+    _PARQUET: "parquet",
+    "application/json": "jsonld",
+    "text/n3": "turtle",
+    "text/plain": "nt",
+}
+_LONGEST_NOTES = 2000
+
+
+def respond(result: QueryResult, download: str | None = None) -> Response:
+    """The result by Accept, or as a file in the format `download`. CSV and TSV files are for spreadsheets."""
+    is_graph = result.form == "graph"
+    types = GRAPH_TYPES if is_graph else TABLE_TYPES
+    media_type = _type_of(download, types) if download else _negotiated(request.headers.get("Accept", ""), is_graph)
+    format = types[media_type]
+
+    def write(stream: IO[bytes]) -> None:
+        limited: Any = _Limited(stream)
+        if download and format in ("csv", "tsv"):
+            result.write_spreadsheet(limited, "csv" if format == "csv" else "tsv")
+        else:
+            result.write(limited, format)
+
+    response = whole_response(write, media_type)
+    response.headers["Vary"] = "Accept"
+    if download:
+        extension = {"turtle": "ttl", "xml": "rdf" if is_graph else "xml"}.get(format, format)
+        response.headers["Content-Disposition"] = f"attachment; filename=result.{extension}"
+    if result.notes:
+        response.headers["Graphingest-Notes"] = quote(" ".join(result.notes)[:_LONGEST_NOTES], " :/,<>()?#")
+    return response
+
+
+def _type_of(download: str, types: Mapping[str, str]) -> str:
+    wanted = "jsonld" if download == "json" and types is GRAPH_TYPES else download
+    for media_type in (each for each, format in types.items() if format == wanted):
+        return media_type
+    raise UsageError(
+        f'This result cannot be downloaded as "{download}".', f"Use one of: {', '.join(dict.fromkeys(types.values()))}."
+    )
+
+
+@lru_cache(100)
+def _negotiated(header: str, is_graph: bool) -> str:
+    types = list(GRAPH_TYPES if is_graph else TABLE_TYPES)
+    if not header.strip():
+        return types[0]
+    # Parameters such as charset and profile would keep a type from matching.
+    wanted = MIMEAccept([(name.partition(";")[0], quality) for name, quality in parse_accept_header(header)])
+    if best := wanted.best_match(types):
+        return best
+    raise NotAcceptable(f"This result is available as {', '.join(types)}.")
+
+
+class _Limited(io.RawIOBase):
+    """A result can be several times as large in the client's format as it was in the engine's."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._limits = current_workspace().limits
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def write(self, data: Any) -> int:
+        written = self._stream.write(data)
+        self._limits.require_size(self._stream.tell())
+        return written
