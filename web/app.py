@@ -24,10 +24,14 @@ def create_app(workspace: Workspace, settings: ServerSettings | None = None) -> 
     """The WSGI app for a workspace, for one process. Close `app.extensions["graphingest"]` when done."""
     settings, stopping = settings or ServerSettings(), threading.Event()
     limits = QueryLimits(
-        running=settings.max_queries, result_mb=settings.max_result_mb, is_abandoned=partial(_is_abandoned, stopping)
+        running=settings.max_queries,
+        result_mb=settings.max_result_mb,
+        is_abandoned=partial(_is_abandoned, stopping),
     )
     app = Flask(__name__)
-    server = app.extensions["graphingest"] = Server(ServedWorkspace(workspace.path, limits), settings, stopping)
+    server = app.extensions["graphingest"] = Server(
+        ServedWorkspace(workspace.path, limits), settings, stopping
+    )
     service.measure(app, server)
     security.install(app, server)
     design.install(app)

@@ -31,11 +31,11 @@ def _watch(server: Server, idle_seconds: float) -> None:
 
 
 def _compact_until_needed(server: Server) -> None:
-    """It holds the writer's lock, so it gives way when someone comes back."""
-    operations, since = server.operations, server.last_used
+    """It holds the writer's lock, so it gives way when someone wants to change something."""
+    operations, since = server.operations, server.last_action
     id = operations.start("Compact the graph store", _compact).id
     while (operation := operations.wait(id, _POLL_SECONDS)).status == "running":
-        if server.last_used != since:
+        if server.last_action != since:
             operations.cancel(id)
     if operation.status == "failed":
         raise GraphingestError(str(operation.error))

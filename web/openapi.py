@@ -45,7 +45,9 @@ def openapi_document(app: Flask, root: str) -> Json:
     for rule, route in routes:
         operation = _summary(rule, route) | _request(rule, route, definitions[parameters[route]])
         operation["responses"] = _responses(route, schemas)
-        paths[_PLACEHOLDER.sub(r"{\1}", rule.rule)]["post" if isinstance(route, Action) else "get"] = operation
+        paths[_PLACEHOLDER.sub(r"{\1}", rule.rule)]["post" if isinstance(route, Action) else "get"] = (
+            operation
+        )
     return {
         "openapi": "3.1.0",
         "info": {"title": "graphingest", "version": __version__, "description": _DESCRIPTION},
@@ -105,14 +107,19 @@ def _request(rule: Rule, route: Route, schema: Json) -> Json:
     if not isinstance(route, Action) or not others:
         return {"parameters": listed}
     needed = [name for name in required if name in others]
-    body = {"schema": {"type": "object", "properties": others, "required": needed, "additionalProperties": False}}
+    body = {
+        "schema": {"type": "object", "properties": others, "required": needed, "additionalProperties": False}
+    }
     media_type = "multipart/form-data" if route.parameters.has_uploads else "application/json"
     return {"parameters": listed, "requestBody": {"required": bool(needed), "content": {media_type: body}}}
 
 
 def _responses(route: Route, schemas: dict[tuple[object, JsonSchemaMode], Json]) -> Json:
     def json(description: str, key: object) -> Json:
-        return {"description": description, "content": {"application/json": {"schema": schemas[key, "serialization"]}}}
+        return {
+            "description": description,
+            "content": {"application/json": {"schema": schemas[key, "serialization"]}},
+        }
 
     if isinstance(route, Action) and route.title:
         result = {"x-result": schemas[route, "serialization"]}

@@ -25,7 +25,14 @@ _STATUSES: dict[type[Exception], int] = {
     api.GraphingestError: 422,
 }
 # These speak only of the request and of published data.
-_FOR_READERS = (HTTPException, api.UsageError, api.NotFoundError, api.QueryError, api.DataError, api.BusyError)
+_FOR_READERS = (
+    HTTPException,
+    api.UsageError,
+    api.NotFoundError,
+    api.QueryError,
+    api.DataError,
+    api.BusyError,
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,9 @@ class InvalidParametersError(api.UsageError):
 def as_problem(error: Exception) -> Problem:
     """What may be said of an error. An unexpected one could quote anything, so its text is for the log."""
     if isinstance(error, RequestEntityTooLarge):
-        hint = "Queries and forms may have 10 MB. The operator sets the limit of uploads with --max-upload-mb."
+        hint = (
+            "Queries and forms may have 10 MB. The operator sets the limit of uploads with --max-upload-mb."
+        )
         return Problem(413, type(error).__name__, "The request is too large.", hint)
     if isinstance(error, HTTPException):
         return Problem(error.code or 500, type(error).__name__, error.description or error.name)

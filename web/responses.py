@@ -1,22 +1,22 @@
 """JSON, files and errors as responses."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from http import HTTPStatus
 import os
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
+from http import HTTPStatus
 from tempfile import SpooledTemporaryFile
-from urllib.parse import quote
-from werkzeug.wsgi import wrap_file
-from werkzeug.exceptions import HTTPException
-from graphingest.web.state import is_admin, current_workspace
 from typing import IO
+from urllib.parse import quote
 
-from flask import Response, current_app, render_template, request, send_file
+from flask import Response, current_app, render_template, request
 from pydantic_core import to_json
+from werkzeug.exceptions import HTTPException
+from werkzeug.wsgi import wrap_file
 
 from graphingest.web.problems import Problem, as_problem, for_readers
+from graphingest.web.state import current_workspace, is_admin
 
 _MEMORY_BYTES = 1 << 20
 

@@ -4,6 +4,7 @@ A declared function takes the workspace and then typed parameters, and returns a
 and types become its OpenAPI entry. It may also return a `Response`, which is sent as it is.
 """
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,10 +17,11 @@ from werkzeug.datastructures import CombinedMultiDict, MultiDict
 from werkzeug.wrappers import Response
 
 from graphingest.api import GraphingestError, UsageError
+from graphingest.api.serving import Role
 from graphingest.web.parameters import Parameters
 from graphingest.web.problems import Problem
 from graphingest.web.responses import Download, is_api_request, json_response, report
-from graphingest.web.state import Role, current_server, current_workspace
+from graphingest.web.state import current_server, current_workspace
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Arguments = dict[str, Any]
@@ -84,6 +86,7 @@ class Action(Route):
     title: str | None
 
     def __call__(self, /, **path: Any) -> ResponseReturnValue:
+        current_server().last_action = time.monotonic()
         try:
             arguments = self._arguments(path)
             return self._start(self.title, arguments) if self.title else self._run(arguments)

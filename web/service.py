@@ -4,7 +4,14 @@ import time
 from collections.abc import Iterator
 
 from flask import Blueprint, Flask, Response, current_app, g, request
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -55,7 +62,11 @@ def measure(app: Flask, server: Server) -> None:
     registry.register(_State(server.workspace))
     count = Counter("graphingest_requests", "Requests answered.", ["view", "status"], registry=registry)
     seconds = Histogram(
-        "graphingest_request_seconds", "Time until the response.", ["view"], buckets=_SECONDS, registry=registry
+        "graphingest_request_seconds",
+        "Time until the response.",
+        ["view"],
+        buckets=_SECONDS,
+        registry=registry,
     )
 
     @app.before_request

@@ -59,8 +59,9 @@ def _bound(settings: ServerSettings) -> socket.socket:
     try:
         return socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
         raise UsageError(
-            f"Cannot listen on port {settings.port} of {settings.host}: {str(error.strerror).partition(' (')[0]}.",
+            f"Cannot listen on port {settings.port} of {settings.host}: {reason}.",
             "Choose another with --port or --host.",
         ) from None
 

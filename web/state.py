@@ -26,12 +26,13 @@ class User:
 
 @dataclass
 class Server:
-    """The workspace that is served. `last_used` is when a user's latest request came, by the monotonic clock."""
+    """The workspace that is served, with the monotonic times of the latest request and the latest action."""
 
     workspace: ServedWorkspace
     settings: ServerSettings
     stopping: threading.Event
     last_used: float = field(default_factory=time.monotonic)
+    last_action: float = 0
 
     @property
     def operations(self) -> Operations:

@@ -49,7 +49,7 @@ class Access:
         if role not in get_args(Role):
             raise UsageError(f'There is no role "{role}".', "Give reader or admin.")
         credential = Credential(name, kind, role, datetime.now(UTC).replace(microsecond=0))
-        self._create_workspace()
+        self._context.create()
         with self._file.editing() as credentials:
             if name in credentials:
                 raise ConflictError(
@@ -109,14 +109,9 @@ class Access:
         return self._save({*old.folders} - {*gone.folders}, {*old.variables} - {*gone.variables})
 
     def _save(self, folders: Iterable[str], variables: Iterable[str]) -> Allowed:
-        self._create_workspace()
+        self._context.create()
         self._confinement.save(allowed := Allowed(tuple(sorted(folders)), tuple(sorted(variables))))
         return allowed
-
-    def _create_workspace(self) -> None:
-        if not self._context.folder.exists:
-            with self._context.editing(create=True):
-                pass
 
 
 def _as_listed(folders: Iterable[PathLike], variables: Iterable[str]) -> Allowed:

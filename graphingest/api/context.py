@@ -50,6 +50,12 @@ class Context:
         ):
             yield connection
 
+    def create(self) -> None:
+        """Make the workspace, unless it exists."""
+        if not self.folder.exists:
+            with self.editing(create=True):
+                pass
+
     @storage_faults()
     def edit(self, dataset: str, cause: str, change: Callable[[Pipeline], Pipeline]) -> Plan:
         """Change a dataset's edits or settings."""

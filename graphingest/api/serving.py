@@ -10,27 +10,16 @@ from graphingest.api.context import Context, PathLike, sync_store
 from graphingest.api.operations import Operations
 from graphingest.api.workspace import Workspace
 from graphingest.errors import BusyError
-from graphingest.query.limits import QueryLimitError, QueryLimits, QueryTimeoutError, overloaded
+from graphingest.query.limits import QueryLimits, overloaded
 from graphingest.query.results import QueryResult
 from graphingest.query.running import ChosenGraphs, Lacking, Queries
-from graphingest.records import graphmarts
-from graphingest.records.access import Credential, HashedCredential, Role
-from graphingest.storage.confinement import Allowed, Confinement, NotAllowedError, confined
+from graphingest.records import editions, graphmarts
+from graphingest.records.access import HashedCredential, Role
+from graphingest.storage.confinement import Confinement, confined
 from graphingest.storage.faults import storage_faults
+from graphingest.store.compaction import is_compact
 
-__all__ = [
-    "Allowed",
-    "ChosenGraphs",
-    "Credential",
-    "HashedCredential",
-    "NotAllowedError",
-    "QueryLimitError",
-    "QueryLimits",
-    "QueryTimeoutError",
-    "Role",
-    "ServedWorkspace",
-    "VisibleGraphs",
-]
+__all__ = ["ChosenGraphs", "HashedCredential", "QueryLimits", "Role", "ServedWorkspace", "VisibleGraphs"]
 _WRITER_WAIT_SECONDS = 5
 _MOST_AWAITING_LOADS = 8
 
@@ -84,6 +73,20 @@ class ServedWorkspace(Workspace):
             with self._context.reading() as connection:
                 self._graphmarts = revision, {each.name for each in graphmarts.list_graphmarts(connection)}
         return name in self._graphmarts[1]
+
+    @storage_faults()
+    def prepare(self) -> None:
+        """Create the workspace if it is new, and start the query processes."""
+        self._context.create()
+        self._queries.workers.start(self.limits.running)
+
+    @storage_faults()
+    def can_use_compacting(self) -> bool:
+        """Whether the graph store has changed since it was last compacted, and nothing is writing."""
+        folder = self._context.folder
+        with self._context.reading() as connection:
+            name = editions.current_generation(connection).name
+        return name is not None and not is_compact(folder.store / name) and not folder.has_writer()
 
     def query_load(self) -> tuple[int, int]:
         """How many queries are running, and how many are waiting."""

@@ -11,7 +11,7 @@ from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.output import note, print_fields, print_table
 
 if TYPE_CHECKING:
-    from graphingest.api.serving import Allowed
+    from graphingest.api import Allowed
 
 
 class _Role(StrEnum):

@@ -2,7 +2,9 @@
 
 import logging
 import signal
+import sys
 import threading
+from contextlib import nullcontext
 from typing import Annotated
 
 from typer import Option
@@ -16,7 +18,9 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 @command(app, "serve")
 def serve(
     call: Invocation,
-    port: Annotated[int, Option("--port", metavar="PORT", min=0, max=65535, help="0 takes a free one.")] = 8642,
+    port: Annotated[
+        int, Option("--port", metavar="PORT", min=0, max=65535, help="0 takes a free one.")
+    ] = 8642,
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     public_url: Annotated[
         str | None, Option(metavar="URL", help="The address that users see, behind a proxy.")
@@ -25,7 +29,8 @@ def serve(
         str, Option(metavar="ADDRESS", help="With --public-url, the proxy whose X-Forwarded-For is believed.")
     ] = "127.0.0.1",
     allowed_hosts: Annotated[
-        list[str] | None, Option("--allow-host", metavar="NAME", help="A further name of this server. Repeatable.")
+        list[str] | None,
+        Option("--allow-host", metavar="NAME", help="A further name of this server. Repeatable."),
     ] = None,
     max_queries: Annotated[int, Option(metavar="N", min=1, max=256, help="Queries that run at once.")] = 8,
     max_result_mb: Annotated[int, Option(metavar="MB", min=1, help="The size of a query's result.")] = 512,
@@ -36,8 +41,6 @@ def serve(
 
     If other machines could reach it, it starts only with an account or a token: see `graphingest access`.
     """
-    from contextlib import nullcontext
-
     from graphingest.web.app import create_app
     from graphingest.web.compacting import start_compacting
     from graphingest.web.serving import listening
@@ -48,10 +51,13 @@ def serve(
     settings = ServerSettings(host, port, public_url, proxy, names, max_queries, max_result_mb, max_upload_mb)
     web, stopped = create_app(workspace, settings), _on_stop_signal()
     with listening(web) as url, workspace.tasks.scheduling() if scheduler else nullcontext():
-        start_compacting(server := web.extensions["graphingest"])
+        server = web.extensions["graphingest"]
         server.workspace.prepare()
-        call.show({"url": public_url or url}, lambda: note(f"Serving {workspace.path} at {public_url or url}"))
-        print(end="", flush=True)
+        start_compacting(server)
+        call.show(
+            {"url": public_url or url}, lambda: note(f"Serving {workspace.path} at {public_url or url}")
+        )
+        sys.stdout.flush()
         if not is_loopback(host) and not settings.uses_tls:
             note("Passwords and data travel unencrypted. Put a TLS proxy in front, and give --public-url.")
         stopped.wait()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import IO
 
-from graphingest.errors import CancelledError, QueryError
+from graphingest.errors import BusyError, QueryError
 from graphingest.query.limits import QueryLimitError, QueryLimits, QueryTimeoutError, Turns
 from graphingest.query.protocol import Answer, EditionRules, Failure, GraphKey, Request, Restart, Wanted
 from graphingest.query.worker import serve
@@ -43,6 +43,10 @@ class Workers:
         else:
             _idle.append(worker)
         return reply
+
+    def start(self, count: int) -> None:
+        """Have workers ready before the first queries come."""
+        self._idle.extend(Child(serve) for _ in range(count - len(self._idle)))
 
     def _take(self) -> Child:
         while True:
@@ -88,7 +92,7 @@ def _exchange(
                 if _memory_mb(worker) > request.view.memory_mb:
                     raise _out_of_memory(request)
                 if limits and limits.is_abandoned():
-                    raise CancelledError("The query was stopped, since nobody waits for its answer.")
+                    raise BusyError("The query was stopped, since its client left or the server is stopping.")
             if not worker.channel.poll(min(next_check, deadline) - now):
                 continue
             match message := worker.channel.recv():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import SecretStr
 
-from graphingest.api import ConflictError
+from graphingest.api import ConflictError, SourceError
 from graphingest.web.parameters import Clearable, Upload
 from graphingest.web.responses import Download
 from graphingest.web.routing import Routes
@@ -66,3 +66,21 @@ def work(workspace, name: str) -> int:
             advance(1)
             time.sleep(0.01)
     return os.nice(0)
+
+
+@routes.view("/broken", role="reader")
+def broken(workspace) -> Thing:
+    """An error that names a location."""
+    raise SourceError("Cannot open /srv/hush-hush.")
+
+
+@routes.action("/plan", page="operations.operations")
+def plan(workspace, location: str) -> None:
+    """Opens a source in the request."""
+    workspace.ingest(location, name="planned", dry_run=True)
+
+
+@routes.action("/plan-later", page="operations.operations", operation="Plan")
+def plan_later(workspace, location: str) -> None:
+    """Opens a source in an operation."""
+    plan(workspace, location)

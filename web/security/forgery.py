@@ -14,10 +14,12 @@ def require_own_origin() -> None:
     headers = request.environ
     origin, site = headers.get("HTTP_ORIGIN"), headers.get("HTTP_SEC_FETCH_SITE", "none")
     is_link = headers.get("HTTP_SEC_FETCH_DEST") == "document" and request.method == "GET"
-    if (origin and origin != f"{request.scheme}://{request.host}") or not (is_link or site in ("none", "same-origin")):
+    if (origin and origin != f"{request.scheme}://{request.host}") or not (
+        is_link or site in ("none", "same-origin")
+    ):
         abort(
             403,
-            "The request came from another site. If this server is behind a proxy, it needs `serve --public-url`.",
+            "The request came from another site. Behind a proxy, the server needs `serve --public-url`.",
         )
 
 

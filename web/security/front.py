@@ -1,4 +1,4 @@
-"""The outermost layer: it checks Host, undoes the proxy, confines the request, and adds protective headers."""
+"""The outermost layer: checks Host, undoes the proxy, confines the request and adds protective headers."""
 
 import socket
 from collections.abc import Iterable
@@ -22,7 +22,9 @@ _HEADERS = [
     ("Referrer-Policy", "same-origin"),
     ("Cross-Origin-Resource-Policy", "same-origin"),
 ]
-_WRONG_HOST = "This server does not answer to that Host. Its operator can add one with `serve --allow-host`.\n"
+_WRONG_HOST = (
+    "This server does not answer to that Host. Its operator can add one with `serve --allow-host`.\n"
+)
 
 
 class Front:
@@ -59,7 +61,11 @@ class Front:
             return False
         if parts.netloc != header or "@" in header:
             return False
-        return is_loopback(name) or name in self._names or bool(as_address(name) and not self._settings.is_private)
+        return (
+            is_loopback(name)
+            or name in self._names
+            or bool(as_address(name) and not self._settings.is_private)
+        )
 
     def _as_users_see_it(self, environ: WSGIEnvironment, public: SplitResult) -> None:
         """The proxy may or may not have taken the URL's path off."""

@@ -18,7 +18,9 @@ from graphingest.web.state import User
 SESSION_SECONDS = 12 * 3600
 _OPERATOR = User(None, "admin")
 _ADD_ONE = "Add one with `graphingest access add-account NAME --role admin`, or `access add-token NAME`."
-_PROXY_HEADERS = frozenset({"HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP"})
+_PROXY_HEADERS = frozenset(
+    {"HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP"}
+)
 _LONGEST_NAME = 100
 _CHECK_WAIT_SECONDS = 3
 
@@ -30,7 +32,9 @@ class Gate:
         self._access = access
         self._is_closed = bool(access.list())
         if not (self._is_closed or settings.is_private):
-            raise UsageError("Other machines could reach this server, and it has no account or token.", _ADD_ONE)
+            raise UsageError(
+                "Other machines could reach this server, and it has no account or token.", _ADD_ONE
+            )
         self._throttle = Throttle()
         self._checking = threading.Lock()
         self._key = secrets.token_bytes(32)

@@ -39,7 +39,9 @@ class Throttle:
         ):
             if len(failures) >= most:
                 wait = math.ceil(failures[-most].at - start)
-                raise TooManyRequests(f"Too many wrong passwords. Try again in {wait} seconds.", retry_after=wait)
+                raise TooManyRequests(
+                    f"Too many wrong passwords. Try again in {wait} seconds.", retry_after=wait
+                )
 
     def count_failure(self, address: str, name: str) -> None:
         """Remember a wrong password."""

@@ -46,7 +46,8 @@ def query(kind: str | None = None, name: str | None = None) -> ResponseReturnVal
     if len(queries) != 1:
         raise UsageError(f"The request has {len(queries)} queries.", "Send one, as the parameter `query`.")
     default, named = (
-        tuple(dict.fromkeys(filter(None, parameters.getlist(f"{each}-graph-uri")))) for each in ("default", "named")
+        tuple(dict.fromkeys(filter(None, parameters.getlist(f"{each}-graph-uri"))))
+        for each in ("default", "named")
     )
     graphs = ChosenGraphs(default, named) if default or named else None
     return respond(current_workspace().query_graphs(queries[0], dataset, graphs), parameters.get("download"))
@@ -106,7 +107,9 @@ def _dataset(kind: str | None, name: str | None, parameters: MultiDict[str, str]
         return None
     workspace = current_workspace()
     if workspace.is_graphmart(name) != (kind == "graphmarts"):
-        (workspace.graphmarts if kind == "graphmarts" else workspace.datasets)[name]  # Raises, with near names.
+        (workspace.graphmarts if kind == "graphmarts" else workspace.datasets)[
+            name
+        ]  # Raises, with near names.
     return f"{name}@{edition}" if edition else name
 
 

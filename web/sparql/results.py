@@ -48,7 +48,9 @@ def respond(result: QueryResult, download: str | None = None) -> Response:
     """The result by Accept, or as a file in the format `download`. CSV and TSV files are for spreadsheets."""
     is_graph = result.form == "graph"
     types = GRAPH_TYPES if is_graph else TABLE_TYPES
-    media_type = _type_of(download, types) if download else _negotiated(request.headers.get("Accept", ""), is_graph)
+    media_type = (
+        _type_of(download, types) if download else _negotiated(request.headers.get("Accept", ""), is_graph)
+    )
     format = types[media_type]
 
     def write(stream: IO[bytes]) -> None:
@@ -73,7 +75,8 @@ def _type_of(download: str, types: Mapping[str, str]) -> str:
     for media_type in (each for each, format in types.items() if format == wanted):
         return media_type
     raise UsageError(
-        f'This result cannot be downloaded as "{download}".', f"Use one of: {', '.join(dict.fromkeys(types.values()))}."
+        f'This result cannot be downloaded as "{download}".',
+        f"Use one of: {', '.join(dict.fromkeys(types.values()))}.",
     )
 
 
