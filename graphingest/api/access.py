@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from graphingest.api.context import Context, PathLike
-from graphingest.errors import ConflictError, NotFoundError, UsageError
+from graphingest.errors import ConflictError, NotFoundError, UsageError, without_passwords
 from graphingest.records.access import Credential, CredentialFile, HashedCredential, Role
+from graphingest.storage.clouds.addresses import Address, is_cloud_url
 from graphingest.storage.confinement import UPLOADS, Allowed, Confinement
 from graphingest.storage.faults import storage_faults
 
@@ -93,8 +94,12 @@ class Access:
         """Add to those. A folder may be in an object store, such as s3://bucket/exports."""
         old, new = self.allowed(), _as_listed(folders, variables)
         for folder in new.folders:
-            if not re.fullmatch(r"\w+://[^/?*:]+(/[^?*]*)?", folder) and not Path(folder).is_dir():
-                raise UsageError("One of the folders does not exist.", "Check the paths.")
+            if not is_cloud_url(folder) and not Path(folder).is_dir():
+                raise UsageError(f"There is no folder {without_passwords(folder)}.", "Check the path.")
+            if is_cloud_url(folder) and Address.parse(folder).account.secret:
+                raise UsageError(
+                    "An allowed folder's URL has no secret.", "It is read with the server's own."
+                )
         for name in (each for each in new.variables if not re.fullmatch(r"\w+", each)):
             raise UsageError(f'"{name.partition("=")[0]}" must be only the name of an environment variable.')
         return self._save({*old.folders, *new.folders}, {*old.variables, *new.variables})

@@ -17,7 +17,7 @@ from graphingest.records import editions, graphmarts
 from graphingest.records.access import HashedCredential, Role
 from graphingest.storage.confinement import Confinement, confined
 from graphingest.storage.faults import storage_faults
-from graphingest.store.compaction import is_compact
+from graphingest.store.generations import Wear
 
 __all__ = ["ChosenGraphs", "HashedCredential", "QueryLimits", "Role", "ServedWorkspace", "VisibleGraphs"]
 _WRITER_WAIT_SECONDS = 5
@@ -86,7 +86,7 @@ class ServedWorkspace(Workspace):
         folder = self._context.folder
         with self._context.reading() as connection:
             name = editions.current_generation(connection).name
-        return name is not None and not is_compact(folder.store / name) and not folder.has_writer()
+        return name is not None and not Wear.of(folder.store / name).merged and not folder.has_writer()
 
     def query_load(self) -> tuple[int, int]:
         """How many queries are running, and how many are waiting."""

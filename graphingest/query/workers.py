@@ -46,7 +46,7 @@ class Workers:
 
     def start(self, count: int) -> None:
         """Have workers ready before the first queries come."""
-        self._idle.extend(Child(serve) for _ in range(count - len(self._idle)))
+        _idle.extend(Child(serve) for _ in range(count - len(_idle)))
 
     def _take(self) -> Child:
         while True:

@@ -2,19 +2,19 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
 from sqlalchemy.engine import URL
 
 from graphingest.sources.files import paths
+from graphingest.storage.clouds.addresses import Address, is_cloud_url
 from graphingest.storage.confinement import Confinement, NotAllowedError
 
 if TYPE_CHECKING:
     from graphingest.sources.location import Location
 
-_OBJECT_STORES = ("s3://", "az://", "abfs://", "abfss://")
 _MYSQL = {
     "charset",
     "connect_timeout",
@@ -46,8 +46,8 @@ _BY_COMMAND = "The operator can add such a source with `graphingest ingest`."
 
 def require_allowed(location: "Location", text: str, confinement: Confinement) -> None:
     """Raise unless all that opening the source would use is allowed. `text` has its variables filled in."""
-    if text.lower().startswith(_OBJECT_STORES):
-        _require_objects(text, confinement)
+    if is_cloud_url(text):
+        _require_objects(Address.parse(text), confinement)
     elif "://" not in text:
         _require_files(location.path(), confinement)
         _require_database_file(text, confinement)
@@ -73,14 +73,22 @@ def _require_files(path: Path, confinement: Confinement) -> None:
         confinement.require_paths(*filter(Path.is_file, path.iterdir()))
 
 
-def _require_objects(url: str, confinement: Confinement) -> None:
-    """Objects are read with the server's credentials."""
-    is_plain = ".." not in unquote(url).split("/") and not re.search(r"[?&]\w+=", url)
-    if not is_plain or not any(f"{url}/".startswith(f"{each}/") for each in confinement.allowed().folders):
-        raise NotAllowedError(
-            "That URL is not in a folder of an object store that may be used through the web.",
-            "The operator can run `graphingest access allow --folder URL`.",
-        )
+def _require_objects(address: Address, confinement: Confinement) -> None:
+    """An address without credentials of its own is read with the server's."""
+    account = address.account
+    if "${" in account.user + account.secret:  # It was percent-encoded, and would be filled in at signing in.
+        raise NotAllowedError("Through the web, a variable in a URL must be written as ${NAME}.")
+    if account.credentials == "none" or (account.user and account.secret and not account.credentials):
+        return
+    for folder in map(Address.parse, filter(is_cloud_url, confinement.allowed().folders)):
+        if replace(account, region=folder.account.region) == folder.account and f"{address}/".startswith(
+            f"{folder}/"
+        ):
+            return
+    raise NotAllowedError(
+        "That URL would be read with the server's own credentials, which is not allowed through the web.",
+        "Put a key and its secret in it, or have the operator run `graphingest access allow --folder URL`.",
+    )
 
 
 def _require_server(url: URL, confinement: Confinement) -> None:
