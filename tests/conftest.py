@@ -11,6 +11,8 @@ import graphingest
 from tests.support import servers
 from tests.support.graphs import RR_PREFIXES, SHOP
 
+pytest_plugins = ["tests.support.clouds"]
+
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -63,7 +63,9 @@ class Location:
             return cls(text)
         if re.search(r"(?i)\b(?:password|pwd)\s*=|:[^/@]+@", text) and not Path(text).exists():
             raise _malformed()
-        path = beside / Path(text).expanduser()
+        if "\0" in text:
+            raise SourceError("The source's path has a NUL character.")
+        path = beside / os.path.expanduser(text)  # noqa: PTH111  Path's raises for an unknown user.
         # A link such as current.csv is kept, since it may point to another file next month.
         return cls(str(path.parent.resolve() / path.name if paths.file_format(path) else path.resolve()))
 
