@@ -1,0 +1,139 @@
+"""Which rows are meant, and that no later load brings them back."""
+
+import json
+
+import pytest
+
+from graphingest import ConflictError, JobsFailedError, NotFoundError, Referring, UsageError
+from tests.support.graphs import assert_store_matches_export, subjects, values
+from tests.support.traces import files_with
+
+SECRET, LATER = "a value that must go", "a later value that must go"
+TABLE = f"""
+    CREATE TABLE t (id int PRIMARY KEY, name varchar(40), version int);
+    INSERT INTO t VALUES (1, 'stays', 1), (2, '{SECRET}', 2)
+"""
+
+
+def test_no_load_brings_a_row_back_until_the_erasure_is_lifted(ingest, sqlite, workspace):
+    dataset = ingest(sqlite, TABLE)
+    dataset.jobs.set("t", cursor="version")
+    dataset.erase("t", key="02")
+    sqlite.run(f"UPDATE t SET name = '{LATER}', version = 3 WHERE id = 2; INSERT INTO t VALUES (3, 'new', 3)")
+    (job,) = dataset.publish(load="incremental").jobs
+    assert (job.load, job.reason, job.inserted, job.rows) == ("incremental", None, 1, 2)
+    sqlite.run("ALTER TABLE t RENAME TO people")
+    with pytest.raises(JobsFailedError, match="--rename 't=people'"):
+        ingest(sqlite)
+    sqlite.run("ALTER TABLE people RENAME id TO number")
+    ingest(sqlite, renames={"t": "people", "people.id": "number"})
+    ingest(sqlite, regenerate_model=True, regenerate_mappings=True)
+    assert dataset.verify() and files_with(workspace.path, SECRET, LATER) == set()
+    dataset.erasures.lift(1)
+    dataset.publish()
+    assert values(dataset, "T.name") == {"1": "stays", "2": LATER, "3": "new"}
+
+
+def test_a_column_stays_out_under_a_new_name_and_keeps_appended_rows(ingest, sqlite, workspace):
+    dataset = ingest(sqlite, TABLE)
+    dataset.jobs.set("t", cursor="version", mode="append")
+    dataset.model.set("T.name", codes={"stays": "http://example.com/stays"})
+    dataset.publish()
+    dataset.erase("t", column="name")
+    assert dataset.verify() and files_with(workspace.path, SECRET) == set()
+    sqlite.run("DELETE FROM t WHERE id = 1")
+    assert [(job.load, job.rows) for job in dataset.publish(load="incremental").jobs] == [("incremental", 2)]
+    sqlite.run("ALTER TABLE t RENAME name TO title")
+    ingest(sqlite, renames={"t.name": "title"}, regenerate_model=True, regenerate_mappings=True)
+    assert files_with(workspace.path, SECRET) == set()
+
+
+def test_referring_rows_are_listed_and_lose_their_joined_links(ingest, sqlite, workspace):
+    script = f"""
+        CREATE TABLE t (a text, b int, code int UNIQUE, name text, boss int REFERENCES t (code), PRIMARY KEY (a, b));
+        INSERT INTO t VALUES ('x/y', 1, 7, '{SECRET}', 7), ('x', 1, 8, 'stays', 7), ('z', 2, 9, '{SECRET}', 7);
+        CREATE TABLE u (id int PRIMARY KEY, a text, b int, code int REFERENCES t (code), FOREIGN KEY (a, b) REFERENCES t);
+        INSERT INTO u VALUES (1, 'x/y', 1, 8), (2, 'x', 1, 9), (3, 'x', 1, 8);
+        CREATE VIEW v AS SELECT code FROM t
+    """
+    dataset = ingest(sqlite, script, tables="*")
+    workspace.ingest("db", dataset="other", publish=False)
+    result = dataset.erase("t", keys=["x%2Fy/1", ("z", 2)])
+    assert [(each.job, set(each.columns), each.keys) for each in result.referring] == [
+        ("t", {"boss"}, ("x/1",)),
+        ("u", {"a", "b", "code"}, ("1", "2")),
+    ]
+    assert all(word in " ".join(result.remains) for word in ("refer", "Job v", "Dataset other", "source"))
+    assert subjects(dataset, "T") == ["T/x/1"] and files_with(workspace.path, SECRET) == set()
+    assert len(list(dataset.query("SELECT * { ?u a :U ; ?link ?t FILTER (CONTAINS(STR(?t), '/T/z')) }"))) == 0
+    assert dataset.verify()
+
+
+def test_by_another_column_it_takes_every_version_of_the_row(ingest, sqlite, workspace):
+    dataset = ingest(sqlite, TABLE)
+    dataset.jobs.set("t", mode="merge")
+    sqlite.run(f"UPDATE t SET name = '{LATER}' WHERE id = 2")
+    dataset.publish(load="incremental")
+    dataset.erase("t", by="name", key=LATER)
+    sqlite.run(f"UPDATE t SET name = '{SECRET}' WHERE id = 2; INSERT INTO t VALUES (3, '{LATER}', 1)")
+    dataset.publish(load="incremental")
+    assert values(dataset, "T.name") == {"1": "stays"} and files_with(workspace.path, SECRET, LATER) == set()
+
+
+def test_a_masked_key_is_given_as_the_source_has_it(ingest, sqlite, workspace):
+    dataset = ingest(sqlite, TABLE)
+    dataset.jobs.set("t", mask="id")
+    dataset.publish()
+    assert dataset.erase("t", key=2).row_versions == 2
+    dataset.publish()
+    assert files_with(workspace.path, SECRET) == set() and dataset.jobs["t"].rows == 1
+
+
+def test_a_mapping_that_does_not_read_the_key(ingest, sqlite, mapping, workspace):
+    own = mapping("""<#T> rr:logicalTable [ rr:tableName "t" ] ; rr:subjectMap [ rr:template "http://example.com/{version}" ] ;
+        rr:predicateObjectMap [ rr:predicate ex:name ; rr:objectMap [ rr:column "name" ] ] .""")
+    dataset = ingest(sqlite, TABLE, mapping=own)
+    with pytest.raises(ConflictError, match="from run 1 lack the columns"):
+        dataset.erase("t", key=2, even_if_absent=True)
+    dataset.erase("t", by="version", key=2)
+    dataset.publish()
+    assert files_with(workspace.path, SECRET) == set() and dataset.info().triples == 1
+    dataset.erase("t", column="name")
+    assert dataset.verify() and dataset.info().triples == 0
+
+
+def test_files_without_a_key_and_their_unread_lines(workspace, tmp_path):
+    path = tmp_path / "visits.csv"
+    path.write_text(f"who,day\n{SECRET},1\n{SECRET},1\n" + "other,1\n" * 9 + f"{LATER},1,too,many\nother,1\n")
+    dataset = workspace.ingest(path, options={"max-rejected": 1}).dataset
+    assert files_with(workspace.path, LATER)
+    with pytest.raises(UsageError, match="has no key"):
+        dataset.erase("visits", key=1)
+    dataset.erase("visits", by="who", key=SECRET)
+    assert [job.rows for job in dataset.publish().jobs] == [10]
+    assert files_with(workspace.path, SECRET, LATER) == set()
+    dataset.erasures.lift(1)
+    assert [job.rows for job in dataset.publish().jobs] == [12]
+
+
+def test_the_command_asks_first_and_refuses_what_is_unclear(ingest, sqlite, workspace, cli):
+    dataset = ingest(sqlite, TABLE)
+    for options, error, message in [
+        ({}, UsageError, "Say what to erase"),
+        ({"key": 2, "column": "name"}, UsageError, "Say what to erase"),
+        ({"key": (1, 2)}, UsageError, "one part for each of id"),
+        ({"keys": [2, 22]}, NotFoundError, "No stored row of t has id 22"),
+        ({"column": "nme"}, NotFoundError, 'Did you mean "name"'),
+        ({"column": "id"}, ConflictError, "named by id"),
+    ]:
+        with pytest.raises(error, match=message):
+            dataset.erase("t", **options)
+    refusal = cli("erase", "db", "t", "--key", "2", input="y\n", code=2).stderr
+    assert "would take the rows of t with 1 key in id" in refusal and "--yes" in refusal
+    assert dataset.erasures.list() == [] and files_with(workspace.path, SECRET)
+    (keys := workspace.path.parent / "keys.txt").write_bytes(b"2\r\n22\r\n")
+    done = cli("erase", "db", "t", "--keys-from", keys, "--even-if-absent", "--yes", "--json")
+    assert json.loads(done.stdout)["keys"] == 2
+    sqlite.run("INSERT INTO t VALUES (22, 'never loaded', 1)")
+    dataset.publish()
+    assert values(dataset, "T.name") == {"1": "stays"}
