@@ -1,7 +1,7 @@
 """The records of erasures, and the changes to other records that only an erasure makes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -9,9 +9,8 @@ import sqlalchemy as sa
 from graphingest.model.erasures import Erasure
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
-from graphingest.records.files import keep_files
+from graphingest.records.files import keep_files, release_files
 from graphingest.records.runs import Run
-from graphingest.storage.files import StoredFile
 
 
 def load_erasures(connection: sa.Connection, dataset: str) -> tuple[Erasure, ...]:
@@ -42,30 +41,24 @@ def edition_members(connection: sa.Connection, dataset: str) -> dict[int, list[i
     return dict(members)
 
 
-def run_files(connection: sa.Connection, dataset: str) -> set[str]:
-    """The keys of the files that a dataset's runs keep alive, and not their components."""
-    return set(connection.scalars(sa.select(tables.files.c.key).join(tables.runs).filter_by(dataset=dataset)))
-
-
 def save_sizes(connection: sa.Connection, triples: Mapping[int, int]) -> None:
     """Record how many triples some editions now have."""
     for edition, count in triples.items():
         connection.execute(tables.editions.update().filter_by(id=edition).values(triples=count))
 
 
-def save_cleared_runs(
-    connection: sa.Connection, runs: Iterable[Run], copies: Mapping[str, StoredFile]
-) -> None:
-    """Replace the reports of runs, and their files with the `copies`. Cancelled ones give up their rows."""
+def save_cleared_runs(connection: sa.Connection, runs: Iterable[Run], replaced: Collection[str]) -> None:
+    """Replace the reports of runs, and their rejects with the `replaced` keys. Held rows are given up."""
     files = tables.files.c
     for run in runs:
         connection.execute(tables.runs.update().filter_by(id=run.number).values(error=run.error, held=None))
         for each in run.jobs:
             report = tables.job_runs.update().filter_by(run=run.number, job=each.job)
             connection.execute(report.values(document=to_json(each)))
-        rejects = {each.rejects.key: each.rejects for each in run.jobs if each.rejects}
         own = set(connection.scalars(sa.select(files.key).filter_by(run=run.number)))
-        leaving = own - rejects.keys() if run.status == "cancelled" else own & copies.keys()
-        connection.execute(tables.files.delete().where(files.run == run.number, files.key.in_(leaving)))
-        replacing = (copies[key] for key in leaving & copies.keys())
-        keep_files(connection, (file for file in replacing if file.key in rejects), run=run.number)
+        if leaving := own if run.status == "cancelled" else own.intersection(replaced):
+            release_files(connection, files.run == run.number, files.key.in_(leaving))
+            rejects = (each.rejects for each in run.jobs if each.rejects)
+            keep_files(
+                connection, (each for each in rejects if each.key not in own - leaving), run=run.number
+            )

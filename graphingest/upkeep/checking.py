@@ -12,9 +12,11 @@ import sqlalchemy as sa
 from graphingest.errors import WorkspaceError
 from graphingest.graphs.components import Graph
 from graphingest.model.documents import DOCUMENTS
+from graphingest.pipeline.run_folder import MANIFEST
 from graphingest.progress import Progress
 from graphingest.records import datasets, editions, erasures
 from graphingest.records.editions import StoredGraph
+from graphingest.records.files import pending_sweeps
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.engine import open_engine
 from graphingest.storage.faults import storage_faults
@@ -50,6 +52,9 @@ def check_workspace(folder: WorkspaceFolder, progress: Progress) -> StoreCheck:
                     return _damaged_records(faults[0])
                 items, damage = take_inventory(connection), list(_loose_ends(folder, connection))
                 current = editions.current_generation(connection)
+                outdated = {
+                    f"{each.folder}/{MANIFEST}" for each in pending_sweeps(connection) if each.outdated
+                }
                 graphs = {each: editions.load_edition(connection, each.edition) for each in current.graphs}
                 # No commit can replace the generation while the records are being read.
                 if current.name and (folder.store / current.name).is_dir():
@@ -58,7 +63,7 @@ def check_workspace(folder: WorkspaceFolder, progress: Progress) -> StoreCheck:
             return _damaged_records(str(error).partition("\n")[0])
         size = sum(each.file.size for each in items.values() if each.file)
         with progress.task("Checking the data files", "bytes", size) as advance:
-            for item in items.values():
+            for item in (each for each in items.values() if each.key not in outdated):
                 damage += _check_item(item, items, data)
                 advance(item.file.size if item.file else 0)
         broken = {each.file for each in damage}
@@ -91,7 +96,7 @@ def _loose_ends(folder: WorkspaceFolder, connection: sa.Connection) -> Iterator[
 def _check_item(item: Item, items: Mapping[str, Item], data: DataStore) -> Iterator[Damage]:
     if item.file:
         faults = {item.key: _fault_of(item.file, data)}
-    elif posixpath.basename(item.key) == "manifest.json":
+    elif posixpath.basename(item.key) == MANIFEST:
         faults = _faults_of_description(item.key, items, data)
     else:
         return
@@ -123,7 +128,7 @@ def _faults_of_description(key: str, items: Mapping[str, Item], data: DataStore)
 
     try:
         with TemporaryDirectory(prefix="graphingest-") as scratch:
-            data.copy_to(key, path := Path(scratch, "manifest.json"))
+            data.copy_to(key, path := Path(scratch, MANIFEST))
             manifest = json.loads(path.read_bytes())
         documents = list(named([manifest[part] for part in DOCUMENTS]))
         jobs = manifest["jobs"]

@@ -48,10 +48,17 @@ def lived_in(tmp_path_factory):
         dataset.publish(load="incremental")
         mart = workspace.graphmarts.create("mart", ["db"], activate=False)
         mart.layers.add("derived")
-        mart.layers.add_step("derived", "sparql", sparql="CONSTRUCT { ?p :label ?n } { ?p db:Person.name ?n }")
+        mart.layers.add_step(
+            "derived", "sparql", sparql="CONSTRUCT { ?p :label ?n } { ?p db:Person.name ?n }"
+        )
         classes = {"from_class": "db:Person", "to_class": "db:Person"}
         mart.layers.add_step(
-            "derived", "link", property=":same", from_values=["db:Person.name"], to_values=["db:Person.mail"], **classes
+            "derived",
+            "link",
+            property=":same",
+            from_values=["db:Person.name"],
+            to_values=["db:Person.mail"],
+            **classes,
         )
         mart.activate()
         assert mart.query("ASK { ?p :label ?n }", engine="oxigraph")

@@ -2,15 +2,13 @@
 
 import io
 import re
-import threading
-from pathlib import Path
 
 import pytest
 
 import graphingest
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.locks import shared_lock
-from tests.erasing.conftest import ADA, BOB, MAIL, MISFIT, NAMES, REJECTED, VALUES
+from tests.erasing.conftest import ADA, BOB, MAIL, MISFIT, NAMES, PEOPLE, REJECTED, VALUES
 from tests.support.graphs import assert_store_matches_export, files_under, quads
 from tests.support.killing import killed_at_each_step
 from tests.support.traces import files_with
@@ -18,9 +16,9 @@ from tests.support.traces import files_with
 EDITIONS = ["db", "db@first", "db@run:1", "db@run:2", "db@run:3", "mart"]
 
 
-def triples(workspace):
+def triples(workspace, names=EDITIONS):
     found = {}
-    for name in EDITIONS:
+    for name in names:
         workspace.export(name, stream := io.BytesIO(), format="nt")
         found[name] = quads(stream.getvalue())
     return found
@@ -31,7 +29,9 @@ def without(editions, text):
 
 
 def kinds(paths):
-    return {re.sub(r"-[^/]*|[^/]*(?=\.(parquet|json|sst|nt\.gz)$)", "", path).replace(".nt", "") for path in paths}
+    return {
+        re.sub(r"-[^/]*|[^/]*(?=\.(parquet|json|sst|nt\.gz)$)", "", path).replace(".nt", "") for path in paths
+    }
 
 
 def assert_counts_are_right(workspace, expected):
@@ -108,3 +108,45 @@ def test_a_reader_of_old_files_keeps_it_from_succeeding(people, workspace, held)
     people.erase("person", key=ADA)
     assert [(each.number, each.finished) for each in people.erasures] == [(1, True)]
     assert files_with(workspace.path, ADA, *VALUES) == set()
+
+
+def test_rolled_up_and_cool_files_are_reached(ingest, sqlite, workspace, tmp_path):
+    dataset = ingest(sqlite, PEOPLE)
+    dataset.jobs.set("person", mode="merge")
+    for name in NAMES[1:]:
+        sqlite.run(f"UPDATE person SET name = iif(id = '{ADA}', '{name}', name), version = version + 1")
+        dataset.publish(load="incremental")
+    (cool := tmp_path / "cool").mkdir()
+    workspace.data_store.set(cool_folder=cool)
+    workspace.store.clean(roll_up=True, compact=False)
+    sqlite.run(f"DELETE FROM person WHERE id = '{ADA}'")
+    dataset.publish()
+    workspace.store.clean(keep_hot=1, compact=False)
+    assert any("roll" in path for path in files_with(cool, NAMES[1]))
+    before = triples(workspace, names := [f"db@run:{number}" for number in range(1, 5)])
+    dataset.erase("person", key=ADA)
+    assert files_with(cool, ADA, *VALUES) | files_with(workspace.path, ADA, *VALUES) == set()
+    assert triples(workspace, names) == without(before, ADA) and workspace.store.check()
+
+
+def erase_ada(workspace):
+    workspace.datasets["db"].erase("person", key=ADA)
+
+
+def test_after_a_kill_at_any_step_it_completes(ingest, sqlite, workspace, tmp_path):
+    ingest(sqlite, f"{PEOPLE}; DROP TABLE letter")
+    workspace.graphmarts.create("mart", ["db"])
+    before, outcomes, work = triples(workspace, ["db"]), set(), tmp_path / "work"
+    after = without(before, ADA)
+    for _ in killed_at_each_step(
+        workspace.path, work, erase_ada, preload=["graphingest.upkeep.erasing.erasing"]
+    ):
+        with graphingest.open(work) as killed:
+            state = [each.finished for each in killed.datasets["db"].erasures]
+            assert triples(killed, ["db"]) == (after if state else before)
+            outcomes.add(tuple(state))
+            if state != [True]:
+                erase_ada(killed)
+            assert files_with(work, ADA, *VALUES) == set()
+            assert triples(killed, ["mart"])["mart"] == after["db"] and killed.store.check()
+    assert outcomes >= {(), (False,)}

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from graphingest import ConflictError, JobsFailedError, NotFoundError, Referring, UsageError
-from tests.support.graphs import assert_store_matches_export, subjects, values
+from graphingest import ConflictError, JobsFailedError, NotFoundError, UsageError
+from tests.support.graphs import subjects, values
 from tests.support.traces import files_with
 
 SECRET, LATER = "a value that must go", "a later value that must go"

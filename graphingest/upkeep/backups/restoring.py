@@ -13,7 +13,6 @@ from graphingest.storage.files import DataStore
 from graphingest.upkeep.backups import folders
 from graphingest.upkeep.backups.folders import CONTENTS, RECORDS, SECRETS, Manifest
 from graphingest.upkeep.findings import Backup
-from graphingest.upkeep.rewriting import finish_replacing
 
 # The workspace is made in this folder of its own, and moved up when it is whole.
 _STAGE = ".restoring"
@@ -72,11 +71,9 @@ def _read(backup: Path, manifest: Manifest, into: Path | None, progress: Progres
 
 def _make_usable(folder: WorkspaceFolder, keep_tasks: bool, progress: Progress) -> list[str]:
     """Close what was running when the backup was made, and load the graph store. Gives the tasks disabled."""
-    with folder.writing(progress):
-        with folder.transaction(write=True) as connection:
-            runs.mark_interrupted(connection)
-            distrust_deliveries(connection)
-            disabled = [] if keep_tasks else tasks.disable_all(connection)
-        finish_replacing(folder)
+    with folder.transaction(write=True) as connection:
+        runs.mark_interrupted(connection)
+        distrust_deliveries(connection)
+        disabled = [] if keep_tasks else tasks.disable_all(connection)
     rebuild_store(folder, progress)
     return disabled

@@ -16,6 +16,7 @@ from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.progress import Progress
 from graphingest.records import builds, catalog, datasets, editions, erasures, graphmarts
 from graphingest.records.build_results import Build
+from graphingest.records.components import replace_components
 from graphingest.records.deliveries import distrust_deliveries
 from graphingest.records.executions import blank_executions
 from graphingest.records.files import request_sweeps_of
@@ -28,7 +29,6 @@ from graphingest.upkeep.erasing.components import Remaking
 from graphingest.upkeep.erasing.cuts import Cut
 from graphingest.upkeep.erasing.history import History
 from graphingest.upkeep.erasing.messages import cleared_build, cleared_runs
-from graphingest.upkeep.rewriting import replace_components
 
 
 def commit_cut(

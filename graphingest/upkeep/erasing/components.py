@@ -1,5 +1,6 @@
 """Makes a dataset's components again from files that lack what is erased."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -70,7 +71,10 @@ class Remaking:
     def _new_increment(self, old: Increment) -> Increment:
         if (copy := self._copies.get(old.stored.key)) is None:
             return old
-        new = replace(old, rolled_into=copy) if old.rolled_into else replace(old, file=copy)
+        new = replace(old, file=copy)
+        if old.rolled_into:  # Its key finds its rows in the copy, and its checksum stands for what they are.
+            content = hashlib.sha256(f"{old.file.sha256} {copy.sha256}".encode()).hexdigest()
+            new = replace(old, file=replace(old.file, sha256=content), rolled_into=copy)
         return replace(
             new, rows=self._engine.number(f"SELECT count(*) FROM {increments_sql([new], self._engine)}")
         )

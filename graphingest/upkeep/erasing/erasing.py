@@ -24,7 +24,6 @@ from graphingest.upkeep.erasing.cuts import Cut
 from graphingest.upkeep.erasing.history import History
 from graphingest.upkeep.erasing.reports import Erased, EraseRequest
 from graphingest.upkeep.erasing.rows import plan_rows
-from graphingest.upkeep.rewriting import finish_replacing
 
 _ELSEWHERE = "The source itself, and backups and exports that were made earlier, are not changed."
 
@@ -112,7 +111,6 @@ def _finish(folder: WorkspaceFolder, dataset: str, progress: Progress) -> list[s
     with folder.transaction() as connection:
         unfinished = [each for each in erasures.load_erasures(connection, dataset) if not each.finished]
         inactive = {each.name for each in graphmarts.list_graphmarts(connection) if not each.build}
-    finish_replacing(folder)
     for each in unfinished:
         folder.summaries(each.source).unlink(missing_ok=True)
     notes = []

@@ -13,10 +13,10 @@ from graphingest.model.description import Job
 from graphingest.model.erasures import target_of
 from graphingest.records import datasets, editions, runs
 from graphingest.records.components import load_components
-from graphingest.records.erasures import edition_members, run_files
+from graphingest.records.erasures import edition_members
 from graphingest.records.pipelines import Pipeline, load_pipeline
 from graphingest.records.runs import JobRun, Run
-from graphingest.storage.files import DataStore, StoredFile, plain_names
+from graphingest.storage.files import DataStore, plain_names
 from graphingest.storage.rowsets import DERIVED, StoredColumn
 from graphingest.terms.datatypes import Kind, ValueType
 from graphingest.upkeep.erasing.holdings import Holding
@@ -24,7 +24,7 @@ from graphingest.upkeep.erasing.holdings import Holding
 
 @dataclass(frozen=True)
 class History:
-    """`components` go by their numbers in the records, which `editions` list. `rejects` are those on disk."""
+    """`components` go by their numbers in the records, which `editions` list."""
 
     pipeline: Pipeline
     job: Job
@@ -32,29 +32,25 @@ class History:
     editions: dict[int, list[int]]
     default_edition: int | None
     runs: list[Run]
-    rejects: list[tuple[JobRun, StoredFile]]
 
     @classmethod
     def of(cls, connection: sa.Connection, dataset: str, table: str) -> "History":
         """The history of a dataset, with the job for a table. That may have left the pipeline."""
         pipeline, components = load_pipeline(connection, dataset), load_components(connection, dataset)
-        jobs = {each.job.name: each.job for _, each in sorted(components.items())} | dict(pipeline.jobs)
+        jobs = {each.job.name: each.job for each in components.values()} | dict(pipeline.jobs)
         job = jobs[table if table in jobs else datasets.find_job(connection, dataset, table).name]
         if not job.source:
             raise UsageError(
                 f"Dataset {dataset} is imported RDF, which has no rows or columns to erase.",
                 "Remove the dataset, run `graphingest store rebuild`, and import a file without the triples.",
             )
-        past, alive = runs.list_runs(connection, dataset), run_files(connection, dataset)
-        reports = (report for run in past for report in run.jobs)
-        rejects = [(each, each.rejects) for each in reports if each.rejects and each.rejects.key in alive]
-        default = editions.default_edition(connection, dataset)
-        return cls(pipeline, job, components, edition_members(connection, dataset), default, past, rejects)
+        past, default = runs.list_runs(connection, dataset), editions.default_edition(connection, dataset)
+        return cls(pipeline, job, components, edition_members(connection, dataset), default, past)
 
     @cached_property
     def jobs(self) -> list[Job]:
         """Every job in every form that it has had, the present ones last."""
-        past = (each.job for _, each in sorted(self.components.items()))
+        past = (each.job for each in self.components.values())
         return list(dict.fromkeys([*past, *self.pipeline.jobs.values()]))
 
     @property
@@ -84,9 +80,10 @@ class History:
                     holding.columns |= rows.by_name
                     holding.keys.update(rows.keys[:1])
                     holding.runs.update([component.run] if rows.rows or rows.increments else [])
-        for report, file in (each for each in self.rejects if each[0].job in jobs):
-            columns = dict(self._rejected_columns(report, pq.read_schema(data.path(file)).names))
-            found[file.key] = Holding(report.job, file, columns, is_rejects=True)
+        for report in (each for run in self.runs for each in run.jobs if each.job in jobs):
+            if rejects := report.rejects:
+                columns = dict(self._rejected_columns(report, pq.read_schema(data.path(rejects)).names))
+                found[rejects.key] = Holding(report.job, rejects, columns, is_rejects=True)
         return list(found.values())
 
     def _rejected_columns(self, report: JobRun, fields: list[str]) -> Iterator[tuple[str, StoredColumn]]:
