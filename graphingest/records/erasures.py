@@ -1,6 +1,5 @@
 """The records of erasures, and the changes to other records that only an erasure makes."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -30,15 +29,6 @@ def save_erasure(connection: sa.Connection, dataset: str, erasure: Erasure) -> i
 def delete_erasure(connection: sa.Connection, number: int) -> None:
     """Forget an erasure."""
     connection.execute(tables.erasures.delete().filter_by(id=number))
-
-
-def edition_members(connection: sa.Connection, dataset: str) -> dict[int, list[int]]:
-    """The numbers of the components in each of a dataset's editions, in the order of their jobs."""
-    own, members = tables.components.c, defaultdict(list)
-    query = tables.edition_components.select().join(tables.components).where(own.dataset == dataset)
-    for row in connection.execute(query.order_by(own.job)):
-        members[row.edition].append(row.component)
-    return dict(members)
 
 
 def save_sizes(connection: sa.Connection, triples: Mapping[int, int]) -> None:

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from pyoxigraph import QuerySolutions, Store
+from pyoxigraph import QueryResultsFormat, QuerySolutions, Store
+
+from graphingest.storage.lines import line_batches
 
 
 def indexes_agree(generation: Path) -> bool:
@@ -20,6 +22,10 @@ def _count(store: Store, graph: str, term: str) -> int:
     """The number of quads, when they are looked up by each subject, predicate or object in turn."""
     pattern = f"GRAPH {graph} {{ ?s ?p ?o }}"
     terms = f"SELECT DISTINCT ?{term} {{ {pattern} }}"
-    solutions = store.query(f"SELECT (COUNT(*) AS ?n) {{ {{ {terms} }} LATERAL {{ {pattern} }} }}")
+    # Damage gives errors without end, and COUNT would gather them until memory is full.
+    solutions = store.query(f"SELECT ?{term} {{ {{ {terms} }} LATERAL {{ {pattern} }} }}")
     assert isinstance(solutions, QuerySolutions)
-    return sum(int(each["n"].value) for each in solutions)
+    sizes: list[int] = []
+    with line_batches(lambda lines: sizes.append(len(lines))) as output:
+        solutions.serialize(output, QueryResultsFormat.TSV)
+    return sum(sizes) - 1

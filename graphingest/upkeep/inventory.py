@@ -1,5 +1,6 @@
 """Every file that the records keep alive, with its checksum and with what needs it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,10 +8,10 @@ from typing import Literal
 import sqlalchemy as sa
 
 from graphingest.pipeline.loading import Loaded
-from graphingest.records import builds, datasets, graphmarts, runs, tables
-from graphingest.records.components import load_components
+from graphingest.records import builds, datasets, editions, graphmarts, runs, tables
 from graphingest.records.database import from_json
-from graphingest.records.erasures import edition_members
+from graphingest.records.holdings import Holdings, load_holdings
+from graphingest.records.saved_editions import list_saved
 from graphingest.storage.files import StoredFile
 
 Role = Literal["rows", "ntriples", "rejects", "held", "derived", "description"]
@@ -38,17 +39,17 @@ def take_inventory(connection: sa.Connection) -> dict[str, Item]:
         role: Role,
         owner: str,
         table: str | None,
-        editions: Iterable[str] = (),
+        users: Iterable[str] = (),
     ) -> None:
         for file in files:
             if file and (item := items.get(file.key)):
                 if item.file is None:
                     item.file, item.role, item.owner, item.table = file, role, owner, table
-                item.editions |= dict.fromkeys(editions)
+                item.editions |= dict.fromkeys(users)
 
     for dataset in (each.name for each in datasets.list_datasets(connection)):
-        names = _edition_names(connection, dataset)
-        for number, component in load_components(connection, dataset).items():
+        names = _edition_names(connection, holdings := load_holdings(connection, dataset))
+        for number, component in holdings.components.items():
             for job, rows in component.rowsets.items():
                 note(rows.all_files, "rows", dataset, job, names.get(number, ()))
             note([component.ntriples], "ntriples", dataset, component.job.name)
@@ -68,17 +69,19 @@ def take_inventory(connection: sa.Connection) -> dict[str, Item]:
     return items
 
 
-def _edition_names(connection: sa.Connection, dataset: str) -> dict[int, list[str]]:
+def _edition_names(connection: sa.Connection, held: Holdings) -> dict[int, list[str]]:
     """For each component, the editions that have it: the Default Edition, saved ones, and past runs."""
-    default = sa.select(tables.datasets.c.default_edition).filter_by(name=dataset).scalar_subquery()
-    own, members, names = tables.editions.c, edition_members(connection, dataset), dict[int, list[str]]()
-    query = sa.select(own.id, own.run, own.iri, own.id == default).where(own.dataset == dataset)
-    for edition, run, iri, is_default in connection.execute(
-        query.order_by((own.id == default).desc(), own.run)
-    ):
-        version = "" if is_default else f"@run:{run}" if run else f"@{iri.rpartition('/')[2]}"
-        for component in members.get(edition, ()):
-            names.setdefault(component, []).append(dataset + version)
+    dataset, names = held.dataset, defaultdict(list)
+    named = {editions.default_edition(connection, dataset): dataset}
+    named |= {each.edition: f"{dataset}@{each.name}" for each in list_saved(connection, dataset)}
+    past = {
+        n: f"{dataset}@run:{each.run}"
+        for n, each in held.editions.items()
+        if n not in named and not each.lost
+    }
+    for number, name in (named | past).items():
+        for component in held.editions[number].components if number else ():
+            names[component].append(name)
     return names
 
 

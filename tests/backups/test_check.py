@@ -11,7 +11,8 @@ from tests.support.graphs import files_under
 
 
 def test_every_data_file_is_checked(used):
-    assert used.store.check().files == len(names := files_under(used.path / "data"))
+    names = files_under(used.path / "data")
+    assert used.store.check().files == len(names)
     for name in names:
         content = (path := used.path / "data" / name).read_bytes()
         flip_a_byte(path, 0)

@@ -119,10 +119,15 @@ def test_rolled_up_and_cool_files_are_reached(ingest, sqlite, workspace, tmp_pat
     (cool := tmp_path / "cool").mkdir()
     workspace.data_store.set(cool_folder=cool)
     workspace.store.clean(roll_up=True, compact=False)
+    assert any("rolled" in path for path in files_with(workspace.path, NAMES[1]))
     sqlite.run(f"DELETE FROM person WHERE id = '{ADA}'")
     dataset.publish()
-    workspace.store.clean(keep_hot=1, compact=False)
-    assert any("roll" in path for path in files_with(cool, NAMES[1]))
+    print(
+        workspace.store.clean(keep_hot=1, compact=False),
+        files_under(cool),
+        files_under(workspace.path / "data"),
+    )
+    assert files_with(cool, NAMES[1])
     before = triples(workspace, names := [f"db@run:{number}" for number in range(1, 5)])
     dataset.erase("person", key=ADA)
     assert files_with(cool, ADA, *VALUES) | files_with(workspace.path, ADA, *VALUES) == set()

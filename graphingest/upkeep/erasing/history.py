@@ -12,8 +12,7 @@ from graphingest.graphs.components import Component
 from graphingest.model.description import Job
 from graphingest.model.erasures import target_of
 from graphingest.records import datasets, editions, runs
-from graphingest.records.components import load_components
-from graphingest.records.erasures import edition_members
+from graphingest.records.holdings import load_holdings
 from graphingest.records.pipelines import Pipeline, load_pipeline
 from graphingest.records.runs import JobRun, Run
 from graphingest.storage.files import DataStore, plain_names
@@ -36,7 +35,8 @@ class History:
     @classmethod
     def of(cls, connection: sa.Connection, dataset: str, table: str) -> "History":
         """The history of a dataset, with the job for a table. That may have left the pipeline."""
-        pipeline, components = load_pipeline(connection, dataset), load_components(connection, dataset)
+        pipeline, held = load_pipeline(connection, dataset), load_holdings(connection, dataset)
+        components = dict(held.components)
         jobs = {each.job.name: each.job for each in components.values()} | dict(pipeline.jobs)
         job = jobs[table if table in jobs else datasets.find_job(connection, dataset, table).name]
         if not job.source:
@@ -45,7 +45,11 @@ class History:
                 "Remove the dataset, run `graphingest store rebuild`, and import a file without the triples.",
             )
         past, default = runs.list_runs(connection, dataset), editions.default_edition(connection, dataset)
-        return cls(pipeline, job, components, edition_members(connection, dataset), default, past)
+        members = {
+            number: sorted(edition.components, key=lambda each: components[each].job.name)
+            for number, edition in held.editions.items()
+        }
+        return cls(pipeline, job, components, members, default, past)
 
     @cached_property
     def jobs(self) -> list[Job]:
