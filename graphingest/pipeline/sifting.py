@@ -96,7 +96,7 @@ def require_no_successor(pipeline: Pipeline, job: Job) -> None:
 def _as_rows(batch: Batch, types: Mapping[str, ValueType]) -> tuple[pa.Table, list[StoredColumn]]:
     """A batch as it would be stored, and its columns."""
     columns = [StoredColumn(name, f"c{number}", types[name]) for number, name in enumerate(types)]
-    arrays = {}
+    arrays: dict[str, pa.Array] = {}
     for column, values in zip(columns, batch, strict=True):
         fitted = fit(values, column.type)
         parts = {"": fitted.values, EXACT_SUFFIX: fitted.exact, MISFIT_SUFFIX: fitted.misfits}

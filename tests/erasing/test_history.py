@@ -111,7 +111,7 @@ def test_a_reader_of_old_files_keeps_it_from_succeeding(people, workspace, held)
 
 
 def test_rolled_up_and_cool_files_are_reached(ingest, sqlite, workspace, tmp_path):
-    dataset = ingest(sqlite, PEOPLE)
+    dataset = ingest(sqlite, f"{PEOPLE}; DROP TABLE letter")
     dataset.jobs.set("person", mode="merge")
     for name in NAMES[1:]:
         sqlite.run(f"UPDATE person SET name = iif(id = '{ADA}', '{name}', name), version = version + 1")
@@ -119,15 +119,10 @@ def test_rolled_up_and_cool_files_are_reached(ingest, sqlite, workspace, tmp_pat
     (cool := tmp_path / "cool").mkdir()
     workspace.data_store.set(cool_folder=cool)
     workspace.store.clean(roll_up=True, compact=False)
-    assert any("rolled" in path for path in files_with(workspace.path, NAMES[1]))
     sqlite.run(f"DELETE FROM person WHERE id = '{ADA}'")
     dataset.publish()
-    print(
-        workspace.store.clean(keep_hot=1, compact=False),
-        files_under(cool),
-        files_under(workspace.path / "data"),
-    )
-    assert files_with(cool, NAMES[1])
+    workspace.store.clean(keep_hot=1, compact=False)
+    assert any("rolled" in path for path in files_with(cool, NAMES[1]))
     before = triples(workspace, names := [f"db@run:{number}" for number in range(1, 5)])
     dataset.erase("person", key=ADA)
     assert files_with(cool, ADA, *VALUES) | files_with(workspace.path, ADA, *VALUES) == set()

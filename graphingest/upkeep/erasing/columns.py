@@ -28,8 +28,8 @@ def plan_column(history: History, name: str, data: DataStore) -> Cut:
     editions = {frozenset(history.components[n].job for n in each) for each in history.editions.values()}
     dropped = defaultdict(set, {erasure.job: set(names)})
     for jobs in (pipeline.jobs.values(), *editions):
-        for job, column in _copies(erasure, pipeline, jobs):
-            dropped[job].add(column)
+        for table, column in _copies(erasure, pipeline, jobs):
+            dropped[table].add(column)
     for job in (each for each in history.jobs if each.name in dropped):
         dropped[job.name] |= set(_made_from(job, dropped[job.name]))
         _require_rows_keep_their_names(job, dropped[job.name])

@@ -60,7 +60,7 @@ class Remaking:
 
     def _new_rowset(self, job: str, old: Rowset) -> Rowset:
         rows = old.without(self._cut.dropped.get(job, ()))
-        if old.previous in self._copies:
+        if old.previous and old.previous in self._copies:
             rows = replace(rows, previous=self._copies[old.previous].key)
         if not any(file.key in self._copies for file in old.all_files):
             return rows

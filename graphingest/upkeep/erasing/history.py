@@ -72,7 +72,8 @@ class History:
             raise NotFoundError(
                 f'Job {self.job.name} has no column "{name}".', name=name, known=targets[0].table.by_name
             )
-        return tuple(max((names for names in known if found[0][-1] in names), key=len))
+        fullest = max((names for names in known if found[0][-1] in names), key=len)
+        return tuple(fullest)
 
     def holdings(self, jobs: Collection[str], data: DataStore) -> list[Holding]:
         """Each file with rows of these jobs, whichever component or run keeps it."""
