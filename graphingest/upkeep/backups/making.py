@@ -100,9 +100,8 @@ def _snapshot(folder: WorkspaceFolder, contents: Path) -> tuple[datetime, list[I
 
 def _kept_by_components(connection: sa.Connection) -> set[tuple[str, int]]:
     own = tables.files.c
-    return set(
-        connection.execute(sa.select(own.key, own.component).where(own.component.is_not(None))).tuples()
-    )
+    rows = connection.execute(sa.select(own.key, own.component).where(own.component.is_not(None)))
+    return {(key, component) for key, component in rows}
 
 
 def _users_files(folder: WorkspaceFolder, copy: WorkspaceFolder) -> Iterator[str]:
