@@ -1,0 +1,125 @@
+"""The Ingest dialog: the options, the plan that they give, and carrying it out."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from flask import url_for
+from pydantic import BaseModel, ConfigDict
+
+from graphingest.api import (
+    IngestOptions,
+    OnTypeMismatch,
+    Plan,
+    Run,
+    SourceError,
+    SourceInfo,
+    Workspace,
+)
+from graphingest.web.manage.forms import Pairs
+from graphingest.web.routing import Arguments, Routes
+
+routes = Routes("ingest")
+
+
+class IngestChoices(BaseModel):
+    """The options of an ingest. What is left out stays as the previous ingest had it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    dataset: str | None = None
+    base_iri: str | None = None
+    on_type_mismatch: OnTypeMismatch | None = None
+    merge_rows: bool | None = None
+    renames: Pairs = None
+    regenerate_model: bool = False
+    regenerate_mappings: bool = False
+
+
+@dataclass(frozen=True)
+class IngestDialog:
+    """The `schemas` that can be chosen, and the options that earlier ingests have left."""
+
+    source: SourceInfo
+    schemas: tuple[str, ...]
+    previous: IngestOptions
+
+
+@dataclass(frozen=True)
+class Ingested:
+    """An ingest with its options and its plan, and its run if it has published.
+
+    `counts` has the number of the plan's changes, by kind and then by action.
+    """
+
+    source: str
+    schemas: list[str] | None
+    options: IngestChoices
+    plan: Plan
+    counts: dict[str, dict[str, int]]
+    run: Run | None
+
+    def entered(self) -> dict[str, list[str]]:
+        """The fields of a form that asks for the same again."""
+
+        def text(value: object) -> str:
+            if isinstance(value, dict):
+                return "\n".join(f"{old}={new}" for old, new in value.items())
+            return str(value).lower() if isinstance(value, bool) else str(value)
+
+        given = {f"options.{name}": [text(value)] for name, value in self.options if value is not None}
+        return given | ({"schemas": self.schemas} if self.schemas else {})
+
+
+@routes.view("/sources/<name>/ingest", "manage/ingest.html")
+def dialog(workspace: Workspace, name: str, dataset: str | None = None) -> IngestDialog:
+    """The options of the previous ingest of a source, into `dataset` or else its usual one."""
+    source = workspace.sources[name]
+    previous = source.ingest_options(dataset)
+    try:
+        schemas = workspace.sources.test(name).schemas
+    except SourceError:  # The plan will say why.
+        schemas = previous.schemas
+    return IngestDialog(source.info(), schemas, previous)
+
+
+@routes.action("/sources/<name>/plan", page=".dialog", operation="Plan for ingesting {name}")
+def plan(
+    workspace: Workspace, name: str, schemas: list[str] | None = None, options: IngestChoices | None = None
+) -> Ingested:
+    """What an ingest would do to each class, property, mapping and job. Nothing is changed."""
+    return _ingest(workspace, name, schemas, options, dry_run=True)
+
+
+def _to_outcome(done: Ingested, _: Arguments) -> str:
+    return (
+        url_for("runs.run", number=done.run.number)
+        if done.run
+        else url_for("pipelines.pipeline", name=done.plan.dataset)
+    )
+
+
+@routes.action("/sources/<name>/ingest", page=".dialog", then=_to_outcome, operation="Ingest {name}")
+def ingest(
+    workspace: Workspace,
+    name: str,
+    schemas: list[str] | None = None,
+    options: IngestChoices | None = None,
+    publish: bool = True,
+    allow_breaking: bool = False,
+) -> Ingested:
+    """Reload the source, update its dataset's model and mappings, and publish."""
+    return _ingest(workspace, name, schemas, options, publish=publish, allow_breaking=allow_breaking)
+
+
+def _ingest(
+    workspace: Workspace, name: str, schemas: list[str] | None, options: IngestChoices | None, **how: Any
+) -> Ingested:
+    source, options = workspace.sources[name], options or IngestChoices()
+    # Naming the schemas again would, on regenerating, undo the choice of tables within them.
+    is_as_before = schemas is not None and set(schemas) == set(filter(None, source.ingest_options().schemas))
+    done = workspace.ingest(source.name, schemas=None if is_as_before else schemas, **dict(options), **how)
+    counts: dict[str, dict[str, int]] = {}
+    for (kind, action), count in Counter((each.kind, each.action) for each in done.plan.changes).items():
+        counts.setdefault(kind, {})[action] = count
+    return Ingested(name, schemas, options, done.plan, counts, done.run)

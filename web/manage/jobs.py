@@ -1,0 +1,100 @@
+"""One job: its history and its load rules."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from flask import url_for
+from pydantic import BaseModel, ConfigDict
+
+from graphingest.api import JobInfo, JobRun, LoadRules, Workspace
+from graphingest.web.manage.paging import Paged, paged
+from graphingest.web.routing import Routes
+
+routes = Routes("jobs")
+ColumnRule = Literal["mask", "drop", "trim", "upper", "lower"]
+_SAVED = "Saved. It takes effect at the next publish."
+
+
+class RowRules(BaseModel):
+    """The load rules that are about a job's rows. One that is left out is taken back."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    cursor: str | None = None
+    mode: Literal["merge", "append", "overwrite"] | None = None
+    look_back: str | None = None
+    compare: Literal["cursor", "rows"] | None = None
+    filter: str | None = None
+    on_misfit: Literal["keep", "reject", "fail"] | None = None
+    max_misfits: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job with its `own` rules, the `rules` that hold with those of patterns, and its newest runs."""
+
+    dataset: str
+    job: JobInfo
+    own: LoadRules
+    rules: LoadRules
+    columns: list[str]
+    history: Paged[JobRun]
+
+
+def _own_rules(workspace: Workspace, name: str, job: str) -> LoadRules:
+    dataset = workspace.datasets[name]
+    return dataset.info().settings.rules.get(dataset.jobs[job].name, LoadRules())
+
+
+@routes.view("/pipelines/<name>/jobs/<path:job>", "manage/job.html")
+def job(workspace: Workspace, name: str, job: str, page: int = 1) -> Job:
+    """A job's state, load rules and history."""
+    jobs = workspace.datasets[name].jobs
+    info = jobs[job]
+    schemas = workspace.sources[info.source].schemas() if info.source else []
+    tables = (table for each in schemas for table in each.schema.tables if table.label == info.table)
+    columns = [column.name for table in tables for column in table.columns]
+    history = paged(reversed(jobs.history(job)), page)
+    return Job(name, info, _own_rules(workspace, name, job), jobs.rules(job), columns, history)
+
+
+@routes.action("/pipelines/<name>/row-rules", page=".job", message=_SAVED)
+def set_row_rules(workspace: Workspace, name: str, job: str, rules: RowRules | None = None) -> LoadRules:
+    """Replace a job's own rules for increments, its row filter, and what becomes of misfit values."""
+    jobs, own = workspace.datasets[name].jobs, _own_rules(workspace, name, job)
+    changed = {field: value for field, value in rules or RowRules() if value != getattr(own, field)}
+    # Setting comes first, so that a refused value leaves the old filter in place.
+    if given := {field: value for field, value in changed.items() if value is not None}:
+        jobs.set(job, **given)
+    if cleared := changed.keys() - given.keys():
+        jobs.reset(job, *cleared)
+    return jobs.rules(job)
+
+
+@routes.action("/pipelines/<name>/column-rules", page=".job", message=_SAVED)
+def add_column_rule(workspace: Workspace, name: str, job: str, rule: ColumnRule, column: str) -> LoadRules:
+    """Have a rule treat a column, or all that a pattern matches."""
+    jobs = workspace.datasets[name].jobs
+    jobs.set(job, **{rule: column})  # type: ignore[misc]
+    return jobs.rules(job)
+
+
+@routes.action("/pipelines/<name>/column-rules/clear", page=".job", message=_SAVED)
+def clear_column_rule(
+    workspace: Workspace, name: str, job: str, rule: ColumnRule | Literal["replace"]
+) -> LoadRules:
+    """Take back one of a job's own column rules, for all its columns."""
+    jobs = workspace.datasets[name].jobs
+    jobs.reset(job, rule)
+    return jobs.rules(job)
+
+
+@routes.action(
+    "/pipelines/<name>/remove-job",
+    page=".job",
+    then=lambda _, arguments: url_for("pipelines.pipeline", name=arguments["name"]),
+    operation="Remove job {job}",
+)
+def remove(workspace: Workspace, name: str, job: str) -> None:
+    """Take a job out of the pipeline, and its data out of the Default Edition."""
+    workspace.datasets[name].jobs.remove(job)

@@ -1,0 +1,93 @@
+"""A source's location, file options, uploaded files and patterns, and its removal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flask import Response, url_for
+from pydantic import SecretStr
+from werkzeug.datastructures import MultiDict
+
+from graphingest.api import SchemaVersion, Selection, SourceInfo, UploadedFile, Workspace
+from graphingest.web.manage.forms import Lines, Pairs
+from graphingest.web.manage.sources import start_upload
+from graphingest.web.operations import Origin
+from graphingest.web.parameters import Upload
+from graphingest.web.routing import Routes
+
+routes = Routes("source_settings")
+
+
+@dataclass(frozen=True)
+class SourceSettings:
+    """A source, and the files that the workspace keeps for it."""
+
+    source: SourceInfo
+    uploads: list[UploadedFile]
+
+
+@routes.view("/sources/<name>/settings", "manage/source_settings.html")
+def settings(workspace: Workspace, name: str) -> SourceSettings:
+    """A source's location without its password, its options, its selection and its uploaded files."""
+    source = workspace.sources[name]
+    return SourceSettings(source.info(), source.uploads())
+
+
+@routes.action("/sources/<name>/settings", page=".settings", message="Saved. The source opens.")
+def change(
+    workspace: Workspace, name: str, location: SecretStr | None = None, options: Pairs = None
+) -> SourceInfo:
+    """Move the source, give it a new password, or set options for its files. `auto` takes an option away."""
+    source = workspace.sources[name]
+    source.set(location=location.get_secret_value().strip() if location else None, options=options)
+    return source.info()
+
+
+@routes.action("/sources/<name>/selection", page=".settings", operation="Change the selection of {name}")
+def select(
+    workspace: Workspace,
+    name: str,
+    schemas: Lines = None,
+    tables: Lines = None,
+    exclude_tables: Lines = None,
+    columns: Lines = None,
+    exclude_columns: Lines = None,
+    queries: dict[str, str] | None = None,
+    new_queries: Pairs = None,
+    default_schema: bool | None = None,
+    all_tables: bool | None = None,
+) -> Selection:
+    """Replace the source's selection with these patterns, and with both sets of queries."""
+    return workspace.sources[name].select(
+        schemas=schemas or None,
+        tables=tables or None,
+        exclude_tables=exclude_tables,
+        columns=columns or None,
+        exclude_columns=exclude_columns,
+        queries=(queries or {}) | (new_queries or {}),
+        default_schema=default_schema,
+        all_tables=all_tables,
+    )
+
+
+@routes.action("/sources/<name>/uploads", page=".settings")
+def upload(workspace: Workspace, name: str, files: list[Upload]) -> Response:
+    """Start an operation that adds files to a source's uploads. Each replaces the one with its name."""
+    page = url_for(".settings", name=workspace.sources[name].name)
+    return start_upload(name, files, None, Origin("source_settings.upload", page, {}, MultiDict(), None))
+
+
+@routes.action("/sources/<name>/uploads/remove", page=".settings", operation="Remove {file} from {name}")
+def remove_upload(workspace: Workspace, name: str, file: str) -> Sequence[SchemaVersion]:
+    """Delete an uploaded file."""
+    return workspace.sources.upload(name, remove=[file])
+
+
+@routes.action(
+    "/sources/<name>/remove",
+    page=".settings",
+    then=lambda *_: url_for("sources.sources"),
+    message="Removed source {name}.",
+)
+def remove(workspace: Workspace, name: str) -> None:
+    """Forget a source that feeds no dataset, with its password and its uploaded files."""
+    workspace.sources.remove(name)

@@ -1,0 +1,122 @@
+"""Adding, changing, moving and removing the steps of a graphmart's layers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from graphingest.api import GraphmartInfo, NotFoundError, Step, UsageError, Workspace
+from graphingest.web.manage.blending import edition_choices, to_editor
+from graphingest.web.manage.forms import Lines
+from graphingest.web.routing import Routes
+
+routes = Routes("steps")
+Kind = Literal["edition", "sparql", "link", "infer", "validate", "file", "export"]
+_TERMS_OFFERED = 2000
+
+
+@dataclass(frozen=True)
+class StepForm:
+    """A step, or the place for a new one, with the names that its settings may use."""
+
+    graphmart: GraphmartInfo
+    layer: str
+    kind: str
+    number: int | None
+    step: Step | None
+    readable_layers: list[str]
+    editions: list[str]
+    classes: list[str]
+    properties: list[str]
+
+
+def _find(graphmart: GraphmartInfo, layer: str, number: int) -> Step:
+    for own, at, step in graphmart.definition.steps(enabled_only=False):
+        if (own, at) == (layer, number):
+            return step
+    raise NotFoundError(f"Layer {layer} has no step {number}.")
+
+
+def _terms(workspace: Workspace, graphmart: GraphmartInfo) -> tuple[list[str], list[str]]:
+    """The classes and the properties of the editions that it loads, as a query writes them."""
+    classes, properties = dict[str, None](), dict[str, None]()
+    for loaded in {step.edition for *_, step in graphmart.definition.steps() if step.kind == "edition"}:
+        name, _, saved = loaded.partition("@")
+        dataset, edition = (
+            workspace.datasets[name].info(),
+            workspace.catalog[name].edition(saved or "default"),
+        )
+        for found, terms in ((classes, edition.classes), (properties, edition.properties)) if edition else ():
+            own = (term.iri for term in terms if term.iri.startswith(dataset.namespace))
+            found |= dict.fromkeys(f"{dataset.prefix}:{iri.removeprefix(dataset.namespace)}" for iri in own)
+    return sorted(classes)[:_TERMS_OFFERED], sorted(properties)[:_TERMS_OFFERED]
+
+
+@routes.view("/graphmarts/<name>/layers/<layer>/step", "manage/step.html")
+def step(
+    workspace: Workspace, name: str, layer: str, number: int | None = None, kind: Kind = "sparql"
+) -> StepForm:
+    """The step with this `number` in a layer, or what a new one of this `kind` can use."""
+    graphmart = workspace.graphmarts[name].info()
+    if layer not in (layers := [each.name for each in graphmart.definition.layers]):
+        raise NotFoundError(f'Graphmart {name} has no layer "{layer}".', name=layer, known=layers)
+    found = None if number is None else _find(graphmart, layer, number)
+    kind = found.kind if found else kind
+    editions = [each.name for each in edition_choices(workspace)] if kind == "edition" else []
+    readable = layers[: layers.index(layer) + 1]
+    return StepForm(graphmart, layer, kind, number, found, readable, editions, *_terms(workspace, graphmart))
+
+
+@routes.action(
+    "/graphmarts/<name>/layers/<layer>/step", page=".step", then=to_editor, message="Saved the step."
+)
+def save(
+    workspace: Workspace,
+    name: str,
+    layer: str,
+    kind: Kind,
+    number: int | None = None,
+    settings: dict[str, Any] | None = None,
+    reads: list[str] | None = None,
+    classes: Lines = None,
+    from_values: list[str] | None = None,
+    to_values: list[str] | None = None,
+    normalise: list[str] | None = None,
+) -> None:
+    """Add a step, or replace the one with this `number`. `settings` are those of the graphmart's file.
+
+    The lists may also be given beside them. A setting that is left out returns to its default,
+    apart from a SPARQL step's `parameters`.
+    """
+    graphmart = workspace.graphmarts[name]
+    lists = {
+        "reads": reads,
+        "classes": classes,
+        "from_values": from_values,
+        "to_values": to_values,
+        "normalise": normalise,
+    }
+    given = (settings or {}) | {key: value for key, value in lists.items() if value}
+    if unknown := given.keys() & {"layer", "kind", "number", "position", "self"}:
+        raise UsageError(f"A step has no setting {min(unknown)}.")
+    if number is None:
+        return graphmart.layers.add_step(layer, kind, **given)
+    if (old := _find(graphmart.info(), layer, number)).kind != kind:
+        raise UsageError(f"Step {number} is of the kind {old.kind}.", "Remove it, and add another.")
+    fields = ((key, type(old).model_fields[key]) for key in old.model_fields_set - {"parameters"})
+    defaults = {key: field.default for key, field in fields if not field.is_required()}
+    return graphmart.layers.set_step(layer, number, **defaults | given)
+
+
+@routes.action("/graphmarts/<name>/layers/<layer>/steps/<int:number>/move", page="blending.editor")
+def move(workspace: Workspace, name: str, layer: str, number: int, position: int) -> None:
+    """Put a step in another place of its layer, counted from 1."""
+    workspace.graphmarts[name].layers.set_step(layer, number, position=position)
+
+
+@routes.action(
+    "/graphmarts/<name>/layers/<layer>/steps/<int:number>/remove",
+    page="blending.editor",
+    message="Removed the step.",
+)
+def remove(workspace: Workspace, name: str, layer: str, number: int) -> None:
+    """Remove a step."""
+    workspace.graphmarts[name].layers.remove_step(layer, number)

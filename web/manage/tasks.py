@@ -1,0 +1,164 @@
+"""Tasks: their list, their settings, and starting them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from flask import url_for
+
+from graphingest.api import (
+    Execution,
+    SourceInfo,
+    StoragePolicy,
+    TaskInfo,
+    TaskSettings,
+    UsageError,
+    Workspace,
+)
+from graphingest.api.tasks import TaskChanges
+from graphingest.web.manage.forms import Lines, Name
+from graphingest.web.manage.paging import PAGE_SIZE, Paged, paged
+from graphingest.web.routing import Arguments, Routes
+
+routes = Routes("tasks")
+
+
+@dataclass(frozen=True)
+class TaskList:
+    """Tasks, and whether some process starts them when they are due."""
+
+    tasks: Paged[TaskInfo]
+    has_scheduler: bool
+    has_sources: bool
+
+
+@dataclass(frozen=True)
+class TaskForm:
+    """A task's settings, or the defaults for a new one, with the `tables` that it can select."""
+
+    sources: list[str]
+    source: SourceInfo | None
+    name: str | None
+    settings: TaskSettings
+    tables: list[str]
+
+
+@dataclass(frozen=True)
+class TaskStatus:
+    """A task and its newest executions."""
+
+    task: TaskInfo
+    history: list[Execution]
+
+
+@routes.view("/tasks", "manage/tasks.html")
+def tasks(workspace: Workspace, search: str = "", page: int = 1) -> TaskList:
+    """The tasks whose source, name or status has the text of `search`."""
+    found = workspace.tasks.list()
+    shown = paged(found, page, search, lambda each: f"{each.source} {each.name} {each.status}")
+    return TaskList(
+        shown, bool(found) and workspace.tasks.has_scheduler(), bool(found or workspace.sources.list())
+    )
+
+
+def _tables(workspace: Workspace, source: str) -> list[str]:
+    return [table.label for each in workspace.sources[source].schemas() for table in each.schema.tables]
+
+
+@routes.view("/add-task", "manage/task_form.html")
+def new(
+    workspace: Workspace,
+    source: str | None = None,
+    kind: Literal["transfer", "metadata", "storage"] = "transfer",
+) -> TaskForm:
+    """The default settings for a task of this kind, and the tables of its source."""
+    names = [each.name for each in workspace.sources.list()]
+    info = workspace.sources[source or names[0]].info() if source or names else None
+    return TaskForm(names, info, None, TaskSettings(kind=kind), _tables(workspace, info.name) if info else [])
+
+
+def _changes(settings: TaskSettings, **apart: object) -> dict[str, Any]:
+    """All that a task's settings can change. A destination that is given is passed on, to be refused."""
+    names = (TaskChanges.__annotations__.keys() | settings.model_fields_set) - {"kind"}
+    return {name: getattr(settings, name) for name in names} | {
+        k: v for k, v in apart.items() if v is not None
+    }
+
+
+def _to_task(task: TaskInfo, _: Arguments) -> str:
+    return url_for("tasks.task", source=task.source, name=task.name)
+
+
+@routes.action("/add-task", page=".new", then=_to_task, message="Added task {name}.")
+def add(
+    workspace: Workspace,
+    source: str,
+    name: Name,
+    settings: TaskSettings,
+    tables: Lines = None,
+    exclude_tables: Lines = None,
+    storage: StoragePolicy | None = None,
+) -> TaskInfo:
+    """Add a task to a source. The last three parameters take the place of those in `settings`."""
+    changes = _changes(settings, tables=tables, exclude_tables=exclude_tables, storage=storage)
+    return workspace.tasks.add(name, settings.kind, source=source, **changes).info()
+
+
+@routes.view("/tasks/<source>/<name>", "manage/task.html")
+def task(workspace: Workspace, source: str, name: str) -> TaskStatus:
+    """A task's settings, status and newest executions."""
+    found = workspace.tasks[source, name]
+    return TaskStatus(found.info(), found.history(PAGE_SIZE))
+
+
+@routes.view("/tasks/<source>/<name>/edit", "manage/task_form.html")
+def edit(workspace: Workspace, source: str, name: str) -> TaskForm:
+    """A task's settings, and the tables of its source."""
+    settings = workspace.tasks[source, name].info().settings
+    return TaskForm([source], workspace.sources[source].info(), name, settings, _tables(workspace, source))
+
+
+@routes.action("/tasks/<source>/<name>/edit", page=".edit", then=_to_task, message="Saved.")
+def change(
+    workspace: Workspace,
+    source: str,
+    name: str,
+    settings: TaskSettings,
+    new_name: Name | None = None,
+    tables: Lines = None,
+    exclude_tables: Lines = None,
+    storage: StoragePolicy | None = None,
+) -> TaskInfo:
+    """Replace a task's settings. One that is left out returns to its default, and the destinations stay."""
+    found = workspace.tasks[source, name]
+    if settings.kind != (kind := found.info().settings.kind):
+        raise UsageError(f"Task {name} is of the kind {kind}.", "For another kind, add a task.")
+    return found.set(
+        name=new_name, **_changes(settings, tables=tables, exclude_tables=exclude_tables, storage=storage)
+    )
+
+
+@routes.action(
+    "/tasks/<source>/<name>/execute",
+    page=".task",
+    then=lambda begun, _: url_for("executions.execution", number=begun.number),
+)
+def execute(workspace: Workspace, source: str, name: str) -> Execution:
+    """Start a task now, and do not wait for it."""
+    return workspace.tasks[source, name].start()
+
+
+@routes.action("/tasks/<source>/<name>/switch", page=".task")
+def switch(workspace: Workspace, source: str, name: str, enabled: bool) -> TaskInfo:
+    """Enable or disable a task."""
+    return workspace.tasks[source, name].set(enabled=enabled)
+
+
+@routes.action(
+    "/tasks/<source>/<name>/remove",
+    page=".task",
+    then=lambda *_: url_for("tasks.tasks"),
+    message="Removed task {name}.",
+)
+def remove(workspace: Workspace, source: str, name: str) -> None:
+    """Forget a task with its executions."""
+    workspace.tasks[source, name].remove()
