@@ -122,6 +122,8 @@ def test_uploads_make_a_source_whose_keys_can_be_chosen(client, workspace):
         return done(client, url, files=(io.BytesIO(text.encode()), file), **fields)
 
     upload("/add-source/upload", "../item.csv", "code;size\na;1\nb;1\n", name="stock")
+    assert "Found in the rows" in client.page("/sources/stock/keys")
+    done(client, "/sources/stock/keys", remove="item.code")
     assert "Without a primary key: item" in client.page("/sources/stock/keys")
     refused = done(client, "/sources/stock/keys", "failed", add="item.size")
     assert "several rows have (1)" in outcome(client, refused)
