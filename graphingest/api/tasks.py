@@ -120,16 +120,20 @@ class Task:
     ) -> TaskInfo:
         """Have a transfer keep a graph at a SPARQL Update URL equal to the Default Edition, or stop that.
 
-        Whatever else is in that graph is deleted. It is named as the edition is, unless `graph` is given.
-        `token` is sent as a bearer token. This is for the operator alone.
+        Whatever else is in that graph is deleted. None leaves `graph` as it is, and "" names it as the
+        edition is. `token` is a bearer token for this URL only. This is for the operator alone.
         """
-        if (graph or token) and not url:
+        if not url and (graph, token) != (None, None):
             raise UsageError("A graph or a token goes with a store's URL.", "Give that too.")
         if graph and not is_absolute_iri(graph):
             raise UsageError(f'"{graph}" is not an IRI.', "Give the whole IRI of the graph.")
         secrets: dict[endpoints.Secret, str] = {"deliver_to": url or "", "token": token or ""}
         shown = {str(secret): endpoints.shown(secret, given) for secret, given in secrets.items()}
-        self._change(lambda old: old.replaced(graph=graph or "", **shown), secrets=secrets)
+
+        def change(old: TaskSettings) -> TaskSettings:
+            return old.replaced(graph=old.graph if url and graph is None else graph or "", **shown)
+
+        self._change(change, secrets=secrets)
         if not url:
             with self._record(write=True) as (connection, task):
                 deliveries.delete_deliveries(connection, task.id)

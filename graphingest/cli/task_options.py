@@ -94,5 +94,5 @@ def set_destinations(task: "Task", options: dict[str, Any]) -> None:
     """Apply the options that name a webhook or a triple store."""
     if options["webhook"] is not None:
         task.set_webhook(options["webhook"])
-    if options["deliver_to"] is not None or options["graph"] or options["token"]:
+    if any(options[name] is not None for name in ("deliver_to", "graph", "token")):
         task.set_delivery(options["deliver_to"], graph=options["graph"], token=options["token"])

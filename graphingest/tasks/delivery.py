@@ -107,7 +107,8 @@ class _Sender:
         self._store.post(update, "application/sparql-update; charset=utf-8", _REQUEST_SECONDS, quote=True)
 
     def send(self, old: Graph, new: Graph, run: int) -> None:
-        change, sent = delta(old, new, self._engine), Sent(run, new.triples)
+        with self._progress.task("Finding what to deliver"):
+            change, sent = delta(old, new, self._engine), Sent(run, new.triples)
         if total := change.removed.count + change.added.count + change.restated.count:
             self.record(self._state.whole, sent)
             with self._progress.task(

@@ -129,9 +129,8 @@ class Work:
                 self.errors.append(GraphingestError(f"Job {job.job} failed: {job.error}"))
             else:
                 load = f", {job.load} load" if job.load else ""
-                self.live.write(
-                    f"Job {job.job} {job.status}: {job.rows or 0:,} rows{load}. {job.reason or ''}".strip()
-                )
+                reason = f" ({job.reason})" if job.reason else ""
+                self.live.write(f"Job {job.job} {job.status}: {job.rows or 0:,} rows{load}{reason}.")
         for note in (*run.notes, *(each for job in run.jobs for each in job.misfits)):
             self.control.note(f"Note: {note}")
         change = f"added {run.added or 0:,} triples and removed {run.removed or 0:,}"

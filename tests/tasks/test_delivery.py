@@ -8,6 +8,7 @@ from pyoxigraph import Store
 
 from graphingest import TaskFailedError, UsageError
 from graphingest.graphs import differences
+from graphingest.records import deliveries
 from tests.support.graphs import exported, quads
 
 UPDATE = {"Content-Type": "application/sparql-update"}
@@ -109,6 +110,37 @@ def test_the_graph_is_right_after_a_clean_up(task, tasks, db, sqlite, assert_del
     assert_delivered()
 
 
+def test_a_roll_up_does_not_make_everything_be_sent_again(
+    task, tasks, db, sqlite, listener, assert_delivered
+):
+    db.jobs.set("item", cursor="id")
+    task.set(incremental=True)
+    for key in range(3, 6):
+        sqlite.run(f"INSERT INTO item VALUES ({key}, 'screw')")
+        task.run()
+    execution = tasks.add(
+        "tidy", "storage", storage={"keep_versions": 1, "roll_up": True, "compact": False}
+    ).run()
+    assert "roll up db item" in tasks.log(execution.number)
+    sqlite.run("INSERT INTO item VALUES (6, 'nail')")
+    assert task.run().result.endswith("Delivered 3 new and 0 removed triples.")
+    assert_delivered()
+
+
+@pytest.mark.parametrize("while_sending", [False, True])
+def test_an_erased_row_leaves_the_store(while_sending, task, db, folder, assert_delivered):
+    task.run()
+    with folder.transaction() as connection:
+        (state,) = deliveries.list_deliveries(connection, 2)
+    db.erase("item", key=2)
+    if while_sending:  # A delivery that began before the erase records its state after it.
+        with folder.transaction(write=True) as connection:
+            deliveries.save_delivery(connection, 2, state)
+    task.run()
+    assert b"bolt" not in exported(db)
+    assert_delivered()
+
+
 def test_requests_are_bounded_and_none_is_sent_for_no_change(task, sqlite, listener, assert_delivered):
     sqlite.run("INSERT INTO item SELECT 10 + key, printf('%.*c', 400000, 'x') FROM json_each('[0,0,0,0,0]')")
     task.run()
@@ -126,6 +158,7 @@ def test_a_graph_has_one_writer_and_others_are_untouched(task, tasks, db, listen
     with pytest.raises(TaskFailedError, match="push of db already delivers"):
         second.run()
     second.set_delivery(f"http://{listener.host}/update", graph="urn:copy")
+    second.set_delivery(f"http://ann:new-password@{listener.host}/update")
     second.run()
     assert_delivered("urn:copy")
     assert_delivered()

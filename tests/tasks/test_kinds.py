@@ -78,6 +78,13 @@ def test_a_transfer_reaches_each_dataset_and_leaves_other_sources_alone(workspac
     ]
 
 
+def test_a_started_transfer_refreshes_graphmarts_from_its_child(workspace, tasks, sqlite):
+    mart = workspace.graphmarts.create("mart", "db", refresh_on_publish=True)
+    sqlite.run("INSERT INTO item VALUES (3, 'screw')")
+    *_, execution = tasks.watch(tasks.add("nightly", "transfer").start().number)
+    assert execution.status == "succeeded" and b"screw" in exported(mart)
+
+
 def test_cancelling_an_execution_cancels_its_run(tasks, db, folder, clock):
     class Cancelling(Progress):
         def task(self, description, *more):
@@ -112,3 +119,12 @@ def test_tasks_and_their_secrets_go_with_their_source(workspace, tasks, listener
     workspace.datasets.remove("db")
     workspace.sources.remove("db")
     assert workspace.tasks.list() == [] and "second" not in secrets.read_text()
+
+
+def test_the_exit_codes_of_task_run(cli, tasks, sqlite):
+    shown = cli("task", "add", "db", "nightly", "--cron", "@daily", "--table", "item", "--json")
+    assert json.loads(shown.stdout)["status"] == "scheduled" and "No scheduler" in shown.stderr
+    sqlite.run("DROP TABLE item")
+    assert "Job item failed" in cli("task", "run", "db", "nightly", code=1).stderr
+    tasks["nightly"].disable()
+    cli("task", "run", "db", "nightly", code=99)
