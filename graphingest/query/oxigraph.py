@@ -72,6 +72,10 @@ class Oxigraph:
                 named_graphs=None if named is None else [NamedNode(iri) for iri in named],
             )
 
+    def close_deleted(self) -> None:
+        """Let go of a generation that has been deleted, whose files last for as long as they are open."""
+        self._stores = {path: store for path, store in self._stores.items() if path.is_dir()}
+
     def _open(self, generation: Path) -> Store:
         (generation / "CURRENT").stat()  # It may have been removed while the lock was awaited.
         if generation not in self._stores:

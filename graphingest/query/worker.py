@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _FRAME_BYTES = 1 << 18
 _GRACE_SECONDS = 2
+_IDLE_SECONDS = 1
 _LONGEST_ALARM = 10**8
 _MOST_ROUTES = 500
 
@@ -67,6 +68,9 @@ class _Server:
         self._columnar: Columnar | None = None
         self._revision: tuple[int, ...] = ()
         self._routes: dict[Hashable, _Route] = {}
+
+    def rest(self) -> None:
+        self._oxigraph.close_deleted()
 
     def answer(self, request: Request) -> Answer | Failure:
         try:
@@ -148,6 +152,8 @@ def serve(channel: Connection) -> None:
     """Answer requests until the other end closes the channel."""
     server = _Server(channel)
     while True:
+        while not channel.poll(_IDLE_SECONDS):
+            server.rest()
         request = channel.recv()
         # The parent enforces the deadline. This ends the query if the parent has been killed.
         signal.setitimer(signal.ITIMER_REAL, min(request.timeout + _GRACE_SECONDS, _LONGEST_ALARM))
