@@ -1,6 +1,6 @@
 """The handle for finding one's way in a workspace: from the catalog to an edition, and on to its entities."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property, lru_cache, partial
 
 from graphingest.api.context import Context
@@ -8,12 +8,14 @@ from graphingest.api.explored import Explored, FindUsage
 from graphingest.api.graphmarts import Graphmarts
 from graphingest.catalog.exploring.examples import CLASS_COUNTS, Example, catalog_example
 from graphingest.catalog.exploring.loading import load
-from graphingest.catalog.exploring.outlines import Usage
+from graphingest.catalog.exploring.outlines import Names, Usage
 from graphingest.catalog.exploring.values import iri_term
 from graphingest.catalog.listings import Health, Listing, Listings, Order, narrow, read_listings
 from graphingest.catalog.search import Hit, hits_in, matching_datasets
 from graphingest.errors import NotFoundError
+from graphingest.model.description import Namespace, Vocabulary
 from graphingest.records.catalog import catalog_iri
+from graphingest.records.past_editions import PastEdition, list_past
 from graphingest.storage.faults import storage_faults
 
 _EDITIONS_KEPT = 64
@@ -79,12 +81,21 @@ class Explorer:
         with self._context.reading() as connection:
             return {name: hits_in(connection, name, text) for name in names}
 
+    def past_editions(self, dataset: str, *, skip: int = 0, limit: int = 50) -> tuple[int, list[PastEdition]]:
+        """How many editions a dataset's runs have left, and some of them, newest first."""
+        with self._context.reading() as connection:
+            return list_past(connection, dataset, skip, limit)
+
     def examples(self) -> list[Example]:
         """Queries to start from, for all Default Editions together."""
         if not self._context.folder.exists:
             return [CLASS_COUNTS]
         with self._context.reading() as connection:
             return [CLASS_COUNTS, *map(catalog_example, filter(None, [catalog_iri(connection)]))]
+
+    def shortener(self) -> Callable[[str], str]:
+        """Shortens the IRIs of any dataset, to `shop/Customer/1` or `xsd:date`."""
+        return Names(Vocabulary(Namespace(self._context.folder.settings().base_iri, ""))).shown
 
     def locate(self, iri: str) -> str:
         """The edition or graphmart that an IRI belongs to, or else one that mentions it."""

@@ -12,6 +12,7 @@ from graphingest.errors import UsageError, suggest
 from graphingest.records import catalog, datasets, tables
 from graphingest.records.catalog import CatalogEntry
 from graphingest.records.settings import About
+from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 Health = Literal["healthy", "stale", "failed", "unpublished", "inactive"]
 Order = Literal["name", "updated", "size"]
@@ -20,7 +21,10 @@ _PERIODS = {"past day": timedelta(1), "past week": timedelta(7), "past month": t
 
 @dataclass(frozen=True)
 class Listing:
-    """A dataset or a graphmart. `reasons` say why it is not healthy, and `updated` is its last publishing."""
+    """A dataset or a graphmart. `reasons` say why it is not healthy, and `updated` is its last publishing.
+
+    A graphmart is `made_from` datasets.
+    """
 
     name: str
     kind: Literal["dataset", "graphmart"]
@@ -32,11 +36,19 @@ class Listing:
     parquet_bytes: int | None = None
     updated: datetime | None = None
     saved_editions: tuple[str, ...] = ()
+    made_from: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
         """The title that the user gave, or else the name."""
         return self.about.title or self.name
+
+    def expanded(self, name: str) -> str:
+        """The IRI of a class or property that a search has found."""
+        if name.startswith("<"):
+            return name[1:-1]
+        prefix, _, rest = name.partition(":")
+        return STANDARD_PREFIXES.get(prefix, f"{self.iri}model#") + rest
 
 
 @dataclass(frozen=True)
@@ -52,7 +64,10 @@ def as_listing(entry: CatalogEntry, health: Health, reasons: Iterable[str] = ())
     facts = entry.edition()
     sizes = (facts.triples, facts.parquet_bytes, facts.issued) if facts else (None, None, None)
     saved = tuple(each.name for each in entry.editions if each.name != "default")
-    return Listing(entry.name, entry.kind, entry.iri, entry.about, health, tuple(reasons), *sizes, saved)
+    inputs = tuple(dict.fromkeys(each.name.partition("@")[0] for each in facts.inputs)) if facts else ()
+    return Listing(
+        entry.name, entry.kind, entry.iri, entry.about, health, tuple(reasons), *sizes, saved, inputs
+    )
 
 
 def read_listings(

@@ -109,7 +109,8 @@ def _ordered(of: ClassOutline, pattern: str, choice: Choice, is_blend: bool, bac
     terms, grouping = list(variables), ""
     if choice.order_by:
         by = _property(of, choice.order_by)
-        pattern += f" OPTIONAL {{ ?s <{by.iri}> ?by }}"
+        is_everywhere = by.required and by.values == of.instances
+        pattern += f" ?s <{by.iri}> ?by ." if is_everywhere else f" OPTIONAL {{ ?s <{by.iri}> ?by }}"
         if by.single and not is_blend:
             terms.insert(0, "?by")
         else:

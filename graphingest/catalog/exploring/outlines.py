@@ -14,6 +14,7 @@ from graphingest.terms.namespaces import XSD
 
 # The class of a property's subjects, the property, and the class or datatype of its values if they have one.
 Usage = tuple[str, str, str | None, bool]
+NUMBER_TYPES = frozenset(XSD + name for name in ("integer", "decimal", "double", "float"))
 _PREFIXED_NAME = re.compile(r"[\w-]*:\w([\w.-]*[\w-])?", re.ASCII)
 _NAMES = ("preflabel", "fullname", "companyname", "lastname", "familyname", "surname", "title", "subject")
 
@@ -33,6 +34,11 @@ class PropertyOutline:
     single: bool = False
     deprecated: bool = False
     columns: tuple[ColumnFacts, ...] = ()
+
+    @cached_property
+    def is_number(self) -> bool:
+        """Whether its values are numbers."""
+        return bool(self.ranges) and NUMBER_TYPES.issuperset(self.ranges)
 
     @property
     def is_text(self) -> bool:
@@ -131,7 +137,7 @@ def declared_outline(
         for each in classes_of(jobs, vocabulary.unfilled):
             iri = vocabulary.namespace.terms + each.name
             properties = tuple(_properties(each, iri, terms, feeds, names))
-            details = each.comment, each.external, each.rows, each.deprecated
+            details = each.comment, each.external, each.rows and each.rows.removeprefix("<"), each.deprecated
             classes[iri] = ClassOutline(iri, names.term(iri), counts.get(iri, 0), properties, *details)
     for iri in counts.keys() - classes.keys() - {each.also for each in classes.values()}:
         classes[iri] = ClassOutline(iri, names.term(iri), counts[iri])

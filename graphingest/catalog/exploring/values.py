@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import pyoxigraph
 
-from graphingest.catalog.exploring.outlines import Names, Outline
+from graphingest.catalog.exploring.outlines import NUMBER_TYPES, Names, Outline
 from graphingest.errors import UsageError
 from graphingest.query.results import QueryResult
 from graphingest.terms.iris import is_absolute_iri
@@ -28,6 +28,11 @@ class Value:
     label: str | None = None
     datatype: str | None = None
     language: str | None = None
+
+    @property
+    def is_number(self) -> bool:
+        """Whether it is a literal of a numeric type."""
+        return self.datatype in NUMBER_TYPES
 
 
 def as_value(term: object, shorten: Callable[[str], str], labels: dict[str, str] | None = None) -> Value:

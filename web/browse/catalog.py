@@ -1,0 +1,75 @@
+"""The catalog, which is the home page, and its list of graphmarts."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from graphingest.api import Hit, Listing, Workspace
+from graphingest.web.browse.frames import Frame, Page, PageNumber, page_of
+from graphingest.web.routing import Routes
+from graphingest.web.state import is_admin
+
+routes = Routes("catalog")
+routes.add_app_template_global(Frame, "frame_for")
+_PAGE_SIZE = 25
+_MOST_HITS = 6
+_MOST_FACET_VALUES = 30
+
+
+@dataclass(frozen=True)
+class CatalogPage:
+    """`facets` have their chosen and their commonest values. `hits` say where the words were found."""
+
+    found: Page[Listing]
+    triples: int
+    facets: dict[str, dict[str, int]]
+    hits: dict[str, Page[Hit]]
+
+
+@routes.view("/", "browse/catalog.html", role="reader")
+def catalog(
+    workspace: Workspace,
+    q: str = "",
+    kind: tuple[str, ...] = (),
+    health: tuple[str, ...] = (),
+    updated: tuple[str, ...] = (),
+    tag: tuple[str, ...] = (),
+    owner: tuple[str, ...] = (),
+    licence: tuple[str, ...] = (),
+    order: Literal["name", "updated", "size"] = "name",
+    page: PageNumber = 1,
+) -> CatalogPage:
+    """The datasets and graphmarts that have all the words of `q`, and a chosen value in each facet."""
+    chosen = {
+        "kind": kind,
+        "health": health,
+        "updated": updated,
+        "tag": tag,
+        "owner": owner,
+        "licence": licence,
+    }
+    listings = workspace.explorer.find(q, chosen, order=order, unpublished=is_admin())
+    found = page_of(listings.found, page, _PAGE_SIZE)
+    hits = (
+        workspace.explorer.hits(q, [each.name for each in found.items]) if q.strip() and found.items else {}
+    )
+    return CatalogPage(
+        found,
+        sum(each.triples or 0 for each in listings.found),
+        {
+            name: {
+                v: n for i, (v, n) in enumerate(counts.items()) if i < _MOST_FACET_VALUES or v in chosen[name]
+            }
+            for name, counts in listings.facets.items()
+        },
+        {
+            name: page_of([each for each in own if each.kind not in ("dataset", "graphmart")], 1, _MOST_HITS)
+            for name, own in hits.items()
+        },
+    )
+
+
+@routes.view("/graphmarts", "browse/graphmarts.html", role="reader")
+def graphmarts(workspace: Workspace, page: PageNumber = 1) -> Page[Listing]:
+    """The graphmarts, with their size, freshness and health."""
+    listings = workspace.explorer.listings(unpublished=is_admin())
+    return page_of([each for each in listings if each.kind == "graphmart"], page, _PAGE_SIZE)
