@@ -14,6 +14,7 @@ from graphingest.records.folder import WorkspaceFolder
 from tests.backups.conftest import TABLE, flip_a_byte
 from tests.support.graphs import assert_store_matches_export, exported, files_under, quads, values
 from tests.support.killing import killed_at_each_step
+from tests.support.strides import stride
 
 PASSWORD = "postgresql://reader:a-password-to-keep@localhost/db"
 
@@ -112,26 +113,34 @@ def restore(saved, workspace):
     workspace.backups.restore(saved)
 
 
-def test_a_backup_that_is_killed_is_refused_and_can_be_made_again(ingest, sqlite, workspace, tmp_path):
+def test_a_backup_that_is_killed_is_refused_and_can_be_made_again(
+    ingest, sqlite, workspace, tmp_path, request
+):
     ingest(sqlite, TABLE)
     saved, work = tmp_path / "saved", tmp_path / "work"
     options = {
         "preload": ["graphingest.upkeep.backups.making"],
         "prepare": partial(shutil.rmtree, saved, True),
     }
-    for _ in killed_at_each_step(workspace.path, work, partial(back_up, saved), **options):
+    for _ in killed_at_each_step(
+        workspace.path, work, partial(back_up, saved), stride=stride(request, 9), **options
+    ):
         with pytest.raises(WorkspaceError, match="cut short"):
             workspace.backups.verify(saved)
         graphingest.open(work).backups.make(saved)
         workspace.backups.verify(saved)
 
 
-def test_a_restore_that_is_killed_leaves_a_whole_workspace_or_none(ingest, sqlite, workspace, tmp_path):
+def test_a_restore_that_is_killed_leaves_a_whole_workspace_or_none(
+    ingest, sqlite, workspace, tmp_path, request
+):
     before = quads(exported(ingest(sqlite, TABLE)))
     workspace.backups.make(saved := tmp_path / "saved")
     (empty := tmp_path / "empty").mkdir()
     preload = ["graphingest.upkeep.backups.restoring"]
-    for _ in killed_at_each_step(empty, work := tmp_path / "work", partial(restore, saved), preload=preload):
+    for _ in killed_at_each_step(
+        empty, work := tmp_path / "work", partial(restore, saved), stride=stride(request, 13), preload=preload
+    ):
         with graphingest.open(work) as restored:
             if not (work / "records.sqlite").exists():
                 restored.backups.restore(saved)

@@ -71,8 +71,10 @@ def lived_in(tmp_path_factory):
         workspace.datasets["db"].jobs.set("person", on_misfit="fail")
     source.run(f"UPDATE person SET age = 'Ada''s age is not known' WHERE id = '{ADA}'")
     with graphingest.open(root / "workspace") as workspace:
-        with pytest.raises(graphingest.JobsFailedError, match="Ada's age"):
-            workspace.datasets["db"].publish()
+        task = workspace.tasks.add("load", "transfer", source="db")
+        with pytest.raises(graphingest.TaskFailedError):
+            task.run()
+        assert "Ada's age" in workspace.tasks.log(task.history()[0].number)
         workspace.datasets["db"].jobs.set("person", on_misfit="reject")
     return root / "workspace"
 

@@ -11,6 +11,7 @@ from graphingest.storage.locks import shared_lock
 from tests.erasing.conftest import ADA, BOB, MAIL, MISFIT, NAMES, PEOPLE, REJECTED, VALUES
 from tests.support.graphs import assert_store_matches_export, files_under, quads
 from tests.support.killing import killed_at_each_step
+from tests.support.strides import stride
 from tests.support.traces import files_with
 
 EDITIONS = ["db", "db@first", "db@run:1", "db@run:2", "db@run:3", "mart"]
@@ -95,9 +96,10 @@ def test_a_column_leaves_every_file(people, workspace):
 
 
 @pytest.mark.parametrize("held", ["data", "store"])
-def test_a_reader_of_old_files_keeps_it_from_succeeding(people, workspace, held):
+def test_a_reader_of_old_files_keeps_it_from_succeeding(ingest, sqlite, workspace, held):
+    people = ingest(sqlite, f"{PEOPLE}; DROP TABLE letter")
     workspace.set(writer_wait=0)
-    generation = next(each for each in (workspace.path / "store").iterdir() if "blend" not in each.name)
+    (generation,) = (workspace.path / "store").iterdir()
     reader = WorkspaceFolder(workspace.path).data.pinned() if held == "data" else shared_lock(generation)
     with reader, pytest.raises(graphingest.BusyError, match="unfinished"):
         people.erase("person", key=ADA)
@@ -133,13 +135,17 @@ def erase_ada(workspace):
     workspace.datasets["db"].erase("person", key=ADA)
 
 
-def test_after_a_kill_at_any_step_it_completes(ingest, sqlite, workspace, tmp_path):
+def test_after_a_kill_at_any_step_it_completes(ingest, sqlite, workspace, tmp_path, request):
     ingest(sqlite, f"{PEOPLE}; DROP TABLE letter")
     workspace.graphmarts.create("mart", ["db"])
     before, outcomes, work = triples(workspace, ["db"]), set(), tmp_path / "work"
     after = without(before, ADA)
     for _ in killed_at_each_step(
-        workspace.path, work, erase_ada, preload=["graphingest.upkeep.erasing.erasing"]
+        workspace.path,
+        work,
+        erase_ada,
+        stride=stride(request, 19),
+        preload=["graphingest.upkeep.erasing.erasing"],
     ):
         with graphingest.open(work) as killed:
             state = [each.finished for each in killed.datasets["db"].erasures]

@@ -69,14 +69,14 @@ def test_referring_rows_are_listed_and_lose_their_joined_links(ingest, sqlite, w
     assert dataset.verify()
 
 
-def test_by_another_column_it_takes_every_version_of_the_row(ingest, sqlite, workspace):
-    dataset = ingest(sqlite, TABLE)
-    dataset.jobs.set("t", mode="merge")
-    sqlite.run(f"UPDATE t SET name = '{LATER}' WHERE id = 2")
+def test_by_another_column_it_takes_every_version_of_the_row(ingest, database, workspace):
+    dataset = ingest(database, TABLE)
+    dataset.jobs.set("t", cursor="version")
+    database.run(f"UPDATE t SET name = '{LATER}', version = 3 WHERE id = 2")
     dataset.publish(load="incremental")
     dataset.erase("t", by="name", key=LATER)
-    sqlite.run(f"UPDATE t SET name = '{SECRET}' WHERE id = 2; INSERT INTO t VALUES (3, '{LATER}', 1)")
-    dataset.publish(load="incremental")
+    database.run(f"UPDATE t SET name = '{SECRET}' WHERE id = 2; INSERT INTO t VALUES (3, '{LATER}', 4)")
+    assert [job.reason for job in dataset.publish(load="incremental").jobs] == [None]
     assert values(dataset, "T.name") == {"1": "stays"} and files_with(workspace.path, SECRET, LATER) == set()
 
 
@@ -122,6 +122,7 @@ def test_the_command_asks_first_and_refuses_what_is_unclear(ingest, sqlite, work
         ({}, UsageError, "Say what to erase"),
         ({"key": 2, "column": "name"}, UsageError, "Say what to erase"),
         ({"key": (1, 2)}, UsageError, "one part for each of id"),
+        ({"key": "\udcff"}, UsageError, "UTF-8"),
         ({"keys": [2, 22]}, NotFoundError, "No stored row of t has id 22"),
         ({"column": "nme"}, NotFoundError, 'Did you mean "name"'),
         ({"column": "id"}, ConflictError, "named by id"),

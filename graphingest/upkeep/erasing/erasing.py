@@ -113,6 +113,8 @@ def _finish(folder: WorkspaceFolder, dataset: str, progress: Progress) -> list[s
         inactive = {each.name for each in graphmarts.list_graphmarts(connection) if not each.build}
     for each in unfinished:
         folder.summaries(each.source).unlink(missing_ok=True)
+    for log in folder.tasks.glob("execution-*/log"):  # That of a task which died goes into the records later.
+        log.unlink(missing_ok=True)
     notes = []
     for name in sorted(inactive & {name for each in unfinished for name in each.graphmarts}):
         try:

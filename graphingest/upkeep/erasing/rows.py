@@ -149,6 +149,8 @@ def _parts(key: Key, by: Sequence[str]) -> tuple[str, ...]:
             f"The key {'/'.join(key)} does not have one part for each of {', '.join(by)}.",
             "Join the parts with /, and write a slash within a part as %2F.",
         )
+    if any(part != part.encode(errors="replace").decode() for part in key):
+        raise UsageError("A key is not valid UTF-8.")
     return tuple(key)
 
 
