@@ -160,7 +160,7 @@ class _Move:
                 return old
             self._progress.note(
                 f"This workspace is a copy, so it takes its own copy of the files in {placing.place(old)}. "
-                "Those stay for the original."
+                "Those stay for the original. If there is none, delete them."
             )
             wanted = Location(placing.secret(old.secret_name) or old.location)
         if not wanted or not wanted.given:
