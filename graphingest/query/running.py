@@ -1,5 +1,6 @@
 """Chooses the graphs that a query sees, has a worker run it, and loads the store if that is needed."""
 
+import threading
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
@@ -60,6 +61,7 @@ class Queries:
         self._progress = progress
         self._sync = sync
         self._limits = limits
+        self._reading = threading.Lock()
         self.workers = Workers(limits)
         self._scopes: dict[tuple[tuple[int, ...], str | None], Scope] = {}
 
@@ -121,8 +123,10 @@ class Queries:
     def scope(self, edition: str | None) -> Scope:
         """What the records now say for the queries on an edition or a graphmart, or on all."""
         revision = self._folder.revision()
-        if (scope := self._scopes.get((revision, edition))) is None:
-            scope = read_scope(self._folder, revision, edition)
+        if scope := self._scopes.get((revision, edition)):
+            return scope
+        with self._reading:  # After a commit, all threads come here at once.
+            scope = self._scopes.get((revision, edition)) or read_scope(self._folder, revision, edition)
             current = {key: each for key, each in self._scopes.items() if key[0] == revision}
             self._scopes = current | {(revision, edition): scope}
         return scope
@@ -147,7 +151,7 @@ class Queries:
 
     def _attempt(self, scope: Scope, text: QueryText, request: Request) -> QueryResult | Failure:
         spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The result owns it.
-        reply = self.workers.run(request, partial(load_rules, self._folder), spool)
+        reply = self.workers.run(_narrowed(request, text), partial(load_rules, self._folder), spool)
         if isinstance(reply, Answer):
             return QueryResult(reply, spool, scope.view.prefixes, _notes(text, scope, request))
         spool.close()
@@ -165,6 +169,17 @@ def _check_arguments(query: str, timeout: float | None, engine: str) -> None:
         raise UsageError("The time limit must be more than 0 seconds.")
     if engine not in get_args(QueryEngine):
         raise UsageError(f'There is no engine "{engine}".', "Give auto, oxigraph or columnar.")
+
+
+def _narrowed(request: Request, text: QueryText) -> Request:
+    """Without the prefixes and editions that the query cannot use. They grow with the number of datasets."""
+    view, query = request.view, request.query
+    has_escapes = "\\u" in query or "\\U" in query
+    prefixes = {name: iri for name, iri in view.prefixes.items() if has_escapes or name in query}
+    seen = view.editions if text.names_graphs else filter(view.editions.__contains__, request.default_graphs)
+    return replace(
+        request, view=replace(view, prefixes=prefixes, editions={iri: view.editions[iri] for iri in seen})
+    )
 
 
 def _on_store(request: Request, generation: Path) -> Request:

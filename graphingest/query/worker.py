@@ -68,6 +68,7 @@ class _Server:
         self._columnar: Columnar | None = None
         self._revision: tuple[int, ...] = ()
         self._routes: dict[Hashable, _Route] = {}
+        self._statements = 0
 
     def rest(self) -> None:
         self._oxigraph.close_deleted()
@@ -86,8 +87,10 @@ class _Server:
 
     def _answer(self, request: Request) -> Answer | Failure:
         view = request.view
-        if view.revision != self._revision or len(self._routes) > _MOST_ROUTES:
-            self._revision, self._routes, self._columnar = view.revision, {}, None
+        if len(self._routes) > _MOST_ROUTES:  # Many different lookups must not cost the others their plans.
+            self._routes = {key: route for key, route in self._routes.items() if route.statement}
+        if view.revision != self._revision or self._statements > _MOST_ROUTES // 2:
+            self._revision, self._routes, self._columnar, self._statements = view.revision, {}, None, 0
         graphs = request.default_graphs, request.named_graphs
         key = request.query, request.engine, view.edition, view.generation, graphs
         route = self._routes[key] = self._routes.get(key) or self._choose(request)
@@ -128,6 +131,7 @@ class _Server:
             if request.engine == "auto" and not behind and is_lookup(query, has_more):
                 return _Route("the query is a lookup, for which its indexes are faster")
             reason = "the graph store is behind" if behind else "the query reads many triples"
+            self._statements += 1
             statement = self._engine(request).prepare(request, query, variables)
             return _Route(reason if request.engine == "auto" else asked, behind, statement)
         except UntranslatableError as error:

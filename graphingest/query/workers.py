@@ -1,5 +1,6 @@
 """Starts query workers, keeps them for the next query, and kills those that pass a limit."""
 
+import select
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -84,6 +85,8 @@ def _exchange(
 ) -> Answer | Failure:
     deadline = time.monotonic() + request.timeout
     next_check = time.monotonic() + _CHECK_SECONDS
+    ready = select.poll()  # The channel's own `poll` sets up a selector each time.
+    ready.register(worker.channel, select.POLLIN)
     try:
         worker.channel.send(request)
         while (now := time.monotonic()) < deadline:
@@ -93,7 +96,7 @@ def _exchange(
                     raise _out_of_memory(request)
                 if limits and limits.is_abandoned():
                     raise BusyError("The query was stopped, since its client left or the server is stopping.")
-            if not worker.channel.poll(min(next_check, deadline) - now):
+            if not ready.poll((min(next_check, deadline) - now) * 1000):
                 continue
             match message := worker.channel.recv():
                 case Failure("out of memory"):
