@@ -17,6 +17,7 @@ from graphingest.records.runs import JobRun
 from graphingest.records.settings import validated
 from graphingest.sources.load_rules import LoadRules, is_pattern, rules_for
 from graphingest.storage.faults import storage_faults
+from graphingest.storage.files import StoredFile
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -129,21 +130,22 @@ class Jobs:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
+        with (data := self._context.folder.data).pinned():
+            file = self._rejects_file(name, run)
+            return pq.read_table(data.path(file)) if file else pa.table({"reason": pa.array([], pa.string())})
+
+    def _rejects_file(self, name: str, run: int | None) -> StoredFile | None:
         reports = [
             each for each in self.history(name) if each.status == "succeeded" and run in (None, each.run)
         ]
         if not reports:
             raise NotFoundError(f"Job {name} has not succeeded" + (f" in run {run}." if run else " yet."))
-        if not (file := reports[-1].rejects) and reports[-1].rejected:
+        if (last := reports[-1]).rejected and not last.rejects:
             raise NotFoundError(
-                f"A clean-up of storage has deleted the rows that run {reports[-1].run} rejected.",
+                f"A clean-up of storage has deleted the rows that run {last.run} rejected.",
                 "Leave out the run to see those of the last.",
             )
-        return (
-            pq.read_table(self._context.folder.data.path(file))
-            if file
-            else pa.table({"reason": pa.array([], pa.string())})
-        )
+        return last.rejects
 
     @storage_faults()
     def export_rejects(self, name: str, output: PathLike, *, run: int | None = None) -> int:

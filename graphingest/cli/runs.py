@@ -39,7 +39,7 @@ def _status(run: "Run") -> str:
 
 
 def _show(call: Invocation, run: "Run") -> None:
-    folder = None if run.added is None else call.workspace.path / "data" / run.folder
+    folder = None if run.added is None else f"{call.workspace.data_store.info().data_files}/{run.folder}"
 
     def as_text() -> None:
         change = folder and describe_change(run)
@@ -54,7 +54,7 @@ def _show(call: Invocation, run: "Run") -> None:
                 **fields,
                 "seconds": run.seconds,
                 "change": change,
-                "folder": folder,
+                "folder": None if run.expired else folder,
                 "load asked": run.request.load,
                 "resumes": run.request.resumes,
                 "doing": run.activity and _doing(run),

@@ -24,7 +24,7 @@ def replace_components(connection: sa.Connection, changed: Mapping[int, Componen
     The collector then writes those runs' documents and manifests again, and deletes the old files.
     """
     own, members, editions = tables.components.c, tables.edition_components, tables.editions.c
-    runs = set()
+    runs = set[int]()
     for number, component in changed.items():
         values = {"document": to_json(component), "rows": component.rows.rows, "triples": component.triples}
         connection.execute(tables.components.update().where(own.id == number).values(values))

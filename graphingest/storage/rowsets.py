@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -182,9 +183,14 @@ def increments_sql(increments: Sequence[Increment], engine: "Engine") -> str:
 
 def rolled_sql(increments: Sequence[Increment], engine: "Engine") -> str:
     """A query for the rows of those increments that are rolled up, with the field `PART`."""
-    rolled = [each for each in increments if each.rolled_into]
-    files, parts = dict.fromkeys(each.stored for each in rolled), (sql_string(e.file.key) for e in rolled)
-    return f'FROM {_files_sql(list(files), engine)} WHERE "{PART}" IN ({", ".join(parts)})'
+    parts = defaultdict(list)
+    for each in increments:
+        if each.rolled_into:
+            parts[each.rolled_into].append(sql_string(each.file.key))
+    return " UNION ALL BY NAME ".join(
+        f'FROM {_files_sql([file], engine)} WHERE "{PART}" IN ({", ".join(keys)})'
+        for file, keys in parts.items()
+    )
 
 
 def _layer_key_sql(rowset: Rowset) -> str:

@@ -1,7 +1,7 @@
 """A clean-up of storage: first its plan, which a dry run reports, and then the work."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
@@ -74,25 +74,23 @@ def clean_storage(
             before = take_stock(folder)
             report = _report(folder, plans := plan(before), policy, before)
         try:
-            cooled = _carry_out(folder, plans, policy, before, progress)
+            moved = _carry_out(folder, plans, policy, before, progress)
         finally:
             collect(folder, READER_PATIENCE)
         after = take_stock(folder)
-    late = after.leftover_bytes
-    waiting = StorageAction(
-        "spare", "files that are due", late, reason="in use by a running query, until the next write"
-    )
-    return replace(
-        report,
-        dry_run=False,
-        actions=(
-            *(each for each in report.actions if each.action not in ("cool", "warm")),
-            *cooled,
-            *[waiting] * bool(late),
-        ),
-        freed=max(0, before.stored_bytes - after.stored_bytes),
-        cooled=sum(each.bytes for each in cooled if each.action == "cool"),
-    )
+    return _outcome(report, moved, before, after)
+
+
+def _outcome(
+    plan: StorageReport, moved: Sequence[StorageAction], before: Stock, after: Stock
+) -> StorageReport:
+    actions = [*(each for each in plan.actions if each.action not in ("cool", "warm")), *moved]
+    if after.leftover_bytes:
+        reason = "used by a running query, or not deletable now; the next write tries again"
+        actions.append(StorageAction("spare", "files that are due", after.leftover_bytes, reason=reason))
+    freed = max(0, before.stored_bytes - after.stored_bytes)
+    cooled = sum(each.bytes for each in moved if each.action == "cool")
+    return StorageReport(False, tuple(actions), plan.expired_runs, freed, cooled)
 
 
 def _datasets(connection: sa.Connection, source: str | None, dataset: str | None) -> Collection[str]:
@@ -112,11 +110,9 @@ def _plan(
 
 
 def _moves(held: Holdings, jobs: Collection[str], policy: StoragePolicy, stock: Stock) -> list[Move]:
-    return (
-        plan_moves(held, jobs, policy.keep_hot, stock.keys("hot"), stock.keys("cool"))
-        if policy.keep_hot
-        else []
-    )
+    if not policy.keep_hot:
+        return []
+    return plan_moves(held, jobs, policy.keep_hot, stock.keys("hot"), stock.keys("cool"))
 
 
 def _report(
@@ -187,7 +183,16 @@ def _carry_out(
         with progress.task(f"Moving versions of {held.dataset}"):
             moved += move_files(folder, moves)
     if policy.compact:
-        if any(_compaction(folder, stock)):
-            compact(folder, progress)
-        folder.vacuum()
+        _compact(folder, stock, progress)
     return moved
+
+
+def _compact(folder: WorkspaceFolder, stock: Stock, progress: Progress) -> None:
+    if any(_compaction(folder, stock)):
+        compact(folder, progress)
+    with folder.transaction() as connection:
+        free, pages = (
+            connection.exec_driver_sql(f"PRAGMA {name}_count").scalar_one() for name in ("freelist", "page")
+        )
+    if 4 * free > pages:  # Readers wait meanwhile, and later runs would reuse a few free pages anyway.
+        folder.vacuum()

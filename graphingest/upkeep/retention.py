@@ -1,11 +1,11 @@
 """Decides which of a dataset's history expires. Nothing here changes anything."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from graphingest.records.holdings import Expiry, Holdings
 from graphingest.records.storage_policy import StorageAction, StoragePolicy
+from graphingest.upkeep.past_runs import expiry_with
 from graphingest.upkeep.versions import Version, users_of, versions_of
 
 
@@ -26,8 +26,7 @@ def plan_retention(
     versions = versions_of(held, jobs)
     due = {number for version in versions for number in _due(version, policy)}
     going, users = _going(held, due, versions)
-    expiry = _with_editions(held, going)
-    expiry = _with_runs(held, expiry, jobs, policy)
+    expiry = expiry_with(held, going, jobs, policy)
     left = _left(held, expiry)
     freed = {key: sizes.get(key, 0) for key in held.keys - left.keys}
     actions = [
@@ -77,71 +76,6 @@ def _links(held: Holdings, going: set[int]) -> Iterator[tuple[int, int]]:
         yield from ((number, leaving[rows.id]) for rows in each.rowsets.values() if rows.id in leaving)
 
 
-def _with_editions(held: Holdings, going: set[int]) -> Expiry:
-    """An edition that loses a component goes too, unless another can be named only through its run."""
-    homes = {
-        n: number
-        for number, each in reversed(list(held.editions.items()))
-        if each.run
-        for n in each.components
-    }
-    needed = {home for number, home in homes.items() if number not in going}
-    gone, thinned = set(), {}
-    for number, each in held.editions.items():
-        lost = {held.components[n].job.name for n in each.components & going}
-        if (lost or each.lost) and number not in needed:
-            gone.add(number)
-        elif lost:
-            thinned[number] = tuple(sorted(lost.union(each.lost)))
-    return Expiry(frozenset(going), frozenset(gone), thinned)
-
-
-def _with_runs(held: Holdings, expiry: Expiry, jobs: Collection[str], policy: StoragePolicy) -> Expiry:
-    """Adds the documents, rejected rows and records of the runs that nothing needs them of any more."""
-    editions = {each.run: number for number, each in held.editions.items() if each.run}
-    staying = {run for run, number in editions.items() if number not in expiry.editions}
-    whole = {
-        run
-        for run in staying
-        if editions[run] not in expiry.thinned and not held.editions[editions[run]].lost
-    }
-    described, resumable = whole | (held.cancelled & set(held.runs[-1:])), held.runs[-1:]
-    rejects = {(run, job) for run, job in held.rejects if run not in held.cancelled or run in resumable}
-    forgotten = set()
-    if policy.keep_versions:
-        recent, idle = set(held.runs[-1 - policy.keep_increments :]), _idle_runs(held)
-        described -= idle - recent
-        needed = {each.id for number, each in held.components.items() if number not in expiry.components}
-        needed |= {(run, job) for job, run in held.last_successes.items()}
-        shown = recent & described
-        rejects = {
-            (run, job) for run, job in rejects if job not in jobs or (run, job) in needed or run in shown
-        }
-        forgotten = set(held.runs[: -policy.keep_runs]) - (staying - idle) - {run for run, _ in rejects}
-    kept, of_rejects = {(run, held.rejects[run, job]) for run, job in rejects}, set(held.rejects.values())
-    described -= forgotten
-    files = {
-        run: frozenset(k for k in keys if ((run, k) not in kept if k in of_rejects else run not in described))
-        for run, keys in held.run_files.items()
-    }
-    return replace(
-        expiry,
-        editions=expiry.editions | {editions[run] for run in forgotten & staying},
-        run_files={run: keys for run, keys in files.items() if keys},
-        runs=frozenset(forgotten),
-    )
-
-
-def _idle_runs(held: Holdings) -> set[int]:
-    """The runs that left the edition as it was, unless something uses that run's."""
-    made = [each for each in held.editions.values() if each.run]
-    return {
-        later.run
-        for earlier, later in pairwise(made)
-        if later.run and not later.users and replace(later, run=earlier.run, users=earlier.users) == earlier
-    }
-
-
 def _left(held: Holdings, expiry: Expiry) -> Holdings:
     return replace(
         held,
@@ -174,14 +108,15 @@ def _of_version(
 def _states(held: Holdings, version: Version, numbers: list[int]) -> str:
     if len(numbers) == len(version.states):
         return str(version)
-    first, last = (held.components[numbers[at]].run for at in (0, -1))
-    runs = f"run {first}" if first == last else f"{len(numbers)} runs from {first} to {last}"
-    return f"{version} as of {runs}"
+    return f"{version} as of {_runs([held.components[number].run for number in numbers])}"
+
+
+def _runs(runs: Sequence[int]) -> str:
+    return f"run {runs[0]}" if len(runs) == 1 else f"{len(runs):,} runs from {runs[0]} to {runs[-1]}"
 
 
 def _of_runs(held: Holdings, expiry: Expiry, freed: Mapping[str, int]) -> Iterator[StorageAction]:
     if freed:
-        subject = f"manifests, rejected rows and other files of {len(expiry.run_files):,} run(s)"
-        yield StorageAction("delete", subject, sum(freed.values()), held.dataset)
+        yield StorageAction("delete", "documents and rejects of past runs", sum(freed.values()), held.dataset)
     if expiry.runs:
-        yield StorageAction("delete", f"records of {len(expiry.runs):,} old run(s)", 0, held.dataset)
+        yield StorageAction("delete", f"records of {_runs(sorted(expiry.runs))}", 0, held.dataset)

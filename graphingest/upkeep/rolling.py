@@ -101,8 +101,9 @@ def _fitting(files: Sequence[StoredFile], room: int) -> int:
 
 def _write(pile: Pile, files: Sequence[StoredFile], engine: Engine) -> StoredFile:
     name = f"{plain_names([pile.job])[0]}-rolled-{token_hex(4)}.parquet"
-    increments = sorted((each for file in files for each in pile.files[file]), key=lambda e: e.file.key)
-    return roll_up(increments, engine, f"{folder_of(files[-1].key)}/parquet/{name}")
+    # A resumed run can bring back the small file of an increment that has been rolled up meanwhile.
+    increments = {each.file: each for file in files for each in pile.files[file]}
+    return roll_up(list(increments.values()), engine, f"{folder_of(files[-1].key)}/parquet/{name}")
 
 
 def _moved(component: Component, homes: Mapping[Increment, StoredFile]) -> Component:

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.holdings import Holdings
 from graphingest.records.storage_policy import StorageAction
 from graphingest.storage.files import StoredFile
-from graphingest.upkeep.versions import versions_of
+from graphingest.upkeep.versions import Version, versions_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ def plan_moves(
 ) -> list[Move]:
     """`hot` and `cool` are the keys that have a copy in each tier now.
 
-    A file stays hot for a newer version, another job, the Default Edition, the graph store or a graphmart.
+    A file stays hot for a newer version, the Default Edition, the graph store or a graphmart.
     A saved edition is no reason, since it is often kept only for the record.
     """
     versions = versions_of(held, jobs)
@@ -31,21 +32,22 @@ def plan_moves(
     busy = {
         number for each in held.editions.values() if each.run and each.users for number in each.components
     }
-    needed = {f.key for n, each in held.components.items() if n in busy or n not in old for f in each.files}
-    needed |= held.build_files
+    needed = {f.key for n, each in held.components.items() if n not in old for f in each.own_files}
+    needed |= held.build_files.union(f.key for number in busy for f in held.components[number].files)
     moves, seen = [], set[StoredFile]()
     for version in versions:
         files = {file for number in version.states for file in held.components[number].own_files} - seen
         seen |= files
-        cooling = frozenset(each for each in files if each.key not in needed and each.key in hot)
-        warming = frozenset(each for each in files if each.key in needed and each.key in cool)
-        for action, moving in (("cool", cooling), ("warm", warming)):
-            if moving:
-                size = sum(each.size for each in moving)
-                moves.append(
-                    Move(StorageAction(action, str(version), size, held.dataset, version.job), moving)
-                )
+        if cooling := {each for each in files if each.key not in needed and each.key in hot}:
+            moves.append(_move("cool", cooling, held.dataset, version))
+        if warming := {each for each in files if each.key in needed and each.key in cool}:
+            moves.append(_move("warm", warming, held.dataset, version))
     return moves
+
+
+def _move(action: Literal["cool", "warm"], files: set[StoredFile], dataset: str, version: Version) -> Move:
+    size = sum(each.size for each in files)
+    return Move(StorageAction(action, str(version), size, dataset, version.job), frozenset(files))
 
 
 def move_files(folder: WorkspaceFolder, moves: Sequence[Move]) -> list[StorageAction]:

@@ -38,7 +38,7 @@ def versions_of(held: Holdings, jobs: Collection[str] | None = None) -> list[Ver
 
 def users_of(held: Holdings) -> dict[int, list[str]]:
     """For each component that must stay, what needs it."""
-    users = defaultdict(list)
+    users: dict[int, list[str]] = defaultdict(list)
     for edition in held.editions.values():
         for number in edition.components if edition.users else ():
             users[number] += edition.users

@@ -8,11 +8,12 @@ import subprocess
 import sys
 import traceback
 from importlib import import_module
+from pathlib import Path
 
 import graphingest
 
-# The calls that change the data store, the graph store or the records.
-_STEPS = {"fsync", "backup", "optimize", "bulk_load", "flush", "commit", "unlink", "rmdir", "rename", "replace", "sendfile"}  # fmt: skip
+# The calls that change the data store, the graph store or the records. A new file is followed by one of them.
+_STEPS = {"backup", "optimize", "bulk_load", "flush", "commit", "unlink", "rmdir", "rename", "replace"}
 _OWNERS = {"module", "Store", "Connection"}
 
 
@@ -43,9 +44,11 @@ def _is_step(function, frame):
         return False
     if function.__name__ == "commit":  # Most transactions only read.
         return function.__self__.total_changes > 0
-    # A folder that is half deleted is one state, however many files it had.
-    caller = frame.f_code
-    return not (caller.co_filename == shutil.__file__ and function.__name__ == "unlink")
+    if function.__name__ != "unlink":
+        return True
+    # A folder that is half deleted is one state, however many files it had. A missing file is no step.
+    path = frame.f_locals.get("self")
+    return frame.f_code.co_filename != shutil.__file__ and (not isinstance(path, Path) or path.exists())
 
 
 def _die_at(step):

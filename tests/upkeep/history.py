@@ -60,5 +60,10 @@ def assert_manifests_hold(workspace):
             assert hashlib.sha256((path.parent / entry["path"]).read_bytes()).hexdigest() == entry["sha256"]
 
 
+def clean(workspace, **settings):
+    """Without compaction, unless it is asked for."""
+    return workspace.store.clean(**{"compact": False} | settings)
+
+
 def done(report, action):
     return [(each.job, each.subject) for each in report.actions if each.action == action and each.job]

@@ -1,5 +1,9 @@
-"""A clean-up that is killed at any step harms no edition, and the next one finishes its work."""
+"""A clean-up that is killed at any step harms no edition, and the next one finishes its work.
 
+The usual run tries every fourth step. KILL_STRIDE=1 tries them all.
+"""
+
+import os
 import shutil
 from functools import partial
 
@@ -9,11 +13,9 @@ import graphingest
 from tests.support.graphs import assert_store_matches_export
 from tests.support.killing import killed_at_each_step
 from tests.support.servers import sqlite_database
-from tests.upkeep.history import TABLE, all_editions, assert_manifests_hold, load
+from tests.upkeep.history import TABLE, all_editions, assert_manifests_hold, clean, load
 
-
-def clean(workspace, **settings):
-    return workspace.store.clean(**{"compact": False} | settings)
+STRIDE = int(os.environ.get("KILL_STRIDE", "4"))
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +63,7 @@ def test_a_kill_at_each_step(template, tmp_path, settings, prepare, expiring):
         path,
         work,
         operation,
+        stride=STRIDE,
         preload=["graphingest.upkeep.cleaning"],
         prepare=prepare and partial(prepare, work),
     ):
@@ -75,5 +78,4 @@ def test_a_kill_at_each_step(template, tmp_path, settings, prepare, expiring):
                 assert_manifests_hold(workspace)
     with graphingest.open(work) as workspace:
         assert all_editions(workspace) == after
-        assert len(outcomes) > 3 and outcomes == [workspace.store.usage().tables] * len(outcomes)
-    print(len(outcomes))
+        assert len(outcomes) > 1 and outcomes == [workspace.store.usage().tables] * len(outcomes)

@@ -1,5 +1,6 @@
 """Keeping the newest versions, and what is spared."""
 
+import io
 import json
 import sqlite3
 from contextlib import ExitStack, closing
@@ -10,19 +11,8 @@ from graphingest import NotFoundError, UsageError
 from graphingest.storage.readers import pinned
 from graphingest.upkeep import cleaning
 from tests.support.days import Days
-from tests.support.graphs import assert_store_matches_export, files_under, scalar
-from tests.upkeep.history import TABLE, all_editions, assert_manifests_hold, done, load, triples
-
-
-@pytest.fixture
-def db(ingest, sqlite):
-    dataset = ingest(sqlite, TABLE)
-    dataset.jobs.set("t", cursor="modified")
-    return dataset
-
-
-def clean(workspace, **settings):
-    return workspace.store.clean(**{"compact": False} | settings)
+from tests.support.graphs import BASE, assert_store_matches_export, files_under, scalar
+from tests.upkeep.history import all_editions, assert_manifests_hold, clean, done, load, triples
 
 
 def test_older_versions_go_with_their_increments(workspace, db, sqlite):
@@ -43,6 +33,8 @@ def test_older_versions_go_with_their_increments(workspace, db, sqlite):
         with pytest.raises(NotFoundError, match="Run 1 has expired: .* its data of t"):
             read()
     assert not clean(workspace, keep_versions=2).actions
+    last = workspace.catalog.last_change("db", f"{BASE}db/U/1")
+    assert (last.run, last.is_exact) == (3, False)
     load(db, sqlite, "i")
     assert_store_matches_export(db)
 
@@ -90,7 +82,7 @@ def test_only_the_selected_tables_lose_versions(workspace, db, sqlite, shop):
     assert versions == {"t": 2, "u": 1, None: None}
 
 
-def test_rows_that_another_table_joins_go_only_with_its_links(workspace, ingest, sqlite):
+def test_rows_that_another_table_joins_go_only_with_its_links(workspace, ingest, sqlite, tmp_path):
     db = ingest(
         sqlite,
         """CREATE TABLE p (id INTEGER PRIMARY KEY, code TEXT UNIQUE, n INTEGER); INSERT INTO p VALUES (1, 'a', 0);
@@ -107,6 +99,12 @@ def test_rows_that_another_table_joins_go_only_with_its_links(workspace, ingest,
         f"run-00000{run}/parquet/p-0.parquet" for run in (2, 3)
     ]
     assert set(all_editions(workspace)) == {"run:2", "run:3"}
+    (tmp_path / "cool").mkdir()
+    workspace.data_store.set(cool_folder=tmp_path / "cool")
+    clean(workspace, keep_hot=1, dataset="db", jobs="p")
+    assert [
+        name for name in files_under(tmp_path / "cool") if name.endswith("run-000002/parquet/p-0.parquet")
+    ]
 
 
 def test_rejects_and_profiles_go_with_their_version(workspace, db, sqlite):
@@ -148,6 +146,20 @@ def test_readers_that_overlap_for_ever_delay_deletion_only_once(workspace, db, s
         first.close()
         db.publish()
         assert not (root / "run-000001/parquet/t-0.parquet").exists()
+
+
+def test_an_export_that_is_under_way_stays_whole(workspace, db, sqlite, monkeypatch):
+    class Interrupting(io.BytesIO):
+        def write(self, data):
+            reports.append(clean(workspace, keep_versions=1))
+            assert (workspace.path / "data/run-000001/parquet/t-0.parquet").exists()
+            return super().write(data)
+
+    monkeypatch.setattr(cleaning, "READER_PATIENCE", 0)
+    load(db, sqlite, "f")
+    expected, reports = triples(workspace, "db@run:1"), []
+    workspace.export("db@run:1", stream := Interrupting())
+    assert reports[0].expired_runs == (1,) and sorted(stream.getvalue().splitlines()) == expected
 
 
 def test_leftovers_are_cleared_and_nothing_else(workspace, db):

@@ -2,16 +2,12 @@
 
 import pytest
 
+import graphingest
+from graphingest import CancelledError
+from tests.loads.test_control import Before
 from tests.support.graphs import files_under, scalar
 from tests.support.loads import assert_equals_full_load
-from tests.upkeep.history import TABLE, all_editions, assert_manifests_hold, load, triples
-
-
-@pytest.fixture
-def db(ingest, sqlite):
-    dataset = ingest(sqlite, TABLE)
-    dataset.jobs.set("t", cursor="modified")
-    return dataset
+from tests.upkeep.history import all_editions, assert_manifests_hold, change, clean, load, triples
 
 
 def increments(workspace):
@@ -31,7 +27,7 @@ def test_every_edition_stays_the_same_and_the_small_files_go(workspace, db, sqli
     load(db, sqlite, "i" * 9)
     before = all_editions(workspace)
     assert len(increments(workspace)) > 12
-    assert workspace.store.clean(roll_up=True, compact=False).freed > 0
+    assert clean(workspace, roll_up=True).freed > 0
     assert len(increments(workspace)) == 1 and all_editions(workspace) == before
     assert_manifests_hold(workspace)
     assert (
@@ -40,7 +36,7 @@ def test_every_edition_stays_the_same_and_the_small_files_go(workspace, db, sqli
     )
     load(db, sqlite, "ii")
     assert_equals_full_load(db)
-    workspace.store.clean(roll_up=True, compact=False)
+    clean(workspace, roll_up=True)
     assert len(increments(workspace)) == 1 and before.items() <= all_editions(workspace).items()
 
 
@@ -49,19 +45,32 @@ def test_files_are_between_the_sizes(workspace, db, sqlite):
         sqlite.run(f"UPDATE t SET note = hex(randomblob(1000)), modified = {step} WHERE id % 50 = {step}")
         db.publish(load="incremental")
     before, sizes = all_editions(workspace), {"min_file_size": 8000, "max_file_size": "17kB"}
-    workspace.store.clean(roll_up=True, compact=False, **sizes)
+    clean(workspace, roll_up=True, **sizes)
     *full, last = increments(workspace).values()
     assert full and all(8000 <= size <= 17_000 for size in full) and last <= 17_000
     assert all_editions(workspace) == before
-    assert not workspace.store.clean(roll_up=True, compact=False, **sizes).actions
+    assert not clean(workspace, roll_up=True, **sizes).actions
 
 
 def test_a_graphmart_keeps_its_files_and_does_not_go_stale(workspace, db, sqlite):
     load(db, sqlite, "ii")
     db.editions.save("saved")
     mart = workspace.graphmarts.create("mart", "db@saved")
-    workspace.store.clean(roll_up=True, compact=False)
+    clean(workspace, roll_up=True)
     assert triples(workspace, "mart") == triples(workspace, "db") and mart.info().status == "active"
     assert len(increments(workspace)) == 3
     mart.deactivate()
     assert len(increments(workspace)) == 1
+
+
+def test_a_run_that_was_cancelled_before_a_roll_up_can_be_resumed(workspace, db, sqlite):
+    load(db, sqlite, "ii")
+    change(sqlite, 3)
+    cancel = Before("Comparing editions", (workspace.path / "scratch" / "run-4.cancel").touch)
+    with pytest.raises(CancelledError):
+        graphingest.open(progress=cancel).datasets["db"].publish(load="incremental")
+    clean(workspace, roll_up=True)
+    db.runs.resume(4)
+    clean(workspace, roll_up=True)
+    assert len(increments(workspace)) == 1
+    assert_equals_full_load(db)
