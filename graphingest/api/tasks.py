@@ -1,6 +1,6 @@
 """Handles on tasks. Nothing here waits for the workspace's writer, except the work of an execution."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypedDict, Unpack
 
@@ -196,13 +196,22 @@ class Tasks:
             raise UsageError("A task belongs to a source.", "Name that too, or use `source.tasks`.")
         return owner
 
-    def list(self) -> list[TaskInfo]:
-        """All tasks, by source and name."""
+    def names(self) -> Sequence[tuple[str, str]]:
+        """The source and the name of each task, which is quicker than `list`."""
+        if not self._context.folder.exists:
+            return []
+        with self._context.reading() as connection:
+            return [(each.source, each.name) for each in tasks.list_tasks(connection, self._source)]
+
+    def list(self, only: Container[tuple[str, str]] | None = None) -> list[TaskInfo]:
+        """All tasks, by source and name, or `only` some of `names`."""
         if not (folder := self._context.folder).exists:
             return []
         with self._context.reading() as connection:
             return [
-                managing.describe(folder, connection, t) for t in tasks.list_tasks(connection, self._source)
+                managing.describe(folder, connection, t)
+                for t in tasks.list_tasks(connection, self._source)
+                if only is None or (t.source, t.name) in only
             ]
 
     @storage_faults()

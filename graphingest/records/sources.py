@@ -1,8 +1,10 @@
 """The records of sources and of their numbered schemas."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
@@ -46,13 +48,15 @@ class SchemaVersion:
 def list_sources(connection: sa.Connection, name: str | None = None) -> list[SourceInfo]:
     """All sources, or the one with this name if there is one."""
     query = tables.sources.select().order_by(tables.sources.c.name)
-    fed = sa.select(tables.feeds.c.dataset).order_by(tables.feeds.c.dataset)
+    feeds, fed = tables.feeds.select().order_by(tables.feeds.c.dataset), defaultdict(list)
+    for feed in connection.execute(feeds if name is None else feeds.filter_by(source=name)):
+        fed[feed.source].append(feed.dataset)
     return [
         SourceInfo(
             row.name,
             row.location,
             from_json(SourceSettings, row.settings),
-            tuple(connection.scalars(fed.where(tables.feeds.c.source == row.name))),
+            tuple(fed[row.name]),
         )
         for row in connection.execute(
             query if name is None else query.where(tables.sources.c.name == name)
@@ -85,15 +89,18 @@ def delete_source(connection: sa.Connection, name: str) -> None:
     connection.execute(tables.sources.delete().where(tables.sources.c.name == name))
 
 
+@lru_cache(maxsize=8)
+def _snapshot(document: str) -> SchemaVersion:
+    """Thousands of tables take a while to parse, and a server is asked for them again and again."""
+    return from_json(SchemaVersion, document)
+
+
 def current_schemas(connection: sa.Connection, source: str) -> dict[str, SchemaVersion]:
     """The newest snapshot of each schema. The default schema is under "", whatever it is called."""
     own = tables.schemas.c
     newest = sa.select(own.name, sa.func.max(own.version)).where(own.source == source).group_by(own.name)
     query = tables.schemas.select().where(own.source == source, sa.tuple_(own.name, own.version).in_(newest))
-    return {
-        row.name: from_json(SchemaVersion, row.document)
-        for row in connection.execute(query.order_by(own.name))
-    }
+    return {row.name: _snapshot(row.document) for row in connection.execute(query.order_by(own.name))}
 
 
 def schema_numbers(connection: sa.Connection, sources: Iterable[str]) -> dict[tuple[str, str], int]:
@@ -110,7 +117,7 @@ def schema_history(connection: sa.Connection, source: str) -> list[SchemaVersion
     """All snapshots, by schema and then oldest first."""
     own = tables.schemas.c
     query = sa.select(own.document).where(own.source == source).order_by(own.name, own.version)
-    return [from_json(SchemaVersion, document) for document in connection.scalars(query)]
+    return [_snapshot(document) for document in connection.scalars(query)]
 
 
 def save_schemas(
