@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
-from flask import redirect, url_for
+from flask import current_app, redirect, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 from werkzeug.datastructures import MultiDict
@@ -17,7 +17,6 @@ from graphingest.web.routing import Arguments, Next, Routes
 from graphingest.web.state import current_server
 
 routes = Routes("operations")
-_origins: dict[str, "Origin"] = {}
 
 
 @dataclass(frozen=True)
@@ -53,14 +52,22 @@ class OperationStatus:
     next: str | None
 
 
+def _origins() -> dict[str, Origin]:
+    origins: dict[str, Origin] = current_app.extensions.setdefault("origins", {})
+    return origins
+
+
 def origin_of(id: str) -> Origin | None:
     """Where an operation came from, if from a declared action."""
-    return _origins.get(id)
+    return _origins().get(id)
 
 
 def started(operation: Operation, origin: Origin) -> ResponseReturnValue:
     """The answer to a request that has started an operation."""
-    _origins[operation.id] = origin
+    origins = _origins()
+    origins[operation.id] = origin
+    for id in set(origins) - {each.id for each in current_server().operations.list()}:
+        origins.pop(id, None)
     status = status_of(operation)
     if is_api_request():
         return json_response(status, 202), {"Location": status.url}

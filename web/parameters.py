@@ -1,6 +1,7 @@
 """A function's parameters, read from a request's path, query string, form or JSON body."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
@@ -19,6 +20,7 @@ from graphingest.errors import without_passwords
 from graphingest.web.problems import InvalidParametersError
 
 _KEEP_EMPTY = "keep empty"
+_URL = re.compile(r"\s*[\w+]+://.*\s*")
 # An empty form field otherwise counts as not given.
 Clearable = Annotated[str | None, _KEEP_EMPTY]
 Upload = Annotated[InstanceOf[FileStorage], WithJsonSchema({"type": "string", "format": "binary"})]
@@ -70,7 +72,7 @@ class Parameters:
     def to_show_again(self, form: MultiDict[str, str]) -> MultiDict[str, str]:
         """A refused form's values, without its passwords."""
         return MultiDict(
-            (key, without_passwords(value))
+            (key, without_passwords(value) if _URL.fullmatch(value) else value)
             for key, value in form.items(multi=True)
             if SecretStr not in self._types.get(key.partition(".")[0], ())
         )

@@ -118,7 +118,7 @@ class Action(Route):
         return redirect(self.then(result, arguments) if self.then else self._page_url(), 303)
 
     def _start(self, title: str, arguments: Arguments) -> ResponseReturnValue:
-        from graphingest.web.operations import Origin, started
+        from graphingest.web.operations import Origin, started  # Its own routes need this module.
 
         operation = current_server().operations.start(title.format(**arguments), self.function, **arguments)
         form = self.parameters.to_show_again(request.form)

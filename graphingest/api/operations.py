@@ -1,5 +1,6 @@
 """Long work in child processes of low priority, which a front end starts, watches and cancels."""
 
+import logging
 import os
 import secrets
 import threading
@@ -13,7 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Literal
 
 from graphingest.api.workspace import Workspace
-from graphingest.errors import BusyError, CancelledError, GraphingestError, NotFoundError
+from graphingest.errors import BusyError, CancelledError, GraphingestError, NotFoundError, without_passwords
 from graphingest.progress import Advance, Progress
 from graphingest.records.activity import Activity
 from graphingest.storage.children import Child
@@ -139,6 +140,8 @@ def _follow(tracked: _Tracked, work: object) -> None:
         state = replace(tracked.state, status="failed", error=error)
     except Exception as error:  # noqa: BLE001  Nothing else could end the operation.
         state = replace(tracked.state, status="failed", error=error)
+    if state.error and not isinstance(state.error, GraphingestError):
+        logging.getLogger(__name__).error("%r failed: %s", state.title, without_passwords(str(state.error)))
     tracked.state = replace(state, ended=datetime.now(UTC))
     tracked.ended.set()
 

@@ -21,6 +21,7 @@ from graphingest.store.generations import Wear
 
 __all__ = ["ChosenGraphs", "HashedCredential", "QueryLimits", "Role", "ServedWorkspace", "VisibleGraphs"]
 _WRITER_WAIT_SECONDS = 5
+_MOST_LOADS = 2  # Readers start these, and must leave room for the work of admins.
 _MOST_AWAITING_LOADS = 8
 
 
@@ -111,6 +112,8 @@ class _ServedQueries(Queries):
             running = {each.id for each in self._operations.list() if each.status == "running"}
             self._loads = {key: id for key, id in self._loads.items() if id in running}
             if (id := self._loads.get(lacking)) is None:
+                if len(self._loads) >= _MOST_LOADS:
+                    raise overloaded()
                 title = f"Load {lacking.edition or 'deferred editions'} into the graph store"
                 id = self._loads[lacking] = self._operations.start(title, _load, lacking=lacking).id
         if not self._awaiting.acquire(blocking=False):

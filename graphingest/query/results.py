@@ -5,6 +5,7 @@ import os
 import shutil
 import weakref
 from collections.abc import Iterator, Mapping
+from itertools import chain, count
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from pyoxigraph import (
@@ -18,6 +19,7 @@ from pyoxigraph import (
 )
 
 from graphingest.errors import UsageError
+from graphingest.query.pieces import Pieces
 from graphingest.query.protocol import Answer
 from graphingest.query.spreadsheets import write_spreadsheet
 from graphingest.storage.faults import storage_faults
@@ -28,6 +30,7 @@ from graphingest.terms.xml import guarded
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_PIECE_BYTES = 1 << 18
 _TABULAR_FORMATS = [*RESULT_FORMATS, "parquet"]
 _GRAPH_FORMATS = ["turtle", "nt", "nq", "trig", "jsonld", *_TABULAR_FORMATS]
 
@@ -72,7 +75,7 @@ class QueryResult:
 
     def solutions(self) -> QuerySolutions:
         """The rows as RDF terms, with their datatypes and languages."""
-        solutions = parse_query_results(self._tsv().read(), QueryResultsFormat.TSV)
+        solutions = parse_query_results(self._tsv(), QueryResultsFormat.TSV)
         assert isinstance(solutions, QuerySolutions)
         return solutions
 
@@ -113,8 +116,15 @@ class QueryResult:
         write_spreadsheet(self.solutions(), output, format)
 
     def _rewound(self) -> IO[bytes]:
-        self._spool.seek(0)
-        return self._spool
+        return io.BufferedReader(Pieces(self._pieces()))
+
+    def _pieces(self) -> Iterator[bytes]:
+        """Each reading has a position of its own, and keeps the result from being closed."""
+        for position in count(0, _PIECE_BYTES):
+            self._spool.seek(position)
+            if not (piece := self._spool.read(_PIECE_BYTES)):
+                return
+            yield piece
 
     def _batches(self) -> "pa.RecordBatchReader":
         import pyarrow as pa
@@ -123,15 +133,15 @@ class QueryResult:
 
     def _tsv(self) -> IO[bytes]:
         if self._columns is not None:
-            from graphingest.query.tsv import TsvStream
+            from graphingest.query.tsv import tsv_pieces
 
-            return io.BufferedReader(TsvStream(self._batches(), self._columns))
+            return io.BufferedReader(Pieces(tsv_pieces(self._batches(), self._columns)))
         if self.form == "select":
             return self._rewound()
         if self.form == "ask":
             return io.BytesIO(b"?boolean\n" + self._rewound().read().strip() + b"\n")
         rows = (line.removesuffix(b" .\n").replace(b" ", b"\t", 2) + b"\n" for line in self._rewound())
-        return io.BytesIO(b"?subject\t?predicate\t?object\n" + b"".join(rows))
+        return io.BufferedReader(Pieces(chain([b"?subject\t?predicate\t?object\n"], rows)))
 
     def _prefixes_in_use(self) -> dict[str, str]:
         start = self._rewound().read(1 << 20)

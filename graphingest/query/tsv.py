@@ -1,8 +1,6 @@
 """The columnar engine's Arrow result as SPARQL TSV, from which Oxigraph writes the other formats."""
 
-import io
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,20 +13,10 @@ from graphingest.terms.datatypes import Kind
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
-class TsvStream(io.RawIOBase):
-    """Renders one batch at a time, as it is read."""
-
-    def __init__(self, batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> None:
-        self._pieces: Iterator[pa.Buffer] = (_lines(batch, columns) for batch in batches if len(batch))
-        self._piece = io.BytesIO(("\t".join(f"?{each.name}" for each in columns) + "\n").encode())
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not (count := self._piece.readinto(buffer)) and (piece := next(self._pieces, None)):
-            self._piece = io.BytesIO(piece)
-        return count
+def tsv_pieces(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> Iterator[bytes]:
+    """The header, and then one batch at a time."""
+    yield ("\t".join(f"?{each.name}" for each in columns) + "\n").encode()
+    yield from (_lines(batch, columns).to_pybytes() for batch in batches if len(batch))
 
 
 def _lines(batch: pa.RecordBatch, columns: Sequence[Column]) -> pa.Buffer:
