@@ -21,6 +21,7 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.terms.iris import is_absolute_iri
 
 MAX_QUERY_CHARACTERS = 10_000_000
+_MOST_SCOPES = 64  # Each lists all graphs of the workspace.
 _SPOOL_BYTES = 16 << 20
 
 
@@ -127,8 +128,8 @@ class Queries:
             return scope
         with self._reading:  # After a commit, all threads come here at once.
             scope = self._scopes.get((revision, edition)) or read_scope(self._folder, revision, edition)
-            current = {key: each for key, each in self._scopes.items() if key[0] == revision}
-            self._scopes = current | {(revision, edition): scope}
+            current = [(key, each) for key, each in self._scopes.items() if key[0] == revision]
+            self._scopes = dict(current[-_MOST_SCOPES:]) | {(revision, edition): scope}
         return scope
 
     def _request(

@@ -14,12 +14,18 @@ from graphingest.progress import Progress
 from graphingest.query.protocol import EditionRules, GraphKey, View
 from graphingest.records import builds, editions, graphmarts
 from graphingest.records.catalog import catalog_iri
-from graphingest.records.datasets import DatasetInfo, get_dataset, list_datasets
+from graphingest.records.datasets import (
+    DatasetInfo,
+    all_prefixes,
+    failing_datasets,
+    get_dataset,
+    list_datasets,
+)
 from graphingest.records.edition_names import find_edition
 from graphingest.records.editions import StoredGraph
 from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.records.graphmarts import GraphmartRecord
-from graphingest.terms.namespaces import RDF, STANDARD_PREFIXES
+from graphingest.terms.namespaces import RDF
 from graphingest.terms.overlap import overlapping_groups
 
 
@@ -76,14 +82,14 @@ def read_scope(folder: WorkspaceFolder, revision: tuple[int, ...], edition: str 
         for record in graphmarts.list_graphmarts(connection, edition) if edition else ():
             return _of_graphmart(folder, revision, connection, record)
         settings, generation = read_settings(connection), editions.current_generation(connection)
-        datasets, graphs = list_datasets(connection), editions.current_editions(connection)
+        prefixes, graphs = all_prefixes(connection), editions.current_editions(connection)
+        failing = [get_dataset(connection, name) for name in sorted(failing_datasets(connection))]
         one, past = (None, None) if edition is None else _chosen_edition(connection, edition)
-        chosen, catalog = [one] if one else datasets, catalog_iri(connection)
+        chosen, catalog = [one] if one else list_datasets(connection), catalog_iri(connection)
     if generation.name is None or (all(each.run is None for each in chosen) and (one or not catalog)):
         raise QueryError(
             "Nothing has been published yet.", f"Run `graphingest publish {edition or 'DATASET'}`."
         )
-    prefixes = STANDARD_PREFIXES | {each.prefix: each.namespace for each in datasets}
     prefixes |= {"": chosen[0].namespace} if len(chosen) == 1 else {}
     numbers: dict[str, GraphKey] = (
         {one.graph: past} if one and past else {each.iri: each.edition for each in graphs}
@@ -101,7 +107,7 @@ def read_scope(folder: WorkspaceFolder, revision: tuple[int, ...], edition: str 
     stale = {
         each.graph: f"Dataset {each.name} has older data for jobs whose last run failed (stale): "
         f"{', '.join(each.stale_jobs)}."
-        for each in datasets
+        for each in failing
         if each.stale_jobs and not past
     }
     apart = _of_past_run(folder, f"{edition}", one, past) if one and past else None

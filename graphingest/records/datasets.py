@@ -67,9 +67,9 @@ def list_datasets(connection: sa.Connection, name: str | None = None) -> list[Da
         own.default_edition.in_(sa.select(tables.stored_graphs.c.edition)).label("stored")
     )
     query = query.outerjoin(tables.editions, editions.id == own.default_edition).order_by(own.name)
-    failing = set(connection.scalars(sa.select(tables.jobs.c.dataset).where(tables.jobs.c.failed).distinct()))
-    feeds = defaultdict(list)
-    for feed in connection.execute(tables.feeds.select().order_by(tables.feeds.c.position)):
+    failing, feeds = failing_datasets(connection), defaultdict(list)
+    ordered = tables.feeds.select().order_by(tables.feeds.c.position)
+    for feed in connection.execute(ordered if name is None else ordered.filter_by(dataset=name)):
         feeds[feed.dataset].append(feed.source)
     found = []
     for row in connection.execute(query if name is None else query.where(own.name == name)).all():
@@ -95,6 +95,11 @@ def list_datasets(connection: sa.Connection, name: str | None = None) -> list[Da
             )
         )
     return found
+
+
+def failing_datasets(connection: sa.Connection) -> set[str]:
+    """The datasets with a job whose last attempt failed."""
+    return set(connection.scalars(sa.select(tables.jobs.c.dataset).where(tables.jobs.c.failed).distinct()))
 
 
 def get_dataset(connection: sa.Connection, name: str) -> DatasetInfo:
