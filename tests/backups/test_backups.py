@@ -5,11 +5,13 @@ import shutil
 import stat
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 
 import pytest
 
 import graphingest
 from graphingest import ConflictError, NotFoundError, UsageError, WorkspaceError
+from graphingest.records.access import CredentialFile
 from graphingest.records.folder import WorkspaceFolder
 from tests.backups.conftest import TABLE, flip_a_byte
 from tests.support.graphs import assert_store_matches_export, exported, files_under, quads, values
@@ -26,13 +28,15 @@ def test_a_restored_workspace_works_without_the_original(used, tmp_path, cli):
     used.store.clean(keep_hot=1, compact=False)
     used.tasks.add("nightly", "transfer", source="db", every="1d")
     WorkspaceFolder(used.path).set_secret("other", PASSWORD)
+    with CredentialFile(used.path).editing():
+        pass
     before, cooled = quads(exported(used.datasets["db"])), files_under(cool)
     assert cooled and "secrets.json" in cli("backup", "saved").stderr
     shutil.rmtree(used.path)
 
     assert "nightly" in cli("restore", "saved", "--workspace", "restored").stderr
-    for folder in ("saved/contents", "restored"):
-        assert stat.S_IMODE((tmp_path / folder / "secrets.json").stat().st_mode) == 0o600
+    for folder, name in product(("saved/contents", "restored"), ("secrets.json", "access.json")):
+        assert stat.S_IMODE((tmp_path / folder / name).stat().st_mode) == 0o600
     with graphingest.open(tmp_path / "restored") as restored:
         dataset = restored.datasets["db"]
         assert restored.store.check() and WorkspaceFolder(restored.path).secret("other") == PASSWORD

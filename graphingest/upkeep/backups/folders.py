@@ -20,6 +20,7 @@ UNFINISHED = "backup.unfinished"
 CONTENTS = "contents"
 RECORDS = "records.sqlite"
 SECRETS = "secrets.json"
+ACCOUNTS = "access.json"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Makes a new workspace from a backup. It keeps all its files in its own folder, and shares none."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from graphingest.errors import UsageError, WorkspaceError
@@ -11,7 +10,7 @@ from graphingest.records.deliveries import distrust_deliveries
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.files import DataStore
 from graphingest.upkeep.backups import folders
-from graphingest.upkeep.backups.folders import CONTENTS, RECORDS, SECRETS, Manifest
+from graphingest.upkeep.backups.folders import ACCOUNTS, CONTENTS, RECORDS, SECRETS, Manifest
 from graphingest.upkeep.findings import Backup
 
 # The workspace is made in this folder of its own, and moved up when it is whole.
@@ -61,10 +60,10 @@ def _read(backup: Path, manifest: Manifest, into: Path | None, progress: Progres
             except WorkspaceError:
                 raise folders.damaged(backup, file.key) from None
             advance(file.size)
-    if into:
-        with suppress(FileNotFoundError):
-            (into / SECRETS).chmod(0o600)
     listed = {each.key for each in manifest.files}
+    if into:
+        for name in listed & {SECRETS, ACCOUNTS}:
+            (into / name).chmod(0o600)
     if any(f"data/{key}" not in listed for key in WorkspaceFolder(into or contents.root).stored_keys()):
         raise folders.damaged(backup, folders.MANIFEST)
 
