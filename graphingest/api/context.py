@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import IO
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -18,6 +19,7 @@ from graphingest.query.running import Queries
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import current_blends
 from graphingest.records.pipelines import Pipeline
+from graphingest.records.server_address import server_address
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output
 
@@ -49,6 +51,11 @@ class Context:
             self.folder.transaction(write=True) as connection,
         ):
             yield connection
+
+    def sparql_url(self, kind: str, name: str) -> str | None:
+        """The endpoint of one of the "datasets" or "graphmarts", while the workspace is served."""
+        server = server_address(self.folder.path)
+        return server and f"{server}/{kind}/{quote(name)}/sparql"
 
     def create(self) -> None:
         """Make the workspace, unless it exists."""

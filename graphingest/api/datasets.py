@@ -53,6 +53,10 @@ class Dataset:
         with self._context.reading() as connection:
             return datasets.get_dataset(connection, self.name)
 
+    def sparql_url(self) -> str | None:
+        """The address of the dataset's SPARQL endpoint, or None if no server is running."""
+        return self._context.sparql_url("datasets", self.name)
+
     def set(
         self,
         *,

@@ -1,7 +1,8 @@
 """A workspace as a server offers it to others: with limits, and with long work kept out of its process."""
 
 import threading
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from graphingest.query.results import QueryResult
 from graphingest.query.running import ChosenGraphs, Lacking, Queries
 from graphingest.records import editions, graphmarts
 from graphingest.records.access import HashedCredential, Role
+from graphingest.records.server_address import announced
 from graphingest.storage.confinement import Confinement, confined
 from graphingest.storage.faults import storage_faults
 from graphingest.store.generations import Wear
@@ -75,11 +77,13 @@ class ServedWorkspace(Workspace):
                 self._graphmarts = revision, {each.name for each in graphmarts.list_graphmarts(connection)}
         return name in self._graphmarts[1]
 
-    @storage_faults()
-    def prepare(self) -> None:
-        """Create the workspace if it is new, and start the query processes."""
+    @contextmanager
+    def served_at(self, url: str) -> Iterator[None]:
+        """Create the workspace if it is new, start the query processes, and let commands find the address."""
         self._context.create()
         self._queries.workers.start(self.limits.running)
+        with announced(self.path, url):
+            yield
 
     @storage_faults()
     def can_use_compacting(self) -> bool:

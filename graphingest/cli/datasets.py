@@ -42,6 +42,7 @@ def show_dataset(call: Invocation, name: Name) -> None:
                 "sources": ", ".join(info.sources),
                 "prefix": f"{info.prefix}: <{info.namespace}>",
                 "graph": f"<{info.graph}>",
+                "SPARQL endpoint": dataset.sparql_url(),
                 "Default Edition": edition,
                 "in the graph store": info.in_store,
                 **_setting_fields(info.settings),
@@ -50,7 +51,7 @@ def show_dataset(call: Invocation, name: Name) -> None:
         print()
         print_job_list(call, name)
 
-    call.show({**vars(info), "jobs": dataset.jobs.list()}, as_text)
+    call.show({**vars(info), "sparql_url": dataset.sparql_url(), "jobs": dataset.jobs.list()}, as_text)
 
 
 @command(datasets, "set")

@@ -50,13 +50,14 @@ def serve(
     workspace, names = call.workspace, tuple(allowed_hosts or ())
     settings = ServerSettings(host, port, public_url, proxy, names, max_queries, max_result_mb, max_upload_mb)
     web, stopped = create_app(workspace, settings), _on_stop_signal()
-    with listening(web) as url, workspace.tasks.scheduling() if scheduler else nullcontext():
-        server = web.extensions["graphingest"]
-        server.workspace.prepare()
+    server = web.extensions["graphingest"]
+    with (
+        listening(web) as local,
+        server.workspace.served_at(url := (public_url or local).rstrip("/")),
+        workspace.tasks.scheduling() if scheduler else nullcontext(),
+    ):
         start_compacting(server)
-        call.show(
-            {"url": public_url or url}, lambda: note(f"Serving {workspace.path} at {public_url or url}")
-        )
+        call.show({"url": url}, lambda: note(f"Serving {workspace.path} at {url}"))
         sys.stdout.flush()
         if not is_loopback(host) and not settings.uses_tls:
             note("Passwords and data travel unencrypted. Put a TLS proxy in front, and give --public-url.")

@@ -177,6 +177,7 @@ def test_the_command_serves_new_publishes_and_stops_cleanly(workspace, source, s
             source.write_text(f"id,name\n1,{stop.name}\n")
             workspace.datasets["t"].publish()
             assert stop.name in get(url, "/sparql", NAMES)[1]
+            assert workspace.datasets["t"].sparql_url() == f"{url}/datasets/t/sparql"
             until(workspace.tasks.has_scheduler)
             with closing(send(url, "/sparql", RUNAWAY)) as runaway:
                 await_running(url, 1)
@@ -184,6 +185,7 @@ def test_the_command_serves_new_publishes_and_stops_cleanly(workspace, source, s
                 process.send_signal(stop)
                 assert runaway.getresponse().status == 503
             assert (process.wait(30), process.stderr.read()) == (0, "Stopping.\n")
+            assert workspace.datasets["t"].sparql_url() is None
             assert children and not any(each.is_running() for each in children)
         finally:
             process.kill()
