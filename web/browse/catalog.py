@@ -61,11 +61,15 @@ def catalog(
             }
             for name, counts in listings.facets.items()
         },
-        {
-            name: page_of([each for each in own if each.kind not in ("dataset", "graphmart")], 1, _MOST_HITS)
-            for name, own in hits.items()
-        },
+        {name: page_of(_parts(own), 1, _MOST_HITS) for name, own in hits.items()},
     )
+
+
+def _parts(hits: list[Hit]) -> list[Hit]:
+    """Leaves out the dataset itself, and a column that only repeats the property that it fills."""
+    properties = {each.name for each in hits if each.kind == "property"}
+    parts = (each for each in hits if each.kind not in ("dataset", "graphmart"))
+    return [each for each in parts if each.kind != "column" or each.detail not in properties]
 
 
 @routes.view("/graphmarts", "browse/graphmarts.html", role="reader")

@@ -13,7 +13,6 @@ const editor = window.CodeMirror?.fromTextArea(area, {
   mode: "sparql",
   theme: "own",
   lineNumbers: true,
-  lineWrapping: true,
   matchBrackets: true,
   screenReaderLabel: area.ariaLabel,
   hintOptions: { hint: complete, completeSingle: false, closeCharacters: /[\s()[\]{};,/]/ },
