@@ -2,9 +2,16 @@
 
 import json
 import shutil
+import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import psutil
+
+from benchmarks.errors import BenchmarkError
 from benchmarks.host import script
 from benchmarks.process import Command, Measurement, measure, run
 
@@ -51,6 +58,20 @@ def report(workspace: Path, *arguments: str) -> tuple[Measurement, dict]:
 def find_violations(workspace: Path, output: Path) -> Measurement:
     """Validate data that has faults, and write the SHACL report."""
     return measure(_command("validate", DATASET, "-o", output, "--workspace", workspace), expected_status=1)
+
+
+@contextmanager
+def served(workspace: Path) -> Iterator[tuple[str, psutil.Process]]:
+    """Run the server, and give its host and port with its process."""
+    command = _command("serve", "--port", "0", "--workspace", workspace)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            if not (line := process.stderr.readline()).startswith("Serving"):
+                raise BenchmarkError(f"The server did not start: {line}")
+            yield urlsplit(line.split()[-1]).netloc, psutil.Process(process.pid)
+        finally:
+            process.terminate()
+            process.communicate()
 
 
 def show_help() -> Measurement:

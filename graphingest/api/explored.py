@@ -1,6 +1,5 @@
 """The handle on one edition or graphmart, for walking through it."""
 
-from collections.abc import Callable
 from functools import cached_property, partial
 from io import BytesIO
 from typing import Any
@@ -12,15 +11,13 @@ from graphingest.catalog.exploring import examples, outlines
 from graphingest.catalog.exploring.entities import Entity, describe
 from graphingest.catalog.exploring.instances import Choice, Instances, list_instances
 from graphingest.catalog.exploring.loading import Loaded
-from graphingest.catalog.exploring.outlines import Names, Outline, Usage
+from graphingest.catalog.exploring.outlines import Names, Outline
+from graphingest.catalog.exploring.usage import Survey, with_usage
 from graphingest.catalog.exploring.values import Reader, iri_term
 from graphingest.errors import NotFoundError
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
 from graphingest.terms.formats import RDF_FORMATS, choose_format
-
-# Takes an edition, its digest and a query.
-FindUsage = Callable[[str, str, str], list[Usage]]
 
 
 class Explored:
@@ -29,10 +26,10 @@ class Explored:
     `facts` are the catalog's, and `digest` differs when the edition's triples or model do.
     """
 
-    def __init__(self, context: Context, name: str, loaded: Loaded, find_usage: FindUsage) -> None:
+    def __init__(self, context: Context, name: str, loaded: Loaded, survey: Survey) -> None:
         self._context = context
         self._loaded = loaded
-        self._find_usage = find_usage
+        self._survey = survey
         self._query = partial(context.query, edition=name, timeout=None, engine="auto")
         self.name = name
         self.facts = loaded.facts
@@ -45,10 +42,7 @@ class Explored:
     @cached_property
     def _reader(self) -> Reader:
         outline = outlines.declared_outline(self.name, self._loaded.models, self.facts, self.names)
-        if query := outlines.usage_query(outline, self.facts):
-            usage = self._find_usage(self.name, self.digest, query)
-            outline = outlines.with_usage(outline, usage, self.facts, self.names)
-        return Reader(outline, self.names, self._query)
+        return Reader(with_usage(outline, self.facts, self.names, self._survey), self.names, self._query)
 
     @cached_property
     def _model(self) -> Store:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property, lru_cache, partial
 
 from graphingest.api.context import Context
-from graphingest.api.explored import Explored, FindUsage
+from graphingest.api.explored import Explored
 from graphingest.api.graphmarts import Graphmarts
 from graphingest.catalog.exploring.examples import CLASS_COUNTS, Example, catalog_example
 from graphingest.catalog.exploring.loading import load
-from graphingest.catalog.exploring.outlines import Names, Usage
+from graphingest.catalog.exploring.outlines import Names
 from graphingest.catalog.exploring.values import iri_term
 from graphingest.catalog.listings import Health, Listing, Listings, Order, narrow, read_listings
 from graphingest.catalog.search import Hit, hits_in, matching_datasets
@@ -19,6 +19,7 @@ from graphingest.records.past_editions import PastEdition, list_past
 from graphingest.storage.faults import storage_faults
 
 _EDITIONS_KEPT = 64
+_SURVEY_SECONDS = 5
 
 
 class Explorer:
@@ -31,14 +32,14 @@ class Explorer:
         self._context = context
         self._state: _State | None = None
         # Finding where properties are used takes a scan, so that is kept for as long as the triples stay.
-        self._usage = lru_cache(_EDITIONS_KEPT)(partial(_find_usage, context))
+        self._survey = lru_cache(2 * _EDITIONS_KEPT)(partial(_survey, context))
 
     @storage_faults()
     def _current(self) -> "_State":
         folder = self._context.folder
         revision = folder.revision() if folder.exists else None
         if (state := self._state) is None or state.revision != revision:
-            state = self._state = _State(self._context, revision, self._usage)
+            state = self._state = _State(self._context, revision, self._survey)
         return state
 
     @storage_faults()
@@ -119,12 +120,18 @@ class Explorer:
 class _State:
     """What has been read of one revision of the records."""
 
-    def __init__(self, context: Context, revision: object, find_usage: FindUsage) -> None:
+    def __init__(
+        self, context: Context, revision: object, survey: Callable[..., list[tuple[str, ...]]]
+    ) -> None:
         self._context = context
         self.revision = revision
-        self.explored = lru_cache(_EDITIONS_KEPT)(
-            lambda name: Explored(context, name, load(context.folder, name), find_usage)
-        )
+
+        @lru_cache(_EDITIONS_KEPT)
+        def explored(name: str) -> Explored:
+            loaded = load(context.folder, name)
+            return Explored(context, name, loaded, partial(survey, name, loaded.digest))
+
+        self.explored = explored
 
     @cached_property
     def listings(self) -> dict[str, Listing]:
@@ -133,7 +140,8 @@ class _State:
         graphmarts: dict[str, tuple[Health, Iterable[str]]] = {
             each.name: (
                 "healthy" if each.status == "active" else each.status,
-                [f"It is stale, since {reason}." for reason in each.reasons],
+                # Readers see these, so a file is named without its folder.
+                [f"It is stale, since {reason.rpartition('/')[2]}." for reason in each.reasons],
             )
             for each in Graphmarts(self._context).list()
         }
@@ -141,9 +149,7 @@ class _State:
             return read_listings(connection, graphmarts)
 
 
-def _find_usage(context: Context, edition: str, digest: str, query: str) -> list[Usage]:
+def _survey(context: Context, edition: str, digest: str, query: str) -> list[tuple[str, ...]]:
     """`digest` only tells the states of an edition apart."""
-    return [
-        (row[0].value, row[1].value, row[2] and row[2].value, row[3].value == "true")
-        for row in context.query(query, edition, None, "auto").solutions()
-    ]
+    solutions = context.query(query, edition, _SURVEY_SECONDS, "auto").solutions()
+    return [tuple(getattr(term, "value", "") for term in row) for row in solutions]

@@ -33,7 +33,7 @@ class Overview:
     facts: EditionFacts | None = None
     classes: Page[ClassOutline] | None = None
     properties: int = 0
-    instances: int = 0
+    instances: int | None = None
     diagram: Diagram | None = None
     markup: dict[str, Any] | None = None
     endpoint: str | None = None
@@ -52,11 +52,17 @@ def overview(workspace: Workspace, kind: Kind, name: str, edition: str | None = 
         replace(explored.facts, classes=(), properties=(), jobs=()),
         page_of(sorted(_in_use(explored), key=lambda each: -each.instances), 1, _CLASSES_LISTED),
         len({each.iri for owner in outline.classes for each in owner.properties if not each.deprecated}),
-        sum(each.instances for each in outline.classes),
+        _instances(explored),
         diagram(frame, outline),
         dataset_markup(frame, outline),
         frame.endpoint,
     )
+
+
+def _instances(explored: Explored) -> int | None:
+    """Their number is known only if each class has rows of its own, so that nothing has two classes."""
+    filled = [each for each in explored.outline().classes if each.instances]
+    return sum(each.instances for each in filled) if all(each.rows for each in filled) else None
 
 
 def _in_use(explored: Explored) -> list[ClassOutline]:
@@ -91,6 +97,7 @@ class ModelPage:
     names: dict[str, str]
     ranges: dict[str, str]
     diagram: Diagram | None
+    is_partial: bool
 
 
 @routes.view(f"{OWNER}/model", "browse/model.html", role="reader")
@@ -113,6 +120,7 @@ def model(
         {each.iri: each.name for each in outline.classes},
         {iri: explored.names.term(iri) for iri in sorted(ranges)},
         diagram(frame, outline, outline[of]) if of else None,
+        outline.is_partial,
     )
 
 

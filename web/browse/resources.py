@@ -11,7 +11,7 @@ from pydantic import Field
 from werkzeug.exceptions import NotFound
 from werkzeug.wrappers import Response as AnyResponse
 
-from graphingest.api import Entity, Explored, Instances, UsageError, Workspace
+from graphingest.api import Entity, Explored, Instances, NotFoundError, UsageError, Workspace
 from graphingest.web.browse.frames import OWNER, Frame, Kind, PageNumber, explore, frame_on
 from graphingest.web.browse.rdf_formats import FORMATS, Format, FormatName, negotiated
 from graphingest.web.responses import is_api_request
@@ -73,7 +73,7 @@ def instances(
 class EntityPage:
     """`owners` has, for a link that comes in, the class of its subjects if there is only one."""
 
-    frame: Frame
+    frame: Frame | None
     entity: Entity
     owners: dict[str, str]
     formats: dict[FormatName, Format]
@@ -88,17 +88,27 @@ def resource(
     It is given as RDF in `format`, or if the Accept header asks for that.
     """
     after_this_request(_varying)
-    frame = frame_on(workspace, on or workspace.explorer.locate(iri))
-    explored = workspace.explorer[frame.on]
-    if format := format or (None if is_api_request() else negotiated()):
-        return _as_rdf(workspace, explored, iri, format)
+    format, explorer = format or (None if is_api_request() else negotiated()), workspace.explorer
+    frame = frame_on(workspace, on) if on else None
+    explored = explorer[frame.on] if frame else None
+    try:
+        frame = frame or frame_on(workspace, explorer.locate(iri))
+        explored = explored or explorer[frame.on]
+        return _as_rdf(workspace, explored, iri, format) if format else _as_page(frame, explored, iri)
+    except NotFoundError:
+        if format or is_api_request() or (frame and iri.startswith(frame.listing.iri)):
+            raise
+        # Pages link to every IRI, also to those of other people's vocabularies.
+        return EntityPage(frame, Entity(iri, explorer.shortener()(iri)), {}, {})
+
+
+def _as_page(frame: Frame, explored: Explored, iri: str) -> EntityPage | AnyResponse:
     if not is_api_request() and (page := _own_page(frame, explored, iri)):
         return redirect(page, 303)
     entity, owners = explored.entity(iri), explored.outline().owners
     incoming = {each.property: owners.get(each.property, []) for each in entity.incoming}
-    return EntityPage(
-        frame, entity, {iri: own[0].iri for iri, own in incoming.items() if len(own) == 1}, FORMATS
-    )
+    only = {link: own[0].iri for link, own in incoming.items() if len(own) == 1}
+    return EntityPage(frame, entity, only, FORMATS if entity.types or entity.properties else {})
 
 
 def _varying(response: AnyResponse) -> AnyResponse:
@@ -148,4 +158,6 @@ def at_own_path(path: str) -> str | AnyResponse:
     iri = root + re.sub("(%[89A-Fa-f][0-9A-Fa-f])+", lambda letters: unquote(letters[0]), asked)
     if isinstance(found := resource(workspace, iri), AnyResponse):
         return found
+    if not found.entity:
+        raise NotFound
     return render_template(_ENTITY_PAGE, result=found, json_url=url_for(".api_resource", iri=iri))

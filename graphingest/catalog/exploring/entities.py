@@ -33,10 +33,10 @@ class Entity:
 
     iri: str
     name: str
-    label: str | None
-    types: tuple[Value, ...]
-    properties: tuple[Statements, ...]
-    incoming: tuple[Statements, ...]
+    label: str | None = None
+    types: tuple[Value, ...] = ()
+    properties: tuple[Statements, ...] = ()
+    incoming: tuple[Statements, ...] = ()
 
     def __bool__(self) -> bool:
         """Whether anything is said of it."""

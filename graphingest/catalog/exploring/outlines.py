@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from graphingest.errors import NotFoundError
 from graphingest.model.classes import classes_of
 from graphingest.model.description import ClassDefinition, Job, Vocabulary
 from graphingest.records.catalog import ColumnFacts, EditionFacts, TermFacts
-from graphingest.terms.documents import TYPE
 from graphingest.terms.namespaces import XSD
 
-# The class of a property's subjects, the property, and the class or datatype of its values if they have one.
-Usage = tuple[str, str, str | None, bool]
 NUMBER_TYPES = frozenset(XSD + name for name in ("integer", "decimal", "double", "float"))
 _PREFIXED_NAME = re.compile(r"[\w-]*:\w([\w.-]*[\w-])?", re.ASCII)
 _NAMES = ("preflabel", "fullname", "companyname", "lastname", "familyname", "surname", "title", "subject")
@@ -21,7 +18,7 @@ _NAMES = ("preflabel", "fullname", "companyname", "lastname", "familyname", "sur
 
 @dataclass(frozen=True)
 class PropertyOutline:
-    """A property of a class. `values` counts its triples in the whole edition."""
+    """A property of a class. `values` counts its triples."""
 
     iri: str
     name: str
@@ -75,10 +72,14 @@ def _word(name: str) -> str:
 
 @dataclass(frozen=True)
 class Outline:
-    """The classes of an edition or a graphmart, by name. Index it by a class's name or IRI."""
+    """The classes of an edition or a graphmart, by name. Index it by a class's name or IRI.
+
+    If it `is_partial`, the data was too large to find which classes have the properties that no model places.
+    """
 
     edition: str
     classes: tuple[ClassOutline, ...]
+    is_partial: bool = False
 
     def __getitem__(self, name: str) -> ClassOutline:
         if found := self.by_iri.get(name) or next((c for c in self.classes if c.name == name), None):
@@ -163,30 +164,3 @@ def _properties(
             each.deprecated,
             tuple(column for column in facts.columns if feeds.get(column.job, owner.id) == owner.id),
         )
-
-
-def usage_query(outline: Outline, facts: EditionFacts) -> str | None:
-    """A query for the `Usage` of the properties that no model places: imported, mapped or derived ones."""
-    loose = [each.iri for each in facts.properties if each.iri != TYPE and each.iri not in outline.owners]
-    if not loose:
-        return None
-    return f"""SELECT DISTINCT ?class ?property ?range ?link {{
-        VALUES ?property {{ {" ".join(f"<{iri}>" for iri in loose)} }}
-        ?subject ?property ?value ; a ?class OPTIONAL {{ ?value a ?target }}
-        BIND (COALESCE(?target, DATATYPE(?value)) AS ?range) BIND (isIRI(?value) AS ?link) }}"""
-
-
-def with_usage(outline: Outline, usage: Iterable[Usage], facts: EditionFacts, names: Names) -> Outline:
-    """The outline with more properties, each in the classes whose instances have it."""
-    terms = {each.iri: each for each in facts.properties}
-    found: dict[str, dict[str, PropertyOutline]] = {}
-    for owner, iri, target, is_link in sorted(usage, key=str):
-        if owner in outline.by_iri and iri in terms:
-            own = found.setdefault(outline.by_iri[owner].iri, {})
-            old = own.get(iri) or PropertyOutline(iri, names.term(iri), terms[iri].count)
-            ranges = (*old.ranges, target) if target and target not in old.ranges else old.ranges
-            own[iri] = replace(old, ranges=ranges, is_link=old.is_link or is_link, columns=terms[iri].columns)
-    classes = (
-        replace(c, properties=(*c.properties, *found.get(c.iri, {}).values())) for c in outline.classes
-    )
-    return replace(outline, classes=tuple(classes))

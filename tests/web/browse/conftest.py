@@ -14,7 +14,7 @@ PEOPLE = f"""
 @prefix foaf: <http://xmlns.com/foaf/0.1/> .
 <http://example.org/ann> a foaf:Person ; foaf:name '{MARKUP}' ; foaf:knows <http://example.org/bo> ;
     foaf:homepage <javascript:alert(1)> .
-<http://example.org/bo> a foaf:Person ; foaf:name "Bo"@sv .
+<http://example.org/bo> a foaf:Person, foaf:Agent ; foaf:name "Bo"@sv .
 """
 # Served at the test client's own address. It has awkward keys, a hub with many links, and a dangling link.
 DEPOT = """

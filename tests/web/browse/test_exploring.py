@@ -50,6 +50,10 @@ def test_imported_properties_are_placed_by_their_use(library):
     person = library.explorer["people"].outline()["foaf:Person"]
     links = {each.name: each.ranges for each in person.properties if each.is_link}
     assert links == {"foaf:homepage": (), "foaf:knows": (person.iri,)}
+    counts = {
+        c.name: {p.name: p.values for p in c.properties} for c in library.explorer["people"].outline().classes
+    }
+    assert (counts["foaf:Person"]["foaf:name"], counts["foaf:Agent"]) == (2, {"foaf:name": 1})
 
 
 @pytest.mark.parametrize("descending", [False, True])

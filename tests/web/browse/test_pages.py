@@ -67,7 +67,7 @@ def test_data_stays_text(site, url):
 def test_the_markup_describes_the_dataset(site):
     markup = json.loads(re.search(r'ld\+json">(.*?)</script>', site.page("/datasets/people"))[1])
     assert (markup["@type"], markup["name"]) == ("Dataset", MARKUP)
-    assert len(list(parse(site.get(markup["distribution"]["contentUrl"]).data, RdfFormat.N_TRIPLES))) == 6
+    assert len(list(parse(site.get(markup["distribution"]["contentUrl"]).data, RdfFormat.N_TRIPLES))) == 7
 
 
 @pytest.mark.parametrize(
@@ -93,6 +93,12 @@ def test_iris_under_the_servers_address_are_its_paths(site):
     assert site.get(shelf, headers={"Accept": "image/png"}).status_code == 406
     site.page("/depot/Bin/none", 404)
     site.page("/nothing", 404)
+
+
+@pytest.mark.parametrize("on", ["", "&on=shop"])
+def test_an_iri_from_elsewhere_has_a_page_too(site, on):
+    assert "Open it on the web" in site.page(f"/resource?iri=https://example.org/other{on}")
+    site.page(f"/resource?iri={SHOP}Customer/999{on}", 404)
 
 
 def test_the_rest_of_a_hubs_links_are_paged(site):
