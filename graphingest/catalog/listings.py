@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -16,6 +16,7 @@ from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 Health = Literal["healthy", "stale", "failed", "unpublished", "inactive"]
 Order = Literal["name", "updated", "size"]
+FACETS = ("kind", "health", "updated", "tag", "owner", "licence")
 _PERIODS = {"past day": timedelta(1), "past week": timedelta(7), "past month": timedelta(30)}
 
 
@@ -61,12 +62,16 @@ class Listings:
 
 def as_listing(entry: CatalogEntry, health: Health, reasons: Iterable[str] = ()) -> Listing:
     """An entry with its health."""
-    facts = entry.edition()
-    sizes = (facts.triples, facts.parquet_bytes, facts.issued) if facts else (None, None, None)
-    saved = tuple(each.name for each in entry.editions if each.name != "default")
-    inputs = tuple(dict.fromkeys(each.name.partition("@")[0] for each in facts.inputs)) if facts else ()
-    return Listing(
-        entry.name, entry.kind, entry.iri, entry.about, health, tuple(reasons), *sizes, saved, inputs
+    listing = Listing(entry.name, entry.kind, entry.iri, entry.about, health, tuple(reasons))
+    if (facts := entry.edition()) is None:
+        return listing
+    return replace(
+        listing,
+        triples=facts.triples,
+        parquet_bytes=facts.parquet_bytes,
+        updated=facts.issued,
+        saved_editions=tuple(each.name for each in entry.editions[1:]),
+        made_from=tuple(dict.fromkeys(each.name.partition("@")[0] for each in facts.inputs)),
     )
 
 
@@ -110,9 +115,6 @@ def _facet_values(each: Listing, now: datetime) -> dict[str, Sequence[str]]:
         "owner": (about.owner,) if about.owner else (),
         "licence": (about.licence,) if about.licence else (),
     }
-
-
-FACETS = ("kind", "health", "updated", "tag", "owner", "licence")
 
 
 def narrow(listings: Iterable[Listing], chosen: Mapping[str, Collection[str]], order: Order) -> Listings:

@@ -35,7 +35,7 @@ class Frame:
 
     def url(self, endpoint: str = "datasets.overview", **parameters: Any) -> str:
         """The address of another page of the same edition."""
-        own = {"name": self.listing.name, "edition": self.edition}
+        own: dict[str, Any] = {"name": self.listing.name, "edition": self.edition}
         if current_app.url_map.is_endpoint_expecting(endpoint, "kind"):
             own["kind"] = f"{self.listing.kind}s"
         return url_for(endpoint, **own | parameters)

@@ -40,7 +40,7 @@ def profile(
         return ProfilePage(frame, classes, chosen)
     wanted = tuple(classes) if len(classes) <= _MOST_CLASSES_AT_ONCE else (chosen,)
     found = in_background(f"Profile {frame.on}", _profile, explored.digest, wait, on=frame.on, classes=wanted)
-    return ProfilePage(frame, classes, chosen, found.value and found.value[chosen], found.activity)
+    return ProfilePage(frame, classes, chosen, found.value[chosen] if found.value else None, found.activity)
 
 
 def _profile(workspace: Workspace, on: str, classes: tuple[str, ...]) -> Profile:

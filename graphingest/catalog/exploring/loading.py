@@ -33,7 +33,7 @@ def load(folder: WorkspaceFolder, name: str) -> Loaded:
         blended = find_blend(connection, name)
         graph = blended[0].as_graph() if blended else load_named_edition(connection, name)
         entry = catalog.load_entry(connection, owner)
-        facts = entry and entry.edition(version or "default")
+        facts = entry.edition(version or "default") if entry else None
         if facts is None:
             schemas = schema_versions(connection, graph)
             run = get_run(connection, int(version.removeprefix("run:")), owner)
@@ -42,7 +42,7 @@ def load(folder: WorkspaceFolder, name: str) -> Loaded:
     portions = blended[0].portions if blended else (Portion("", graph.components, graph.vocabulary),)
     models = [(p.vocabulary, [each.job for each in p.components]) for p in portions if p.vocabulary]
     contents = digest(graph.iri, [each.digest for each in portions])
-    return Loaded(graph.vocabulary, models, facts, contents, entry and entry.catalog, bool(blended))
+    return Loaded(graph.vocabulary, models, facts, contents, entry.catalog if entry else None, bool(blended))
 
 
 def _counted(

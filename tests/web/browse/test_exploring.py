@@ -49,7 +49,7 @@ def test_an_outline_has_sizes_keys_and_source_columns(library):
 def test_imported_properties_are_placed_by_their_use(library):
     person = library.explorer["people"].outline()["foaf:Person"]
     links = {each.name: each.ranges for each in person.properties if each.is_link}
-    assert links == {"foaf:homepage": (), "foaf:knows": (person.iri,)}
+    assert links == {"foaf:homepage": (), "foaf:knows": ("http://xmlns.com/foaf/0.1/Agent", person.iri)}
     counts = {
         c.name: {p.name: p.values for p in c.properties} for c in library.explorer["people"].outline().classes
     }

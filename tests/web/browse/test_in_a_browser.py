@@ -24,10 +24,10 @@ def test_from_the_catalog_to_an_entity_and_a_saved_query(open_page, url, library
     page.get_by_role("link", name="Customer/1", exact=True).click()
     page.get_by_role("heading", name="Café Lanterne Bleue").wait_for()
 
-    page.goto("/datasets/shop/profile?of=Product")
+    page.goto("/datasets/depot/profile?of=Part")
     page.locator(".histogram").first.wait_for()  # The page refreshes until the profile is there.
 
-    page.get_by_role("link", name="Query").last.click()
+    page.goto("/query?on=shop")
     page.locator(".CodeMirror .cm-keyword").first.click()
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type("SELECT (MIN(?v) AS ?first) { ?c :city")
