@@ -70,6 +70,10 @@ class Graphmart:
                 connection, graphmarts.get_graphmart(connection, self.name), self._context.folder.path
             )
 
+    def sparql_url(self) -> str | None:
+        """The address of the graphmart's SPARQL endpoint, or None if no server is running."""
+        return self._context.sparql_url("graphmarts", self.name)
+
     def builds(self) -> list[Build]:
         """All builds, oldest first."""
         with self._context.reading() as connection:

@@ -15,6 +15,7 @@ from graphingest.sources.keys.recorded import Key
 from graphingest.sources.location import Location
 from graphingest.sources.selection import Selection
 from graphingest.sources.uploads import UploadedFile, Uploads
+from graphingest.storage.confinement import given_path
 from graphingest.storage.faults import storage_faults
 
 if TYPE_CHECKING:
@@ -277,7 +278,7 @@ def _streams(files: Iterable[Upload]) -> Iterator[tuple[str, IO[bytes]]]:
     for each in files:
         if isinstance(each, tuple):
             yield each
-        elif not (path := Path(each)).is_file():
+        elif not (path := given_path(Path(each))).is_file():
             raise SourceError(f"There is no file {path}.", "Name each file to upload.")
         else:
             with path.open("rb") as stream:

@@ -143,6 +143,7 @@ def show(call: Invocation, name: Graphmart) -> None:
                 "status": _status(info),
                 "graph": f"<{info.graph}>",
                 "prefix": f": <{info.namespace}>",
+                "SPARQL endpoint": call.workspace.graphmarts[name].sparql_url(),
                 "file": info.file,
                 "refresh on publish": info.definition.refresh_on_publish,
                 "build": info.build and info.build.number,
