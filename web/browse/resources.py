@@ -96,7 +96,7 @@ def resource(
         explored = explored or explorer[frame.on]
         return _as_rdf(workspace, explored, iri, format) if format else _as_page(frame, explored, iri)
     except NotFoundError:
-        if format or is_api_request() or (frame and iri.startswith(frame.listing.iri)):
+        if format or (frame and iri.startswith(frame.listing.iri)):
             raise
         # Pages link to every IRI, also to those of other people's vocabularies.
         return EntityPage(frame, Entity(iri, explorer.shortener()(iri)), {}, {})
