@@ -1,4 +1,4 @@
-"""A build hook that copies the browser libraries from npm into the web app. Without them, pages are plainer."""
+"""A build hook that copies the browser libraries from npm into the web app, which can do without them."""
 
 import filecmp
 import shutil
