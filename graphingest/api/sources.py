@@ -108,7 +108,7 @@ class Source:
     @storage_faults()
     def sample(self, table: str, *, rows: int = 20) -> TableView:
         """A table's columns and first rows, without what the selection or any dataset's load rules hide."""
-        from graphingest.pipeline.browsing import view_table
+        from graphingest.pipeline.sampling import view_table
 
         if not 0 <= rows <= _MOST_SAMPLE_ROWS:
             raise UsageError(f"A sample cannot have {rows:,} rows.", f"Ask for up to {_MOST_SAMPLE_ROWS:,}.")

@@ -75,16 +75,16 @@ def resolve_source(
     folder: WorkspaceFolder, source: str | os.PathLike[str], name: str | None
 ) -> NamedLocation:
     """The known source with this name, or else the database at this URL or path."""
-    known: dict[str, SourceInfo] = {}
-    if folder.exists:
-        with folder.transaction() as connection:
-            known = {each.name: each for each in sources.list_sources(connection)}
-    if isinstance(source, str) and source in known:
+    if isinstance(source, str) and source.isprintable() and (named := find_source(folder, source)):
         if name not in (None, source):
             raise UsageError(
                 f"{source} is already the name of a source.", f"To name a dataset, use --dataset {name}."
             )
-        return known_source(folder, known[source])
+        return known_source(folder, named)
+    known: dict[str, SourceInfo] = {}
+    if folder.exists:
+        with folder.transaction() as connection:
+            known = {each.name: each for each in sources.list_sources(connection)}
     could_be_name = isinstance(source, str) and source.isidentifier() and not os.path.lexists(source)
     if could_be_name and (guess := suggest(str(source), known)).startswith("Did"):
         raise SourceError(f'There is no source or file "{source}".', guess)

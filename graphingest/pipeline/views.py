@@ -31,7 +31,10 @@ class ListedTable:
 
 @dataclass(frozen=True)
 class ColumnView:
-    """A column. `caution` is "masked" or "dropped" by a load rule, or "credential" by its name."""
+    """A column. `caution` is "masked" or "dropped" by a load rule, or "credential" by its name.
+
+    One is "withheld" from samples while it may be a hidden column under another name.
+    """
 
     name: str
     declared: str

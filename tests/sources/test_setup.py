@@ -128,6 +128,15 @@ def test_a_sample_obeys_load_rules_also_in_tables_without_a_job(workspace, club)
     assert "person_id" not in club.sample("visit").sampled
 
 
+def test_a_sample_withholds_what_may_be_a_hidden_column_renamed(workspace, club, club_file):
+    workspace.ingest("club", exclude_columns="person.email", publish=False)
+    with closing(sqlite3.connect(club_file)) as connection:
+        connection.executescript(
+            "CREATE TABLE copy AS SELECT * FROM person; ALTER TABLE person RENAME email TO mail"
+        )
+    assert club.sample("person").sampled == club.sample("copy").sampled == ("id", "name", "pay")
+
+
 def test_uploads_are_replaced_and_move_with_the_workspace(workspace, tmp_path):
     workspace.sources.upload("crm", file("../../a*.csv", "id,n\n1,x\n"), file("C:\\b.txt", "id\n1\n"))
     workspace.sources.upload("crm", file("A_.csv", "id,n\n1,x\n2,y\n"))

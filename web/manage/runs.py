@@ -29,6 +29,7 @@ class RunReport:
     run: Run
     jobs: Paged[JobRun]
     is_current: bool
+    sources: tuple[str, ...]
 
 
 @routes.view("/runs", "manage/runs.html")
@@ -47,7 +48,8 @@ def run(workspace: Workspace, number: int, page: int = 1) -> RunReport:
     """What a run and each of its jobs did, or what it is doing."""
     found = workspace.runs[number]
     jobs = paged(sorted(found.jobs, key=lambda each: each.status != "failed"), page)
-    return RunReport(replace(found, jobs=()), jobs, workspace.datasets[found.dataset].info().run == number)
+    dataset = workspace.datasets[found.dataset].info()
+    return RunReport(replace(found, jobs=()), jobs, dataset.run == number, dataset.sources)
 
 
 @routes.action("/runs/<int:number>/cancel", page=".run")

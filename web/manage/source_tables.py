@@ -124,7 +124,7 @@ def _wanted(take: list[str] | None, leave: list[str] | None) -> dict[str, bool]:
 
 
 @routes.view("/sources/<name>/tables/<path:table>", "manage/source_table.html")
-def table(workspace: Workspace, name: str, table: str, rows: int = 20) -> SourceTable:
+def table(workspace: Workspace, name: str, table: str, rows: int = 10) -> SourceTable:
     """A table's columns and first rows, without what is excluded, dropped, masked or filtered out."""
     source = workspace.sources[name]
     return SourceTable(source.info(), source.sample(table, rows=rows))

@@ -41,3 +41,12 @@ document.querySelector("[data-return]")?.addEventListener("click", (event) => {
   event.preventDefault();
   history.back();
 });
+
+// Leaving with a box unticked but not saved would have the next ingest read what was meant to stay out.
+for (const form of document.querySelectorAll("form[data-warn-unsaved]")) {
+  const isChanged = () => [...form.elements].some((box) => box.name && box.checked !== box.defaultChecked);
+  const warn = (event) => isChanged() && event.preventDefault();
+  addEventListener("beforeunload", warn);
+  form.addEventListener("submit", () => removeEventListener("beforeunload", warn));
+  addEventListener("change", () => form.querySelector("button").classList.toggle("primary", isChanged()));
+}
