@@ -339,3 +339,14 @@ def test_a_storage_task_keeps_its_policy_through_its_form(client, workspace, clu
     policy = workspace.tasks["club", "tidy"].info().settings.storage
     assert (policy.keep_versions, policy.min_file_size) == (3, 2_000_000)
     assert 'name="storage.keep_versions" value="3"' in client.page("/tasks/club/tidy/edit")
+
+
+def test_queries_and_steps_reach_no_file_outside_the_allowed_folders(client, workspace, dataset, tmp_path):
+    (outside := tmp_path / "outside.csv").write_text("word\nprivate\n")
+    workspace.sources.upload("stock", ("item.csv", io.BytesIO(b"id\n1\n")))
+    done(client, "/sources/stock/selection", "failed", new_queries=f"q=SELECT * FROM read_csv('{outside}')")
+    assert client.submit("/add-source?by=location", location=str(outside)).status_code >= 400
+    workspace.graphmarts.create("mart", "club", activate=False)
+    export = {"settings.file": str(tmp_path / "outside.ttl")}
+    assert client.submit("/graphmarts/mart/layers/club/step?kind=export", **export).status_code >= 400
+    assert len(workspace.graphmarts["mart"].info().definition.layers[0].steps) == 1

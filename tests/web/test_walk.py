@@ -20,11 +20,16 @@ def run_query(page, text):
     press(page, "Run")
 
 
-def test_from_an_empty_workspace_to_a_graphmart(open_page, server_url, workspace):
+# In this order the page closes before the server, so that no request of its own is cut off.
+def test_from_an_empty_workspace_to_a_graphmart(workspace, server_url, open_page):
     expect = pytest.importorskip("playwright.sync_api").expect
     expect.set_options(timeout=PATIENCE)
     page = open_page(server_url)
     page.set_default_timeout(PATIENCE)
+    page.on(
+        "response",
+        lambda answer: answer.status >= 400 and page.faults.append(f"{answer.status} {answer.url}"),
+    )
     main = page.locator("main")
 
     page.goto("/sources")
@@ -85,3 +90,4 @@ def test_from_an_empty_workspace_to_a_graphmart(open_page, server_url, workspace
     press(main, "Query", "link")
     run_query(page, "SELECT (CONCAT(STR(COUNT(*)), ' buyers') AS ?n) { ?c a :Buyer }")
     expect(page.get_by_label("Result", exact=True).first).to_contain_text(f"{customers} buyers")
+    assert page.faults == []

@@ -6,7 +6,7 @@ from typing import Literal
 from flask import url_for
 from pydantic import BaseModel, ConfigDict
 
-from graphingest.api import JobInfo, JobRun, LoadRules, Workspace
+from graphingest.api import JobInfo, JobRun, LoadRules, Workspace, rules_for
 from graphingest.web.manage.paging import Paged, paged
 from graphingest.web.routing import Routes
 
@@ -41,27 +41,24 @@ class Job:
     history: Paged[JobRun]
 
 
-def _own_rules(workspace: Workspace, name: str, job: str) -> LoadRules:
-    dataset = workspace.datasets[name]
-    return dataset.info().settings.rules.get(dataset.jobs[job].name, LoadRules())
-
-
 @routes.view("/pipelines/<name>/jobs/<path:job>", "manage/job.html")
 def job(workspace: Workspace, name: str, job: str, page: int = 1) -> Job:
     """A job's state, load rules and history."""
-    jobs = workspace.datasets[name].jobs
-    info = jobs[job]
+    dataset = workspace.datasets[name]
+    info, rules = dataset.jobs[job], dataset.info().settings.rules
     schemas = workspace.sources[info.source].schemas() if info.source else []
     tables = (table for each in schemas for table in each.schema.tables if table.label == info.table)
     columns = [column.name for table in tables for column in table.columns]
-    history = paged(reversed(jobs.history(job)), page)
-    return Job(name, info, _own_rules(workspace, name, job), jobs.rules(job), columns, history)
+    history = paged(reversed(dataset.jobs.history(job)), page)
+    holding = rules_for(info.name, info.table.rpartition(".")[2], rules)
+    return Job(name, info, rules.get(info.name, LoadRules()), holding, columns, history)
 
 
 @routes.action("/pipelines/<name>/row-rules", page=".job", message=_SAVED)
 def set_row_rules(workspace: Workspace, name: str, job: str, rules: RowRules | None = None) -> LoadRules:
     """Replace a job's own rules for increments, its row filter, and what becomes of misfit values."""
-    jobs, own = workspace.datasets[name].jobs, _own_rules(workspace, name, job)
+    jobs = (dataset := workspace.datasets[name]).jobs
+    own = dataset.info().settings.rules.get(jobs[job].name, LoadRules())
     changed = {field: value for field, value in rules or RowRules() if value != getattr(own, field)}
     # Setting comes first, so that a refused value leaves the old filter in place.
     if given := {field: value for field, value in changed.items() if value is not None}:
@@ -75,7 +72,7 @@ def set_row_rules(workspace: Workspace, name: str, job: str, rules: RowRules | N
 def add_column_rule(workspace: Workspace, name: str, job: str, rule: ColumnRule, column: str) -> LoadRules:
     """Have a rule treat a column, or all that a pattern matches."""
     jobs = workspace.datasets[name].jobs
-    jobs.set(job, **{rule: column})  # type: ignore[misc]
+    jobs.set(job, **{rule: column})  # type: ignore[arg-type]
     return jobs.rules(job)
 
 

@@ -94,7 +94,7 @@ def save(
         "to_values": to_values,
         "normalise": normalise,
     }
-    given = (settings or {}) | {key: value for key, value in lists.items() if value}
+    given: dict[str, Any] = (settings or {}) | {key: value for key, value in lists.items() if value}
     if unknown := given.keys() & {"layer", "kind", "number", "position", "self"}:
         raise UsageError(f"A step has no setting {min(unknown)}.")
     if number is None:

@@ -52,11 +52,12 @@ class TaskStatus:
 
 @routes.view("/tasks", "manage/tasks.html")
 def tasks(workspace: Workspace, search: str = "", page: int = 1) -> TaskList:
-    """The tasks whose source, name or status has the text of `search`."""
-    found = workspace.tasks.list()
-    shown = paged(found, page, search, lambda each: f"{each.source} {each.name} {each.status}")
+    """The tasks whose source or name has the text of `search`."""
+    names = workspace.tasks.names()
+    shown = paged(names, page, search, " ".join)
+    found = Paged(workspace.tasks.list(set(shown.items)), shown.number, shown.size, shown.total)
     return TaskList(
-        shown, bool(found) and workspace.tasks.has_scheduler(), bool(found or workspace.sources.list())
+        found, bool(names) and workspace.tasks.has_scheduler(), bool(names or workspace.sources.list())
     )
 
 
