@@ -9,11 +9,13 @@ from itertools import chain, islice
 import sqlalchemy as sa
 
 from graphingest.model.description import Job
+from graphingest.model.treatments import Target
 from graphingest.pipeline.browsing import find_table
 from graphingest.pipeline.locations import load_source
 from graphingest.pipeline.views import ColumnView, TableView
 from graphingest.records import datasets, sources, tables
 from graphingest.records.database import from_json
+from graphingest.records.erasures import load_erasures
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.sources.keys.recorded import apply_keys
 from graphingest.sources.load_rules import LoadRules, rules_for, selects
@@ -27,7 +29,7 @@ Row = tuple[str | None, ...]
 
 
 def view_table(folder: WorkspaceFolder, name: str, label: str, rows: int) -> TableView:
-    """A table's columns and first rows. What is excluded, dropped or masked is not read."""
+    """A table's columns and first rows. What is excluded, dropped, masked or erased is not read."""
     source = load_source(folder, name)
     selection = source.settings.selection
     with source.open(remember=False) as opened:
@@ -38,7 +40,8 @@ def view_table(folder: WorkspaceFolder, name: str, label: str, rows: int) -> Tab
         with folder.transaction() as connection:
             for dataset in sources.get_source(connection, name).datasets:
                 limits.add_those_of(connection, dataset, name)
-        shown = with_columns(table, selected.keys() - limits.hidden if listed.selected else ())
+        has_sample = listed.selected and not limits.has_erased_rows
+        shown = with_columns(table, selected.keys() - limits.hidden if has_sample else ())
         for condition in limits.filters:
             shown = shown.filtered(condition)
         sample = _first_rows(opened, shown, rows) if rows and shown.columns else []
@@ -64,11 +67,15 @@ class _Limits:
     def __init__(self, table: Table, selection: Selection, default_schema: str) -> None:
         self.hidden: dict[str, str] = {}
         self.filters: set[str] = set()
+        self.has_erased_rows = False
         self._table, self._selection, self._default = table, selection, default_schema
 
     def add_those_of(self, connection: sa.Connection, dataset: str, source: str) -> None:
         rules, table = datasets.get_dataset(connection, dataset).settings.rules, self._table
-        if not (rules or self._selection.exclude_columns):
+        erasures, target = load_erasures(connection, dataset), Target(source, table, {})
+        for erasure in (each for each in erasures if each.sieves):
+            self.has_erased_rows |= erasure.covers("", target) or erasure.may_be_read_by(target)
+        if not (rules or erasures or self._selection.exclude_columns):
             return
         query = sa.select(tables.jobs.c.document).filter_by(dataset=dataset, source=source)
         if own := [

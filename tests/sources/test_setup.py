@@ -137,6 +137,17 @@ def test_a_sample_withholds_what_may_be_a_hidden_column_renamed(workspace, club,
     assert club.sample("person").sampled == club.sample("copy").sampled == ("id", "name", "pay")
 
 
+def test_a_sample_brings_back_nothing_that_was_erased(workspace, club):
+    erasures = workspace.ingest(
+        "club", tables=["person", "visit", "contacts"], defer_store=True
+    ).dataset.erasures
+    erasures.erase("person", column="email")
+    assert club.sample("person").sampled == ("id", "name", "pay")
+    erasures.erase("visit", key=1)
+    assert club.sample("visit").rows == club.sample("contacts").rows == ()
+    assert len(club.sample("person").rows) == 2
+
+
 def test_uploads_are_replaced_and_move_with_the_workspace(workspace, tmp_path):
     workspace.sources.upload("crm", file("../../a*.csv", "id,n\n1,x\n"), file("C:\\b.txt", "id\n1\n"))
     workspace.sources.upload("crm", file("A_.csv", "id,n\n1,x\n2,y\n"))
