@@ -5,23 +5,21 @@ import random
 import shutil
 import sqlite3
 import statistics
-import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import psutil
 
 from benchmarks import markdown, product
 from benchmarks.bench import Bench
-from benchmarks.errors import BenchmarkError, DisagreementError
-from benchmarks.host import script
+from benchmarks.errors import DisagreementError
 from benchmarks.inputs import changes
 from benchmarks.report import Result
 
@@ -65,7 +63,7 @@ def over_http(bench: Bench, scale: float) -> Result:
         clerks = db.execute("SELECT o_orderkey, o_clerk FROM orders").fetchall()  # The changes leave these.
     changes.apply(database, 0)
     publishes = []
-    with _served(workspace) as (address, server):
+    with product.served(workspace) as (address, server):
         _load(address, server, clerks, lambda: time.sleep(WARM_UP_SECONDS))
         quiet = _load(address, server, clerks, lambda: time.sleep(QUIET_SECONDS))
         busy = _load(address, server, clerks, lambda: publishes.append(product.publish(workspace)))
@@ -73,19 +71,6 @@ def over_http(bench: Bench, scale: float) -> Result:
     details = markdown.table(HEADINGS, [quiet.row("Quiet"), busy.row("During a publish")])
     note = f"The time of `lookups` is that of a publish under the load of {CLIENTS} clients."
     return Result(database.stem, None, publishes, note=note, details=details)
-
-
-@contextmanager
-def _served(workspace: Path) -> Iterator[tuple[str, psutil.Process]]:
-    command = [script("graphingest"), "serve", "--port", "0", "--workspace", workspace]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            if not (line := process.stderr.readline()).startswith("Serving"):
-                raise BenchmarkError(f"The server did not start: {line}")
-            yield urlsplit(line.split()[-1]).netloc, psutil.Process(process.pid)
-        finally:
-            process.terminate()
-            process.communicate()
 
 
 def _cpu_seconds(server: psutil.Process) -> float:

@@ -69,6 +69,7 @@ from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.definitions import GraphmartDefinition, Layer, Step
 from graphingest.records.executions import Execution
 from graphingest.records.models import ModelVersion
+from graphingest.records.past_editions import PastEdition
 from graphingest.records.run_summaries import RunSummary
 from graphingest.records.runs import JobRun, Run
 from graphingest.records.saved_editions import SavedEdition
@@ -173,6 +174,7 @@ __all__ = [
     "Operation",
     "Operations",
     "Outline",
+    "PastEdition",
     "Plan",
     "Profile",
     "ProfileDifference",

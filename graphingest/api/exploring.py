@@ -18,7 +18,6 @@ from graphingest.records.catalog import catalog_iri
 from graphingest.records.past_editions import PastEdition, list_past
 from graphingest.storage.faults import storage_faults
 
-__all__ = ["Explorer", "PastEdition"]
 _EDITIONS_KEPT = 64
 _SURVEY_SECONDS = 5
 

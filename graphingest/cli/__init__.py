@@ -42,7 +42,7 @@ def main() -> None:
     """Run the command in `sys.argv`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Results are UTF-8 in every format, whatever the locale.
-    # Imports make many objects and no garbage. Searching them, then and at exit, is a fifth of a short command.
+    # Imports make many objects and no garbage, and searching them is a seventh of a short command.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     exit_soon_after_interrupt()

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from graphingest.api import Activity, EditionDiff, SavedEdition, Workspace
-from graphingest.api.exploring import PastEdition
+from graphingest.api import Activity, EditionDiff, PastEdition, SavedEdition, Workspace
 from graphingest.web.browse.background import Wait, in_background
 from graphingest.web.browse.frames import Frame, Page, PageNumber, frame_of, frame_on
 from graphingest.web.routing import Routes
