@@ -253,7 +253,7 @@ class Database(OpenSource):
     def head(self, table: Table, rows: int) -> Table:
         """The first rows as a query, since some drivers fetch the rest of a result in order to close it."""
         # Each dialect spells a limit in its own way.
-        limited = sa.select(sa.literal_column("{columns}")).select_from(sa.text("{relation}")).limit(rows)
+        limited = sa.select(sa.text("{columns}")).select_from(sa.text("{relation}")).limit(rows)
         form = str(limited.compile(dialect=self._engine.dialect, compile_kwargs={"literal_binds": True}))
         query = form.format(
             columns=", ".join(map(self.column_sql, table.columns)), relation=self.from_sql(table)
