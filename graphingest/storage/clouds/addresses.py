@@ -77,13 +77,14 @@ class Address:
             raise refuse("a part of its path is empty, . or ..")
         if cloud == "azure" and user and (lake := _DATA_LAKE_HOST.fullmatch(bucket)):
             bucket, user, endpoint = user, lake[1], endpoint or f"https://{lake[1]}.blob.{lake[2]}"
+        secret = parts["secret"] or ""
         account = Account(
             cloud,
             endpoint.rstrip("/"),
             options.get("region", ""),
             options.get("credentials", ""),
             options.get("account", unquote(user)),
-            unquote(parts["secret"] or ""),
+            secret if "sig=" in secret else unquote(secret),  # A SAS is a query, whose escapes must stay.
         )
         return cls(account, bucket, path)
 
