@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from secrets import token_hex
 
@@ -19,7 +19,7 @@ from graphingest.records.placement import Placing
 from graphingest.records.relocation import settle
 from graphingest.records.settings import WorkspaceSettings
 from graphingest.storage.files import DataStore
-from graphingest.storage.locks import exclusive_lock, shared_lock, waiting_lock
+from graphingest.storage.locks import exclusive_lock, waiting_lock
 
 _POLL_SECONDS = 0.05
 _MASK_KEY = ":mask"  # No source can have this name.
@@ -81,14 +81,8 @@ class WorkspaceFolder:
         """Be the workspace's only writer, after waiting for the one before, with a data store of its own."""
         with self.locked(progress, create=create):
             settle(self.placing, self.stored_keys, progress)
-            data = self.data
-            try:
-                if data.cache:
-                    data.cache.mark_grown()
-                with shared_lock(data.cache.root) if data.cache else nullcontext():
-                    yield
-            finally:
-                data.trim_cache()
+            with self.data.using_cache():
+                yield
 
     def stored_keys(self) -> set[str]:
         """The keys of all files that the records keep alive."""

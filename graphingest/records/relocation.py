@@ -54,8 +54,6 @@ def relocate(placing: Placing, change: PlacementChange, keys: Collection[str], p
     move = _Move(placing, keys, progress)
     if change.adopt:
         move.adopt()
-    if change.cache_mb is not None:
-        placing.write(replace(placing.read(), cache_mb=change.cache_mb))
     move.readdress(home, cool)
     try:
         move.carry_out(home, cool)
@@ -63,11 +61,13 @@ def relocate(placing: Placing, change: PlacementChange, keys: Collection[str], p
         with suppress(GraphingestError, OSError):
             _empty_left(placing)
         raise
+    if change.cache_mb is not None:
+        placing.write(replace(placing.read(), cache_mb=change.cache_mb))
     if not _empty_left(placing, patience=_PATIENCE_SECONDS):
         progress.note("The old files are being read. The next command that writes will delete them.")
     if cache := placing.store.cache:
-        cache.mark_grown()
-        placing.store.trim_cache()
+        with cache.in_use():
+            cache.mark_grown()
 
 
 def _location(given: str | os.PathLike[str] | None, nowhere: str, placing: Placing) -> Location | None:

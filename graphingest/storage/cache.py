@@ -1,18 +1,24 @@
 """Local copies of a bucket's files, which DuckDB reads in their stead."""
 
+import math
 import os
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from graphingest.storage.locks import exclusive_lock
-from graphingest.storage.places import Copy, Folder
-from graphingest.storage.readers import without_readers
+from graphingest.storage.locks import exclusive_lock, is_held, shared_lock
+from graphingest.storage.places import Folder
 
 
 @dataclass(frozen=True)
 class Cache:
-    """It may pass its limit while it is in use. The writer holds a shared lock on `root`."""
+    """Each user holds a lease, which is a locked empty folder, and touches the files that it is given.
+
+    A file last touched before the earliest lease is therefore known to nobody, and can go while others are
+    read. A trim locks `root`, so that no lease begins and no file is touched meanwhile.
+    """
 
     root: Path
     limit_bytes: int
@@ -27,47 +33,78 @@ class Cache:
         return self.root / "grown"
 
     @property
-    def has_grown(self) -> bool:
-        """Whether it may be over its limit."""
-        return self._grown.exists()
+    def _leases(self) -> Path:
+        return self.root / "leases"
 
     def mark_grown(self) -> None:
-        """Ask for a trim. This also makes the folders, which the user may have deleted."""
+        """Ask for a trim when a use next ends. This also makes the folders, which may have been deleted."""
         self.files.path.mkdir(parents=True, exist_ok=True)
         self._grown.touch()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep the files that are found or added from now on, and trim at the end."""
+        try:
+            with ExitStack() as leased, ExitStack() as gate:
+                with suppress(OSError):  # On a full disk the gate stays shut, which keeps every file.
+                    self._leases.mkdir(parents=True, exist_ok=True)
+                with suppress(OSError):
+                    gate.enter_context(shared_lock(self.root))
+                    lease = TemporaryDirectory(dir=self._leases, ignore_cleanup_errors=True)
+                    leased.enter_context(shared_lock(Path(leased.enter_context(lease))))
+                    gate.close()
+                yield
+        finally:
+            with suppress(OSError):
+                if self._grown.exists():
+                    self._trim()
 
     def find(self, key: str, size: int) -> Path | None:
         """A file's copy, which now counts as recently used."""
         path = self.files.path / key
         try:
-            if path.stat().st_size != size:
-                return None
+            with shared_lock(self.root), suppress(PermissionError):
+                os.utime(path)
+            return path if path.stat().st_size == size else None
         except FileNotFoundError:
             return None
-        with suppress(PermissionError):
-            os.utime(path)
-        return path
 
-    def new_path(self, key: str) -> Path:
-        """Where to put a file's copy."""
+    def add(self, key: str, write: Callable[[Path], object]) -> Path:
+        """Have a file's copy written, and give its path."""
+        (path := self.files.path / key).parent.mkdir(parents=True, exist_ok=True)
+        write(path)
         self.mark_grown()
-        path = self.files.path / key
-        path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
-    def trim(self, data_root: Path) -> None:
-        """Delete the least recently used files down to the limit, unless the data store is in use."""
-        with exclusive_lock(self.root) as no_writer, without_readers(data_root) as no_reader:
-            if not (no_writer and no_reader):
+    def _trim(self) -> None:
+        """Delete the least recently used files down to the limit, except those that may be in use."""
+        with exclusive_lock(self.root) as is_alone:
+            if not is_alone:
                 return
-            room = self.limit_bytes
-            for copy in sorted(self.files.copies(), key=self._last_use, reverse=True):
-                # What a killed reader has left half fetched is of no use.
-                if copy.key.endswith(".partial") or copy.size > room:
-                    self.files.remove(copy.key)
-                else:
-                    room -= copy.size
             self._grown.unlink(missing_ok=True)
+            room, in_use_since = self.limit_bytes, self._earliest_lease()
+            for used, size, path in sorted(self._uses(), reverse=True):
+                # What a killed reader has left half fetched is of no use.
+                if used < in_use_since and (path.suffix == ".partial" or size > room):
+                    path.unlink(missing_ok=True)
+                else:
+                    room -= size
+            if room < 0:
+                self.mark_grown()
 
-    def _last_use(self, copy: Copy) -> int:
-        return (self.files.path / copy.key).stat().st_mtime_ns
+    def _earliest_lease(self) -> float:
+        """When the first of the present users began. The leases of killed ones are cleared."""
+        earliest = math.inf
+        for lease in self._leases.glob("*"):
+            with suppress(FileNotFoundError):
+                if is_held(lease):
+                    earliest = min(earliest, lease.stat().st_mtime_ns)
+                else:
+                    lease.rmdir()
+        return earliest
+
+    def _uses(self) -> Iterator[tuple[int, int, Path]]:
+        for copy in self.files.copies():
+            with suppress(FileNotFoundError):  # A download has ended, or the writer is deleting.
+                path = self.files.path / copy.key
+                yield path.stat().st_mtime_ns, copy.size, path

@@ -4,8 +4,9 @@ import hashlib
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -57,7 +58,7 @@ class DataStore:
             if self.home:
                 self.home.put(key, path)
                 if self.cache and key.endswith(".parquet"):  # No other kind is read again soon.
-                    path.replace(self.cache.new_path(key))
+                    self.cache.add(key, path.replace)
                 else:
                     path.unlink()
             elif self.durable:
@@ -76,17 +77,12 @@ class DataStore:
     @contextmanager
     def pinned(self) -> Iterator[None]:
         """Keep every file where `path` finds it. Whoever is not the writer reads only inside this."""
-        try:
-            with readers.pinned(self.root):
-                yield
-        finally:
-            self.trim_cache()
+        with self.using_cache(), readers.pinned(self.root):
+            yield
 
-    def trim_cache(self) -> None:
-        """Bring the cache down to its limit, if it has grown and nobody is reading."""
-        if self.cache and self.cache.has_grown:
-            with suppress(OSError):
-                self.cache.trim(self.root)
+    def using_cache(self) -> AbstractContextManager[None]:
+        """Keep the cached files that `path` gives. This is all that the writer needs of `pinned`."""
+        return self.cache.in_use() if self.cache else nullcontext()
 
     def path(self, file: StoredFile) -> Path:
         """Where to read a recorded file, which is fetched if need be."""
@@ -102,10 +98,9 @@ class DataStore:
         if cached := self.cache.find(file.key, file.size):
             return cached
         try:
-            self.copy_to(file, cached := self.cache.new_path(file.key))
+            return self.cache.add(file.key, partial(self.copy_to, file))
         except FileNotFoundError:  # A sweep of its folder has taken the part that had arrived.
-            self.copy_to(file, cached := self.cache.new_path(file.key))
-        return cached
+            return self.cache.add(file.key, partial(self.copy_to, file))
 
     @property
     def local_folders(self) -> list[Path]:

@@ -1,13 +1,17 @@
 """A data store on S3 and on Azure."""
 
+import itertools
+import os
 import pickle
 import shutil
 import sys
+from contextlib import ExitStack, suppress
 
 import pytest
 
 import graphingest
 from graphingest import StorageError, UsageError, WorkspaceError
+from graphingest.records.placement import Placing
 from graphingest.storage.clouds import buckets
 from tests.data_stores.conftest import names, row_files, store_of, triples
 from tests.support.clouds import SECRET, WRONG_SECRET
@@ -136,6 +140,69 @@ def test_the_cache_keeps_the_recent_files_and_spares_what_is_being_read(workspac
     assert data.path(b).read_text() == "b" * 400_000
 
 
+def test_the_cache_is_trimmed_under_readers_that_always_overlap(workspace, s3):
+    workspace.data_store.set(s3.url(), cache_mb=0)
+    data = store_of(workspace)
+    files = [data.write_text(f"run-9/{name}", name) for name in "abc"]
+    (killed := data.cache.root / "leases" / "killed").mkdir()
+    os.utime(killed, (0, 0))
+    earlier, paths = ExitStack(), []
+    for file in files:
+        (reader := ExitStack()).enter_context(data.pinned())
+        paths.append(data.path(file))
+        earlier.close()
+        earlier = reader
+        assert [path for path in paths if path.exists()] == paths[-1:]
+        os.utime(paths[-1], (1, 1))  # The clock may not tick before the next reader begins.
+    earlier.close()
+    assert not files_under(data.cache.files.path) and not killed.exists()
+
+
+class Death(BaseException):
+    """No handler of a move catches it, so it leaves what a kill would."""
+
+
+def test_a_move_between_clouds_that_dies_at_any_step_loses_and_leaves_nothing(
+    workspace, small, s3, azure, monkeypatch
+):
+    workspace.data_store.set(s3.url(), cache_mb=0)
+    (file,), count, left = row_files(workspace), len(s3.tiers()), -1
+    store_of(workspace).make_cool([file])
+
+    def dying(call):
+        def step(*given):
+            nonlocal left
+            call(*given)
+            is_like_another = call.__name__ == "put" and not given[1].endswith(".parquet")
+            if not is_like_another and (left := left - 1) == 0:
+                raise Death
+
+        return step
+
+    for name in ("put", "sweep", "set_tier"):
+        monkeypatch.setattr(buckets.Bucket, name, dying(getattr(buckets.Bucket, name)))
+    monkeypatch.setattr(Placing, "write", dying(Placing.write))
+    for step in itertools.count(1):
+        left = step
+        old, new = (s3, azure) if s3.tiers() else (azure, s3)
+        with suppress(Death):
+            workspace.data_store.set(new.url())
+        has_died, left = left == 0, -1
+        store_of(workspace).verify(file)
+        workspace.set(query_timeout=30)
+        (home,) = (each for each in (old, new) if each.tiers())
+        assert len(home.tiers()) == count and list(home.tiers().values()).count(home.cool) == 1, step
+        if not has_died:
+            break
+    assert step > 7 and names(small) == ["a", "b"]
+
+
+def test_a_move_that_fails_changes_no_setting(workspace, s3):
+    with pytest.raises(StorageError, match="does not exist"):
+        workspace.data_store.set(s3.url(name="missing"), cache_mb=9)
+    assert workspace.data_store.info().cache_mb == 4096
+
+
 def test_a_download_survives_a_sweep_of_its_folder(workspace, s3, monkeypatch):
     workspace.data_store.set(s3.url())
     data, chunks, sweeps = store_of(workspace), buckets.Bucket.chunks, ["run-9"]
@@ -234,9 +301,11 @@ def test_s3_takes_a_profile_only_when_asked(workspace, s3, tmp_path, monkeypatch
 def test_azure_takes_a_connection_string_a_signature_and_a_data_lake_url(workspace, azure, monkeypatch):
     from azure.storage.blob import generate_container_sas
 
-    signature = generate_container_sas(
-        "tester", azure.name, SECRET, permission="racwdxl", expiry="2999-01-01"
+    signatures = (
+        generate_container_sas("tester", azure.name, SECRET, permission="racwdxl", expiry=f"{year}-01-01")
+        for year in itertools.count(2999)
     )
+    signature = next(each for each in signatures if "%2B" in each)
     assert "sig" not in workspace.data_store.set(azure.url("a", secret=signature)).data_store
     lake = f"abfss://{azure.name}:{SECRET}@tester.dfs.core.windows.net/b?endpoint={azure.endpoint}"
     assert workspace.data_store.set(lake).data_files.startswith(f"az://{azure.name}/b/")
