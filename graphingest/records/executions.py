@@ -49,6 +49,11 @@ class Execution:
         opening = f"Execution {self.number} of task {self.task} of {self.source} {verb}{self.status}."
         return " ".join(filter(None, [opening, self.result, retry]))
 
+    @property
+    def report(self) -> str:
+        """The summary, and any error below it."""
+        return "\n".join(filter(None, [self.summary, self.error]))
+
 
 def begin_execution(connection: sa.Connection, task: int, execution: Execution) -> Execution:
     """Give an execution its number."""

@@ -4,7 +4,9 @@ Each step is recorded before its first request and after its last. Sending a dif
 so a step that broke off is simply repeated.
 """
 
+from contextlib import suppress
 from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 
 import sqlalchemy as sa
 
@@ -12,6 +14,7 @@ from graphingest.errors import GraphingestError
 from graphingest.graphs.components import Graph
 from graphingest.graphs.delta import delta
 from graphingest.graphs.differences import update_operations
+from graphingest.pipeline.control import Control
 from graphingest.pipeline.history import reading_editions
 from graphingest.progress import Progress
 from graphingest.records import deliveries
@@ -21,14 +24,17 @@ from graphingest.records.edition_names import load_named_edition
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.tasks import StoredTask
 from graphingest.storage.engine import Engine
-from graphingest.tasks.endpoints import Endpoint, revealed
+from graphingest.tasks.endpoints import Endpoint, EndpointError, RefusedError, revealed
 from graphingest.tasks.settings import TaskSettings
 
 _REQUEST_SECONDS = 600
+_POLL_SECONDS = 0.1
+_NO_UPDATE = b"graphingest sends this malformed update to see that it is refused"
+_UPDATE = "application/sparql-update; charset=utf-8"
 
 
 def deliver(
-    folder: WorkspaceFolder, task: StoredTask, settings: TaskSettings, dataset: str, progress: Progress
+    folder: WorkspaceFolder, task: StoredTask, settings: TaskSettings, dataset: str, progress: Control
 ) -> str:
     """Bring the remote graph up to date, and say what was sent."""
     url, token = (
@@ -51,6 +57,7 @@ def deliver(
             held = None
         if held is None:
             sender.record(None, None)
+            sender.require_sparql()
             sender.post(f"DROP SILENT GRAPH <{state.graph}>".encode())
         elif state.begun and begun:
             sender.send(held, begun, state.begun.run)
@@ -88,7 +95,7 @@ class _Sender:
         store: Endpoint,
         state: Delivered,
         engine: Engine,
-        progress: Progress,
+        progress: Control,
     ) -> None:
         self._folder = folder
         self._task = task
@@ -104,7 +111,22 @@ class _Sender:
             deliveries.save_delivery(connection, self._task.id, self._state)
 
     def post(self, update: bytes) -> None:
-        self._store.post(update, "application/sparql-update; charset=utf-8", _REQUEST_SECONDS, quote=True)
+        """Waits beside the request, so that a store that hangs cannot outlast a cancel or a timeout."""
+        with ThreadPool(1) as pool:
+            sent = pool.apply_async(self._store.post, (update, _UPDATE, _REQUEST_SECONDS), {"quote": True})
+            while not sent.ready():
+                self._progress.check()
+                sent.wait(_POLL_SECONDS)
+            sent.get()
+
+    def require_sparql(self) -> None:
+        """A store's home page, or a proxy's login page, can answer every POST with success."""
+        with suppress(RefusedError):
+            self.post(_NO_UPDATE)
+            raise EndpointError(
+                f"{self._store.name} accepts a malformed update, so it is no SPARQL Update endpoint.",
+                "Check the address, which often ends in /update or /statements, and the credentials.",
+            )
 
     def send(self, old: Graph, new: Graph, run: int) -> None:
         with self._progress.task("Finding what to deliver"):

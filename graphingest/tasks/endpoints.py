@@ -20,7 +20,11 @@ _QUOTED_BYTES = 300
 
 
 class EndpointError(GraphingestError):
-    """A triple store or a webhook cannot be reached, or refuses a request."""
+    """A triple store or a webhook has not taken a request."""
+
+
+class RefusedError(EndpointError):
+    """It has answered, with a status other than success."""
 
 
 def shown(secret: Secret, given: str) -> str:
@@ -142,4 +146,5 @@ class Endpoint:
             for secret in self.secrets:
                 answer = answer.replace(secret, _HIDDEN).replace(unquote(secret), _HIDDEN)
             quoted = " ".join(answer.split())[:_QUOTED_BYTES] if quote else ""
-            raise EndpointError(f"{self.name} answered with status {status}. {quoted}".strip(), hint)
+            hint = "See that server's log." if status >= 500 else hint
+            raise RefusedError(f"{self.name} answered with status {status}. {quoted}".strip(), hint)

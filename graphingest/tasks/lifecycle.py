@@ -195,7 +195,7 @@ def _call_webhook(folder: WorkspaceFolder, task: StoredTask, ended: Execution) -
     if ended.status not in ("failed", "interrupted") or not (webhook := TaskSettings.of(task).webhook):
         return
     fields = ("source", "task", "status", "trigger", "attempt", "started_at", "error", "retry_at")
-    event = {"text": ended.summary, "execution": ended.number} | {
+    event = {"text": ended.report, "execution": ended.number} | {
         name: getattr(ended, name) for name in fields
     }
     try:

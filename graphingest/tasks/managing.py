@@ -1,8 +1,8 @@
 """Adding, changing, describing and removing tasks. None of it waits for the workspace's writer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 import sqlalchemy as sa
@@ -20,6 +20,7 @@ from graphingest.tasks.selecting import select_jobs
 from graphingest.tasks.settings import TaskSettings
 
 TaskStatus = Literal["running", "disabled", "retrying", "scheduled", "on demand"]
+_CLOCK_TOLERANCE = timedelta(hours=3)
 
 
 @dataclass(frozen=True)
@@ -92,15 +93,33 @@ def change_task(
     """A new schedule starts from now, and so does that of a task which is enabled again."""
     new = change(old := TaskSettings.of(task))
     if (new.dataset, new.tables, new.exclude_tables) != (old.dataset, old.tables, old.exclude_tables):
-        _require_tables(connection, task.source, new)
+        _require_tables(connection, task.source, new, {*old.tables, *old.exclude_tables})
     tasks.save_task(connection, task, checked_name(name, "task"), to_json(new))
     if (new.enabled, new.schedule) != (old.enabled, old.schedule):
-        tasks.set_due(connection, task, new.due_after(now))
-        tasks.set_retry(connection, task, None)
+        _plan(connection, task, new, now)
 
 
-def _require_tables(connection: sa.Connection, source: str, settings: TaskSettings) -> None:
-    """A misspelt table would silently go stale, or lose its history. A pattern may wait for its tables."""
+def correct_times(folder: WorkspaceFolder, now: datetime) -> None:
+    """Plan again what a clock that was far ahead has planned. A small step back must not repeat a run."""
+    with folder.transaction(write=True) as connection:
+        for task in tasks.list_tasks(connection):
+            latest = task.due_at and TaskSettings.of(task).due_after(now + _CLOCK_TOLERANCE)
+            if task.due_at and latest and task.due_at > latest:
+                _plan(connection, task, TaskSettings.of(task), now)
+
+
+def _plan(connection: sa.Connection, task: StoredTask, settings: TaskSettings, now: datetime) -> None:
+    tasks.set_due(connection, task, settings.due_after(now))
+    tasks.set_retry(connection, task, None)
+
+
+def _require_tables(
+    connection: sa.Connection, source: str, settings: TaskSettings, had: Container[str] = ()
+) -> None:
+    """A misspelt table would silently go stale, or lose its history. A pattern may wait for its tables.
+
+    A name that the task `had` may have left the source since, which must not keep it from being edited.
+    """
     info = get_source(connection, source)
 
     def found(*tables: str) -> set[str]:
@@ -109,5 +128,5 @@ def _require_tables(connection: sa.Connection, source: str, settings: TaskSettin
 
     known = found()
     for name in (*settings.tables, *settings.exclude_tables):
-        if not {"*", "?"} & set(name) and not found(name):
+        if name not in had and not {"*", "?"} & set(name) and not found(name):
             raise NotFoundError(f'Source {source} selects no table "{name}".', name=name, known=known)

@@ -139,7 +139,7 @@ class Supervisor(threading.Thread):
         try:
             with storage_faults():
                 ended = self._begun.finish(outcome)
-            self._report("\n".join(filter(None, [ended.summary, ended.error])))
+            self._report(ended.report)
         except GraphingestError as error:
             self._report(f"The end of execution {self._begun.execution.number} is not recorded. {error}")
 

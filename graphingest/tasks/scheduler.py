@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 
 from graphingest.errors import NotFoundError
 from graphingest.records.folder import WorkspaceFolder
@@ -10,6 +11,7 @@ from graphingest.records.tasks import due_tasks
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.locks import is_held, shared_lock
 from graphingest.tasks.lifecycle import Begun, TaskSkippedError, begin, close_dead
+from graphingest.tasks.managing import correct_times
 from graphingest.tasks.performing import Supervisor
 from graphingest.tasks.schedules import Clock
 
@@ -33,6 +35,7 @@ class Scheduler:
         self._running: list[Supervisor] = []
         self._stopped = threading.Event()
         self._last_fault = ""
+        self._last_look = datetime.max.replace(tzinfo=UTC)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -51,8 +54,12 @@ class Scheduler:
         """Begin an execution of each task whose time has come, for as long as they are taken."""
         for dead in close_dead(self._folder, self._clock):
             self._report(dead.summary)
+        if (now := self._clock()) < self._last_look:
+            with self._surviving():
+                correct_times(self._folder, now)
+        self._last_look = now
         with self._folder.transaction() as connection:
-            due = due_tasks(connection, self._clock())
+            due = due_tasks(connection, now)
         for task in due:
             with self._surviving(), suppress(TaskSkippedError, NotFoundError):
                 yield begin(self._folder, task.id, self._clock, if_due=True)

@@ -14,9 +14,11 @@ Clock = Callable[[], datetime]
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
     "@weekly": "0 0 * * 0",
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
 }
 _CRON_HINT = 'Give minute, hour, day, month and weekday, such as "30 2 * * MON-FRI".'
 _LONGEST = timedelta(days=366)
@@ -45,7 +47,9 @@ def time_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        close = suggest(name, available_timezones())
+        # An abbreviation is close to others that lie hours away, as CEST is to EST.
+        places = [each for each in available_timezones() if "/" in each] if len(name) > 4 else []
+        close = suggest(name, places)
         hint = close if close.startswith("Did") else "Give a name such as Europe/Berlin or UTC."
         raise UsageError(f'There is no time zone "{name}".', hint) from None
 
@@ -61,8 +65,9 @@ def next_cron(expression: str, zone: ZoneInfo, after: datetime) -> datetime:
     An expression for every hour follows the time that passes. Any other follows the wall clock: a time that
     comes twice counts the first time, and one that is jumped over counts when the jump ends.
     """
-    if len(fields := _NICKNAMES.get(expression.lower(), expression).split()) != 5:
+    if len(fields := _NICKNAMES.get(expression.strip().lower(), expression).split()) != 5:
         raise UsageError(f'"{expression}" is not a cron expression of five fields.', _CRON_HINT)
+    fields[4] = re.sub(r"(?i)(?<!SUN)(?<!0)-SUN", "-7", fields[4])  # To cronsim, SAT-SUN runs backwards.
     try:
         # cronsim follows the wall clock unless minute or hour begins with a star. It would so skip and double
         # "0 */2 * * *" and "*/15 2 * * *".

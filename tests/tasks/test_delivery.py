@@ -1,6 +1,7 @@
 """Delivery to Oxigraph's server, through a listener that can refuse requests."""
 
 import base64
+import threading
 from urllib.parse import quote
 
 import pytest
@@ -20,7 +21,7 @@ def task(tasks, listener, oxigraph):
     listener.passes = 10**6
 
     def answer(request):
-        listener.passes -= 1
+        listener.passes -= b"malformed" not in request.body
         if listener.passes < 0:
             return 503, b"Not now"
         return oxigraph("/update", request.body, {"Content-Type": request.headers["Content-Type"]})
@@ -188,7 +189,7 @@ def test_credentials_are_sent_and_kept_secret(
     task.set_delivery(f"http://{login}{listener.host}/update?key=s3cret2", token=token)
     with pytest.raises(TaskFailedError, match="status 401") as failure:
         task.run()
-    (request,) = listener.requests
+    request = listener.requests[-1]
     assert (request.path, request.headers["Authorization"]) == ("/update?key=s3cret2", authorization)
     told = f"{failure.value} {task.info()} {tasks.log(1)}"
     assert "s3cret" not in told and authorization not in told
@@ -196,6 +197,28 @@ def test_credentials_are_sent_and_kept_secret(
         path for path in workspace.path.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()
     ]
     assert [(path.name, path.stat().st_mode & 0o777) for path in holders] == [("secrets.json", 0o600)]
+
+
+def test_a_page_that_accepts_anything_is_not_taken_for_a_store(task, listener):
+    listener.answer = lambda _: (200, b"<h1>Please log in</h1>")
+    with pytest.raises(TaskFailedError, match="no SPARQL Update endpoint"):
+        task.run()
+    assert len(listener.requests) == 1 and task.info().delivery.delivered == {}
+
+
+def test_a_store_that_hangs_does_not_outlast_a_cancel(task, tasks, listener):
+    released, answered = threading.Event(), []
+
+    def hang(_):
+        tasks.cancel(task.info().running.number, wait=False)
+        answered.append(released.wait(60))
+        return 400, b""
+
+    listener.answer = hang
+    with pytest.raises(TaskFailedError, match="cancelled"):
+        task.run()
+    assert not answered
+    released.set()
 
 
 def test_bad_addresses_are_refused_without_being_repeated(task):

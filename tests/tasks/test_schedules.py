@@ -37,6 +37,14 @@ def test_a_night_when_the_clocks_change(expression, day, expected):
     assert " ".join(f"{moment:%H:%M%z}"[:-2] for moment in found) == expected
 
 
+@pytest.mark.parametrize(
+    ("weekdays", "expected"), [("SAT-SUN", "Sat Sun"), ("mon,fri-sun", "Mon Fri Sat Sun"), ("SUN-SUN", "Sun")]
+)
+def test_a_range_of_weekdays_can_end_on_sunday(weekdays, expected):
+    found = times(f"0 0 * * {weekdays}", SPRING, SPRING + timedelta(days=7, hours=1))
+    assert " ".join(f"{moment:%a}" for moment in found) == expected
+
+
 def test_a_restart_within_the_repeated_hour_does_not_run_its_time_again():
     second_pass = AUTUMN.replace(hour=2, minute=10, fold=1).astimezone(UTC)
     assert next_cron("30 2 * * *", BERLIN, second_pass) == datetime(2027, 11, 1, 2, 30, tzinfo=BERLIN)
@@ -61,6 +69,7 @@ def test_a_daily_time_comes_once_on_each_day_of_a_year(zone, expression):
         ({"cron": "0 0 */31 * MON#3"}, "never comes"),
         ({"timezone": "Europe/Berlim"}, 'Did you mean "Europe/Berlin"'),
         ({"timezone": "Europe"}, "no time zone"),
+        ({"timezone": "CEST"}, "Give a name such as"),
         ({"every": "15"}, "Write it as 90s"),
         ({"every": "0s"}, "between a second and a year"),
         ({"every": "1h", "cron": "@daily"}, "one schedule"),

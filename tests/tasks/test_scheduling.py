@@ -11,8 +11,13 @@ import pytest
 
 from graphingest import ConflictError, Progress, TaskFailedError, TaskSkippedError
 from graphingest.tasks.lifecycle import Outcome, begin
+from graphingest.tasks.performing import Supervisor
 from graphingest.tasks.scheduler import Scheduler
 from tests.tasks.conftest import wait_until
+
+
+def children():
+    return [each for each in psutil.Process().children() if "graphingest.tasks.performing" in each.cmdline()]
 
 
 @pytest.fixture
@@ -34,6 +39,16 @@ def test_missed_times_run_once_and_the_interval_keeps_its_beat(task, tick):
         execution,
         first + timedelta(days=3, hours=1),
     )
+
+
+@pytest.mark.parametrize("schedule", [{"every": "1h"}, {"cron": "@hourly"}])
+def test_a_clock_that_was_far_ahead_does_not_silence_a_task(schedule, task, tick, clock):
+    task.set(**schedule)
+    (execution,) = tick(clock.now + timedelta(days=400))
+    due = task.info().next_at
+    assert tick(execution.started_at - timedelta(hours=2)) == [] and task.info().next_at == due
+    assert tick(clock.now - timedelta(days=400)) == []
+    assert len(tick(clock.now + timedelta(hours=1))) == 1
 
 
 def test_a_disabled_task_is_not_started(task, tick, clock):
@@ -91,7 +106,7 @@ def test_a_failure_is_retried_ever_later_and_calls_the_webhook(task, tick, sqlit
     events = [json.loads(each.body) for each in listener.requests]
     assert [bool(each["retry_at"]) for each in events] == [True, True, False, True]
     assert (events[0]["status"], listener.requests[0].path) == ("failed", "/hooks/s3cret")
-    assert sqlite.path.name in events[0]["error"]
+    assert sqlite.path.name in events[0]["error"] and events[0]["error"] in events[0]["text"]
 
     listener.answer = lambda _: (302, b"")
     with pytest.raises(TaskFailedError) as failure:
@@ -145,12 +160,19 @@ def test_tasks_are_edited_cancelled_and_timed_out_behind_a_writer(task, tasks, f
     assert (task.info().last.status, len(listener.requests)) == ("failed", 1)
 
 
-def test_a_child_that_is_killed_or_stopped_leaves_its_work_to_the_next(task, tasks, folder, clock):
-    def children():
-        return [
-            each for each in psutil.Process().children() if "graphingest.tasks.performing" in each.cmdline()
-        ]
+def test_a_child_that_ignores_its_timeout_is_killed(task, folder, clock, monkeypatch):
+    monkeypatch.setattr("graphingest.tasks.performing._GRACE_SECONDS", 0)
+    task.set(timeout="1h")
+    supervisor = Supervisor(begin(folder, 1, clock), print)
+    (child,) = wait_until(children)
+    child.suspend()
+    clock.advance(hours=1)
+    supervisor.join()
+    last = task.info().last
+    assert (last.status, child.is_running()) == ("failed", False) and "timeout of 1h" in last.error
 
+
+def test_a_child_that_is_killed_or_stopped_leaves_its_work_to_the_next(task, tasks, folder, clock):
     clock.now = task.info().next_at
     assert not tasks.has_scheduler()
     with folder.writing(Progress()), tasks.scheduling(clock=clock):
