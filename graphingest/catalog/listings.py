@@ -12,9 +12,10 @@ from graphingest.errors import UsageError, suggest
 from graphingest.records import catalog, datasets, tables
 from graphingest.records.catalog import CatalogEntry
 from graphingest.records.settings import About
+from graphingest.records.verdicts import known_violations
 from graphingest.terms.namespaces import STANDARD_PREFIXES
 
-Health = Literal["healthy", "stale", "failed", "unpublished", "inactive"]
+Health = Literal["healthy", "stale", "invalid", "failed", "unpublished", "inactive"]
 Order = Literal["name", "updated", "size"]
 FACETS = ("kind", "health", "updated", "tag", "owner", "licence")
 _PERIODS = {"past day": timedelta(1), "past week": timedelta(7), "past month": timedelta(30)}
@@ -24,7 +25,7 @@ _PERIODS = {"past day": timedelta(1), "past week": timedelta(7), "past month": t
 class Listing:
     """A dataset or a graphmart. `reasons` say why it is not healthy, and `updated` is its last publishing.
 
-    A graphmart is `made_from` datasets.
+    A graphmart is `made_from` datasets. `violations` are those that a validation of this data has found.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Listing:
     updated: datetime | None = None
     saved_editions: tuple[str, ...] = ()
     made_from: tuple[str, ...] = ()
+    violations: int = 0
 
     @property
     def title(self) -> str:
@@ -102,7 +104,17 @@ def read_listings(
         ]
         health: Health = "stale" if info.stale_jobs and not absent else "failed" if reasons else "healthy"
         found.append(as_listing(entry, "unpublished" if info.run is None else health, reasons))
-    return {each.name: each for each in sorted(found, key=lambda each: (each.title.casefold(), each.name))}
+    violations = dict(known_violations(connection))
+    return {
+        each.name: _invalid(each, violations[each.name]) if each.name in violations else each
+        for each in sorted(found, key=lambda each: (each.title.casefold(), each.name))
+    }
+
+
+def _invalid(listing: Listing, violations: int) -> Listing:
+    reason = f"Validation found {violations:,} {'violation' if violations == 1 else 'violations'}."
+    health: Health = "failed" if listing.health == "failed" else "invalid"
+    return replace(listing, health=health, reasons=(*listing.reasons, reason), violations=violations)
 
 
 def _facet_values(each: Listing, now: datetime) -> dict[str, Sequence[str]]:

@@ -2,8 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+
+import sqlalchemy as sa
 
 from graphingest.catalog.profiles.classes import Profiler
 from graphingest.catalog.profiles.results import Profile
@@ -19,13 +22,18 @@ from graphingest.records.edition_names import load_named_edition
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import find_blend
 from graphingest.records.settings import DatasetSettings
+from graphingest.records.verdicts import Verdict, blank_verdict, save_verdict
 from graphingest.storage.engine import THREADS, Engine, open_engine
 from graphingest.storage.output import Output, open_output
 from graphingest.terms.formats import RDF_FORMATS, choose_format
 
 
 @contextmanager
-def _opened(folder: WorkspaceFolder, name: str) -> Iterator[tuple[Graph, DatasetSettings, Engine]]:
+def _opened(
+    folder: WorkspaceFolder, name: str
+) -> Iterator[tuple[Graph, DatasetSettings, Engine, Verdict | None]]:
+    """There is a verdict to fill in unless the edition is a saved or a past one."""
+    owner, _, version = name.partition("@")
     folder.require()
     with folder.data.pinned():  # Keeps the collector from the edition's files.
         with folder.transaction() as connection:
@@ -34,8 +42,9 @@ def _opened(folder: WorkspaceFolder, name: str) -> Iterator[tuple[Graph, Dataset
             else:
                 graph = load_named_edition(connection, name)
                 settings = get_dataset(connection, graph.vocabulary.namespace.dataset).settings
+            verdict = blank_verdict(connection, owner, graph) if version in ("", "default") else None
         with open_engine(folder.data) as engine:
-            yield graph, settings, engine
+            yield graph, settings, engine, verdict
 
 
 @contextmanager
@@ -50,7 +59,7 @@ def _threads() -> Iterator[Executor]:
 
 def profile(folder: WorkspaceFolder, name: str, classes: Collection[str], progress: Progress) -> Profile:
     """The profile of some or all of an edition's classes."""
-    with _opened(folder, name) as (graph, _, engine), _threads() as threads:
+    with _opened(folder, name) as (graph, _, engine, _), _threads() as threads:
         profiler, found = Profiler(graph, engine, threads), []
         chosen = profiler.classes(classes)
         with progress.task(f"Profiling {name}", "classes", len(chosen)) as advance:
@@ -78,7 +87,7 @@ def validate(
 ) -> Validation:
     """Check an edition against the shapes in `files`, or else its generated shapes and its dataset's own."""
     format_name = choose_format(format, report, RDF_FORMATS, "turtle")
-    with _opened(folder, name) as (graph, settings, engine):
+    with _opened(folder, name) as (graph, settings, engine, verdict):
         namespace = graph.vocabulary.namespace
         own = [read_shapes_file(path, namespace) for path in files]
         documents = [read_shapes(each, namespace) for each in own or filter(None, [settings.shapes])]
@@ -87,4 +96,8 @@ def validate(
         if report is not None:
             with open_output(report) as stream:
                 validator.write_report(result, stream, format_name)
+    if verdict and not files:
+        # The result stands even if the records are read-only, or the dataset has just been removed.
+        with suppress(sa.exc.DBAPIError), folder.transaction(write=True) as connection:
+            save_verdict(connection, name.partition("@")[0], replace(verdict, violations=result.violations))
     return result

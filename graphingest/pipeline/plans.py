@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from graphingest.changes import Change
-from graphingest.errors import GraphingestError
+from graphingest.errors import ConflictError, GraphingestError
+from graphingest.graphs.blends import digest
 from graphingest.mapping.templates import format_template
 from graphingest.model.description import Job
 from graphingest.model.edit_reports import EditInfo, EditReport
@@ -41,6 +42,22 @@ class Plan:
     def differences(self) -> list[Change]:
         """The changes, without what is simply kept."""
         return [change for change in self.changes if not change.is_plain]
+
+    @property
+    def digest(self) -> str:
+        """The same for plans that do the same. An ingest takes it as `expected_plan`."""
+        return digest(self.dataset, self.is_new, self.changes)
+
+
+class PlanChangedError(ConflictError):
+    """`plan` is not the one that was expected, so nothing was done."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(
+            f"Nothing was saved, because the source or {plan.dataset} has changed since the plan was made.",
+            "Look at the new plan, and save that.",
+        )
+        self.plan = plan
 
 
 class BreakingChangeError(GraphingestError):

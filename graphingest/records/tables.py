@@ -172,6 +172,13 @@ builds = sa.Table(
     _text("contents", nullable=True),
     sqlite_autoincrement=True,
 )
+verdicts = sa.Table(
+    "verdicts",
+    metadata,
+    _owner("dataset", "datasets.name", nullable=True),
+    _owner("graphmart", "graphmarts.name", nullable=True),
+    _text("document"),
+)
 saved_queries = sa.Table(
     "saved_queries",
     metadata,

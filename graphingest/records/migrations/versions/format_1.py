@@ -281,4 +281,14 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_erasures_dataset"), "erasures", ["dataset"], unique=False)
+    op.create_table(
+        "verdicts",
+        sa.Column("dataset", sa.Text(), nullable=True),
+        sa.Column("graphmart", sa.Text(), nullable=True),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["graphmart"], ["graphmarts.name"], ondelete="CASCADE"),
+    )
+    op.create_index(op.f("ix_verdicts_dataset"), "verdicts", ["dataset"], unique=False)
+    op.create_index(op.f("ix_verdicts_graphmart"), "verdicts", ["graphmart"], unique=False)
     op.execute("INSERT INTO workspace (id, settings) VALUES (1, '{}')")
