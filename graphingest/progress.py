@@ -12,7 +12,22 @@ class Progress:
     def note(self, text: str) -> None:
         """Tell why work is begun that the user did not ask for."""
 
+    def check(self) -> None:
+        """Raise CancelledError if the work is to end."""
+
     @contextmanager
     def task(self, description: str, unit: str = "", total: int | None = None) -> Iterator[Advance]:
         """Wrap one piece of work. The function given counts units done, from any thread."""
         yield lambda _units: None
+
+
+class Subtasks(Progress):
+    """Counts the units of all its tasks towards one that has already begun."""
+
+    def __init__(self, advance: Advance) -> None:
+        self._advance = advance
+
+    @contextmanager
+    def task(self, description: str, unit: str = "", total: int | None = None) -> Iterator[Advance]:
+        self._advance(0)
+        yield self._advance

@@ -17,7 +17,7 @@ from graphingest.terms.documents import TYPE
 
 def edition_facts(name: str, graph: Graph, schemas: Mapping[str, int | None], engine: Engine) -> EditionFacts:
     """`schemas` has the version of each job's schema."""
-    classes, properties = count_partitions(graph.bound_rules, engine)
+    classes, properties = engine.executor.run(count_partitions, graph.bound_rules, engine)
     labels: dict[str, str] = {}
     columns: dict[str | None, dict[ColumnFacts, None]] = defaultdict(dict)
     for definition in classes_of(graph.jobs, ()):

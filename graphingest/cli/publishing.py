@@ -44,6 +44,7 @@ def publish(
         bool, Option("--force", help="Publish even if the data is not valid, or too many rows are lost.")
     ] = False,
     defer_store: options.DeferStore = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Run a dataset's jobs and update its Default Edition.
 
@@ -54,7 +55,12 @@ def publish(
     report_run(
         call,
         lambda: handle.publish(
-            jobs, load=load.value, on_failure=on_failure.value, force=force, defer_store=defer_store
+            jobs,
+            load=load.value,
+            on_failure=on_failure.value,
+            force=force,
+            defer_store=defer_store,
+            cluster=cluster,
         ),
     )
 
@@ -79,6 +85,13 @@ def convert(
     columns: options.Columns = None,
     exclude_columns: options.ExcludeColumns = None,
     file_options: options.FileOptions = None,
+    cluster: options.Cluster = None,
+    scratch: Annotated[
+        str | None,
+        Option(
+            metavar="FOLDER|URL", help="With --cluster: where workers put files. Default: beside the output."
+        ),
+    ] = None,
 ) -> None:
     """Write a source as one RDF file, with no workspace.
 
@@ -94,6 +107,8 @@ def convert(
         base_iri=base_iri,
         format=format,
         options=as_pairs(file_options, "--option", "NAME=VALUE"),
+        cluster=cluster,
+        scratch=scratch,
         schemas=schemas,
         tables=tables,
         exclude_tables=exclude_tables,

@@ -51,6 +51,9 @@ def _options(
         bool | None,
         Option("--incremental/--no-incremental", help="Transfer: use incremental load when available."),
     ] = None,
+    cluster: Annotated[
+        str | None, _text("ADDRESS", 'Transfer: the Dask scheduler whose workers do the work. "" stops that.')
+    ] = None,
     deliver_to: Annotated[
         str | None, _text("URL", 'Transfer: the SPARQL Update endpoint to send changes to. "" stops that.')
     ] = None,

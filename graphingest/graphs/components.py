@@ -40,7 +40,7 @@ class Component:
     triples: int
     basis: Basis
     misfits: tuple[Misfits, ...] = ()
-    ntriples: StoredFile | None = None
+    ntriples: tuple[StoredFile, ...] = ()
 
     @property
     def id(self) -> tuple[int, str]:
@@ -55,7 +55,7 @@ class Component:
     @property
     def own_files(self) -> list[StoredFile]:
         """The files of the job's own table."""
-        return [*self.rows.all_files, *filter(None, [self.ntriples])]
+        return [*self.rows.all_files, *self.ntriples]
 
     @property
     def files(self) -> list[StoredFile]:

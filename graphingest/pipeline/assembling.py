@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from graphingest.graphs.components import Component
 from graphingest.mapping.data_errors import report_misfits, require_valid_terms
 from graphingest.mapping.relations import bind
-from graphingest.mapping.statements import compile_rules, count_lines
 from graphingest.model.description import Job
 from graphingest.pipeline.describing import describe_jobs, kept_components, visible_rows
 from graphingest.pipeline.joins import rowsets_for
 from graphingest.pipeline.reading import Reading
-from graphingest.pipeline.run_folder import write_ntriples
+from graphingest.pipeline.triple_files import count_statements, write_triples
 from graphingest.progress import Progress
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import JobRun
-from graphingest.storage.conversions import with_conversions
+from graphingest.storage.conversions import as_read, with_conversions
 from graphingest.storage.engine import Engine
 from graphingest.storage.rowsets import Conversion, Rowset
 
@@ -27,6 +27,7 @@ class Assembly:
         self._reading = reading
         self._pipeline = pipeline
         self._engine = engine
+        self._run = engine.executor.run
         self._progress = progress
         self._conversions: dict[tuple[str, tuple[Conversion, ...]], Rowset] = {}
         self._made: dict[str, Component] = {}
@@ -47,28 +48,43 @@ class Assembly:
             rows |= {name: loaded.rows for name, loaded in reading.loaded.items()}
             jobs = describe_jobs(self._pipeline, reading.previous, rows, reading.loaded)
             rows = {name: self._converted(job, rows[name]) for name, job in jobs.items()}
-            for name in list(reading.loaded):
-                with reading.attempt(name):
+            self._engine.executor.each(
+                partial(self._check, jobs, rows), list(reading.loaded), self._progress, "Checking"
+            )
+
+        def make(name: str, progress: Progress) -> None:
+            with reading.attempt(name):
+                if name in kept:
                     self._validate(jobs[name], rows)
-        for name, job in jobs.items():
-            old = kept.get(name)
-            if old is None or old.job != job or old.rowsets != rowsets_for(job, rows):
-                with reading.attempt(name):
-                    if old:
-                        self._validate(job, rows)
-                    self._made[name] = self._component(job, rows)
+                self._made[name] = self._component(jobs[name], rows, progress)
+
+        due = [
+            name
+            for name, job in jobs.items()
+            if (old := kept.get(name)) is None or old.job != job or old.rowsets != rowsets_for(job, rows)
+        ]
+        due.sort(key=lambda name: -rows[name].rows)  # Small tables then fill the gaps at the end.
+        self._engine.executor.each(make, due, self._progress, "Writing", "triples")
         return tuple(component for _, component in sorted((kept | self._made).items()))
 
     def _converted(self, job: Job, rows: Rowset) -> Rowset:
+        if not job.mapping.conversions:
+            return as_read(rows)
         key = rows.id, job.mapping.conversions
         if key not in self._conversions:
             stem = f"{self._reading.stem('parquet', job.name)}-converted{len(self._conversions)}"
-            self._conversions[key] = with_conversions(rows, job.mapping.conversions, self._engine, stem)
+            self._conversions[key] = self._run(
+                with_conversions, rows, job.mapping.conversions, self._engine, stem
+            )
         return self._conversions[key]
+
+    def _check(self, jobs: Mapping[str, Job], rows: Mapping[str, Rowset], name: str, _: Progress) -> None:
+        with self._reading.attempt(name):
+            self._validate(jobs[name], rows)
 
     def _validate(self, job: Job, rows: Mapping[str, Rowset]) -> None:
         if job.source:  # RDF allows the ill-typed literals that R2RML does not.
-            require_valid_terms(bind(job.mapping.rules, rowsets_for(job, rows)), self._engine)
+            self._run(require_valid_terms, bind(job.mapping.rules, rowsets_for(job, rows)), self._engine)
 
     def _note_missing_links(self, job: Job, rowsets: Mapping[str, Rowset]) -> None:
         missing = job.mapping.joined - rowsets.keys()
@@ -80,7 +96,7 @@ class Assembly:
                 f"Job {job.name} has no links to {', '.join(sorted(missing))} until that is published."
             )
 
-    def _component(self, job: Job, rows: Mapping[str, Rowset]) -> Component:
+    def _component(self, job: Job, rows: Mapping[str, Rowset], progress: Progress) -> Component:
         run, rowsets = self._reading.run, rowsets_for(job, rows)
         old, loaded = self._reading.previous.get(job.name), self._reading.loaded.get(job.name)
         basis = (loaded or self._reading.previous[job.name]).basis
@@ -91,14 +107,15 @@ class Assembly:
         if old and _gives_the_same(old, job, rowsets) and (old.ntriples or not wants_ntriples):
             is_same = (old.job, old.basis) == (job, basis)
             return old if is_same else replace(old, run=run.number, job=job, basis=basis)
-        parts = compile_rules(bind(job.mapping.rules, rowsets), self._engine)
+        bound, own = bind(job.mapping.rules, rowsets), rowsets[job.name]
         if wants_ntriples:
-            with self._progress.task(f"Writing {job.name}", "triples") as advance:
-                key = f"{self._reading.stem('ntriples', job.name)}.nt.gz"
-                ntriples, triples = write_ntriples(parts, key, self._engine, advance)
+            with progress.task(f"Writing {job.name}", "triples") as advance:
+                stem = self._reading.stem("ntriples", job.name)
+                ntriples, triples = write_triples(bound, stem, self._engine, advance)
         else:
-            ntriples, triples = None, count_lines(parts, self._engine)
-        misfits = report_misfits(job.mapping, rowsets[job.name], self._engine)
+            ntriples, triples = (), self._run(count_statements, bound, self._engine)
+        has_misfits = any(column.misfits for column in own.columns)
+        misfits = self._run(report_misfits, job.mapping, own, self._engine) if has_misfits else ()
         return Component(run.number, job, rowsets, triples, basis, misfits, ntriples)
 
     def outcomes(self) -> tuple[JobRun, ...]:

@@ -1,27 +1,33 @@
 """Convert: from a source to one RDF file, by the path that publishing takes but in a temporary data store."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from secrets import token_hex
+from typing import IO
 
 from graphingest.errors import UsageError
-from graphingest.graphs.export import write_statements
+from graphingest.graphs.export import write_chunks, write_statements
 from graphingest.mapping.data_errors import report_misfits, require_valid_terms
 from graphingest.mapping.direct import direct_mapping
 from graphingest.mapping.r2rml.document import read_mapping
 from graphingest.mapping.r2rml.resolution import resolve_mapping
-from graphingest.mapping.relations import bind
+from graphingest.mapping.relations import BoundRule, bind
 from graphingest.mapping.rules import in_one_graph
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.description import Job
 from graphingest.pipeline.documents import read_document
+from graphingest.pipeline.executing import open_executor
 from graphingest.pipeline.fetching import Fetcher
 from graphingest.pipeline.locations import NamedLocation, resolve_source
 from graphingest.pipeline.planning import Once, plan_source
 from graphingest.pipeline.requests import Converted, ConvertRequest
+from graphingest.pipeline.snapshots import Attempt, in_snapshot
 from graphingest.pipeline.surveying import Feed
-from graphingest.progress import Progress
+from graphingest.pipeline.triple_files import stored_lines, write_triples
+from graphingest.progress import Advance, Progress
 from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline, load_pipeline
@@ -29,10 +35,14 @@ from graphingest.records.settings import DatasetSettings, with_final_slash
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.reflection import reflect
 from graphingest.sources.selection import Selection
-from graphingest.storage.engine import open_engine
+from graphingest.sources.shares import Reader
+from graphingest.storage.clouds.addresses import Address, is_cloud_url
+from graphingest.storage.clouds.buckets import Bucket
+from graphingest.storage.engine import Engine, open_engine
 from graphingest.storage.files import DataStore
 from graphingest.storage.misfits import Misfits
 from graphingest.storage.output import open_output
+from graphingest.storage.rowsets import Rowset
 from graphingest.terms.formats import RDF_FORMATS, choose_format
 from graphingest.terms.iris import is_absolute_iri
 from graphingest.terms.namespaces import STANDARD_PREFIXES
@@ -44,6 +54,13 @@ class _Mapping:
     prefixes: dict[str, str]
     notes: tuple[str, ...] = ()
     mask_key_variable: str = ""
+
+
+@dataclass(frozen=True)
+class _Read:
+    rows: Rowset
+    misfits: Sequence[Misfits]
+    notes: Sequence[str]
 
 
 def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress) -> Converted:
@@ -58,35 +75,30 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
     if request.base_iri is not None and not is_absolute_iri(request.base_iri):
         raise UsageError(f'"{request.base_iri}" cannot be a base IRI.', "Give an absolute IRI.")
     source = resolve_source(folder, request.source, request.name).with_options(request.options)
-    with (
-        TemporaryDirectory(prefix="graphingest-") as scratch,
-        open_engine(DataStore(Path(scratch), durable=False)) as engine,
-    ):
-        rowsets, misfits, found = {}, list[Misfits](), list[str]()
+    with _converting_engine(request, progress) as engine:
+        tables: dict[str, _Read] = {}
+
+        def take(attempt: Attempt[_Read]) -> None:
+            if isinstance(attempt.result, Exception):
+                raise attempt.result
+            tables[attempt.name] = attempt.result
+
         with source.open(remember=False) as database:
             _require_other_output(request, database)
+            database.require_access(engine.executor)
+            database.executor = engine.executor
             database.learn()
             mapping = _choose_mapping(folder, request, source, database)
-            with database.snapshot() as reader:
-                for number, table in enumerate(mapping.tables):
-                    label = table.extraction.table.label
-                    with progress.task(f"Reading {label}", "rows") as advance:
-                        key = (
-                            folder.mask_key(mapping.mask_key_variable)
-                            if table.extraction.treatment.masked
-                            else b""
-                        )
-                        fetcher = Fetcher(
-                            Job(source.name, table), database, reader, key, engine, str(number), advance
-                        )
-                        fetched = fetcher.fetch()
-                    fetcher.settle_misfits(fetched.rows, fetched)
-                    rowsets[table.name] = fetched.rows
-                    misfits += report_misfits(table, rowsets[table.name], engine)
-                    found += _notes_on(database, table)
+            steps = {}
+            for number, table in enumerate(mapping.tables):
+                key = folder.mask_key(mapping.mask_key_variable) if table.extraction.treatment.masked else b""
+                steps[table.name] = partial(_read, Job(source.name, table), key, str(number))
+            in_snapshot(database, steps, engine, progress, take)
+        read = [tables[name] for name in steps]
+        rowsets = {name: each.rows for name, each in tables.items()}
         rules = [rule for table in mapping.tables for rule in table.rules]
-        notes = tuple(dict.fromkeys([*mapping.notes, *found]))
-        require_valid_terms(bind(rules, rowsets), engine)
+        notes = tuple(dict.fromkeys([*mapping.notes, *(note for each in read for note in each.notes)]))
+        engine.executor.run(require_valid_terms, bind(rules, rowsets), engine)
         if not RDF_FORMATS[format_name].supports_datasets and any(rule.graph for rule in rules):
             rules = list(in_one_graph(rules))
             notes += (
@@ -94,10 +106,56 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
                 "To keep them, write .nq or .trig.",
             )
         with open_output(request.output) as stream, progress.task("Writing", "triples") as advance:
-            triples = write_statements(
-                bind(rules, rowsets), engine, stream, format_name, mapping.prefixes, advance
-            )
-    return Converted(sum(rows.rows for rows in rowsets.values()), triples, notes, tuple(misfits))
+            write = _write_from_workers if engine.executor.is_remote else write_statements
+            triples = write(bind(rules, rowsets), engine, stream, format_name, mapping.prefixes, advance)
+    misfits = tuple(misfit for each in read for misfit in each.misfits)
+    return Converted(sum(rows.rows for rows in rowsets.values()), triples, notes, misfits)
+
+
+@contextmanager
+def _converting_engine(request: ConvertRequest, progress: Progress) -> Iterator[Engine]:
+    if request.scratch and not request.cluster:
+        raise UsageError("--scratch is for a cluster.", "Leave it out, or add --cluster.")
+    with open_executor(request.cluster, progress) as executor:
+        if executor.is_remote:
+            beside = request.output.absolute().parent if isinstance(request.output, Path) else Path.cwd()
+            executor.share(_shared_store(request.scratch or str(beside)), f".graphingest-{token_hex(6)}")
+        with executor.scratch() as data, open_engine(data, executor=executor) as engine:
+            yield engine
+
+
+def _shared_store(location: str) -> DataStore:
+    if is_cloud_url(location):
+        return DataStore(Path(), home=Bucket(Address.parse(location)))
+    if not (path := Path(location).expanduser().resolve()).is_dir():
+        raise UsageError(
+            f"The folder {path} does not exist.", "Give --scratch a folder that workers can see."
+        )
+    return DataStore(path)
+
+
+def _read(
+    job: Job, mask_key: bytes, stem: str, database: OpenSource, read: Reader, engine: Engine, advance: Advance
+) -> _Read:
+    fetcher = Fetcher(job, database, read, mask_key, engine, stem, advance)
+    fetched = fetcher.fetch()
+    fetcher.settle_misfits(fetched.rows, fetched)
+    misfits = engine.executor.run(report_misfits, job.mapping, fetched.rows, engine)
+    return _Read(fetched.rows, misfits, _notes_on(database, job.mapping))
+
+
+def _write_from_workers(
+    bound: Sequence[BoundRule],
+    engine: Engine,
+    output: IO[bytes],
+    format_name: str,
+    prefixes: Mapping[str, str],
+    advance: Advance,
+) -> int:
+    """`write_statements`, with the lines made by units. Only this process can put them into one stream."""
+    files, triples = write_triples(bound, "triples", engine, advance)
+    write_chunks(stored_lines(files, engine.data), output, format_name, prefixes)
+    return triples
 
 
 def _require_other_output(request: ConvertRequest, database: OpenSource) -> None:

@@ -18,7 +18,6 @@ from graphingest import __version__
 from graphingest.errors import ConflictError, DataError, UsageError
 from graphingest.graphs.components import Basis
 from graphingest.graphs.importing import JOB, RdfFile, StagedTriples
-from graphingest.mapping.statements import compile_rules
 from graphingest.model.documents import DOCUMENTS
 from graphingest.model.edits import Edits
 from graphingest.model.ontologies import read_ontology
@@ -28,8 +27,8 @@ from graphingest.pipeline.history import reading_editions
 from graphingest.pipeline.ingesting import current_pipeline
 from graphingest.pipeline.loading import Loaded
 from graphingest.pipeline.reading import Reading
-from graphingest.pipeline.run_folder import write_ntriples
 from graphingest.pipeline.running import execute_run
+from graphingest.pipeline.triple_files import write_ntriples
 from graphingest.progress import Progress
 from graphingest.records import datasets
 from graphingest.records.folder import WorkspaceFolder
@@ -74,9 +73,7 @@ def export_edition(folder: WorkspaceFolder, name: str, output: Output, progress:
             open_engine(data) as engine,
             progress.task(f"Exporting {name}", "triples", graph.triples) as advance,
         ):
-            files: list[StoredFile] = [
-                write_ntriples(compile_rules(graph.bound_rules, engine), _DATA, engine, advance)[0]
-            ]
+            files: list[StoredFile] = [write_ntriples(graph.bound_rules, _DATA, engine, advance)[0]]
         files += [
             data.write_text(f"{part}.ttl", render(graph.vocabulary, graph.jobs))
             for part, render in DOCUMENTS.items()

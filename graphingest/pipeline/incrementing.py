@@ -1,6 +1,10 @@
-"""The three modes of an incremental load, for tables with a cursor and for tables in files."""
+"""The three modes of an incremental load, for tables with a cursor and for tables in files.
+
+The classes decide what is fetched. The functions after them compare rows, and are run as units of work.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -9,11 +13,15 @@ from graphingest.graphs.components import Component
 from graphingest.pipeline.fetching import Fetched, Fetcher
 from graphingest.sources.load_rules import look_back_amount
 from graphingest.sources.schema import Incremental
+from graphingest.sources.shares import LostSnapshotError
 from graphingest.storage.conversions import as_read
 from graphingest.storage.cursors import Cursor, Position
+from graphingest.storage.engine import Engine
 from graphingest.storage.increments import RowCounts, count_changes, differing_sql, keyed_sql, with_increment
-from graphingest.storage.rowsets import Rowset, rowset_sql
+from graphingest.storage.rowsets import ColumnSql, Rowset, rowset_sql, same_key_sql
+from graphingest.storage.writing import copy_rows
 
+Change = tuple[Rowset, RowCounts]
 Outcome = tuple[Rowset, RowCounts, Fetched]
 
 
@@ -23,6 +31,7 @@ class CursorIncrement:
     def __init__(self, fetcher: Fetcher, old: Component, rule: Incremental) -> None:
         self._fetcher = fetcher
         self._engine = fetcher.engine
+        self._run = fetcher.engine.executor.run
         self._old = old.rows
         self._has_rejects = old.basis.has_rejects
         self._rule = rule
@@ -46,15 +55,6 @@ class CursorIncrement:
             "Give a time such as 2h for a timestamp, and a plain number for a number.",
         )
 
-    def _apply(self, fetched: Fetched, changed: str, deleted: Sequence[str] = ()) -> Outcome:
-        gone = " UNION ALL ".join(deleted) or None
-        return *with_increment(
-            self._old, fetched.rows, changed, gone, self._engine, self._fetcher.stem
-        ), fetched
-
-    def _differing(self, rows: Rowset) -> str:
-        return differing_sql(rows, self._old, list(as_read(rows).by_name), self._engine)
-
     def merge(self) -> Outcome:
         """Apply inserts, updates and deletes."""
         self.remark = "whole rows compared, as no cursor shows the updates"
@@ -72,59 +72,46 @@ class CursorIncrement:
         return self._merged(fetched, fetched.rows)
 
     def _merged(self, fetched: Fetched, present: Rowset) -> Outcome:
-        deleted = [keyed_sql(self._old, present, self._engine, present=False)]
-        if fetched.rejected:
-            deleted.append(keyed_sql(self._old, fetched.rejected, self._engine, present=True))
-        return self._apply(fetched, self._differing(fetched.rows), deleted)
+        return *self._run(_merge, self._old, fetched, present, self._engine, self._fetcher.stem), fetched
+
+    def _appended(self, fetched: Fetched) -> Outcome:
+        return *self._run(_append, self._old, fetched.rows, self._engine, self._fetcher.stem), fetched
 
     def _fetch_changed(self, pairs: Rowset) -> Fetched | None:
         """The rows whose pair differs and those at the newest or no cursor value, if they are found."""
-        cursor, differing = (
-            self._cursor(pairs),
-            differing_sql(pairs, self._old, list(pairs.by_name), self._engine),
-        )
-        recent = (
-            f"SELECT a.* FROM {rowset_sql(pairs, self._engine)} a WHERE {cursor.since_sql(self._start())}"
-        )
-        wanted, count = self._engine.materialize(f"{differing} UNION {recent}")
-        narrow = self._fetcher.key_conditions(pairs, wanted, count)
+        fetcher, stem = self._fetcher, f"{self._fetcher.stem}-wanted"
+        limit = fetcher.most_keys(pairs)
+        wanted = self._run(_find_changed, self._cursor(pairs), self._old, self._start(), limit, stem)
+        narrow = None if wanted.keys is None else fetcher.key_conditions(pairs.keys[0], wanted.keys)
         try:
-            fetched = self._fetcher.fetch(
-                self._fetcher.since(cursor.oldest(wanted)) if narrow is None else narrow
-            )
+            fetched = fetcher.fetch(fetcher.since(wanted.oldest) if narrow is None else narrow)
             # The source may spell or order a value differently, so the conditions are not trusted.
-            if fetched.covers(pairs, wanted, count, self._engine):
+            if self._run(_covers, fetched, wanted.pairs, self._engine):
                 return fetched
-        except (SourceError, DataError):
-            if not self._fetcher.database.is_connected():
+        except (SourceError, DataError) as error:
+            if isinstance(error, LostSnapshotError) or not fetcher.database.is_connected():
                 raise
         return None
 
     def _window(self, start: Position | None) -> Fetched:
-        return self._fetcher.fetch(
-            self._fetcher.since(start), lambda rows: self._cursor(rows).since_sql(start)
-        )
+        assert self._rule.cursor
+        return self._fetcher.fetch(self._fetcher.since(start), (self._rule.cursor, start))
 
     def append(self) -> Outcome:
         """Add the rows that are new."""
         # A rejected row may have been mended anywhere before the cursor.
         self.remark = "all rows read, as some had been rejected" if self._has_rejects else None
-        fetched = self._window(None if self._has_rejects else self._start())
-        return self._apply(fetched, keyed_sql(fetched.rows, self._old, self._engine, present=False))
+        return self._appended(self._window(None if self._has_rejects else self._start()))
 
     def overwrite(self) -> Outcome:
         """Leave only the latest batch."""
+        fetcher = self._fetcher
         fetched = self._window(start := self._start())
-        batch, news = fetched.rows, self._differing(fetched.rows)
-        if not self._engine.rows(f"{news} LIMIT 1"):
-            return self._old, RowCounts(), fetched
         # The rows at the old cursor value were read only to see whether any had joined them.
-        if start == self._fetcher.newest(self._old) != self._fetcher.newest(batch):
-            later = (
-                f"FROM {rowset_sql(batch, self._engine)} a WHERE {self._cursor(batch).since_sql(start, '>')}"
-            )
-            batch = self._fetcher.copy(batch, f"{news} UNION {later}")
-        return batch, count_changes(as_read(self._old), as_read(batch), self._engine), fetched
+        has_moved = start == fetcher.newest(self._old) != fetcher.newest(fetched.rows)
+        later = self._cursor(fetched.rows).since_sql(start, ">") if has_moved else None
+        stem = f"{fetcher.stem}-latest"
+        return *self._run(_overwrite, self._old, fetched.rows, later, self._engine, stem), fetched
 
 
 class FileIncrement(CursorIncrement):
@@ -133,12 +120,9 @@ class FileIncrement(CursorIncrement):
     def __init__(self, fetcher: Fetcher, old: Component, rule: Incremental) -> None:
         super().__init__(fetcher, old, rule)
         before, now = old.basis.files, fetcher.files
-        self._changed = [name for name, fingerprint in now.items() if before.get(name) != fingerprint]
+        self._changed = {name for name, fingerprint in now.items() if before.get(name) != fingerprint}
         self._has_only_grown = before.items() <= now.items()
         self._unchanged: Outcome = old.rows, RowCounts(), Fetched(old.rows)
-
-    def _new_rows(self, fetched: Fetched) -> Outcome:
-        return self._apply(fetched, keyed_sql(fetched.rows, self._old, self._engine, present=False))
 
     def merge(self) -> Outcome:
         if self._has_only_grown and not self._has_rejects:
@@ -146,10 +130,8 @@ class FileIncrement(CursorIncrement):
                 return self._unchanged
             fetched = self._fetcher.fetch(files=self._changed)
             # A key that an earlier file has too is left to a reading of them all, which explains the fault.
-            if not self._engine.rows(
-                f"{keyed_sql(fetched.rows, self._old, self._engine, present=True)} LIMIT 1"
-            ):
-                return self._new_rows(fetched)
+            if not self._run(_share_a_key, fetched.rows, self._old, self._engine):
+                return self._appended(fetched)
         self.remark = "all files compared, as an earlier one has changed, gone or had rows rejected"
         fetched = self._fetcher.fetch()
         return self._merged(fetched, fetched.rows)
@@ -159,10 +141,71 @@ class FileIncrement(CursorIncrement):
             return self._unchanged
         # Equal rows without a key are numbered across all files.
         needs_all = self._has_rejects or self._fetcher.job.is_keyless
-        return self._new_rows(self._fetcher.fetch(files=None if needs_all else self._changed))
+        return self._appended(self._fetcher.fetch(files=None if needs_all else self._changed))
 
     def overwrite(self) -> Outcome:
         if not self._changed:
             return self._unchanged
         fetched = self._fetcher.fetch(files=self._changed)
-        return fetched.rows, count_changes(as_read(self._old), as_read(fetched.rows), self._engine), fetched
+        counts = self._run(count_changes, as_read(self._old), as_read(fetched.rows), self._engine)
+        return fetched.rows, counts, fetched
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """The key and cursor of each row to fetch, the least cursor, and the keys as text if they are few."""
+
+    pairs: Rowset
+    oldest: Position | None
+    keys: Sequence[Sequence[str]] | None
+
+
+def _find_changed(cursor: Cursor, old: Rowset, start: Position | None, most_keys: int, stem: str) -> _Wanted:
+    pairs, engine = cursor.rows, cursor.engine
+    recent = f"SELECT a.* FROM {rowset_sql(pairs, engine)} a WHERE {cursor.since_sql(start)}"
+    sql = f"{differing_sql(pairs, old, list(pairs.by_name), engine)} UNION {recent}"
+    wanted = copy_rows(pairs, sql, engine, stem)
+    texts = ", ".join(ColumnSql(wanted.by_name[name], "a").lexical for name in pairs.keys[0])
+    is_few = wanted.rows <= most_keys
+    keys = engine.rows(f"SELECT {texts} FROM {rowset_sql(wanted, engine)} a") if is_few else None
+    return _Wanted(wanted, Cursor(wanted, cursor.column, engine).oldest(), keys)
+
+
+def _covers(fetched: Fetched, wanted: Rowset, engine: Engine) -> bool:
+    found = (
+        f"SELECT count(*) FROM {rowset_sql(wanted, engine)} a SEMI JOIN {rowset_sql(each, engine)} b "
+        f"ON {same_key_sql(wanted, each, wanted.keys[0])}"
+        for each in filter(None, (fetched.rows, fetched.rejected))
+    )
+    return sum(map(engine.number, found)) == wanted.rows
+
+
+def _share_a_key(rows: Rowset, other: Rowset, engine: Engine) -> bool:
+    return bool(engine.rows(f"{keyed_sql(rows, other, engine, present=True)} LIMIT 1"))
+
+
+def _differing(rows: Rowset, old: Rowset, engine: Engine) -> str:
+    return differing_sql(rows, old, list(as_read(rows).by_name), engine)
+
+
+def _merge(old: Rowset, fetched: Fetched, present: Rowset, engine: Engine, stem: str) -> Change:
+    deleted = keyed_sql(old, present, engine, present=False)
+    if fetched.rejected:
+        deleted += f" UNION ALL {keyed_sql(old, fetched.rejected, engine, present=True)}"
+    return with_increment(old, fetched.rows, _differing(fetched.rows, old, engine), deleted, engine, stem)
+
+
+def _append(old: Rowset, rows: Rowset, engine: Engine, stem: str) -> Change:
+    return with_increment(old, rows, keyed_sql(rows, old, engine, present=False), None, engine, stem)
+
+
+def _overwrite(old: Rowset, batch: Rowset, later: str | None, engine: Engine, stem: str) -> Change:
+    """Given a condition for the `later` rows, only those stay, and those that are new."""
+    news = _differing(batch, old, engine)
+    if not engine.rows(f"{news} LIMIT 1"):
+        return old, RowCounts()
+    if later:
+        batch = copy_rows(
+            batch, f"{news} UNION FROM {rowset_sql(batch, engine)} a WHERE {later}", engine, stem
+        )
+    return batch, count_changes(as_read(old), as_read(batch), engine)

@@ -10,6 +10,7 @@ from graphingest.errors import ConflictError
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.pipeline.dependents import broken_by
 from graphingest.pipeline.documents import read_document, read_ontology_file
+from graphingest.pipeline.executing import open_executor, share_data_store
 from graphingest.pipeline.locations import NamedLocation, existing_settings, resolve_source, save_location
 from graphingest.pipeline.planning import Draft, Once, plan_source
 from graphingest.pipeline.plans import BreakingChangeError, make_plan
@@ -30,6 +31,7 @@ from graphingest.records.sources import SourceInfo
 from graphingest.sources.keys.names import Names
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection import Selection
+from graphingest.storage.executors import Executor
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,14 @@ def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) 
         checked_name(request.dataset, "dataset")
     once = Once(request.regenerate_model, request.regenerate_mappings, request.renames)
     with (
+        open_executor(request.proceeding.cluster, progress) as executor,
         source.open(remember=not request.proceeding.dry_run) as database,
         planning_access(folder, request.proceeding, progress),
     ):
+        database.require_access(executor)
+        if not request.proceeding.dry_run:
+            share_data_store(folder, executor)
+            database.executor = executor
         dataset, selection = request.dataset or source.name, request.selection
         if folder.exists:
             with folder.transaction() as connection:
@@ -62,7 +69,9 @@ def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) 
         with progress.task("Reading the schema"):
             draft = plan_source(_with_options(current, source.name, request), feed, once)
         planned = [Planned(source, database, draft)]
-        return carry_out(folder, current, planned, request.proceeding, f"ingest {source.name}", progress)
+        return carry_out(
+            folder, current, planned, request.proceeding, f"ingest {source.name}", progress, executor
+        )
 
 
 @contextmanager
@@ -95,6 +104,7 @@ def carry_out(
     proceeding: Proceeding,
     cause: str,
     progress: Progress,
+    executor: Executor | None = None,
 ) -> Ingested:
     """Record the last draft's pipeline with its sources, and run their jobs."""
     pipeline, names = planned[-1].draft.pipeline, tuple(each.source.name for each in planned)
@@ -139,9 +149,14 @@ def carry_out(
         execute_run(
             folder,
             pipeline,
-            RunRequest(tuple(job.name for job in jobs), defer_store=proceeding.defer_store),
+            RunRequest(
+                tuple(job.name for job in jobs),
+                defer_store=proceeding.defer_store,
+                cluster=proceeding.cluster,
+            ),
             read,
             progress,
+            executor=executor,
         )
         if proceeding.publish
         else None,

@@ -12,6 +12,7 @@ from graphingest.sources.opened import RejectedRow
 from graphingest.sources.schema import Incremental
 from graphingest.storage.conversions import as_read
 from graphingest.storage.cursors import position_of, spelt
+from graphingest.storage.engine import Engine
 from graphingest.storage.increments import RowCounts, count_changes
 from graphingest.storage.inspection import same_rows
 from graphingest.storage.rowsets import Rowset
@@ -50,9 +51,9 @@ def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Load
         basis = Basis(old.basis.version if old and rows is old.rows else run, fetcher.origin, fetcher.mask)
         basis = replace(basis, fingerprint=None if fetched.rejected else fetcher.fingerprint)
     unread = _unread_rows(fetcher)
-    rejects = with_unread_rows(
-        fetcher.settle_misfits(rows, fetched), unread, fetcher.engine.data, fetcher.stem
-    )
+    rejects, engine = fetcher.settle_misfits(rows, fetched), fetcher.engine
+    if unread:
+        rejects = engine.executor.run(with_unread_rows, rejects, unread, engine, fetcher.stem)
     report = replace(
         report,
         cursor_before=spelt(fetcher.newest(old.rows)) if old else None,
@@ -96,12 +97,15 @@ def _is_unchanged(fetcher: Fetcher, old: Component) -> bool:
 
 
 def _whole(rows: Rowset, old: Component | None, fetcher: Fetcher) -> tuple[Rowset, RowCounts]:
-    """Rows that have not changed keep their files, unless those are an earlier version's increments."""
     if old is None:
         return rows, RowCounts(rows.rows)
-    if not old.rows.increments and same_rows(as_read(old.rows), as_read(rows), fetcher.engine):
-        return old.rows, RowCounts()
-    return rows, count_changes(as_read(old.rows), as_read(rows), fetcher.engine)
+    counts = fetcher.engine.executor.run(_compare_versions, as_read(old.rows), as_read(rows), fetcher.engine)
+    return (rows, counts) if counts else (old.rows, RowCounts())
+
+
+def _compare_versions(old: Rowset, new: Rowset, engine: Engine) -> RowCounts | None:
+    """None if the rows keep their files: they have not changed, and are no earlier version's increments."""
+    return None if not old.increments and same_rows(old, new, engine) else count_changes(old, new, engine)
 
 
 def _signature(rule: Incremental) -> str:

@@ -1,6 +1,7 @@
 """Publish: runs some or all of a dataset's jobs as they are, or what a run left undone."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from graphingest.errors import SourceError, UsageError
@@ -8,6 +9,7 @@ from graphingest.model.description import Job
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.pipeline.describing import tied_jobs
 from graphingest.pipeline.drift import find_drift
+from graphingest.pipeline.executing import open_executor, share_data_store
 from graphingest.pipeline.loading import Loaded
 from graphingest.pipeline.locations import known_source
 from graphingest.pipeline.plans import edit_notes
@@ -96,7 +98,16 @@ def _run(
                 reading.failures |= {job.name: str(error) for job in own}
 
     planned = tuple(job.name for job in _with_followers(pipeline, request.jobs))
-    return execute_run(folder, pipeline, replace(request, jobs=planned), read, progress)
+    with open_executor(request.cluster, progress) as executor:
+        share_data_store(folder, executor)
+        needed = {pipeline.jobs[name].source for name in planned}
+        for source in (each for each in feeding if executor.is_remote and each.name in needed):
+            # One that cannot be reached from here either fails its jobs in the run.
+            with suppress(SourceError), known_source(folder, source).open() as database:
+                database.require_access(executor)
+        return execute_run(
+            folder, pipeline, replace(request, jobs=planned), read, progress, executor=executor
+        )
 
 
 def _with_followers(pipeline: Pipeline, chosen: Collection[str]) -> list[Job]:
@@ -106,6 +117,7 @@ def _with_followers(pipeline: Pipeline, chosen: Collection[str]) -> list[Job]:
 
 def _read_source(folder: WorkspaceFolder, source: SourceInfo, jobs: Sequence[Job], reading: Reading) -> None:
     with known_source(folder, source).open() as database:
+        database.executor = reading.executor
         drift = find_drift(jobs, database, source.ingest_command(reading.run.dataset))
         reading.failures |= drift.faults
         reading.notes += drift.notes

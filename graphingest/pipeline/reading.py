@@ -4,23 +4,46 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from graphingest.errors import DataError, SourceError
 from graphingest.graphs.components import Component
 from graphingest.model.description import Job
+from graphingest.model.erasures import Erasure
 from graphingest.pipeline.control import RunControl
 from graphingest.pipeline.fetching import Fetcher, digest
 from graphingest.pipeline.loading import Loaded, load
 from graphingest.pipeline.sifting import require_no_successor
+from graphingest.pipeline.snapshots import Attempt, in_snapshot
+from graphingest.progress import Advance
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import JobRun, Run
 from graphingest.sources.opened import OpenSource
+from graphingest.sources.shares import LostSnapshotError, Reader
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import plain_names
 
 # The seconds to wait before each new connection.
 RETRY_WAITS = (0.5, 2, 8)
+
+
+@dataclass(frozen=True)
+class _Load:
+    """One job's step in a snapshot. It gives the job's rows, and the source's notes on them."""
+
+    job: Job
+    old: Component | None
+    run: Run
+    mask_key: bytes = field(repr=False)
+    stem: str
+    erasures: Sequence[Erasure]
+
+    def __call__(
+        self, database: OpenSource, read: Reader, engine: Engine, advance: Advance
+    ) -> tuple[Loaded, Sequence[str]]:
+        fetcher = Fetcher(self.job, database, read, self.mask_key, engine, self.stem, advance, self.erasures)
+        loaded = load(fetcher, self.old, self.run.request.load, self.run.number)
+        return loaded, database.findings(self.job.table).notes
 
 
 class Reading:
@@ -44,6 +67,7 @@ class Reading:
         self._mask_key = mask_key
         self._pipeline = pipeline
         self._engine = engine
+        self.executor = engine.executor
         self._control = control
         names = {**pipeline.jobs, **self.previous}
         self._file_names = dict(zip(names, plain_names(names), strict=True))
@@ -89,7 +113,8 @@ class Reading:
 
     def read(self, jobs: Sequence[Job], database: OpenSource) -> None:
         """Load the jobs. When the connection drops, all begin again, so that they see one snapshot."""
-        self._control.interrupt = database.interrupt
+        self._control.interrupt = self.executor.interrupt
+        database.one_snapshot = self._pipeline.settings.one_snapshot
         try:
             lost = self._read_snapshot(jobs, database)
             for wait in RETRY_WAITS if lost else ():
@@ -115,37 +140,29 @@ class Reading:
 
     def _read_snapshot(self, jobs: Sequence[Job], database: OpenSource) -> SourceError | None:
         """Gives the error if the connection is lost."""
+        steps, pipeline = {}, self._pipeline
         for job in jobs:
             self.loaded.pop(job.name, None)
             self.failures.pop(job.name, None)
+            with self.attempt(job.name):
+                if pipeline.erasures and job.name not in self.previous:
+                    require_no_successor(pipeline, job)
+                stem, old = self.stem("parquet", job.name), self.previous.get(job.name)
+                steps[job.name] = _Load(job, old, self.run, self._key_for(job), stem, pipeline.erasures)
         try:
-            with database.snapshot() as reader:
-                for job in jobs:
-                    with self.attempt(job.name), self._control.task(f"Reading {job.name}", "rows") as advance:
-                        if self._pipeline.erasures and job.name not in self.previous:
-                            require_no_successor(self._pipeline, job)
-                        stem = self.stem("parquet", job.name)
-                        fetcher = Fetcher(
-                            job,
-                            database,
-                            reader,
-                            self._key_for(job),
-                            self._engine,
-                            stem,
-                            advance,
-                            self._pipeline.erasures,
-                        )
-                        old = self.previous.get(job.name)
-                        self.loaded[job.name] = load(fetcher, old, self.run.request.load, self.run.number)
-                        self.notes += [n for n in database.findings(job.table).notes if n not in self.notes]
-                    self._control.note_read(tuple(self.loaded))
-                    if job.name in self.failures and not database.is_connected():
-                        return SourceError(self.failures.pop(job.name).partition("\n")[0])
-        except SourceError as error:
-            if database.is_connected():
-                raise
+            in_snapshot(database, steps, self._engine, self._control, self._take)
+        except LostSnapshotError as error:
             return error
         return None
+
+    def _take(self, attempt: Attempt[tuple[Loaded, Sequence[str]]]) -> None:
+        self.seconds[attempt.name] += attempt.seconds
+        if isinstance(attempt.result, Exception):
+            self.failures[attempt.name] = str(attempt.result)
+        else:
+            self.loaded[attempt.name], notes = attempt.result
+            self.notes += [each for each in notes if each not in self.notes]
+        self._control.note_read(tuple(self.loaded))
 
     def failed(self, name: str) -> JobRun:
         """The record of a job that has failed."""

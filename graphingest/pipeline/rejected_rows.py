@@ -6,15 +6,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graphingest.sources.opened import RejectedRow
-from graphingest.storage.files import DataStore, StoredFile
+from graphingest.storage.engine import Engine
+from graphingest.storage.files import StoredFile
 
 
 def with_unread_rows(
-    rejects: StoredFile | None, rows: Sequence[RejectedRow], data: DataStore, stem: str
-) -> StoredFile | None:
+    rejects: StoredFile | None, rows: Sequence[RejectedRow], engine: Engine, stem: str
+) -> StoredFile:
     """A job's file of rejected rows, with these as the texts reason, file, line and text."""
-    if not rows:
-        return rejects
+    data = engine.data
     fields = {name: [str(getattr(row, name)) for row in rows] for name in ("reason", "file", "line", "text")}
     tables = [pa.table(fields), *([pq.read_table(data.path(rejects))] if rejects else [])]
     key = f"{stem}-unread.parquet"

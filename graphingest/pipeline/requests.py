@@ -21,6 +21,7 @@ class Proceeding:
     publish: bool = True
     defer_store: bool | None = None
     refuse_breaking: bool = False
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class ConvertRequest:
     mapping: Path | None
     direct: bool
     options: Mapping[str, object]
+    cluster: str | None = None
+    scratch: str | None = None
 
 
 @dataclass(frozen=True)

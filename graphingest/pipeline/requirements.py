@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 
 from graphingest.catalog.validation.results import RunRefusedError
 from graphingest.catalog.validation.shapes import read_shapes
 from graphingest.catalog.validation.validating import Validator, generated_shapes
 from graphingest.graphs.components import Component, Graph
-from graphingest.progress import Progress
+from graphingest.progress import Advance, Progress, Subtasks
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import Run
 from graphingest.storage.engine import Engine
@@ -19,26 +20,34 @@ _LISTED = 10
 
 def check_requirements(
     run: Run, pipeline: Pipeline, old: Graph | None, new: Graph, engine: Engine, progress: Progress
-) -> Iterator[str]:
+) -> list[str]:
     """Raise RunRefusedError unless the new graph meets the dataset's requirements. Gives notes."""
-    settings = pipeline.settings
+    if not (pipeline.settings.require_valid or pipeline.settings.max_lost_rows):
+        return []
     if run.request.force:
-        if settings.require_valid or settings.max_lost_rows:
-            yield "The dataset's requirements were not checked, since the run was forced."
-        return
+        return ["The dataset's requirements were not checked, since the run was forced."]
+    with progress.task("Checking the dataset's requirements") as advance:
+        return engine.executor.map([partial(_check, run, pipeline, old, new, engine)], advance)[0]
+
+
+def _check(
+    run: Run, pipeline: Pipeline, old: Graph | None, new: Graph, engine: Engine, advance: Advance
+) -> list[str]:
+    settings, notes = pipeline.settings, []
     faults = list(_losses(pipeline, old, new, engine)) if old and settings.max_lost_rows else []
     validation = None
     if settings.require_valid:
         own = [read_shapes(settings.shapes, pipeline.namespace)] if settings.shapes else []
         validator = Validator(new, [generated_shapes(new), *own], engine)
-        validation = validator.run(f"run {run.number}", _EXAMPLES, progress)
+        validation = validator.run(f"run {run.number}", _EXAMPLES, Subtasks(advance))
         if validation.passed:
-            yield validation.verdict
+            notes.append(validation.verdict)
         else:
             faults += [validation.verdict, *(str(each) for each in validation.findings if each.is_violation)]
     if faults:
         more = [f"There are {len(faults) - _LISTED:,} more."] if len(faults) > _LISTED else []
         raise RunRefusedError(run.number, run.dataset, [*faults[:_LISTED], *more], validation)
+    return notes
 
 
 def _losses(pipeline: Pipeline, old: Graph, new: Graph, engine: Engine) -> Iterator[str]:

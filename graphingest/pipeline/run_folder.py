@@ -2,36 +2,19 @@
 
 import json
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from graphingest import __version__
 from graphingest.graphs.components import Component, Graph
-from graphingest.mapping.statements import Part, stream_lines
 from graphingest.model.documents import DOCUMENTS
-from graphingest.progress import Advance
 from graphingest.records import editions
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.runs import Run, get_run
-from graphingest.storage.engine import Engine
 from graphingest.storage.files import DataStore, StoredFile
-from graphingest.storage.output import gzipped
 from graphingest.storage.rowsets import Increment
 
 MANIFEST_FORMAT = 1
 MANIFEST = "manifest.json"
-
-
-def write_ntriples(
-    parts: Sequence[Part], key: str, engine: Engine, advance: Advance
-) -> tuple[StoredFile, int]:
-    """Write one job's triples for other stores to load. Gives the file and the number of triples."""
-    triples = 0
-    with engine.data.new_path(key).open("wb") as file, gzipped(file) as packed:
-        for chunk in stream_lines(parts, engine):
-            packed.write(chunk.data)
-            triples += chunk.lines
-            advance(chunk.lines)
-    return engine.data.seal(key), triples
 
 
 def render_documents(graph: Graph) -> dict[str, str]:
@@ -64,7 +47,7 @@ def write_description(
             "increments": list(map(increment_entry, component.rows.increments)),
             "key": next(iter(component.rows.keys), None),
             "version": component.basis.version,
-            "ntriples": component.ntriples and entry(component.ntriples),
+            "ntriples": list(map(entry, component.ntriples)),
         }
 
     documents = {

@@ -15,6 +15,7 @@ from graphingest.pipeline.assembling import Assembly
 from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.pipeline.collector import collect
 from graphingest.pipeline.control import RunControl
+from graphingest.pipeline.counting import count_difference
 from graphingest.pipeline.describing import newly_hidden
 from graphingest.pipeline.loading import Loaded
 from graphingest.pipeline.maintenance import open_graph_store
@@ -28,6 +29,7 @@ from graphingest.records.files import keep_files
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import Pipeline, save_pipeline
 from graphingest.records.runs import JobRun, Run, RunRequest, RunStatus
+from graphingest.storage.executors import Executor
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import StoredFile
 from graphingest.store.sync import GraphStore, Synced
@@ -41,16 +43,19 @@ def execute_run(
     progress: Progress,
     *,
     cause: str | None = None,
+    executor: Executor | None = None,
 ) -> Run:
     """Make the next Default Edition from what `read` loads. The caller is the workspace's writer.
 
-    Given a `cause`, the same commit saves the pipeline.
+    Given a `cause`, the same commit saves the pipeline. A cluster's `executor` shares the data store.
     """
     start = time.perf_counter()
     run, old = _begin(folder, pipeline.dataset, request)
     control, previous = RunControl(folder, run.number, progress), old.components if old else ()
     mask_key = cache(partial(folder.mask_key, pipeline.settings.mask_key_variable))
     with control.watched(), storage_faults(), open_graph_store(folder, control) as store:
+        store.engine.executor = executor = executor or store.engine.executor
+        executor.progress = control
         reading = Reading(run, pipeline, previous, mask_key, store.engine, control)
         with _recording_failure(folder, reading, start), storage_faults():
             read(reading)
@@ -60,7 +65,7 @@ def execute_run(
                 pipeline.namespace.default_edition,
                 pipeline.vocabulary([c.job for c in components]),
             )
-            new = Graph(iri, vocabulary, components, count_triples(components, store.engine))
+            new = Graph(iri, vocabulary, components, executor.run(count_triples, components, store.engine))
             reading.notes += check_requirements(run, pipeline, old, new, store.engine, control)
             outcomes = assembly.outcomes()
             succeeded = any(outcome.status == "succeeded" for outcome in outcomes)
@@ -152,8 +157,8 @@ def _sync(
     leaving = held if stored or afresh else None  # Values that are now hidden leave even if nothing comes.
     synced = store.sync(leaving, stored, entry.amendment(), afresh=afresh)
     if leaving is not old or stored is None:
-        change = store.difference(old, new)
-        synced = replace(synced, added=change.added.count, removed=change.removed.count)
+        with store.progress.task("Comparing editions"):
+            synced = Synced(synced.generation, *count_difference(old, new, store.engine))
     return synced, [leaving.iri] if leaving else [], stored is not None
 
 

@@ -59,6 +59,7 @@ class RunRequest:
     """What a run is asked to do. `resumes` is the run whose failed and unfinished jobs it takes up.
 
     With `force`, the dataset's requirements are not checked. `defer_store` overrides its setting.
+    `cluster` is the address of the Dask scheduler whose workers do the work.
     """
 
     jobs: tuple[str, ...] = ()
@@ -68,6 +69,7 @@ class RunRequest:
     follows: int | None = None  # The run that made the Default Edition before this one.
     force: bool = False
     defer_store: bool | None = None
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)

@@ -84,12 +84,14 @@ class DatasetSettings(Settings):
 
     The rows of `merged_sources` get the IRIs that the first source's rows have for the same keys. `rules` go
     by job or pattern. Masks use the key in the variable `mask_key_variable`, or else the workspace's.
-    `shapes` is the user's own SHACL, in Turtle, which validation adds to the generated shapes.
+    `shapes` is the user's own SHACL, in Turtle, which validation adds to the generated shapes. Without
+    `one_snapshot`, large tables are read in ranges even if those cannot be shown one state of the source.
     """
 
     base_iri: BaseIri = ""
     ntriples: bool = True
     defer_store: bool = False
+    one_snapshot: bool = True
     on_type_mismatch: OnTypeMismatch = "merge"
     fail_on_breaking: bool = False
     merged_sources: tuple[str, ...] = ()

@@ -1,47 +1,89 @@
-"""Copies one table from a source's snapshot into a rowset."""
+"""Copies one table from a source's snapshot into a rowset, a share of it in each unit of work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from graphingest.errors import DataError
 from graphingest.progress import Advance
-from graphingest.sources.opened import Reader
+from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Extraction
+from graphingest.sources.shares import Conditions, LostSnapshotError, Reader, Share, Undivided
 from graphingest.storage.engine import Engine
 from graphingest.storage.inspection import repeated_key
 from graphingest.storage.rowsets import ROW_IDENTITY, Rowset
 from graphingest.storage.transforms import stored_types, transformed
-from graphingest.storage.writing import Batch, with_row_identity, write_rowset
+from graphingest.storage.writing import Batch, concatenated, with_row_identity, write_rowset
 
 
-def extract(
-    extraction: Extraction, read: Reader, engine: Engine, stem: str, advance: Advance, mask_key: bytes = b""
-) -> Rowset:
-    """Store the table's rows in files whose keys begin with `stem`, and verify its keys."""
-    table, transforms = extraction.table, extraction.treatment.transforms
-    types = {column.name: column.type for column in table.columns}
+@dataclass(frozen=True)
+class Extractor:
+    """Each reader goes through `sift`, which can keep rows from being stored."""
 
-    def counted(batches: Iterator[Batch]) -> Iterator[Batch]:
-        for batch in batches:
-            advance(len(batch[0].values))
-            yield transformed(batch, types, transforms, mask_key, engine) if transforms else batch
+    extraction: Extraction
+    engine: Engine
+    mask_key: bytes = field(default=b"", repr=False)
+    sift: Callable[[Reader], Reader] | None = None
 
-    keyless = extraction.identity == (ROW_IDENTITY,)
-    with closing(read(table)) as batches:
-        rowset = write_rowset(
-            counted(batches),
-            stored_types(types, transforms),
-            engine.data,
-            f"{stem}-unkeyed" if keyless else stem,
-        )
-    if keyless:
+    def copy(
+        self,
+        source: OpenSource,
+        read: Reader,
+        stem: str,
+        advance: Advance,
+        conditions: Conditions = None,
+        files: Collection[str] | None = None,
+    ) -> Rowset:
+        """Store the rows in files whose keys begin with `stem`. The result has no key yet."""
+        stem += "-unkeyed" * (self.extraction.identity == (ROW_IDENTITY,))
+        shares = source.shares(read, self.extraction.table, conditions, files)
+        try:
+            rows = self._copy(shares, stem, advance)
+        except LostSnapshotError:
+            if self.engine.executor.is_remote:
+                raise
+            # The server may allow no further connection. The snapshot's own can still read all rows.
+            return self._copy([Undivided(read, conditions)], stem, advance)
+        if len(shares) > 1 and not source.is_connected():  # Its locks have kept the shares apart.
+            raise LostSnapshotError(f"The connection was lost while {self.extraction.table.label} was read.")
+        return rows
+
+    def _copy(self, shares: Sequence[Share], stem: str, advance: Advance) -> Rowset:
+        alone = len(shares) == 1
+        units = [
+            partial(self._read_share, share, stem if alone else f"{stem}-part{number}", alone)
+            for number, share in enumerate(shares, 1)
+        ]
+        return concatenated(self.engine.executor.map(units, advance))
+
+    def _read_share(self, share: Share, stem: str, alone: bool, advance: Advance) -> Rowset:
+        table, transforms, engine = self.extraction.table, self.extraction.treatment.transforms, self.engine
+        types = {column.name: column.type for column in table.columns}
+
+        def counted(batches: Iterator[Batch]) -> Iterator[Batch]:
+            for batch in batches:
+                advance(len(batch[0].values))
+                yield transformed(batch, types, transforms, self.mask_key, engine) if transforms else batch
+
+        read = self.sift(share.read) if self.sift else share.read
+        with engine.executor.interrupting(share.interrupt), closing(read(table)) as batches:
+            stored = stored_types(types, transforms)
+            return write_rowset(
+                counted(batches), stored, engine.data, stem, overlap=alone and engine.threads > 1
+            )
+
+
+def with_keys(rowset: Rowset, extraction: Extraction, engine: Engine, stem: str) -> Rowset:
+    """All of a table's rows with the keys that hold in them. Rows without a key are given one."""
+    if extraction.identity == (ROW_IDENTITY,):
         return with_row_identity(rowset, dict(extraction.first_names), engine, stem)
     if extraction.identity:
         _require_identity(rowset, extraction, engine)
         return replace(rowset, keys=(extraction.identity,))
     # Declared keys are not always enforced, and two spellings of a value can have one canonical form.
-    return replace(rowset, keys=tuple(key for key in table.keys if repeated_key(rowset, key, engine) is None))
+    keys = extraction.table.keys
+    return replace(rowset, keys=tuple(key for key in keys if repeated_key(rowset, key, engine) is None))
 
 
 def _require_identity(rowset: Rowset, extraction: Extraction, engine: Engine) -> None:

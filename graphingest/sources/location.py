@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -38,6 +39,7 @@ class Location:
 
     given: str = field(repr=False)
     confinement: Confinement | None = field(default=None, compare=False, kw_only=True)
+    variables: Mapping[str, str] | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     @classmethod
     def parse(cls, source: str | os.PathLike[str], beside: Path = Path()) -> "Location":
@@ -51,6 +53,11 @@ class Location:
                 self.confinement.require_variable(name)
             require_allowed(self, self._expanded(), self.confinement)
         return self
+
+    def portable(self) -> "Location":
+        """The checked location with its `variables`, so that it means the same on another machine."""
+        values = {name: os.environ[name] for name in _VARIABLE.findall(self.checked().given)}
+        return Location(self.given, variables=values)
 
     @classmethod
     def _parse(cls, source: str | os.PathLike[str], beside: Path) -> "Location":
@@ -159,16 +166,16 @@ class Location:
         return message
 
     def _expanded(self) -> str:
-        password = _PASSWORD.match(self.given)
+        password, variables = _PASSWORD.match(self.given), self.variables or os.environ
 
         def value(match: re.Match[str]) -> str:
-            if match[1] not in os.environ:
+            if match[1] not in variables:
                 raise SourceError(
                     f"The environment variable {match[1]} is not set.", "Set it and run the command again."
                 )
             before = self.given[: match.start()]
             needs_escapes = (password and match.start() < password.end()) or re.search(r"\?\w+=", before)
-            return quote(os.environ[match[1]], safe="") if needs_escapes else os.environ[match[1]]
+            return quote(variables[match[1]], safe="") if needs_escapes else variables[match[1]]
 
         return _VARIABLE.sub(value, self.given)
 

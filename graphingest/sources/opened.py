@@ -1,7 +1,7 @@
 """What the pipeline needs of any source, be it a database or files."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +11,10 @@ from graphingest.sources.keys.recorded import Keys
 from graphingest.sources.location import Location
 from graphingest.sources.schema import Column, Extraction, Table
 from graphingest.sources.selection import Selection
+from graphingest.sources.shares import Conditions, Share
+from graphingest.sources.shares import Reader as Reader
 from graphingest.storage.cursors import Position
-from graphingest.storage.writing import Batch
-
-Reader = Callable[[Table], Generator[Batch, None, None]]
+from graphingest.storage.executors import Executor
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,15 @@ class Findings:
 
 
 class OpenSource(ABC):
-    """A source that is open for reading. `keys` are those recorded for it, on top of any that it declares."""
+    """A source that is open for reading. `keys` are those recorded for it, on top of any that it declares.
+
+    Its rows are read by the units of `executor`. With `one_snapshot` off, they need not see one state.
+    """
 
     location: Location
     keys: Keys = ()
+    executor = Executor(1)
+    one_snapshot = True
     system_schemas: frozenset[str] = frozenset()
     schemas_belong_together = True
     ignores_case = False
@@ -121,20 +126,38 @@ class OpenSource(ABC):
     def snapshot(self) -> AbstractContextManager[Reader]:
         """A reader whose tables all show one state of the source."""
 
+    @property
+    @abstractmethod
+    def is_divisible(self) -> bool:
+        """Whether shares of a snapshot can be read elsewhere than through its reader."""
+
+    @abstractmethod
+    def shares(
+        self, read: Reader, table: Table, conditions: Conditions = None, files: Collection[str] | None = None
+    ) -> Sequence[Share]:
+        """The rows of the snapshot with this reader that meet the conditions, or lie in the named files.
+
+        A small table is one share. All are picklable if the executor is a cluster.
+        """
+
+    def opener(self) -> "Callable[[], OpenSource]":
+        """A picklable way to open a source again that is not divisible."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def require_access(self, executor: Executor) -> None:
+        """Raise ClusterError unless all workers can read the source."""
+
     def head(self, table: Table, rows: int) -> Table:
         """What to read when only the table's first rows are wanted. It may have more."""
         return table
-
-    def parts(self, table: Table) -> list[Reader]:
-        """A reader for each file of a table that is kept in files."""
-        return []
 
     def fingerprint(self, extraction: Extraction) -> str | None:
         """A text that stays the same while reading would give the same rows, if the source can tell."""
         return None
 
     def file_fingerprints(self, table: Table) -> dict[str, str]:
-        """Such a text for each of the table's `parts`, by the name of its file."""
+        """Such a text for each file of a table that is kept in files, by its name."""
         return {}
 
     def findings(self, table: Table) -> Findings:

@@ -13,6 +13,7 @@ import duckdb
 import psutil
 import pyarrow as pa
 
+from graphingest.storage.executors import Executor
 from graphingest.storage.files import DataStore, StoredFile
 from graphingest.terms.quoting import sql_string
 
@@ -24,13 +25,20 @@ _WORKING_COPIES = 16 * THREADS
 
 
 class Engine:
-    """Runs SQL over a data store's files. Each call has a cursor of its own, so threads may share it."""
+    """Runs SQL over a data store's files. Each call has a cursor of its own, so threads may share it.
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, data: DataStore) -> None:
+    Work on those files that need not be done in this process is given to the `executor`.
+    """
+
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, data: DataStore, threads: int = THREADS
+    ) -> None:
         self._connection = connection
         self._table_numbers = itertools.count()
         self._working_bytes = _USUAL_WORKING_BYTES
         self.data = data
+        self.threads = threads
+        self.executor = Executor(threads)
 
     def make_room(self, working_bytes: int) -> None:
         """Raise the memory limit for very long values: the rows being worked on cannot spill to disk."""
@@ -88,11 +96,13 @@ class Engine:
 
 
 @contextmanager
-def open_engine(data: DataStore, scratch: Path | None = None) -> Iterator[Engine]:
+def open_engine(
+    data: DataStore, scratch: Path | None = None, *, executor: Executor | None = None, threads: int = THREADS
+) -> Iterator[Engine]:
     """An engine that spills into a new folder under `scratch`, or under the system's temporary folder."""
     with TemporaryDirectory(prefix="graphingest-", dir=scratch) as spill:
         config: dict[str, Any] = {
-            "threads": THREADS,
+            "threads": threads,
             "memory_limit": f"{_MEMORY_BYTES}B",
             "temp_directory": spill,
             "preserve_insertion_order": False,
@@ -104,7 +114,9 @@ def open_engine(data: DataStore, scratch: Path | None = None) -> Iterator[Engine
             "max_expression_depth": 20_000,
         }
         with duckdb.connect(config=config) as connection:
-            yield Engine(connection, data)
+            engine = Engine(connection, data, threads)
+            engine.executor = executor or engine.executor
+            yield engine
 
 
 def closed_connection(*folders: Path, **settings: Any) -> duckdb.DuckDBPyConnection:

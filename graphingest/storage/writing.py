@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graphingest.storage.engine import Engine
+from graphingest.storage.executors import units_for
 from graphingest.storage.files import DataStore, StoredFile, plain_names
 from graphingest.storage.fitting import Values, arrow_type, fit
 from graphingest.storage.rowsets import (
@@ -35,9 +36,14 @@ def rows_per_batch(row_bytes: int) -> int:
 
 
 def write_rowset(
-    batches: Iterable[Batch], types: Mapping[str, ValueType], data: DataStore, stem: str
+    batches: Iterable[Batch],
+    types: Mapping[str, ValueType],
+    data: DataStore,
+    stem: str,
+    *,
+    overlap: bool = True,
 ) -> Rowset:
-    """Store the batches in files whose keys begin with `stem`. One is read while another is written."""
+    """Store the batches in files whose keys begin with `stem`. They `overlap`: one is read, one written."""
     writer = _RowsetWriter(types, data, stem)
     try:
         with ThreadPoolExecutor(1) as background:
@@ -45,12 +51,36 @@ def write_rowset(
             for batch in batches:
                 if writing:
                     writing.result()
-                writing = background.submit(writer.write, batch)
+                if overlap:
+                    writing = background.submit(writer.write, batch)
+                else:
+                    writer.write(batch)
             if writing:
                 writing.result()
         return writer.finish()
     finally:
         writer.close()
+
+
+def concatenated(rowsets: Sequence[Rowset]) -> Rowset:
+    """The rows of rowsets that were just written with the same types."""
+    filled = [each for each in rowsets if each.rows] or rowsets[:1]
+    columns = (
+        replace(
+            alike[0],
+            nulls=sum(each.nulls for each in alike),
+            exact=sum(each.exact for each in alike),
+            misfits=sum(each.misfits for each in alike),
+        )
+        for alike in zip(*(each.columns for each in filled), strict=True)
+    )
+    return Rowset(
+        tuple(file for each in filled for file in each.files),
+        tuple(columns),
+        sum(each.rows for each in filled),
+        max(each.row_bytes for each in filled),
+        max(each.group_bytes for each in filled),
+    )
 
 
 @dataclass(frozen=True)
@@ -83,7 +113,8 @@ def with_columns_added(
         ]
         for batch in engine.batches(sql, rows_per_batch(rowset.row_bytes))
     )
-    return replace(write_rowset(batches, types, engine.data, stem), keys=rowset.keys)
+    written = write_rowset(batches, types, engine.data, stem, overlap=engine.threads > 1)
+    return replace(written, keys=rowset.keys)
 
 
 def copy_rows(rowset: Rowset, sql: str, engine: Engine, stem: str) -> Rowset:
@@ -109,7 +140,10 @@ def with_row_identity(rowset: Rowset, first_names: Mapping[str, str], engine: En
 
 
 class _RowsetWriter:
-    """Begins a new file when a companion field is first needed, so clean tables have none."""
+    """Begins a new file when a companion field is first needed, so clean tables have none.
+
+    It also does once a file has more rows than one unit of work should map.
+    """
 
     def __init__(self, types: Mapping[str, ValueType], data: DataStore, stem: str) -> None:
         self._columns = [
@@ -122,6 +156,7 @@ class _RowsetWriter:
         self._writer: pq.ParquetWriter | None = None
         self._filled: Counter[str] = Counter()
         self._rows = 0
+        self._file_rows = 0
         self._row_bytes = 0
         self._group_bytes = 0
 
@@ -140,8 +175,9 @@ class _RowsetWriter:
         self._rows += len(table)
         self._group_bytes = max(self._group_bytes, table.nbytes)
         self._row_bytes = max(self._row_bytes, table.nbytes // max(len(table), 1))
-        if self._writer and self._writer.schema != table.schema:
+        if self._writer and (self._writer.schema != table.schema or units_for(self._file_rows) > 2):
             self._seal()
+        self._file_rows += len(table)
         if not self._writer:
             self._writer = pq.ParquetWriter(
                 self._data.new_path(self._key),
@@ -174,6 +210,7 @@ class _RowsetWriter:
 
     def _seal(self) -> None:
         self.close()
+        self._file_rows = 0
         self._files.append(self._data.seal(self._key))
 
     def _counted(self, column: StoredColumn) -> StoredColumn:

@@ -11,6 +11,7 @@ from graphingest.records.database import from_json
 from graphingest.records.settings import Settings, validated
 from graphingest.records.storage_policy import StoragePolicy
 from graphingest.records.tasks import StoredTask
+from graphingest.storage.executors import given_cluster
 from graphingest.tasks.schedules import duration, next_cron, next_interval, system_clock, time_zone
 
 TaskKind = Literal["metadata", "transfer", "storage"]
@@ -20,6 +21,7 @@ _ONLY_FOR = {
     "exclude_tables": ("transfer", "storage"),
     "incremental": ("transfer",),
     "deliver_to": ("transfer",),
+    "cluster": ("transfer",),
     "reingest": ("metadata",),
     "storage": ("storage",),
 }
@@ -61,6 +63,7 @@ class TaskSettings(Settings):
     tables: _Patterns = ()
     exclude_tables: _Patterns = ()
     incremental: bool = False
+    cluster: str = ""
     reingest: bool = False
     storage: StoragePolicy = StoragePolicy()
     webhook: str = ""
@@ -92,6 +95,8 @@ class TaskSettings(Settings):
         given = {name: value for name, value in values.items() if value is not None}
         for name in given.keys() & {"kind", *_DESTINATIONS}:
             raise UsageError(f"The {name} of a task cannot be changed with its other settings.")
+        if given.get("cluster") != self.cluster:
+            given_cluster(given.get("cluster"))
         if given.get("cron") or given.get("every"):
             given = {"cron": "", "every": ""} | given
         if isinstance(policy := given.get("storage"), Mapping):

@@ -15,7 +15,7 @@ from graphingest.pipeline.reloading import reload_source
 from graphingest.pipeline.requests import IngestRequest, Proceeding
 from graphingest.records.datasets import get_dataset
 from graphingest.records.folder import WorkspaceFolder
-from graphingest.records.runs import Run, RunRequest
+from graphingest.records.runs import Load, Run, RunRequest
 from graphingest.records.sources import SourceInfo, get_source
 from graphingest.records.tasks import StoredTask
 from graphingest.storage.faults import storage_faults
@@ -115,7 +115,8 @@ class Work:
                 "Choose one with `graphingest task set --dataset`.",
             )
         for dataset in filter(jobs.get, jobs):
-            request = RunRequest(jobs[dataset], "incremental" if settings.incremental else "full")
+            load: Load = "incremental" if settings.incremental else "full"
+            request = RunRequest(jobs[dataset], load, cluster=settings.cluster or None)
             with self._step():
                 self._report(publish(self.folder, dataset, request, self.control))
             if settings.deliver_to:  # Even after a failure: the store may be behind the edition that stays.

@@ -43,12 +43,14 @@ def test_the_run_folder_is_a_linked_data_set(workspace, shop, shop_file):
     folder = run_folder(workspace, shop.publish())
     manifest = json.loads((folder / "manifest.json").read_text())
     entries = [manifest[part] for part in ("model", "mapping", "shapes")]
-    entries += [entry for job in manifest["jobs"] for entry in (*job["parquet"], job["ntriples"])]
+    entries += [entry for job in manifest["jobs"] for entry in (*job["parquet"], *job["ntriples"])]
     assert all(
         hashlib.sha256((folder / each["path"]).read_bytes()).hexdigest() == each["sha256"] for each in entries
     )
     ntriples = b"".join(
-        gzip.decompress((folder / job["ntriples"]["path"]).read_bytes()) for job in manifest["jobs"]
+        gzip.decompress((folder / file["path"]).read_bytes())
+        for job in manifest["jobs"]
+        for file in job["ntriples"]
     )
     assert quads(ntriples) == quads(exported(shop))
     assert all(

@@ -1,11 +1,12 @@
 """The generic database: reflection and streaming reads through any SQLAlchemy dialect."""
 
 import re
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -18,10 +19,14 @@ from graphingest.sources.databases.python_values import (
     to_array,
     type_of_values,
 )
+from graphingest.sources.databases.ranges import Range, key_ranges
 from graphingest.sources.location import Location
 from graphingest.sources.opened import OpenSource, Reader, subquery
 from graphingest.sources.schema import ROW_MARKER, Column, Table
+from graphingest.sources.shares import Conditions, Share, Undivided
+from graphingest.storage import executors
 from graphingest.storage.cursors import Position
+from graphingest.storage.executors import Executor
 from graphingest.storage.fitting import Values
 from graphingest.storage.writing import Batch
 from graphingest.terms.datatypes import Kind
@@ -29,6 +34,7 @@ from graphingest.terms.quoting import sql_identifier
 
 CONNECT_TIMEOUT_SECONDS = 15
 _SAMPLE_ROWS = 1000
+_MOST_KEY_RANGES = 200
 _CONNECT_HINTS = [
     (
         ("password", "access denied", "authentication", "login failed", "role "),
@@ -55,6 +61,7 @@ class Database(OpenSource):
         self.location = location
         self._earlier_default = default_schema
         self.url = location.url()
+        self._turn = threading.RLock()  # On a cluster, several tables are under way at once.
         self._engine = self._create_engine()
         self._connect()
 
@@ -81,7 +88,7 @@ class Database(OpenSource):
     def is_connected(self) -> bool:
         """Whether the connection that reads rows still answers."""
         try:
-            with self.faults("reach the source"):
+            with self._turn, self.faults("reach the source"):
                 self._ping()
         except SourceError:
             return False
@@ -216,6 +223,59 @@ class Database(OpenSource):
             self._begin()
         yield self._read
 
+    def joined(self, exported: str | None, table: Table) -> AbstractContextManager[Reader]:
+        """A reader for one table in the snapshot that another connection has exported, if it has."""
+        return self.snapshot()
+
+    @property
+    def is_divisible(self) -> bool:
+        return not self.one_snapshot
+
+    def shares(
+        self, read: Reader, table: Table, conditions: Conditions = None, files: Collection[str] | None = None
+    ) -> Sequence[Share]:
+        with self._turn:
+            ranges: list[str] = []
+            if conditions is None and not (table.query or table.is_view) and self.is_divisible:
+                with suppress(SourceError):  # Reading it whole will tell, if it is more than this query.
+                    ranges = self._ranges(table)
+            if not ranges and not self.executor.is_remote:
+                return [Undivided(read, conditions)]
+            exported, connect = self._export(table), self.opener()
+        return [Range(connect, exported, [each]) for each in ranges] or [Range(connect, exported, conditions)]
+
+    def _export(self, table: Table) -> str | None:
+        """The name under which other connections can read a table in the open snapshot."""
+        return None
+
+    def _ranges(self, table: Table) -> list[str]:
+        """Conditions that divide a large table by a key. Its own values set them, so skew does no harm."""
+        kinds = Kind.INTEGER, Kind.DECIMAL, Kind.STRING
+        keys = ([table.by_name.get(name) for name in key] for key in table.keys)
+        usable = (key for key in keys if all(each and each.type.kind in kinds for each in key))
+        if not (key := [replace(each, lookup=None) for each in next(usable, ()) if each]):
+            return []
+        names, step = list(map(self.column_sql, key)), executors.UNIT_ROWS
+        listed = ", ".join(names)
+        numbered = f"SELECT {listed}, row_number() OVER (ORDER BY {listed}) - 1 AS graphingest_row"
+        query = (
+            f"SELECT {listed} FROM ({numbered} FROM {self.from_sql(table)}) t WHERE graphingest_row > 0 "
+            f"AND graphingest_row = floor(graphingest_row / {step}) * {step} ORDER BY graphingest_row"
+        )
+        bounds = [
+            [self._literal(text, column) or "" for text, column in zip(row, key, strict=True)]
+            for batch in self._read(Table(None, table.name, tuple(key), query=query))
+            for row in zip(*(each.values.cast(pa.string()).to_pylist() for each in batch), strict=True)
+        ]
+        bounds = [each for each in bounds[:: len(bounds) // _MOST_KEY_RANGES + 1] if all(each)]
+        return key_ranges(names, bounds, nullable=any(each.nullable for each in key)) if bounds else []
+
+    def opener(self) -> Callable[[], "Database"]:
+        return partial(type(self), self.location.portable(), self._earlier_default)
+
+    def require_access(self, executor: Executor) -> None:
+        executor.require(partial(_connect_once, self.opener()), f"the source {self.location.text}")
+
     def _begin(self) -> None:
         """Start the transaction, if the driver does not do so by itself."""
 
@@ -305,3 +365,8 @@ class Database(OpenSource):
         )
         parent = f"SELECT p.{self.quote(key.parent_columns[position])} FROM {self.quote(*key.parent)} p"
         return f"COALESCE(({parent} WHERE {condition}), t.{self.quote(key.columns[position])})"
+
+
+def _connect_once(connect: Callable[[], Database]) -> None:
+    with connect():
+        pass

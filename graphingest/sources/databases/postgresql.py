@@ -1,22 +1,26 @@
 """PostgreSQL: partitions folded into their table, and reads through ADBC."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import adbc_driver_manager
 import pyarrow as pa
+import sqlalchemy as sa
 
 from graphingest.sources.databases.adbc import ArrowConnection
 from graphingest.sources.databases.base import CONNECT_TIMEOUT_SECONDS, Database
 from graphingest.sources.databases.catalog import Definition, tidy_foreign_keys
 from graphingest.sources.databases.postgresql_catalog import TABLES, TYPE_NAMES, column_of, read_definitions
+from graphingest.sources.databases.ranges import page_ranges
 from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Column, Table, TableId
 from graphingest.sources.selection import Selection
+from graphingest.storage.executors import units_for
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.quoting import sql_string
 
@@ -49,6 +53,17 @@ _INHERITANCE = """
     JOIN pg_class p ON p.oid = i.inhparent JOIN pg_namespace pn ON pn.oid = p.relnamespace
     WHERE c.relkind IN ('r', 'p', 'f')
 """
+_SIZES = """
+    WITH RECURSIVE tree(oid) AS (
+        SELECT {}::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
+    SELECT json_agg(json_build_array(
+        relkind, pg_relation_size(oid) / current_setting('block_size')::int,
+        greatest(reltuples, 0) / nullif(relpages, 0)))::text
+    FROM pg_class JOIN tree USING (oid)
+"""
+_ROWS_PER_PAGE = 60  # For a table that has not been analyzed.
+_SCANS_PAGE_RANGES = (14,)
+_LOCK_SECONDS = 5
 
 
 class PostgreSql(Database):
@@ -57,6 +72,7 @@ class PostgreSql(Database):
     extra = "postgresql"
     extra_packages = "'psycopg[binary]' adbc-driver-postgresql"
     _adbc: ArrowConnection | None = None
+    _exported: str | None = None
     _binary = r"'\x{}'"
 
     def _engine_options(self) -> dict[str, Any]:
@@ -75,6 +91,11 @@ class PostgreSql(Database):
         for statement in self._session:
             self.rows(statement)
         self.connection.commit()
+        try:
+            self._can_export = bool(self.rows("SELECT pg_export_snapshot()"))
+        except sa.exc.DBAPIError:  # Some servers that speak PostgreSQL's protocol cannot.
+            self._can_export = False
+        self.connection.rollback()
 
     @property
     def default_schema(self) -> str:
@@ -182,20 +203,62 @@ class PostgreSql(Database):
         return table
 
     @contextmanager
-    def snapshot(self) -> Iterator[Reader]:
+    def snapshot(self, *first: str) -> Iterator[Reader]:
+        """The transaction begins with the statements `first`."""
         with ExitStack() as stack:
             stack.callback(setattr, self, "_adbc", None)
             with self.faults("begin reading"):
                 self.connection.rollback()
-                self._adbc = self._connect_adbc()
+                self._adbc, self._exported = self._connect_adbc(), None
                 if self._adbc:
                     stack.enter_context(closing(self._adbc))
-                    for statement in (*self._session, "BEGIN"):
-                        self._execute(statement)
+                for statement in (*self._session, "BEGIN", *first) if self._adbc else first:
+                    self._execute(statement)
                 # The first query fixes the snapshot.
-                self._interruption = f"SELECT pg_cancel_backend({self._backend()})"
+                self._interruption = f"SELECT pg_cancel_backend({self._first('SELECT pg_backend_pid()')})"
                 self._execute("SAVEPOINT reading")
             yield self._read
+
+    def joined(self, exported: str | None, table: Table) -> AbstractContextManager[Reader]:
+        # An ALTER TABLE may be waiting for the exporter, and behind it this would wait for good.
+        return self.snapshot(
+            *([f"SET TRANSACTION SNAPSHOT {sql_string(exported)}"] if exported else []),
+            f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'",
+            self._locking_sql(table),
+        )
+
+    @property
+    def is_divisible(self) -> bool:
+        return self._can_export or not self.one_snapshot
+
+    def _locking_sql(self, table: Table) -> str:
+        """LOCK TABLE would need more than a grant on some columns."""
+        return f"SELECT FROM {self.relation_sql(table)} t LIMIT 0"
+
+    def _export(self, table: Table) -> str | None:
+        """The lock keeps the table from being emptied or rewritten between two ranges."""
+        with self.faults(f"read {table.label}"):
+            with self._undone_on_failure():
+                self._execute(self._locking_sql(table))
+            self._execute("RELEASE reading")  # The lock then outlasts failures, and exporting needs it.
+            if self._can_export and not self._exported:
+                self._execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+                self._exported = self._first("SELECT pg_export_snapshot()")
+            self._execute("SAVEPOINT reading")
+        return self._exported
+
+    def _ranges(self, table: Table) -> list[str]:
+        """Ranges of pages need no key and no sorting, and no values can skew them."""
+        with self.faults(f"measure {table.label}"), self._undone_on_failure():
+            found = self._first(_SIZES.format(sql_string(self.quote(*table.id))))
+            kinds, pages, densities = zip(*json.loads(found), strict=True)
+            rows = sum(size * (each or _ROWS_PER_PAGE) for size, each in zip(pages, densities, strict=True))
+            if units_for(rows) < 2 or "f" in kinds:  # A foreign table is outside the snapshot.
+                return []
+            if self._can_export and (self._engine.dialect.server_version_info or ()) >= _SCANS_PAGE_RANGES:
+                self._execute(f"SELECT t.ctid FROM {self.relation_sql(table)} t LIMIT 0")  # It needs a grant.
+                return page_ranges(pages, units_for(rows))
+        return super()._ranges(table)
 
     def _connect_adbc(self) -> ArrowConnection | None:
         """A connection to the very server that psycopg reached, or None to read through SQLAlchemy."""
@@ -217,23 +280,25 @@ class PostgreSql(Database):
     def _execute(self, statement: str) -> None:
         self._adbc.execute(statement) if self._adbc else self.rows(statement)
 
-    def _backend(self) -> int:
-        sql = "SELECT pg_backend_pid()"
-        return int(
-            pa.Table.from_batches(self._adbc.batches(sql))[0][0].as_py()
-            if self._adbc
-            else self.rows(sql)[0][0]
-        )
+    def _first(self, sql: str) -> Any:
+        if self._adbc:
+            return pa.Table.from_batches(self._adbc.batches(sql))[0][0].as_py()
+        return self.rows(sql)[0][0]
 
     def _ping(self) -> None:
         self._execute("SELECT 1")
 
     def _fetch(self, sql: str, table: Table) -> Iterator[list[pa.Array]]:
-        try:
+        with self._undone_on_failure():
             if self._adbc:
                 yield from (batch.columns for batch in self._adbc.batches(sql))
             else:
                 yield from super()._fetch(sql, table)
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        try:
+            yield
         except Exception:
             # A failed statement would fail all later ones in the transaction. If this fails too, so do they.
             with suppress(Exception):

@@ -207,6 +207,11 @@ class Sqlite(Database):
             yield read
         self._connect()
 
+    @property
+    def is_divisible(self) -> bool:
+        """Several connections in one process could break each other's locks: see `SqliteSnapshot`."""
+        return False
+
     def _ping(self) -> None:
         """A file has no connection to lose."""
 

@@ -3,12 +3,17 @@
 import hashlib
 import json
 import os
+import threading
+import weakref
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +21,7 @@ from pydantic import TypeAdapter
 
 from graphingest import __version__
 from graphingest.errors import SourceError
+from graphingest.progress import Advance
 from graphingest.sources.files import paths, streams, workbooks
 from graphingest.sources.files.delimited import read_delimited
 from graphingest.sources.files.formats import ColumnFormat, Layout
@@ -28,21 +34,28 @@ from graphingest.sources.files.streams import DataFile
 from graphingest.sources.files.typed import format_of, open_parquet
 from graphingest.sources.opened import RejectedRow
 from graphingest.storage.engine import THREADS
+from graphingest.storage.executors import Executor, packed
 from graphingest.storage.writing import rows_per_batch
 
 _READERS = {"csv": read_delimited, "excel": workbooks.read_sheet, "jsonl": read_json_lines}
 _SHOWN_REJECTS = 5
+_UNIT_BYTES = 32 << 20
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Summary:
-    """All that inference needs of a file, and none of its values. Only Parquet has `declared` formats."""
+    """All that inference needs of a file, and none of its values. Only Parquet has `declared` formats.
+
+    `groups` has the rows of each row group, if those can be read apart.
+    """
 
     layout: Layout
     rows: int
     counts: dict[str, Counter[str]]
     declared: dict[str, ColumnFormat] = field(default_factory=dict)
     rejected: int = 0
+    groups: tuple[int, ...] = ()
 
 
 @dataclass
@@ -55,17 +68,64 @@ class _Memory:
 class Parser:
     """`memory` is a file with the summaries of earlier parsing. Deleting it only costs time."""
 
-    def __init__(self, memory: Path | None) -> None:
-        self._path, self._adapter = memory, TypeAdapter(_Memory)
+    def __init__(self, memory: Path | None, threads: int = THREADS) -> None:
+        self._path, self._is_copy = memory, False
         self._earlier, self._used = _Memory(), _Memory()
         with suppress(OSError, ValueError):
-            self._earlier = self._adapter.validate_json(memory.read_bytes()) if memory else self._earlier
+            self._earlier = (
+                TypeAdapter(_Memory).validate_json(memory.read_bytes()) if memory else self._earlier
+            )
         self._spool = Spool()
         # Arrow releases the interpreter's lock, so columns can be worked on side by side.
-        self.threads = ThreadPoolExecutor(THREADS)
+        self.threads = ThreadPoolExecutor(threads)
         self._seen: dict[paths.SourcePath, tuple[tuple[int, ...], str]] = {}
         self._held: dict[DataFile, tuple[list[Held], list[RejectedRow]]] = {}
         self._errors: dict[DataFile, SourceError] = {}
+        self._rejected: dict[DataFile, list[RejectedRow]] = {}
+        self._parsing = threading.Lock()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """The spool stays behind, so a worker parses its files again."""
+        return _on_worker, ()
+
+    def survey(self, files: Mapping[DataFile, Options], executor: Executor) -> None:
+        """Let a cluster's workers find the files' digests and summaries."""
+        states = {}
+        for file in (each for each in files if each.path not in self._seen or each.sheet):
+            with suppress(SourceError):  # It is raised again when the file is asked about.
+                states[file] = file.state()
+
+        def on_workers(ask: Callable[[DataFile, Options], T], own: list[DataFile]) -> dict[DataFile, T]:
+            sizes = [states[file][1] for file in own]
+            lists = packed([(file, files[file]) for file in own], sizes, sum(sizes) // _UNIT_BYTES + 1)
+            answers = chain(*executor.map([partial(_survey, ask, each) for each in lists]))
+            found = dict(zip(own, answers, strict=True))
+            self._errors |= {file: each for file, each in found.items() if isinstance(each, SourceError)}
+            return {file: each for file, each in found.items() if not isinstance(each, SourceError)}
+
+        unseen = [file for file in states if file.path not in self._seen]
+        digests = on_workers(self._digest_of, [file for file in unseen if not self._known_digest(file)])
+        for file in unseen:
+            if digest := digests.get(file) or self._known_digest(file):
+                self._see(file, states[file], digest)
+        new = [file for file in states if self._is_new(file, files[file])]
+        for file, found in on_workers(self._findings_of, new).items():
+            self._used.summaries[self.fingerprint(file, files[file])], self._rejected[file] = found
+
+    def _digest_of(self, file: DataFile, _options: Options) -> str:
+        return file.digest()
+
+    def _is_new(self, file: DataFile, options: Options) -> bool:
+        """Only parsing gives the text of rejected rows."""
+        if file.path not in self._seen or file in self._rejected:
+            return False
+        known = self._earlier.summaries.get(self.fingerprint(file, options))
+        return not known or bool(known.rejected)
+
+    def _findings_of(self, file: DataFile, options: Options) -> tuple[Summary, list[RejectedRow]]:
+        summary, _, rejected = self._summarize(file, options)
+        require_allowance(rejected, len(rejected), options)
+        return summary, rejected
 
     def close(self, *, remember: bool) -> None:
         """Free the spool, and perhaps save the summaries of the files that are still there."""
@@ -78,27 +138,42 @@ class Parser:
             summaries = dict(others[-max(1000, len(current)) :]) | self._used.summaries
             unused = [pair for pair in self._earlier.digests.items() if pair[0] not in self._used.digests]
             digests = dict(unused[-max(1000, len(current)) :]) | self._used.digests
-            partial = self._path.with_suffix(f".{os.getpid()}")
+            unfinished = self._path.with_suffix(f".{os.getpid()}")
             with suppress(OSError):
                 self._path.parent.mkdir(exist_ok=True)
-                partial.write_bytes(self._adapter.dump_json(_Memory(summaries, self._used.sheets, digests)))
-                partial.replace(self._path)
+                memory = _Memory(summaries, self._used.sheets, digests)
+                unfinished.write_bytes(TypeAdapter(_Memory).dump_json(memory))
+                unfinished.replace(self._path)
 
     def _digest(self, file: DataFile) -> str:
         if file.path not in self._seen:
-            self._seen[file.path] = file.state(), self._find_digest(file)
+            self._see(file, file.state(), self._known_digest(file) or file.digest())
         return self._seen[file.path][1]
 
-    def _find_digest(self, file: DataFile) -> str:
+    def _known_digest(self, file: DataFile) -> str | None:
         """A remote file that has not been written since it was last read is not fetched."""
-        if isinstance(file.path, Path):
-            return file.digest()
-        version = file.path.version
-        self._used.digests[version] = self._earlier.digests.get(version) or file.digest()
-        return self._used.digests[version]
+        return None if isinstance(file.path, Path) else self._earlier.digests.get(file.path.version)
 
-    def _require_unchanged(self, file: DataFile) -> None:
-        if self._seen[file.path][0] != file.state():
+    def _see(self, file: DataFile, state: tuple[int, ...], digest: str) -> None:
+        self._seen[file.path] = state, digest
+        if not isinstance(file.path, Path):
+            self._used.digests[file.path.version] = digest
+
+    def state(self, file: DataFile) -> tuple[int, ...]:
+        """The state that a file had when its fingerprint was taken."""
+        return self._seen[file.path][0]
+
+    def require_read(self, file: DataFile, state: tuple[int, ...]) -> None:
+        """Raise unless the batches that were just given are those of the file in this state."""
+        if self._is_copy and not isinstance(file.path, Path):
+            with streams.faults(file):
+                file.path.require_unchanged()
+        elif self._is_copy or file.format == "parquet":
+            self._require_state(file, state)
+
+    def _require_state(self, file: DataFile, state: tuple[int, ...]) -> None:
+        """Another machine may know the file under another inode."""
+        if state[self._is_copy :] != file.state()[self._is_copy :]:
             raise SourceError(
                 f"{file.name} changed while it was being read.", "Run the command again when it is complete."
             )
@@ -124,10 +199,12 @@ class Parser:
 
     def rejected(self, file: DataFile, options: Options) -> list[RejectedRow]:
         """The rows that could not be read."""
-        return self._parse(file, options)[1] if self.summary(file, options).rejected else []
+        if not self.summary(file, options).rejected:
+            return []
+        return self._rejected.get(file) or self._parse(file, options)[1]
 
     def batches(
-        self, file: DataFile, options: Options, names: Collection[str]
+        self, file: DataFile, options: Options, names: Collection[str], groups: Sequence[int] | None
     ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
         """Each batch's number of rows, and those of the named columns that it has."""
         if file.format != "parquet":
@@ -138,26 +215,28 @@ class Parser:
             own = {
                 name: was for name, was in zip(unique_names(written), written, strict=True) if name in names
             }
-            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            size = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
-            for batch in parquet.iter_batches(rows_per_batch(size), columns=list(own.values())):
+            found = map(parquet.metadata.row_group, groups or range(parquet.num_row_groups))
+            size = max((group.total_byte_size // max(group.num_rows, 1) for group in found), default=0)
+            for batch in parquet.iter_batches(
+                rows_per_batch(size), groups, list(own.values()), use_threads=not self._is_copy
+            ):
                 yield len(batch), {name: batch[was] for name, was in own.items()}
-        self._require_unchanged(file)
 
     def _parse(self, file: DataFile, options: Options) -> tuple[list[Held], list[RejectedRow]]:
-        if file in self._errors:
-            raise self._errors[file]
-        if file not in self._held:
-            key = self.fingerprint(file, options)
-            try:
-                summary, held, rejected = self._summarize(file, options)
-                self._require_unchanged(file)
-                require_allowance(rejected, len(rejected), options)
-            except SourceError as error:
-                self._errors[file] = error
-                raise
-            self._used.summaries[key], self._held[file] = summary, (held, rejected)
-        return self._held[file]
+        with self._parsing:
+            if file in self._errors:
+                raise self._errors[file]
+            if file not in self._held:
+                key = self.fingerprint(file, options)
+                try:
+                    summary, held, rejected = self._summarize(file, options)
+                    self._require_state(file, self.state(file))
+                    require_allowance(rejected, len(rejected), options)
+                except SourceError as error:
+                    self._errors[file] = error
+                    raise
+                self._used.summaries[key], self._held[file] = summary, (held, rejected)
+            return self._held[file]
 
     def _summarize(self, file: DataFile, options: Options) -> tuple[Summary, list[Held], list[RejectedRow]]:
         if file.format == "parquet":
@@ -197,13 +276,35 @@ class Parser:
         return summary, held, parsed.rejected
 
 
+def _on_worker() -> Parser:
+    parser = Parser(None, threads=1)
+    parser._is_copy = True
+    weakref.finalize(parser, parser._spool.close)
+    return parser
+
+
+def _survey(
+    ask: Callable[[DataFile, Options], T], files: Sequence[tuple[DataFile, Options]], advance: Advance
+) -> list[T | SourceError]:
+    answers: list[T | SourceError] = []
+    for file, options in files:
+        advance(0)
+        try:
+            answers.append(ask(file, options))
+        except SourceError as error:
+            answers.append(error)
+    return answers
+
+
 def _summarize_parquet(file: DataFile, options: Options) -> Summary:
     with open_parquet(file, options) as parquet:
         schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
+        groups = tuple(parquet.metadata.row_group(at).num_rows for at in range(parquet.num_row_groups))
     if len(set(schema.names)) < len(schema):
         raise SourceError(f"{file.label} has two columns of one name.", "Rename one of them.")
     declared = dict(zip(unique_names(schema.names), map(format_of, schema.types), strict=True))
-    return Summary(Layout(), rows, {name: Counter() for name in declared}, declared)
+    groups = () if streams.is_gzipped(file) else groups
+    return Summary(Layout(), rows, {name: Counter() for name in declared}, declared, groups=groups)
 
 
 def require_allowance(rejected: list[RejectedRow], count: int, options: Options) -> None:

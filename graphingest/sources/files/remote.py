@@ -6,7 +6,7 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -21,6 +21,7 @@ from graphingest.storage.clouds.buckets import Bucket
 from graphingest.storage.clouds.service import Entry
 
 _MOST_DOWNLOADS = 100  # Each holds a file descriptor.
+_REQUEST_BYTES = 1 << 20
 
 
 @contextmanager
@@ -32,27 +33,35 @@ def as_source_faults() -> Iterator[None]:
         raise SourceError(error.cause, error.hint) from None
 
 
+def _require_unchanged(bucket: Bucket, entry: Entry) -> None:
+    with as_source_faults():
+        if entry.tag != bucket.entry(entry.name).tag:
+            raise SourceError(
+                f"{bucket}/{entry.name} changed while it was being read.",
+                "Run the command again when it is complete.",
+            )
+
+
 class _Download:
     """A copy without a name, so that not even a killed process leaves excluded columns behind."""
 
     def __init__(self, bucket: Bucket, entry: Entry) -> None:
-        self.file = TemporaryFile(prefix="graphingest-")  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
+        self._file = TemporaryFile(prefix="graphingest-")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         with as_source_faults():
-            self.file.writelines(bucket.chunks(entry.name))
-            self.file.flush()
-            if entry.tag != bucket.entry(entry.name).tag:
-                raise SourceError(
-                    f"{bucket}/{entry.name} changed while it was being read.",
-                    "Run the command again when it is complete.",
-                )
+            self._file.writelines(bucket.chunks(entry.name))
+            self._file.flush()
+        _require_unchanged(bucket, entry)
+
+    def read(self, start: int, end: int) -> bytes:
+        return os.pread(self._file.fileno(), end - start, start)
 
 
 class _Reader(io.RawIOBase):
-    """One of several readers of a download, each with its own position."""
+    """One of several readers of an object, each with its own position."""
 
-    def __init__(self, download: _Download) -> None:
-        self._download, self._position = download, 0
+    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
+        self._read, self._size, self._position = read, size, 0
 
     def readable(self) -> bool:
         return True
@@ -61,13 +70,16 @@ class _Reader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._download.file.tell())[whence]
+        self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        count = os.preadv(self._download.file.fileno(), [buffer], self._position)
-        self._position += count
-        return count
+        end = min(self._position + len(buffer), self._size)
+        with as_source_faults():
+            content = self._read(self._position, end) if end > self._position else b""
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
 
 
 class _Listing:
@@ -80,6 +92,7 @@ class _Listing:
         self.folders = {self.root}
         self.download = lru_cache(_MOST_DOWNLOADS)(partial(_Download, self.bucket))
         self.downloading = threading.Lock()
+        self.in_place = False
 
     def fill(self, path: str) -> None:
         """Subfolders are listed only if a pattern can reach them, since a bucket may be vast."""
@@ -108,6 +121,9 @@ class RemotePath:
 
     def __str__(self) -> str:
         return str(replace(self.listing.bucket.address, path="/".join(self.parts[2:])))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _on_worker, (self.listing.bucket.address, self.pure, self.entry)
 
     def __truediv__(self, name: str) -> "RemotePath":
         return replace(self, pure=self.pure / name)
@@ -143,8 +159,16 @@ class RemotePath:
                 yield replace(self, pure=file)
 
     def open(self, _mode: str) -> IO[bytes]:
+        entry = self.entry
+        if self.listing.in_place:
+            in_place = _Reader(partial(self.listing.bucket.read, entry.name), entry.size)
+            return io.BufferedReader(in_place, _REQUEST_BYTES)
         with self.listing.downloading:
-            return io.BufferedReader(_Reader(self.listing.download(self.entry)))
+            return io.BufferedReader(_Reader(self.listing.download(entry).read, entry.size))
+
+    def require_unchanged(self) -> None:
+        """Raise unless the object is still the one that was listed."""
+        _require_unchanged(self.listing.bucket, self.entry)
 
     @property
     def entry(self) -> Entry:
@@ -161,6 +185,13 @@ class RemotePath:
     def close(self) -> None:
         """Free the downloads."""
         self.listing.download.cache_clear()
+
+
+def _on_worker(address: Address, pure: PurePosixPath, entry: Entry) -> RemotePath:
+    """A unit may want only some of an object's row groups, so it downloads nothing whole."""
+    listing = _Listing(address)
+    listing.files[pure], listing.in_place = entry, True
+    return RemotePath(pure, listing)
 
 
 def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:

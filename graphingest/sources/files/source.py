@@ -1,8 +1,8 @@
 """Files as a source, with the interface that a database has."""
 
 import hashlib
-from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,13 +14,16 @@ from graphingest.sources.files.listing import list_tables
 from graphingest.sources.files.options import Options, require_scopes
 from graphingest.sources.files.parsing import Parser
 from graphingest.sources.files.remote import RemotePath
-from graphingest.sources.files.streams import DataFile
+from graphingest.sources.files.shares import FileShare, QueryShare, divided
+from graphingest.sources.files.streams import DataFile, faults
 from graphingest.sources.files.tables import FileTable, source_column
 from graphingest.sources.keys.adoption import adopt_keys
 from graphingest.sources.location import Location
 from graphingest.sources.opened import Findings, OpenSource, Reader
 from graphingest.sources.schema import ROW_MARKER, Column, Extraction, Table
 from graphingest.sources.selection import Selection
+from graphingest.sources.shares import Conditions, Share
+from graphingest.storage.executors import Executor
 from graphingest.storage.writing import Batch
 from graphingest.terms.quoting import sql_identifier
 
@@ -99,6 +102,9 @@ class FileSource(OpenSource):
         return {name: each.hidden for name, each in self._listed.items()}
 
     def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
+        if self.executor.is_remote:
+            new = (self._tables[name] for name in names if name not in self._described)
+            self._parser.survey({file: each.options for each in new for file in each.files}, self.executor)
         for name in names:
             if name not in self._described:
                 self._described[name] = self._describe(name)
@@ -235,35 +241,34 @@ class FileSource(OpenSource):
 
     def read(self, table: Table, only: Collection[str] | None = None) -> Generator[Batch, None, None]:
         """The table's rows, from all its files or `only` from those with these names."""
+        for share in self.shares(self.read, table, files=only):
+            yield from share.read(table)
+
+    @property
+    def is_divisible(self) -> bool:
+        return True
+
+    def shares(
+        self, read: Reader, table: Table, conditions: Conditions = None, files: Collection[str] | None = None
+    ) -> Sequence[Share]:
         if table.query:
-            yield from queries.run_query(table, self._tables_of(table.query), self.read)
-            return
-        own, columns = self._table(table), list(table.columns)
-        if table.row_filter:  # It may ask about columns that are not published.
-            whole = self._described[table.name].by_name
-            columns += [
-                whole[n] for n in queries.names_in(table.row_filter, list(whole)) if n not in table.by_name
-            ]
-        try:
-            own.require_fit(
-                [source_column(each) for each in columns if each != ROW_MARKER], self._ingest_hint
-            )
-        except DataError as error:
-            if not self._is_learning:
-                raise
-            raise DataError(error.cause, "Mend the file, or see `graphingest source files`.") from None
-        batches = self._batches(own, [f for f in own.files if only is None or f.label in only], columns)
-        if table.row_filter:
-            batches = queries.filtered(batches, replace(table, columns=tuple(columns)), table.row_filter)
-        for batch in batches:
-            yield batch[: len(table.columns)]
+            return [QueryShare([self._whole(each) for each in self._tables_of(table.query)], conditions)]
+        return divided(replace(self._whole(table, files), conditions=conditions), self._table(table))
 
-    def _batches(self, table: FileTable, files: list[DataFile], columns: list[Column]) -> Iterator[Batch]:
-        for file in files:
-            yield from table.read(file, columns, writes_null=self._writes_null)
+    def _whole(self, table: Table, only: Collection[str] | None = None) -> FileShare:
+        own, described = self._table(table), self._described[table.name]
+        names = {*described.by_name, *(source_column(each) for each in table.columns if each != ROW_MARKER)}
+        hint = "Mend the file, or see `graphingest source files`." if self._is_learning else self._ingest_hint
+        unfit = {name: DataError(cause, hint) for name, cause in own.unfit(names).items()}
+        files = [file for file in own.summaries if only is None or file.label in only]
+        return FileShare(own.narrowed(files), dict.fromkeys(files), described, unfit, self._writes_null)
 
-    def parts(self, table: Table) -> list[Reader]:
-        return [partial(self.read, only=[file.name]) for file in self.files(table)]
+    def require_access(self, executor: Executor) -> None:
+        states = {}
+        for file in (file for each in self._listed.values() for file in each.files):
+            with suppress(SourceError):  # Such a file fails only its own table.
+                states[file] = file.state()
+        executor.require(partial(_require_same, states), f"the source {self.location.text}")
 
     def findings(self, table: Table) -> Findings:
         notes, rejected = list[str](), []
@@ -279,3 +284,17 @@ class FileSource(OpenSource):
         for name, each in self._listed.items() if known and not self._is_learning else ():
             if name not in known and each.files[0].sheet and not each.hidden:
                 yield f"{each.files[0].label} is new, and no job reads it. {self._ingest_hint}"
+
+
+def _require_same(states: Mapping[DataFile, tuple[int, ...]]) -> None:
+    """One request shows that a bucket can be read."""
+    for file, state in states.items():
+        if not isinstance(file.path, Path):
+            with faults(file):
+                file.path.require_unchanged()
+            return
+        if not file.path.is_file() or file.state()[1:] != state[1:]:
+            raise SourceError(
+                f"It does not see the same {file.path}.",
+                "Mount the files at the same path on all machines, or put them in a bucket.",
+            )

@@ -1,13 +1,13 @@
 """One table of a file source: the formats of its columns, its rows, and whether its files fit the formats."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 
 import pyarrow as pa
 
-from graphingest.errors import DataError, SourceError
+from graphingest.errors import SourceError
 from graphingest.sources.files import inference
 from graphingest.sources.files.cells import NULL_WORD
 from graphingest.sources.files.formats import CONVENTIONS, ColumnFormat
@@ -36,6 +36,7 @@ class FileTable:
     ) -> None:
         self.files, self.options, self.recorded, self._parser = files, options, recorded, parser
         self.formats = dict(recorded)
+        self._states: dict[DataFile, tuple[int, ...]] = {}
 
     @cached_property
     def summaries(self) -> dict[DataFile, Summary]:
@@ -142,15 +143,15 @@ class FileTable:
         """The rows of all files that could not be read."""
         return [row for file in self.summaries for row in self._parser.rejected(file, self.options)]
 
-    def require_fit(self, names: Sequence[str], hint: str) -> None:
-        """Fail unless these columns can be read in their formats."""
+    def unfit(self, names: Iterable[str]) -> dict[str, str]:
+        """The fault of each column that cannot be read in its format. Fails if too many rows cannot."""
         if (count := sum(each.rejected for each in self.summaries.values())) > (
             self.options.number("max-rejected") or 0
         ):
             require_allowance(self.rejected(), count, self.options)
-        for name in names:
-            if fault := next(self._faults(name), None):
-                raise DataError(f'column "{name}" {fault}.', hint)
+        return {
+            name: f'column "{name}" {fault}.' for name in names if (fault := next(self._faults(name), ""))
+        }
 
     def _faults(self, name: str) -> Iterator[str]:
         format, own = self.formats.get(name, ColumnFormat()), self.counts.get(name, {})
@@ -200,17 +201,25 @@ class FileTable:
             counts = sum((self.counts.get(other, {}).get(file, Counter()) for other in alike), Counter[str]())
         return inference.contradicts(counts, convention)
 
+    def narrowed(self, files: Sequence[DataFile]) -> "FileTable":
+        """What reading some of the files needs, and no more, so that it is quick to pickle."""
+        own = FileTable(files, self.options, self.formats, self._parser)
+        own.headers = {file: self.headers[file] for file in files}
+        own._states = {file: self._parser.state(file) for file in files}
+        return own
+
     def read(
-        self, file: DataFile, columns: Sequence[Column], *, writes_null: bool
+        self, file: DataFile, columns: Sequence[Column], groups: Sequence[int] | None, *, writes_null: bool
     ) -> Generator[Batch, None, None]:
-        """One file's rows."""
+        """The rows of one file of a table that is `narrowed`, or those in some of its row groups."""
         header, names = self.headers.get(file, {}), list(map(source_column, columns))
         if not header:
             return
         wanted = [header[name] for name in names if name in header] or list(header.values())[:1]
-        for rows, arrays in self._parser.batches(file, self.options, wanted):
+        for rows, arrays in self._parser.batches(file, self.options, wanted, groups):
             cells = (arrays.get(header.get(name, "")) for name in names)
             yield list(self._parser.threads.map(partial(self._values, rows, writes_null), cells, columns))
+        self._parser.require_read(file, self._states[file])
 
     def _values(self, rows: int, writes_null: bool, array: pa.Array | None, column: Column) -> Values:
         name = source_column(column)

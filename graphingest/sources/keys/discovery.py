@@ -48,11 +48,9 @@ class Discovery:
 
     def keys(self) -> list[Key]:
         """The likely keys that the tables do not have yet."""
-        for table in self._keyless():
-            self._take(next(self._own_keys(table), None))
+        self._take_first(self._own_keys)
         self._find_links(lambda key: len(key) == 1)
-        for table in self._keyless():
-            self._take(next(self._composite_keys(table), None))
+        self._take_first(self._composite_keys)
         self._find_links(lambda key: len(key) > 1)
         for table in self._keyless() if self._thorough else ():
             self._found += self._other_keys(table)
@@ -61,8 +59,8 @@ class Discovery:
     def _keyless(self) -> list[Table]:
         return [table for table in self._tables if table.label not in self._primary]
 
-    def _take(self, key: Key | None) -> None:
-        if key:
+    def _take_first(self, keys: Callable[[Table], Iterator[Key]]) -> None:
+        for key in filter(None, self._probe.each(lambda table: next(keys(table), None), self._keyless())):
             self._primary[key.table] = key.columns
             self._found.append(key)
 
@@ -150,21 +148,24 @@ class Discovery:
                     entries.update(names.subjects(key[0])[:1] if len(key) == 1 else ())
                 for entry in entries:
                     index[entry].append(parent)
-        for table in self._tables:
-            taken = {key.columns for key in table.foreign_keys}
-            for name in self._columns(table):
-                links = [
-                    link
-                    for own, lead in dict(reversed(list(self._leads(table, name, index)))).items()
-                    if own[1] not in taken and (link := self._link(table, own[1], lead))
-                ]
-                certain = [link for link in links if link.status == "adopted"]
-                if len(certain) > 1:
-                    links = [
-                        replace(each, status="suggested", evidence=f"{each.evidence}; so does another table")
-                        for each in certain
-                    ]
-                self._found += certain if len(certain) == 1 else links
+        columns = [(table, name) for table in self._tables for name in self._columns(table)]
+        for links in self._probe.each(lambda column: self._links_of(*column, index), columns):
+            self._found += links
+
+    def _links_of(self, table: Table, name: str, index: dict[str, list[Table]]) -> list[Key]:
+        taken = {key.columns for key in table.foreign_keys}
+        links = [
+            link
+            for own, lead in dict(reversed(list(self._leads(table, name, index)))).items()
+            if own[1] not in taken and (link := self._link(table, own[1], lead))
+        ]
+        certain = [link for link in links if link.status == "adopted"]
+        if len(certain) > 1:
+            return [
+                replace(each, status="suggested", evidence=f"{each.evidence}; so does another table")
+                for each in certain
+            ]
+        return certain or links
 
     def _leads(
         self, table: Table, name: str, index: dict[str, list[Table]]

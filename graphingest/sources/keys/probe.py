@@ -1,20 +1,24 @@
 """Counts the values of likely keys. Only the columns that are asked about are read."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TypeVar
 
+from graphingest.progress import Progress
+from graphingest.sources.extraction import Extractor
 from graphingest.sources.opened import OpenSource, Reader
-from graphingest.sources.schema import Table
+from graphingest.sources.schema import Extraction, Table
 from graphingest.sources.selection import with_columns
-from graphingest.storage.engine import Engine, open_engine
-from graphingest.storage.files import DataStore
+from graphingest.storage.engine import THREADS, Engine, open_engine
+from graphingest.storage.executors import Executor
 from graphingest.storage.inspection import repeated_key
 from graphingest.storage.rowsets import ColumnSql, Rowset, comparable, rowset_sql
-from graphingest.storage.writing import write_rowset
+
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,17 +36,22 @@ class Probe:
     def __init__(self, source: OpenSource, read: Reader, engine: Engine) -> None:
         self._source, self._read, self._engine, self._numbers = source, read, engine, count()
         self._copies: dict[tuple[str, frozenset[str]], Rowset] = {}
+        self._copying: dict[object, threading.Lock] = {}
 
     def rows(self, table: Table, columns: Sequence[str]) -> Rowset:
         """The table's rows with these columns."""
-        if (key := (table.label, frozenset(columns))) not in self._copies:
-            self._copies[key] = self._copy(with_columns(table, columns), self._read)
+        with self._copying.setdefault(key := (table.label, frozenset(columns)), threading.Lock()):
+            if key not in self._copies:
+                self._copies[key] = self._copy(with_columns(table, columns))
         return self._copies[key]
 
-    def _copy(self, table: Table, read: Reader) -> Rowset:
-        types = {column.name: column.type for column in table.columns}
-        with closing(read(table)) as batches:
-            return write_rowset(batches, types, self._engine.data, str(next(self._numbers)))
+    def each(self, ask: Callable[[S], T], subjects: Sequence[S]) -> list[T]:
+        """The answers to questions that do not depend on each other. A cluster works on several at once."""
+        return self._engine.executor.each(lambda subject, _: ask(subject), subjects, Progress(), "Probing")
+
+    def _copy(self, table: Table, files: Collection[str] | None = None) -> Rowset:
+        extractor, stem = Extractor(Extraction(table), self._engine), str(next(self._numbers))
+        return extractor.copy(self._source, self._read, stem, lambda _: None, files=files)
 
     def fault(self, table: Table, columns: Sequence[str], *, may_be_empty: bool = False) -> str | None:
         """Why the columns are no key of the table, if they are not."""
@@ -51,41 +60,44 @@ class Probe:
     def _fault(self, rows: Rowset, columns: Sequence[str], may_be_empty: bool = False) -> str | None:
         if (empty := max(rows.by_name[name].nulls for name in columns)) and not may_be_empty:
             return f"it is empty in {empty:,} of {rows.rows:,} rows"
-        repeated = repeated_key(rows, columns, self._engine)
+        repeated = self._engine.executor.run(repeated_key, rows, columns, self._engine)
         return None if repeated is None else f"several rows have ({repeated})"
 
     def is_key_of_each_file(self, table: Table, columns: Sequence[str]) -> bool:
         """Whether the table has several files, and the columns are a key within each."""
-        parts, narrow = self._source.parts(table), with_columns(table, columns)
-        return len(parts) > 1 and not any(self._fault(self._copy(narrow, each), columns) for each in parts)
+        files, narrow = self._source.file_fingerprints(table), with_columns(table, columns)
+        return len(files) > 1 and not any(self._fault(self._copy(narrow, [each]), columns) for each in files)
 
     def containment(
         self, child: Table, own: Sequence[str], parent: Table, referred: Sequence[str]
     ) -> Containment:
         """How far the parent has the child's values."""
         rows, parents = self.rows(child, own), self.rows(parent, referred)
-        mine = [ColumnSql(rows.by_name[name], "c") for name in own]
-        pairs = [
-            comparable(a, ColumnSql(parents.by_name[b], "p")) for a, b in zip(mine, referred, strict=True)
-        ]
-        left, right = (
-            ", ".join(f"{pair[side]} AS v{at}" for at, pair in enumerate(pairs)) for side in (0, 1)
-        )
-        ((values, found),) = self._engine.rows(
-            "SELECT count(*), count(hit) "
-            f"FROM (SELECT DISTINCT {left} FROM {rowset_sql(rows, self._engine)} c "
-            f"WHERE {' AND '.join(each.present for each in mine)}) NATURAL LEFT JOIN "
-            f"(SELECT DISTINCT {right}, 1 AS hit FROM {rowset_sql(parents, self._engine)} p)"
-        )
-        return Containment(values, found, max(each.column.nulls for each in mine))
+        return self._engine.executor.run(_containment, rows, own, parents, referred, self._engine)
+
+
+def _containment(
+    rows: Rowset, own: Sequence[str], parents: Rowset, referred: Sequence[str], engine: Engine
+) -> Containment:
+    mine = [ColumnSql(rows.by_name[name], "c") for name in own]
+    pairs = [comparable(a, ColumnSql(parents.by_name[b], "p")) for a, b in zip(mine, referred, strict=True)]
+    left, right = (", ".join(f"{pair[side]} AS v{at}" for at, pair in enumerate(pairs)) for side in (0, 1))
+    ((values, found),) = engine.rows(
+        "SELECT count(*), count(hit) "
+        f"FROM (SELECT DISTINCT {left} FROM {rowset_sql(rows, engine)} c "
+        f"WHERE {' AND '.join(each.present for each in mine)}) NATURAL LEFT JOIN "
+        f"(SELECT DISTINCT {right}, 1 AS hit FROM {rowset_sql(parents, engine)} p)"
+    )
+    return Containment(values, found, max(each.column.nulls for each in mine))
 
 
 @contextmanager
 def open_probe(source: OpenSource) -> Iterator[Probe]:
     """A probe on one snapshot of the source."""
+    executor = source.executor if source.executor.is_remote else Executor(THREADS)
     with (
-        TemporaryDirectory(prefix="graphingest-") as scratch,
-        open_engine(DataStore(Path(scratch), durable=False)) as engine,
+        executor.scratch() as data,
+        open_engine(data, executor=executor) as engine,
         source.snapshot() as read,
     ):
         yield Probe(source, read, engine)

@@ -42,11 +42,14 @@ class Bucket:
 
     def chunks(self, key: str) -> Iterator[bytes]:
         """A file's content."""
-        entry, name = self.entry(key), self._name(key)
-        for start in range(0, entry.size, CHUNK_BYTES):
-            with self._service(passing=FileNotFoundError) as service:
-                chunk = service.read(self.address.bucket, name, start, min(start + CHUNK_BYTES, entry.size))
-            yield chunk
+        size = self.entry(key).size
+        for start in range(0, size, CHUNK_BYTES):
+            yield self.read(key, start, min(start + CHUNK_BYTES, size))
+
+    def read(self, key: str, start: int, end: int) -> bytes:
+        """Some of a file's bytes."""
+        with self._service(passing=FileNotFoundError) as service:
+            return service.read(self.address.bucket, self._name(key), start, end)
 
     def put(self, key: str, source: Path) -> None:
         """Store a file."""

@@ -1,0 +1,84 @@
+"""Shares of a table that is kept in files: some of its files, or some row groups of Parquet files."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from graphingest.errors import DataError
+from graphingest.sources.files import queries
+from graphingest.sources.files.streams import DataFile
+from graphingest.sources.files.tables import FileTable, source_column
+from graphingest.sources.schema import Table
+from graphingest.sources.shares import Conditions, Share, meeting
+from graphingest.storage.executors import packed, units_for
+from graphingest.storage.writing import Batch
+
+# Files, each with the row groups to read, or with None for all of it.
+Stretches = Mapping[DataFile, Sequence[int] | None]
+
+
+@dataclass(frozen=True)
+class FileShare(Share):
+    """`whole` has all of the table's columns, and `faults` says why some of them cannot be read."""
+
+    files: FileTable
+    stretches: Stretches
+    whole: Table
+    faults: Mapping[str, DataError]
+    writes_null: bool
+    conditions: Conditions = None
+
+    def read(self, table: Table) -> Generator[Batch, None, None]:
+        for each in meeting(table, self.conditions):
+            yield from self._filtered(each)
+
+    def _filtered(self, table: Table) -> Iterator[Batch]:
+        columns, whole = list(table.columns), self.whole.by_name
+        if table.row_filter:  # It may ask about columns that are not published.
+            columns += [
+                whole[n] for n in queries.names_in(table.row_filter, list(whole)) if n not in table.by_name
+            ]
+        if fault := next(filter(None, map(self.faults.get, map(source_column, columns))), None):
+            raise fault
+        batches: Iterator[Batch] = (
+            batch
+            for file, groups in self.stretches.items()
+            for batch in self.files.read(file, columns, groups, writes_null=self.writes_null)
+        )
+        if table.row_filter:
+            batches = queries.filtered(batches, replace(table, columns=tuple(columns)), table.row_filter)
+        return (batch[: len(table.columns)] for batch in batches)
+
+
+@dataclass(frozen=True)
+class QueryShare(Share):
+    """All rows of a query on some tables."""
+
+    tables: Sequence[FileShare]
+    conditions: Conditions
+
+    def read(self, table: Table) -> Generator[Batch, None, None]:
+        by_name = {each.whole.name: each for each in self.tables}
+        for result in meeting(table, self.conditions):
+            yield from queries.run_query(
+                result, [each.whole for each in self.tables], lambda own: by_name[own.name].read(own)
+            )
+
+
+def divided(share: FileShare, table: FileTable) -> list[FileShare]:
+    """Shares of about equal numbers of rows, for one that has whole files of the table."""
+    pieces: list[tuple[DataFile, int | None]] = []
+    sizes: list[int] = []
+    for file in share.stretches:
+        summary = table.summaries[file]
+        pieces += [(file, at) for at in range(len(summary.groups))] or [(file, None)]
+        sizes += summary.groups or [summary.rows]
+
+    def share_of(own: list[tuple[DataFile, int | None]]) -> FileShare:
+        stretches = {
+            file: [at for _, at in groups if at is not None] or None
+            for file, groups in groupby(own, lambda piece: piece[0])
+        }
+        return replace(share, files=table.narrowed(list(stretches)), stretches=stretches)
+
+    return list(map(share_of, packed(pieces, sizes, units_for(sum(sizes))))) or [share]

@@ -1,0 +1,123 @@
+"""Large tables are read and mapped in parts, on one machine, with the result of an unsplit read."""
+
+import gzip
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import graphingest
+from graphingest import JobsFailedError
+from graphingest.sources.databases import postgresql as postgresql_module
+from graphingest.sources.databases.ranges import Range
+from tests.cluster.conftest import TABLES, parts, report
+from tests.support.graphs import converted, exported, quads, values
+from tests.support.servers import PASSWORD
+
+
+def written_triples(workspace, run):
+    folder = workspace.path / "data" / run.folder
+    jobs = json.loads((folder / "manifest.json").read_text())["jobs"]
+    files = (folder / file["path"] for job in jobs for file in job["ntriples"])
+    return quads(b"".join(gzip.decompress(file.read_bytes()) for file in files))
+
+
+def test_ranges_give_what_one_read_gives(postgresql, tmp_path, unit_rows, monkeypatch):
+    monkeypatch.setenv("MASK", "a key that is long enough for masks")
+    postgresql.run(TABLES)
+    sides = {size: graphingest.open(tmp_path / str(size)) for size in (10**6, 30)}
+    for workspace in sides.values():
+        workspace.ingest(postgresql.url, name="db", publish=False).dataset.set(defer_store=True)
+
+    def publish_both(change=lambda _: None, **options):
+        results = []
+        for size, workspace in sides.items():
+            unit_rows(size)
+            change(dataset := workspace.datasets["db"])
+            results.append((report(run := dataset.publish(**options)), quads(exported(dataset))))
+        assert results[0] == results[1]
+        return run, results[1][1]
+
+    def add_rules(dataset):
+        dataset.set(mask_key_variable="MASK")
+        dataset.erase("p", key=50)
+        dataset.jobs.set("p", mask="name", filter="v % 10 <> 0", on_misfit="reject", cursor="v")
+
+    run, triples = publish_both()
+    assert not parts(sides[10**6], "p") and len(parts(sides[30], "p")) >= 4
+    assert len(parts(sides[30], "p", "ntriples")) > 1 and written_triples(sides[30], run) == triples
+    assert [job.misfits[0].count for job in run.jobs] == [1, 3]
+    assert not any(job.changed for job in publish_both()[0].jobs)
+    assert publish_both(add_rules)[0].jobs[1].rejected == 2
+    postgresql.run("UPDATE p SET born = NULL, v = 201 WHERE id = 5; DELETE FROM p WHERE id = 44")
+    job = publish_both(load="incremental")[0].jobs[1]
+    assert (job.load, job.updated, job.deleted, job.cursor_after) == ("incremental", 1, 1, "201")
+
+
+def test_all_ranges_see_one_snapshot(ingest, postgresql, unit_rows, monkeypatch, workspace):
+    postgresql.run(TABLES)
+    before, read = quads(converted(postgresql.url, name="db")), Range.read
+
+    def read_after_a_change(share, table):
+        postgresql.run("UPDATE p SET v = v + 1; DELETE FROM k")
+        return read(share, table)
+
+    unit_rows(40)
+    monkeypatch.setattr(Range, "read", read_after_a_change)
+    assert quads(exported(ingest(postgresql, defer_store=True))) == before and parts(workspace, "p")
+
+
+def test_partitions_are_split_and_a_server_without_spare_connections_is_read_whole(
+    ingest, postgresql, unit_rows, workspace
+):
+    role = f"few_{postgresql.url.rpartition('/')[2]}"
+    postgresql.run(
+        f"""CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
+        CREATE TABLE small PARTITION OF t FOR VALUES FROM (0) TO (30) WITH (fillfactor = 10);
+        CREATE TABLE large PARTITION OF t FOR VALUES FROM (30) TO (999) WITH (fillfactor = 10);
+        INSERT INTO t SELECT n, n FROM generate_series(1, 200) n; ANALYZE;
+        CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}' CONNECTION LIMIT 2; GRANT SELECT ON t TO {role}"""
+    )
+    unit_rows(70)
+    few = workspace.ingest(postgresql.url.replace("tester", role), name="few", tables="t", defer_store=True)
+    assert few.run.jobs[0].rows == 200 and not parts(workspace, "t")
+    assert len(values(ingest(postgresql), "T.n")) == 200 and len(parts(workspace, "t")) == 3
+
+
+@pytest.mark.parametrize("kind", ["postgresql", "mariadb"])
+def test_skewed_composite_and_null_keys_lose_and_double_no_row(
+    kind, request, ingest, unit_rows, workspace, monkeypatch
+):
+    monkeypatch.setattr(postgresql_module, "_SCANS_PAGE_RANGES", (999,))
+    server, texts = request.getfixturevalue(kind), ["'a'", "'B'", "'o''c'", "'é'", "''", "'\\\\'", "NULL"]
+    rows = [f"({a}, {b})" for a in (-(2**63) + 1, 0, 2**63 - 1, "NULL") for b in texts]
+    rows += [f"(0, 'x{number}')" for number in range(40)] + ["(NULL, NULL)"]
+    script = f"CREATE TABLE t (a bigint, b varchar(9), UNIQUE (a, b)); INSERT INTO t VALUES {', '.join(rows)}"
+    dataset = ingest(server, script, publish=False)
+    whole = quads(converted("db"))
+    unit_rows(12)
+    if kind == "mariadb":  # It cannot show one snapshot to several connections.
+        dataset.publish(defer_store=True)
+        assert not parts(workspace, "t")
+        dataset.set(one_snapshot=False)
+    read, ranges = Range.read, []
+    monkeypatch.setattr(Range, "read", lambda share, table: ranges.append(share) or read(share, table))
+    assert dataset.publish(defer_store=True).jobs[0].read == len(rows)
+    assert quads(exported(dataset)) == whole and len(ranges) > 3
+
+
+def test_files_and_row_groups_are_split_and_keys_are_checked_across_them(workspace, tmp_path, unit_rows):
+    for number in range(3):
+        ids = range(40 * number, 40 * number + 40)
+        pq.write_table(pa.table({"id": ids, "n": ids}), tmp_path / f"p{number}.parquet", row_group_size=10)
+        (tmp_path / f"c{number}.csv").write_text("id,n\n" + "".join(f"{each},x\n" for each in ids))
+    for name, pattern, count in (("p", "p*.parquet", 4), ("c", "c*.csv", 3)):
+        unit_rows(10**6)
+        whole = quads(converted(tmp_path / pattern))
+        unit_rows(30)
+        dataset = workspace.ingest(tmp_path / pattern, defer_store=True).dataset
+        assert quads(exported(dataset)) == whole and len(parts(workspace, name)) == count
+    (tmp_path / "c3.csv").write_text("id,n\n0,y\n")
+    with pytest.raises(JobsFailedError, match=r"several rows have \(0\)"):
+        dataset.publish()
