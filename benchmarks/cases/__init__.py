@@ -5,6 +5,7 @@ from functools import partial
 
 from benchmarks.bench import Bench
 from benchmarks.cases import (
+    cluster,
     files,
     first_answer,
     graphmarts,
@@ -44,6 +45,7 @@ CASES: dict[str, Callable[[Bench], Result | QueryResults]] = {
     "year": partial(year.daily_loads, orders=50_000),
     "pages": partial(pages.many_datasets, datasets=1000),
     "pages-tpch": partial(pages.large_edition, scale=0.1),
+    "cluster": partial(cluster.two_workers, scale=1),
     "plan-quarter": partial(wide.plan, tables=250),
     "plan": partial(wide.plan, tables=1000, time_limit=10),
     "publish-wide-quarter": partial(wide.publish, tables=250),
@@ -54,6 +56,8 @@ CASES: dict[str, Callable[[Bench], Result | QueryResults]] = {
     "memory-republish": partial(stores.republish, scale=1),
 }
 GROUPS = {
-    "default": [name for name in CASES if not name.startswith(("memory-", "increment-", "csv", "year"))],
+    "default": [
+        name for name in CASES if not name.startswith(("memory-", "increment-", "cluster", "csv", "year"))
+    ],
     "memory": [name for name in CASES if name.startswith("memory-")],
 }

@@ -84,6 +84,7 @@ from graphingest.sources.load_rules import LoadRules, rules_for
 from graphingest.sources.selection import Selection
 from graphingest.sources.uploads import UploadedFile
 from graphingest.storage.confinement import Allowed, NotAllowedError
+from graphingest.storage.executors import ClusterError
 from graphingest.storage.misfits import Misfits
 from graphingest.tasks.lifecycle import TaskSkippedError
 from graphingest.tasks.managing import DeliveryInfo, TaskInfo
@@ -108,6 +109,7 @@ __all__ = [
     "Change",
     "ClassOutline",
     "ClassProfile",
+    "ClusterError",
     "ColumnView",
     "ConflictError",
     "Connection",

@@ -25,6 +25,7 @@ from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import Load, Run, RunRequest
 from graphingest.records.settings import DatasetSettings, OnTypeMismatch
 from graphingest.storage.confinement import given_path, given_variable
+from graphingest.storage.executors import given_cluster
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
 
@@ -63,6 +64,7 @@ class Dataset:
         base_iri: str | None = None,
         ntriples: bool | None = None,
         defer_store: bool | None = None,
+        one_snapshot: bool | None = None,
         on_type_mismatch: OnTypeMismatch | None = None,
         fail_on_breaking: bool | None = None,
         mask_key_variable: str | None = None,
@@ -81,6 +83,7 @@ class Dataset:
                 base_iri=base_iri,
                 ntriples=ntriples,
                 defer_store=defer_store,
+                one_snapshot=one_snapshot,
                 on_type_mismatch=on_type_mismatch,
                 fail_on_breaking=fail_on_breaking,
                 mask_key_variable=given_variable(mask_key_variable),
@@ -111,6 +114,7 @@ class Dataset:
         on_failure: Literal["keep", "exclude"] = "keep",
         force: bool = False,
         defer_store: bool | None = None,
+        cluster: str | None = None,
     ) -> Run:
         """Run all jobs, or those named, and send the difference to the store.
 
@@ -118,7 +122,7 @@ class Dataset:
         others are published and JobsFailedError is raised. A failed job's older data stays in the Default
         Edition, unless `on_failure` is "exclude". A run that does not meet the dataset's requirements raises
         RunRefusedError and changes nothing, unless it is made with `force`. With `defer_store`, the graph
-        store is left behind until it is needed.
+        store is left behind until it is needed. `cluster` is the address of a Dask scheduler.
         """
         from graphingest.pipeline.publishing import publish
 
@@ -127,7 +131,14 @@ class Dataset:
         if load not in ("full", "incremental"):
             raise UsageError(f'load cannot be "{load}".', 'Give "full" or "incremental".')
         context = self._context
-        request = RunRequest(as_tuple(jobs, "jobs"), load, on_failure, force=force, defer_store=defer_store)
+        request = RunRequest(
+            as_tuple(jobs, "jobs"),
+            load,
+            on_failure,
+            force=force,
+            defer_store=defer_store,
+            cluster=given_cluster(cluster),
+        )
         return require_success(publish(context.folder, self.name, request, context.progress), context)
 
     @storage_faults()

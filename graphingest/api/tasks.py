@@ -41,6 +41,7 @@ class TaskChanges(TypedDict, total=False):
     tables: str | Iterable[str] | None
     exclude_tables: str | Iterable[str] | None
     incremental: bool | None
+    cluster: str | None
     reingest: bool | None
     storage: StoragePolicy | Mapping[str, object] | None
 

@@ -30,6 +30,7 @@ from graphingest.query.results import QueryResult
 from graphingest.records.folder import WorkspaceFolder, read_settings, write_settings
 from graphingest.records.runs import Run
 from graphingest.records.settings import OnTypeMismatch, WorkspaceSettings
+from graphingest.storage.executors import given_cluster
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output
 
@@ -108,6 +109,7 @@ class Workspace:
         dry_run: bool = False,
         publish: bool = True,
         defer_store: bool | None = None,
+        cluster: str | None = None,
         options: Mapping[str, object] | None = None,
         **patterns: Unpack[Patterns],
     ) -> IngestResult:
@@ -117,8 +119,8 @@ class Workspace:
         `options` override what is inferred from files: {"orders.separator": ";"}. `mapping` is an R2RML file
         to use in place of generated mappings, and `model` an ontology. `renames` has the new name of each
         "table" or "table.column". Patterns add to those given before, and None leaves an option as it was.
-        `defer_store` is for this run only. If some jobs fail, the others are published and JobsFailedError
-        is raised.
+        `defer_store` and `cluster`, the address of a Dask scheduler, are for this run only. If some jobs
+        fail, the others are published and JobsFailedError is raised.
         """
         from graphingest.pipeline.ingesting import ingest
 
@@ -140,7 +142,7 @@ class Workspace:
             regenerate_model,
             regenerate_mappings,
             dict(renames or {}),
-            Proceeding(dry_run, allow_breaking, publish, defer_store),
+            Proceeding(dry_run, allow_breaking, publish, defer_store, cluster=given_cluster(cluster)),
             options or {},
         )
         return self._result(ingest(self._context.folder, request, self._context.progress))
@@ -185,13 +187,16 @@ class Workspace:
         name: str | None = None,
         base_iri: str | None = None,
         format: str | None = None,
+        cluster: str | None = None,
+        scratch: PathLike | None = None,
         options: Mapping[str, object] | None = None,
         **patterns: Unpack[Patterns],
     ) -> Converted:
         """Write a source as RDF, and change nothing in the workspace.
 
         It uses the R2RML file `mapping`, or the W3C Direct Mapping if `direct`, or else the mapping that
-        `ingest` would generate. A file appears whole or not at all.
+        `ingest` would generate. A file appears whole or not at all. The workers of a Dask `cluster` put
+        their files in `scratch`, a shared folder or a bucket, or else beside the output.
         """
         from graphingest.pipeline.converting import convert
 
@@ -205,6 +210,8 @@ class Workspace:
             _path(mapping),
             direct,
             options or {},
+            given_cluster(cluster),
+            None if scratch is None else os.fspath(scratch),
         )
         return convert(self._context.folder, request, self._context.progress)
 

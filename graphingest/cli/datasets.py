@@ -63,6 +63,13 @@ def set_dataset(
     ] = None,
     ntriples: options.NTriples = None,
     defer_store: options.DeferStore = None,
+    one_snapshot: Annotated[
+        bool | None,
+        Option(
+            "--one-snapshot/--no-one-snapshot",
+            help="Whether all rows must show one state of the source. If not, large tables are always split.",
+        ),
+    ] = None,
     on_type_mismatch: options.TypePolicy = None,
     fail_on_breaking: options.FailOnBreaking = None,
     mask_key_variable: Annotated[
@@ -88,6 +95,7 @@ def set_dataset(
         base_iri=base_iri,
         ntriples=ntriples,
         defer_store=defer_store,
+        one_snapshot=one_snapshot,
         on_type_mismatch=on_type_mismatch and on_type_mismatch.value,
         fail_on_breaking=fail_on_breaking,
         mask_key_variable=mask_key_variable,
@@ -103,6 +111,7 @@ def _setting_fields(settings: "DatasetSettings") -> dict[str, object]:
         "base IRI": settings.base_iri,
         "N-Triples files": settings.ntriples,
         "defer store": settings.defer_store,
+        "one snapshot": settings.one_snapshot,
         "on type mismatch": settings.on_type_mismatch,
         "fail on breaking": settings.fail_on_breaking,
         "merged sources": ", ".join(settings.merged_sources),

@@ -62,12 +62,13 @@ def ingest(
     dry_run: DryRun = False,
     no_publish: NoPublish = False,
     defer_store: options.DeferStore = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Model a database or files and publish them as a graph.
 
     The source is only read, and in one snapshot. Run it again to take in a changed schema: the model is kept
-    and added to, and earlier options stay, apart from --regenerate-model, --regenerate-mappings and
-    --defer-store. Write a password as ${VARIABLE} to keep it out of the workspace.
+    and added to, and earlier options stay, apart from --regenerate-model, --regenerate-mappings, --cluster
+    and --defer-store. Write a password as ${VARIABLE} to keep it out of the workspace.
     """
     from graphingest.api import BreakingChangeError
 
@@ -92,6 +93,7 @@ def ingest(
             dry_run=dry_run,
             publish=not no_publish,
             defer_store=defer_store,
+            cluster=cluster,
             queries=as_pairs(queries, "--query", "'big=SELECT ...'"),
             options=as_pairs(file_options, "--option", "NAME=VALUE"),
             schemas=schemas,

@@ -56,6 +56,10 @@ DeferStore = Annotated[
         help="Whether to load the graph store only when a query needs it, or at `store sync`.",
     ),
 ]
+Cluster = Annotated[
+    str | None,
+    Option("--cluster", metavar="ADDRESS", help="The Dask scheduler whose workers do the work."),
+]
 FailOnBreaking = Annotated[
     bool | None,
     Option(

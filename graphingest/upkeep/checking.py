@@ -133,7 +133,7 @@ def _faults_of_description(key: str, items: Mapping[str, Item], data: DataStore)
         documents = list(named([manifest[part] for part in DOCUMENTS]))
         jobs = manifest["jobs"]
         listed = list(
-            named([e for job in jobs for e in (*job["parquet"], *job["increments"], job["ntriples"])])
+            named([e for job in jobs for e in (*job["parquet"], *job["increments"], *job["ntriples"])])
         )
     except WorkspaceError:
         return {key: "It is missing."}

@@ -52,7 +52,7 @@ def take_inventory(connection: sa.Connection) -> dict[str, Item]:
         for number, component in holdings.components.items():
             for job, rows in component.rowsets.items():
                 note(rows.all_files, "rows", dataset, job, names.get(number, ()))
-            note([component.ntriples], "ntriples", dataset, component.job.name)
+            note(component.ntriples, "ntriples", dataset, component.job.name)
     for report, dataset in ((job, run.dataset) for run in runs.list_runs(connection) for job in run.jobs):
         note([report.rejects], "rejects", dataset, report.job)
     own = tables.runs.c

@@ -40,8 +40,7 @@ def _files(held: Holdings) -> Iterator[tuple[str, str | None, str]]:
         yield from ((key, None, "rows" if run in held.cancelled else "documents") for key in keys)
     yield from ((key, job, "rejects") for (_, job), key in held.rejects.items())
     for each in held.components.values():
-        if each.ntriples:
-            yield each.ntriples.key, each.job.name, "N-Triples"
+        yield from ((file.key, each.job.name, "N-Triples") for file in each.ntriples)
         for job, rows in each.rowsets.items():
             yield from ((file.key, job, "rows") for file in rows.files)
             yield from ((layer.stored.key, job, "increments") for layer in rows.increments)

@@ -54,7 +54,7 @@ def assert_manifests_hold(workspace):
         manifest = json.loads(path.read_text())
         entries = [
             manifest["model"],
-            *(e for j in manifest["jobs"] for e in (*j["parquet"], *j["increments"], j["ntriples"])),
+            *(e for j in manifest["jobs"] for e in (*j["parquet"], *j["increments"], *j["ntriples"])),
         ]
         for entry in filter(None, entries):
             assert hashlib.sha256((path.parent / entry["path"]).read_bytes()).hexdigest() == entry["sha256"]

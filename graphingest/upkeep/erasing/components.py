@@ -9,9 +9,8 @@ from graphingest.graphs.components import Basis, Component
 from graphingest.mapping.data_errors import report_misfits
 from graphingest.mapping.relations import bind
 from graphingest.mapping.rules import Rule
-from graphingest.mapping.statements import compile_rules, count_lines
 from graphingest.model.description import Job
-from graphingest.pipeline.run_folder import write_ntriples
+from graphingest.pipeline.triple_files import count_statements, write_ntriples
 from graphingest.storage.cursors import Cursor, spelt
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import StoredFile
@@ -80,14 +79,15 @@ class Remaking:
         )
 
     def _new_triples(
-        self, rules: tuple[Rule, ...], rowsets: tuple[tuple[str, Rowset], ...], old: StoredFile | None
-    ) -> tuple[StoredFile | None, int]:
-        parts = compile_rules(bind(rules, dict(rowsets)), self._engine)
-        if old is None:
-            return None, count_lines(parts, self._engine)
+        self, rules: tuple[Rule, ...], rowsets: tuple[tuple[str, Rowset], ...], old: tuple[StoredFile, ...]
+    ) -> tuple[tuple[StoredFile, ...], int]:
+        bound = bind(rules, dict(rowsets))
+        if not old:
+            return (), count_statements(bound, self._engine)
         # Components that had one file may differ now, so each result gets a key of its own.
-        key = key_beside(old, f"{self._token}{self._triples.cache_info().misses}")
-        return write_ntriples(parts, key, self._engine, lambda _: None)
+        key = key_beside(old[0], f"{self._token}{self._triples.cache_info().misses}")
+        file, triples = write_ntriples(bound, key, self._engine, lambda _: None)
+        return (file,), triples
 
     def _basis(self, old: Basis, job: Job, rows: Rowset) -> Basis:
         column = old.cursor[0] if old.cursor else ""
