@@ -54,7 +54,7 @@ from graphingest.errors import (
 )
 from graphingest.graphs.comparison import EditionDiff
 from graphingest.model.edit_reports import EditInfo
-from graphingest.pipeline.plans import BreakingChangeError, Plan
+from graphingest.pipeline.plans import BreakingChangeError, Plan, PlanChangedError
 from graphingest.pipeline.requests import Converted, TableCheck, Verification
 from graphingest.pipeline.views import ColumnView, Connection, IngestOptions, ListedTable, TableView
 from graphingest.progress import Progress
@@ -178,6 +178,7 @@ __all__ = [
     "Outline",
     "PastEdition",
     "Plan",
+    "PlanChangedError",
     "Profile",
     "ProfileDifference",
     "Progress",

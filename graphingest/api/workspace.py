@@ -110,6 +110,7 @@ class Workspace:
         publish: bool = True,
         defer_store: bool | None = None,
         cluster: str | None = None,
+        expected_plan: str | None = None,
         options: Mapping[str, object] | None = None,
         **patterns: Unpack[Patterns],
     ) -> IngestResult:
@@ -120,7 +121,8 @@ class Workspace:
         to use in place of generated mappings, and `model` an ontology. `renames` has the new name of each
         "table" or "table.column". Patterns add to those given before, and None leaves an option as it was.
         `defer_store` and `cluster`, the address of a Dask scheduler, are for this run only. If some jobs
-        fail, the others are published and JobsFailedError is raised.
+        fail, the others are published and JobsFailedError is raised. With `expected_plan`, the `digest` of
+        a dry run's plan, any other plan is refused.
         """
         from graphingest.pipeline.ingesting import ingest
 
@@ -142,7 +144,14 @@ class Workspace:
             regenerate_model,
             regenerate_mappings,
             dict(renames or {}),
-            Proceeding(dry_run, allow_breaking, publish, defer_store, cluster=given_cluster(cluster)),
+            Proceeding(
+                dry_run,
+                allow_breaking,
+                publish,
+                defer_store,
+                cluster=given_cluster(cluster),
+                expected_plan=expected_plan,
+            ),
             options or {},
         )
         return self._result(ingest(self._context.folder, request, self._context.progress))

@@ -13,7 +13,7 @@ from graphingest.pipeline.documents import read_document, read_ontology_file
 from graphingest.pipeline.executing import open_executor, share_data_store
 from graphingest.pipeline.locations import NamedLocation, existing_settings, resolve_source, save_location
 from graphingest.pipeline.planning import Draft, Once, plan_source
-from graphingest.pipeline.plans import BreakingChangeError, make_plan
+from graphingest.pipeline.plans import BreakingChangeError, PlanChangedError, make_plan
 from graphingest.pipeline.reading import Reading
 from graphingest.pipeline.reloading import save_snapshots
 from graphingest.pipeline.requests import Ingested, IngestRequest, Proceeding
@@ -115,6 +115,8 @@ def carry_out(
             plan = replace(plan, dependents=broken_by(connection, current, plan.changes))
     if proceeding.dry_run:
         return Ingested(names, plan, None)
+    if proceeding.expected_plan not in (None, plan.digest):
+        raise PlanChangedError(plan)
     is_guarded = (
         proceeding.refuse_breaking
         or pipeline.settings.fail_on_breaking

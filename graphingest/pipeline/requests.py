@@ -21,6 +21,7 @@ class Proceeding:
     publish: bool = True
     defer_store: bool | None = None
     refuse_breaking: bool = False
+    expected_plan: str | None = None
     cluster: str | None = None
 
 
