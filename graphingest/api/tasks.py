@@ -1,6 +1,6 @@
 """Handles on tasks. Nothing here waits for the workspace's writer, except the work of an execution."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypedDict, Unpack
 
@@ -11,18 +11,16 @@ from graphingest.api.following import follow
 from graphingest.errors import GraphingestError, UsageError
 from graphingest.records import deliveries, executions, sources, tasks
 from graphingest.records.executions import Execution
-from graphingest.records.settings import validated
 from graphingest.records.storage_policy import StoragePolicy
 from graphingest.records.tasks import StoredTask
 from graphingest.storage.faults import storage_faults
 from graphingest.tasks import endpoints, lifecycle, managing
 from graphingest.tasks.logs import LiveFolder
-from graphingest.tasks.managing import TaskInfo
+from graphingest.tasks.managing import Destinations, TaskInfo
 from graphingest.tasks.performing import Supervisor, run_here
 from graphingest.tasks.scheduler import Scheduler, has_scheduler
 from graphingest.tasks.schedules import Clock, system_clock
 from graphingest.tasks.settings import TaskKind, TaskSettings
-from graphingest.terms.iris import is_absolute_iri
 
 
 class TaskChanges(TypedDict, total=False):
@@ -50,7 +48,7 @@ class TaskFailedError(GraphingestError):
     """`execution` failed, or was cancelled."""
 
     def __init__(self, execution: Execution) -> None:
-        super().__init__("\n".join(filter(None, [execution.summary, execution.error])))
+        super().__init__(execution.report)
         self.execution = execution
 
 
@@ -82,26 +80,28 @@ class Task:
             found = executions.list_executions(connection, task.id, limit)
             return [lifecycle.as_it_stands(self._context.folder, each) for each in found]
 
-    def _change(
+    def set(
         self,
-        change: Callable[[TaskSettings], TaskSettings],
+        *,
         name: str | None = None,
-        secrets: Mapping[endpoints.Secret, str] | None = None,
+        reset: Iterable[str] = (),
+        destinations: Destinations | None = None,
+        **settings: Unpack[TaskChanges],
     ) -> TaskInfo:
-        with self._record(write=True) as (connection, task):
-            managing.change_task(connection, task, name or self.name, change, system_clock())
-            for secret, given in (secrets or {}).items():
-                endpoints.keep_secret(self._context.folder, task, secret, given)
-        self.name = name or self.name
-        return self.info()
+        """Change all that is given, or nothing. A running execution keeps the old settings.
 
-    def set(self, *, name: str | None = None, **settings: Unpack[TaskChanges]) -> TaskInfo:
-        """Change the name and the settings that are given. A running execution keeps the old ones."""
-        return self._change(lambda old: old.changed(**settings), name)
+        Those in `reset` first get their defaults. `destinations` are for the operator alone.
+        """
+        folder, name = self._context.folder, name or self.name
+        with self._record(write=True) as (connection, task):
+            new = TaskSettings.of(task).without(*reset).changed(**settings)
+            managing.change_task(folder, connection, task, name, new, destinations or {}, system_clock())
+        self.name = name
+        return self.info()
 
     def reset(self, *fields: str) -> TaskInfo:
         """Give these settings, such as "cron" or "keep_versions", their defaults."""
-        return self._change(lambda old: old.without(*fields))
+        return self.set(reset=fields)
 
     def enable(self) -> TaskInfo:
         """Let the task run again. The times that have passed meanwhile are not made up."""
@@ -113,8 +113,7 @@ class Task:
 
     def set_webhook(self, url: str | None) -> TaskInfo:
         """Have each failure POSTed to a URL as JSON, or to none. This is for the operator alone."""
-        shown = endpoints.shown("webhook", url or "")
-        return self._change(lambda old: old.replaced(webhook=shown), secrets={"webhook": url or ""})
+        return self.set(destinations={"webhook": url or ""})
 
     def set_delivery(
         self, url: str | None, *, graph: str | None = None, token: str | None = None
@@ -124,21 +123,7 @@ class Task:
         Whatever else is in that graph is deleted. None leaves `graph` as it is, and "" names it as the
         edition is. `token` is a bearer token for this URL only. This is for the operator alone.
         """
-        if not url and (graph, token) != (None, None):
-            raise UsageError("A graph or a token goes with a store's URL.", "Give that too.")
-        if graph and not is_absolute_iri(graph):
-            raise UsageError(f'"{graph}" is not an IRI.', "Give the whole IRI of the graph.")
-        secrets: dict[endpoints.Secret, str] = {"deliver_to": url or "", "token": token or ""}
-        shown = {str(secret): endpoints.shown(secret, given) for secret, given in secrets.items()}
-
-        def change(old: TaskSettings) -> TaskSettings:
-            return old.replaced(graph=old.graph if url and graph is None else graph or "", **shown)
-
-        self._change(change, secrets=secrets)
-        if not url:
-            with self._record(write=True) as (connection, task):
-                deliveries.delete_deliveries(connection, task.id)
-        return self.info()
+        return self.set(destinations={"deliver_to": url or "", "graph": graph, "token": token})
 
     def resend(self) -> TaskInfo:
         """Have the next execution replace the remote graph whole, as after that store was emptied."""
@@ -217,12 +202,20 @@ class Tasks:
 
     @storage_faults()
     def add(
-        self, name: str, kind: TaskKind, *, source: str | None = None, **settings: Unpack[TaskChanges]
+        self,
+        name: str,
+        kind: TaskKind,
+        *,
+        source: str | None = None,
+        destinations: Destinations | None = None,
+        **settings: Unpack[TaskChanges],
     ) -> Task:
         """Add a task of the kind "metadata", "transfer" or "storage"."""
-        source, document = self._owner(source), validated(TaskSettings, {"kind": kind}).changed(**settings)
-        with self._context.folder.transaction(write=True) as connection:
-            managing.add_task(connection, source, name, document, system_clock())
+        source, folder = self._owner(source), self._context.folder
+        with folder.transaction(write=True) as connection:
+            task = managing.add_task(connection, source, name, kind)
+            new = TaskSettings.of(task).changed(**settings)
+            managing.change_task(folder, connection, task, name, new, destinations or {}, system_clock())
         return Task(self._context, source, name)
 
     def execution(self, number: int) -> Execution:

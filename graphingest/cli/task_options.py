@@ -2,14 +2,11 @@
 
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from graphingest.cli import upkeep
-
-if TYPE_CHECKING:
-    from graphingest.api import Task
 
 
 def _text(metavar: str, description: str) -> Any:
@@ -88,14 +85,5 @@ def as_settings(options: dict[str, Any]) -> dict[str, Any]:
 
     given = {name: value for name, value in options.items() if value is not None}
     storage = {name: given.pop(name) for name in StoragePolicy.model_fields if name in given}
-    for name in ("webhook", "deliver_to", "graph", "token"):
-        given.pop(name, None)
-    return given | {"storage": storage}
-
-
-def set_destinations(task: "Task", options: dict[str, Any]) -> None:
-    """Apply the options that name a webhook or a triple store."""
-    if options["webhook"] is not None:
-        task.set_webhook(options["webhook"])
-    if any(options[name] is not None for name in ("deliver_to", "graph", "token")):
-        task.set_delivery(options["deliver_to"], graph=options["graph"], token=options["token"])
+    destinations = {name: given.pop(name, None) for name in ("webhook", "deliver_to", "graph", "token")}
+    return given | {"storage": storage, "destinations": destinations}

@@ -12,8 +12,8 @@ from graphingest.cli.application import Invocation, app, command, group
 from graphingest.cli.listing import Name, Yes, confirm, show_list, show_removed
 from graphingest.cli.output import counted, note, print_fields, print_table, printable
 from graphingest.cli.reports import print_changes
-from graphingest.cli.task_options import as_settings, set_destinations, with_task_options
-from graphingest.errors import ConflictError, GraphingestError, NotFoundError, UsageError
+from graphingest.cli.task_options import as_settings, with_task_options
+from graphingest.errors import ConflictError, NotFoundError, UsageError
 
 if TYPE_CHECKING:
     from graphingest.api import Execution, TaskInfo
@@ -37,11 +37,6 @@ def add_task(
 ) -> None:
     """Add a task to a source. The options from --keep-versions on are for storage tasks."""
     task = call.workspace.tasks.add(name, kind, source=source, **as_settings(options))  # type: ignore[arg-type]
-    try:
-        set_destinations(task, options)
-    except GraphingestError:
-        task.remove()
-        raise
     _show(call, info := task.info())
     others = call.workspace.sources[source].tasks.list()
     if (
@@ -68,11 +63,7 @@ def set_task(
 ) -> None:
     """Change the settings that are given. Tables replace those given before."""
     task = call.workspace.tasks[source, name]
-    if reset:
-        task.reset(*reset)
-    task.set(name=new_name, **as_settings(options))
-    set_destinations(task, options)
-    _show(call, task.info())
+    _show(call, task.set(name=new_name, reset=reset or (), **as_settings(options)))
 
 
 @command(tasks, "list")

@@ -152,10 +152,13 @@ class DataStore:
         for place in (*self._everywhere, *self.left):
             place.sweep(folder, keep)
 
-    @property
-    def can_cool(self) -> bool:
-        """Whether there is cool storage."""
-        return bool(self.cool) or isinstance(self.home, Bucket)
+    def require_cool(self) -> None:
+        """Raise unless there is cool storage."""
+        if not self.cool and not isinstance(self.home, Bucket):
+            raise UsageError(
+                "The workspace has no cool storage.",
+                "Name a folder with `graphingest workspace set --cool-folder`.",
+            )
 
     def make_cool(self, files: Collection[StoredFile]) -> bool:
         """Move files to cool storage. Only the writer may, and not inside `pinned`.
@@ -163,14 +166,11 @@ class DataStore:
         Gives False if readers kept the hot copies from being deleted. Calling it again finishes that, as it
         does a move that was killed.
         """
+        self.require_cool()
         if self.cool:
             return self._move(files, self._hot, self.cool)
-        if not isinstance(self.home, Bucket):
-            raise UsageError(
-                "The workspace has no cool storage.",
-                "Name a folder with `graphingest workspace set --cool-folder`.",
-            )
-        self.home.set_tier([file.key for file in files], "cool")
+        if isinstance(self.home, Bucket):
+            self.home.set_tier([file.key for file in files], "cool")
         return True
 
     def make_hot(self, files: Collection[StoredFile]) -> bool:

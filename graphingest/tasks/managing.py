@@ -1,26 +1,37 @@
 """Adding, changing, describing and removing tasks. None of it waits for the workspace's writer."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, TypedDict
 
 import sqlalchemy as sa
 
-from graphingest.errors import NotFoundError
+from graphingest.errors import NotFoundError, UsageError
 from graphingest.records import deliveries, executions, tasks
 from graphingest.records.database import to_json
 from graphingest.records.executions import Execution
 from graphingest.records.folder import WorkspaceFolder
-from graphingest.records.settings import checked_name
+from graphingest.records.settings import checked_name, validated
 from graphingest.records.sources import get_source
 from graphingest.records.tasks import StoredTask
+from graphingest.tasks.endpoints import Secret, keep_secret, shown
 from graphingest.tasks.lifecycle import as_it_stands
 from graphingest.tasks.selecting import select_jobs
-from graphingest.tasks.settings import TaskSettings
+from graphingest.tasks.settings import TaskKind, TaskSettings
+from graphingest.terms.iris import is_absolute_iri
 
 TaskStatus = Literal["running", "disabled", "retrying", "scheduled", "on demand"]
 _CLOCK_TOLERANCE = timedelta(hours=3)
+
+
+class Destinations(TypedDict, total=False):
+    """Where a task sends failures and triples. None leaves one as it is, and "" empties it."""
+
+    webhook: str | None
+    deliver_to: str | None
+    graph: str | None
+    token: str | None
 
 
 @dataclass(frozen=True)
@@ -73,30 +84,51 @@ def describe(folder: WorkspaceFolder, connection: sa.Connection, task: StoredTas
     )
 
 
-def add_task(
-    connection: sa.Connection, source: str, name: str, settings: TaskSettings, now: datetime
-) -> StoredTask:
-    """Record a task, and its first time."""
-    _require_tables(connection, source, settings)
-    task = tasks.add_task(connection, source, checked_name(name, "task"), to_json(settings))
-    tasks.set_due(connection, task, settings.due_after(now))
-    return task
+def add_task(connection: sa.Connection, source: str, name: str, kind: TaskKind) -> StoredTask:
+    """Record a task with the default settings."""
+    get_source(connection, source)
+    settings = validated(TaskSettings, {"kind": kind})
+    return tasks.add_task(connection, source, checked_name(name, "task"), to_json(settings))
 
 
 def change_task(
+    folder: WorkspaceFolder,
     connection: sa.Connection,
     task: StoredTask,
     name: str,
-    change: Callable[[TaskSettings], TaskSettings],
+    settings: TaskSettings,
+    destinations: Destinations,
     now: datetime,
 ) -> None:
     """A new schedule starts from now, and so does that of a task which is enabled again."""
-    new = change(old := TaskSettings.of(task))
+    old, (new, secrets) = TaskSettings.of(task), _directed(settings, destinations)
+    if new.storage.keep_hot and not old.storage.keep_hot:  # Each execution would fail, and free nothing.
+        folder.data.require_cool()
     if (new.dataset, new.tables, new.exclude_tables) != (old.dataset, old.tables, old.exclude_tables):
         _require_tables(connection, task.source, new, {*old.tables, *old.exclude_tables})
     tasks.save_task(connection, task, checked_name(name, "task"), to_json(new))
     if (new.enabled, new.schedule) != (old.enabled, old.schedule):
         _plan(connection, task, new, now)
+    if old.deliver_to and not new.deliver_to:
+        deliveries.delete_deliveries(connection, task.id)
+    for secret, given in secrets.items():  # Last, since their file is not rolled back.
+        keep_secret(folder, task, secret, given)
+
+
+def _directed(settings: TaskSettings, given: Destinations) -> tuple[TaskSettings, dict[Secret, str]]:
+    """The settings with these destinations, and the secrets that change."""
+    url, graph, token = given.get("deliver_to"), given.get("graph"), given.get("token")
+    if (graph or token) and not (settings.deliver_to if url is None else url):
+        raise UsageError("A graph or a token goes with a store's URL.", "Give that too.")
+    if graph and not is_absolute_iri(graph):
+        raise UsageError(f'"{graph}" is not an IRI.', "Give the whole IRI of the graph.")
+    if url is not None:
+        token = token or ""  # One store's token must not be sent to the next.
+    if graph is None:
+        graph = "" if url == "" else settings.graph
+    wanted: dict[Secret, str | None] = {"webhook": given.get("webhook"), "deliver_to": url, "token": token}
+    secrets = {secret: text for secret, text in wanted.items() if text is not None}
+    return settings.replaced(graph=graph, **{str(k): shown(k, text) for k, text in secrets.items()}), secrets
 
 
 def correct_times(folder: WorkspaceFolder, now: datetime) -> None:
@@ -114,7 +146,7 @@ def _plan(connection: sa.Connection, task: StoredTask, settings: TaskSettings, n
 
 
 def _require_tables(
-    connection: sa.Connection, source: str, settings: TaskSettings, had: Container[str] = ()
+    connection: sa.Connection, source: str, settings: TaskSettings, had: Container[str]
 ) -> None:
     """A misspelt table would silently go stale, or lose its history. A pattern may wait for its tables.
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from graphingest.errors import UsageError
 from graphingest.model.description import Job
 from graphingest.pipeline.collector import collect
 from graphingest.pipeline.maintenance import compact
@@ -52,11 +51,8 @@ def clean_storage(
     Compaction and leftovers concern the whole workspace. A dry run does not wait for another writer.
     """
     folder.require()
-    if policy.keep_hot and not folder.data.can_cool:
-        raise UsageError(
-            "The workspace has no cool storage to move older versions to.",
-            "Name a folder with `graphingest workspace set --cool-folder`.",
-        )
+    if policy.keep_hot:
+        folder.data.require_cool()
 
     def is_chosen(job: Job) -> bool:
         return source in (None, job.source) and (chosen is None or chosen(job))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from graphingest import ConflictError, NotFoundError, Progress, TaskFailedError
+from graphingest import ConflictError, NotFoundError, Progress, TaskFailedError, UsageError
 from graphingest.tasks.lifecycle import begin
 from graphingest.tasks.performing import run_here
 from tests.support.graphs import exported
@@ -119,6 +119,38 @@ def test_tasks_and_their_secrets_go_with_their_source(workspace, tasks, listener
     workspace.datasets.remove("db")
     workspace.sources.remove("db")
     assert workspace.tasks.list() == [] and "second" not in secrets.read_text()
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"destinations": {"webhook": "http://127.0.0.1/s3cret", "deliver_to": "nowhere"}}, "not a valid"),
+        ({"destinations": {"webhook": "http://127.0.0.1/s3cret"}, "cron": "never"}, "five fields"),
+        ({"destinations": {"token": "s3cret"}}, "goes with a store's URL"),
+        ({"storage": {"keep_hot": 1}}, "no cool storage"),
+    ],
+)
+def test_a_change_with_one_bad_part_changes_nothing(bad, message, workspace, tasks):
+    task = tasks.add("tidy", "storage", every="1h")
+    before = tasks.list()
+    with pytest.raises(UsageError, match=message):
+        task.set(name="other", reset=["every"], retries=9, **bad)
+    with pytest.raises(UsageError, match=message):
+        tasks.add("other", "storage", **bad)
+    assert tasks.list() == before and not (workspace.path / "secrets.json").exists()
+
+
+def test_a_token_is_changed_alone_and_does_not_follow_to_another_store(tasks):
+    task = tasks.add("push", "transfer", destinations={"deliver_to": "http://127.0.0.1/a", "graph": "urn:g"})
+    assert task.set(destinations={"token": "${KEY}"}).settings.token == "${KEY}"
+    settings = task.set_delivery("http://127.0.0.1/b").settings
+    assert (settings.graph, settings.token) == ("urn:g", "")
+
+
+def test_a_table_that_has_gone_does_not_keep_a_task_from_being_edited(tasks, ingest, sqlite):
+    task = tasks.add("most", "transfer", exclude_tables="tag")
+    ingest(sqlite, "DROP TABLE tag")
+    assert task.set(tables="item").settings.tables == ("item",)
 
 
 def test_the_exit_codes_of_task_run(cli, tasks, sqlite):
