@@ -22,6 +22,8 @@ REQUESTS = 40
 TARGET_SECONDS = 0.1
 BASE = "https://graphingest.example"
 SHOP = Path(__file__).parents[2] / "sample_data" / "shop.sqlite"
+# More than the server keeps the matches of.
+WORDS = ("ironic", "pending", "packages", "deposits", "express")
 TABS = ("", "Model", "Instances", "Editions", "History", "Lineage", "Downloads")
 # A page's address, and a text that it must have.
 Request = tuple[str, str]
@@ -66,8 +68,9 @@ def large_edition(bench: Bench, scale: float) -> Result:
         "Any page of Lineitem": (
             (f"{listing}&page={random.randint(1, lines // 25)}", "Lineitem/") for _ in turns
         ),
-        "Lineitem by price": itertools.repeat((f"{listing}&order=lExtendedprice", "Lineitem/")),
-        "Lineitem by a word": itertools.repeat((f"{listing}&q=furious", "furious")),
+        "Lineitem by price": ((f"{listing}&order=lExtendedprice&page={n + 1}", "Lineitem/") for n in turns),
+        "Lineitem by a new word": ((f"{listing}&q={word}", word) for word in itertools.cycle(WORDS)),
+        "Pages of that search": ((f"{listing}&q=furious&page={n % 4 + 1}", "furious") for n in turns),
         "An order": (
             (f"{entity}/Orders/{key}", clerk) for key, clerk in random.choices(clerks, k=len(turns))
         ),

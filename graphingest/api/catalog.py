@@ -137,7 +137,7 @@ class Catalog:
             )
 
     def list(self) -> list[CatalogEntry]:
-        """All entries. Their editions have no classes, properties or jobs here."""
+        """All entries. Here they have no properties or jobs, and only their largest few classes."""
         if not self._context.folder.exists:
             return []
         with self._context.reading() as connection:

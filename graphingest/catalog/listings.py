@@ -13,7 +13,7 @@ from graphingest.records import catalog, datasets, tables
 from graphingest.records.catalog import CatalogEntry
 from graphingest.records.settings import About
 from graphingest.records.verdicts import known_violations
-from graphingest.terms.namespaces import STANDARD_PREFIXES
+from graphingest.terms.namespaces import STANDARD_PREFIXES, local_name
 
 Health = Literal["healthy", "stale", "invalid", "failed", "unpublished", "inactive"]
 Order = Literal["name", "updated", "size"]
@@ -25,7 +25,8 @@ _PERIODS = {"past day": timedelta(1), "past week": timedelta(7), "past month": t
 class Listing:
     """A dataset or a graphmart. `reasons` say why it is not healthy, and `updated` is its last publishing.
 
-    A graphmart is `made_from` datasets. `violations` are those that a validation of this data has found.
+    A graphmart is `made_from` datasets. `classes` name the largest few.
+    `violations` are those that a validation of this data has found.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Listing:
     updated: datetime | None = None
     saved_editions: tuple[str, ...] = ()
     made_from: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
     violations: int = 0
 
     @property
@@ -73,6 +75,7 @@ def as_listing(entry: CatalogEntry, health: Health, reasons: Iterable[str] = ())
         parquet_bytes=facts.parquet_bytes,
         updated=facts.issued,
         saved_editions=tuple(each.name for each in entry.editions[1:]),
+        classes=tuple(local_name(each.iri) for each in facts.classes),
         made_from=tuple(dict.fromkeys(each.name.partition("@")[0] for each in facts.inputs)),
     )
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from graphingest.records.catalog import CatalogEntry, datasets_with, load_entry
 from graphingest.terms.documents import TYPE
+from graphingest.terms.namespaces import local_name
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Hit:
     kind: Literal["dataset", "graphmart", "edition", "class", "property", "column"]
     name: str
     detail: str
+
+    @property
+    def short_name(self) -> str:
+        """Without the namespace of a term."""
+        return local_name(self.name[1:-1]) if self.name.startswith("<") else self.name.removeprefix(":")
 
 
 def _folded(text: str) -> str:

@@ -12,6 +12,8 @@ from graphingest.records.database import from_json, to_json
 from graphingest.records.settings import About
 from graphingest.terms.namespaces import shortened
 
+_SUMMARY_CLASSES = 7
+
 
 @dataclass(frozen=True)
 class ColumnFacts:
@@ -115,7 +117,7 @@ def load_entry(connection: sa.Connection, dataset: str) -> CatalogEntry | None:
 
 
 def load_entries(connection: sa.Connection, *, whole: bool) -> list[CatalogEntry]:
-    """All entries by name. Unless they are `whole`, their editions have no classes, properties or jobs."""
+    """All entries by name. Unless they are `whole`, they have no properties or jobs, and few classes."""
     own = tables.catalog.c
     query = sa.select(own.document if whole else own.summary).order_by(own.dataset)
     return [from_json(CatalogEntry, document) for document in connection.scalars(query)]
@@ -129,11 +131,17 @@ def catalog_iri(connection: sa.Connection) -> str | None:
 
 def save_entry(connection: sa.Connection, entry: CatalogEntry, words: Iterable[str]) -> None:
     """Add or replace an entry, with the texts that a search looks in."""
-    summary = replace(
-        entry, editions=tuple(replace(e, classes=(), properties=(), jobs=()) for e in entry.editions)
-    )
+    summary = replace(entry, editions=tuple(map(_summarised, entry.editions)))
     row = {"summary": to_json(summary), "words": "\n".join(dict.fromkeys(words)), "document": to_json(entry)}
     connection.execute(tables.catalog.insert().prefix_with("OR REPLACE"), {"dataset": entry.name, **row})
+
+
+def _summarised(facts: EditionFacts) -> EditionFacts:
+    filled = (TermFacts(each.iri, each.count) for each in facts.classes if each.count)
+    largest = (
+        sorted(filled, key=lambda each: -each.count)[:_SUMMARY_CLASSES] if facts.name == "default" else []
+    )
+    return replace(facts, classes=tuple(largest), properties=(), jobs=())
 
 
 def delete_entry(connection: sa.Connection, name: str) -> None:

@@ -32,3 +32,8 @@ def shortened(iri: str, model: str | None) -> str:
         if start and iri.startswith(start):
             return f"{prefix}:{iri.removeprefix(start)}"
     return f"<{iri}>"
+
+
+def local_name(iri: str) -> str:
+    """The last part of an IRI, or all of it if that is empty."""
+    return iri.replace("#", "/").rpartition("/")[2] or iri

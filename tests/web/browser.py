@@ -33,9 +33,10 @@ def watched_page(browser, url, **options):
     page.on("pageerror", lambda error: page.faults.append(str(error)))
     try:
         yield page
+        faults = list(page.faults)  # Closing aborts what is still loading, which Chromium logs as errors.
     finally:
         context.close()
-    assert page.faults == []
+    assert faults == []
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from graphingest.api import Activity, ClassProfile, Profile, Validation, Workspace
 from graphingest.web.browse.background import Wait, in_background
-from graphingest.web.browse.frames import OWNER, Frame, Kind, explore
+from graphingest.web.browse.frames import OWNER, Frame, Kind, explore, frame_on
 from graphingest.web.routing import Routes
 
 routes = Routes("quality")
@@ -63,7 +63,10 @@ def validation(
     """The check against the SHACL shapes. The first request starts it, and `wait`s so many seconds."""
     frame, explored = explore(workspace, kind, name, edition)
     shapes = workspace.datasets[name].info().settings.shapes if kind == "datasets" else None
-    found = in_background(f"Validate {frame.on}", _validate, (explored.digest, shapes), wait, on=frame.on)
+    # The catalog keeps only the latest verdict, so data that has come back is validated again.
+    state = explored.digest, shapes, explored.facts.issued
+    found = in_background(f"Validate {frame.on}", _validate, state, wait, on=frame.on)
+    frame = frame_on(workspace, frame.on)  # The result may have changed its health.
     return ValidationPage(frame, found.value, found.activity)
 
 

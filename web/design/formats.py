@@ -1,12 +1,18 @@
 """Numbers, sizes and times as people read them. A missing value is a dash."""
 
+import re
+from base64 import b64encode
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from jinja2.filters import do_filesizeformat
-from markupsafe import Markup, escape
+from markupsafe import Markup
+
+from graphingest.web.design.hints import prose
 
 MISSING = "–"
+_IMAGES = {"FFD8FF": "jpeg", "89504E47": "png", "47494638": "gif"}
+_MOST_IMAGE_BYTES = 500_000
 _SPANS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 
 
@@ -76,14 +82,15 @@ def ago(moment: datetime | None) -> str:
     return _time(moment, "just now" if seconds > -1 else "in under a minute")
 
 
-def prose(text: str) -> Markup:
-    """A message of the product's, with what it has between backticks set as code."""
-    parts = text.split("`")
-    if len(parts) % 2 == 0:
-        return escape(text)
-    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in enumerate(parts))
+def picture(digits: str) -> str | None:
+    """A data URL for a binary value that is a small JPEG, PNG or GIF image."""
+    kind = next((kind for start, kind in _IMAGES.items() if digits.startswith(start)), None)
+    if not kind or len(digits) > 2 * _MOST_IMAGE_BYTES or not re.fullmatch("(?:[0-9A-F]{2})*+", digits):
+        return None
+    return f"data:image/{kind};base64,{b64encode(bytes.fromhex(digits)).decode()}"
 
 
-FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: each for each in (number, compact, counted, size, percent, duration, when, ago, prose)
+FILTERS: dict[str, Callable[..., str | None]] = {
+    each.__name__: each
+    for each in (number, compact, counted, size, percent, duration, when, ago, picture, prose)
 }

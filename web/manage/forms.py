@@ -1,6 +1,7 @@
 """Types for fields that a form gives as lines of text, and JSON as a list or an object."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any, cast
 
 from pydantic import BeforeValidator, Field
 
@@ -21,6 +22,16 @@ def _as_pairs(given: object) -> object:
     return {left.strip(): right.strip() for left, _, right in pairs}
 
 
+def _as_rows(given: object) -> object:
+    if not isinstance(given, str) and not (isinstance(given, list) and given and isinstance(given[0], str)):
+        return given
+    try:
+        return [json.loads(line) for line in cast(list[str], _as_lines(given))]
+    except (ValueError, TypeError, RecursionError):
+        raise ValueError('each line must be a JSON object, such as {"country": "France"}') from None
+
+
+Rows = Annotated[list[dict[str, Any]] | None, BeforeValidator(_as_rows)]
 Lines = Annotated[list[str] | None, BeforeValidator(_as_lines)]
 Pairs = Annotated[dict[str, str] | None, BeforeValidator(_as_pairs)]
 Name = Annotated[str, Field(min_length=1, max_length=60)]

@@ -8,9 +8,11 @@ from flask import url_for
 from pydantic import BaseModel, ConfigDict
 
 from graphingest.api import (
+    ConflictError,
     IngestOptions,
     OnTypeMismatch,
     Plan,
+    PlanChangedError,
     Run,
     SourceError,
     SourceInfo,
@@ -49,7 +51,7 @@ class IngestDialog:
 class Ingested:
     """An ingest with its options and its plan, and its run if it has published.
 
-    `counts` has the number of the plan's changes, by kind and then by action.
+    `counts` has the number of the plan's changes, by kind and then by action. `digest` stands for the plan.
     """
 
     source: str
@@ -58,6 +60,7 @@ class Ingested:
     plan: Plan
     counts: dict[str, dict[str, int]]
     run: Run | None
+    digest: str
 
     def entered(self) -> dict[str, list[str]]:
         """The fields of a form that asks for the same again."""
@@ -69,6 +72,14 @@ class Ingested:
 
         given = {f"options.{name}": [text(value)] for name, value in self.options if value is not None}
         return given | ({"schemas": self.schemas} if self.schemas else {})
+
+
+class NewPlanError(ConflictError):
+    """The plan has changed since it was shown. `planned` is what an ingest would do now."""
+
+    def __init__(self, error: PlanChangedError, planned: Ingested) -> None:
+        super().__init__(error.cause, error.hint)
+        self.planned = planned
 
 
 @routes.view("/sources/<name>/ingest", "manage/ingest.html")
@@ -107,9 +118,14 @@ def ingest(
     options: IngestChoices | None = None,
     publish: bool = True,
     allow_breaking: bool = False,
+    expected_plan: str | None = None,
 ) -> Ingested:
-    """Reload the source, update its dataset's model and mappings, and publish."""
-    return _ingest(workspace, name, schemas, options, publish=publish, allow_breaking=allow_breaking)
+    """Reload the source, update its dataset's model and mappings, and publish.
+
+    `expected_plan` is the `digest` of a plan. If the plan is now another, the problem has that as `planned`.
+    """
+    how = {"publish": publish, "allow_breaking": allow_breaking, "expected_plan": expected_plan}
+    return _ingest(workspace, name, schemas, options, **how)
 
 
 def _ingest(
@@ -118,8 +134,19 @@ def _ingest(
     source, options = workspace.sources[name], options or IngestChoices()
     # Naming the schemas again would, on regenerating, undo the choice of tables within them.
     is_as_before = schemas is not None and set(schemas) == set(filter(None, source.ingest_options().schemas))
-    done = workspace.ingest(source.name, schemas=None if is_as_before else schemas, **dict(options), **how)
+    try:
+        done = workspace.ingest(
+            source.name, schemas=None if is_as_before else schemas, **dict(options), **how
+        )
+    except PlanChangedError as error:
+        raise NewPlanError(error, _described(name, schemas, options, error.plan, None)) from None
+    return _described(name, schemas, options, done.plan, done.run)
+
+
+def _described(
+    name: str, schemas: list[str] | None, options: IngestChoices, plan: Plan, run: Run | None
+) -> Ingested:
     counts: dict[str, dict[str, int]] = {}
-    for (kind, action), count in Counter((each.kind, each.action) for each in done.plan.changes).items():
+    for (kind, action), count in Counter((each.kind, each.action) for each in plan.changes).items():
         counts.setdefault(kind, {})[action] = count
-    return Ingested(name, schemas, options, done.plan, counts, done.run)
+    return Ingested(name, schemas, options, plan, counts, run, plan.digest)

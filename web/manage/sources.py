@@ -1,5 +1,6 @@
 """The list of sources, and adding one by its connection, its location or its files."""
 
+import re
 import shutil
 import threading
 from collections.abc import Sequence
@@ -136,8 +137,11 @@ def _add(workspace: Workspace, place: str, name: str | None, options: Pairs) -> 
 
 
 @routes.action("/add-source/upload", page=".new")
-def add_uploaded(workspace: Workspace, name: Name, files: list[Upload], options: Pairs = None) -> Response:
-    """Start an operation that makes a source of data files, or of one SQLite file."""
+def add_uploaded(
+    workspace: Workspace, files: list[Upload], name: Name | None = None, options: Pairs = None
+) -> Response:
+    """Start an operation that makes a source of data files or one SQLite file, named after the first."""
+    name = name or _named_after(files)
     _require_free(workspace, name)
     page = url_for("source_tables.tables", name=name)
     return start_upload(
@@ -146,6 +150,11 @@ def add_uploaded(workspace: Workspace, name: Name, files: list[Upload], options:
         options,
         Origin("sources.add_uploaded", url_for(".new"), {}, MultiDict(), lambda *_: page),
     )
+
+
+def _named_after(files: Sequence[Upload]) -> str:
+    first = (files[0].filename or "") if files else ""
+    return "-".join(re.findall(r"\w+", Path(first.removesuffix(".gz")).stem))[:60] or "files"
 
 
 def start_upload(name: str, files: Sequence[Upload], options: Pairs, origin: Origin) -> Response:

@@ -1,11 +1,12 @@
 """Adding, changing, moving and removing the steps of a graphmart's layers."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from graphingest.api import GraphmartInfo, NotFoundError, Step, UsageError, Workspace
 from graphingest.web.manage.blending import edition_choices, to_editor
-from graphingest.web.manage.forms import Lines
+from graphingest.web.manage.forms import Lines, Rows
 from graphingest.web.routing import Routes
 
 routes = Routes("steps")
@@ -26,6 +27,11 @@ class StepForm:
     editions: list[str]
     classes: list[str]
     properties: list[str]
+
+    def parameter_lines(self) -> str:
+        """A SPARQL step's parameters, with each row as JSON."""
+        rows = self.step.model_dump().get("parameters", ()) if self.step else ()
+        return "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
 
 
 def _find(graphmart: GraphmartInfo, layer: str, number: int) -> Step:
@@ -80,11 +86,11 @@ def save(
     from_values: list[str] | None = None,
     to_values: list[str] | None = None,
     normalise: list[str] | None = None,
+    parameters: Rows = None,
 ) -> None:
     """Add a step, or replace the one with this `number`. `settings` are those of the graphmart's file.
 
-    The lists may also be given beside them. A setting that is left out returns to its default,
-    apart from a SPARQL step's `parameters`.
+    The lists may also be given beside them. A setting that is left out returns to its default.
     """
     graphmart = workspace.graphmarts[name]
     lists = {
@@ -93,6 +99,7 @@ def save(
         "from_values": from_values,
         "to_values": to_values,
         "normalise": normalise,
+        "parameters": parameters,
     }
     given: dict[str, Any] = (settings or {}) | {key: value for key, value in lists.items() if value}
     if unknown := given.keys() & {"layer", "kind", "number", "position", "self"}:
@@ -101,7 +108,7 @@ def save(
         return graphmart.layers.add_step(layer, kind, **given)
     if (old := _find(graphmart.info(), layer, number)).kind != kind:
         raise UsageError(f"Step {number} is of the kind {old.kind}.", "Remove it, and add another.")
-    fields = ((key, type(old).model_fields[key]) for key in old.model_fields_set - {"parameters"})
+    fields = ((key, type(old).model_fields[key]) for key in old.model_fields_set)
     defaults = {key: field.default for key, field in fields if not field.is_required()}
     return graphmart.layers.set_step(layer, number, **defaults | given)
 

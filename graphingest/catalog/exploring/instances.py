@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from pyoxigraph import Literal
+from pyoxigraph import Literal, NamedNode
 
 from graphingest.catalog.exploring.entities import in_order
 from graphingest.catalog.exploring.outlines import ClassOutline, PropertyOutline
@@ -14,6 +14,8 @@ from graphingest.terms.documents import TYPE
 
 MAX_PAGE_SIZE = 500
 _MOST_VALUES = 50_000
+_MOST_KEPT = 100_000
+_MOST_SIDE_BY_SIDE = 30
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,7 @@ def list_instances(of: ClassOutline, choice: Choice, reader: Reader, *, is_blend
     """The instances are in the order of their key, unless another is chosen."""
     if not (1 <= choice.page <= 10**12 and 1 <= choice.size <= MAX_PAGE_SIZE):
         raise UsageError(f"Pages count from 1, and have 1 to {MAX_PAGE_SIZE} instances.")
-    pattern, total = _pattern(of, choice), of.instances
-    if choice.link or choice.containing:
-        total = int(reader.rows(f"SELECT (COUNT(*) AS ?n) {{ {pattern} }}")[0][0].value)
-    start = (choice.page - 1) * choice.size
-    size = min(choice.size, total - start)
-    # Sorting costs as much as the rows that it keeps, so a late page is read from the other end.
-    backwards = start > total // 2
-    query = _ordered(of, pattern, choice, is_blend, backwards)
-    window = f"LIMIT {size} OFFSET {total - start - size if backwards else start}"
-    subjects = [row[0] for row in reader.rows(f"{query} {window}")] if size > 0 else []
+    total, subjects = _subjects(of, choice, reader, is_blend)
     values = f"VALUES ?s {{ {' '.join(map(str, subjects))} }}"
     found = reader.rows(f"SELECT ?s ?p ?v {{ {values} ?s ?p ?v }} LIMIT {_MOST_VALUES}") if subjects else []
     labels, shown = reader.labels(row[2] for row in found if row[1].value != TYPE), reader.names.shown
@@ -82,21 +75,52 @@ def list_instances(of: ClassOutline, choice: Choice, reader: Reader, *, is_blend
 
     rows = [
         Instance(each.value, shown(each.value), {iri: cell(terms) for iri, terms in cells[each].items()})
-        for each in (reversed(subjects) if backwards else subjects)
+        for each in subjects
     ]
     is_cut = len(found) == _MOST_VALUES
     return Instances(of, total, choice.page, choice.size, tuple(columns.values()), tuple(rows), is_cut)
 
 
-def _pattern(of: ClassOutline, choice: Choice) -> str:
+def _subjects(of: ClassOutline, choice: Choice, reader: Reader, is_blend: bool) -> tuple[int, list[Any]]:
+    """How many instances were asked for, and those on the page."""
+    pattern, total, start = _pattern(of, choice, is_blend), of.instances, (choice.page - 1) * choice.size
+    if choice.containing:
+        # Reading the texts is the slow part, so one reading serves the count and all pages.
+        found = reader.kept_iris(f"{_ordered(of, pattern, choice, is_blend, False)} LIMIT {_MOST_KEPT + 1}")
+        if len(found) <= _MOST_KEPT:
+            return len(found), [NamedNode(iri) for iri in found[start : start + choice.size].to_pylist()]
+    if choice.link or choice.containing:
+        total = int(reader.rows(f"SELECT (COUNT(*) AS ?n) {{ {pattern} }}")[0][0].value)
+    if (size := min(choice.size, total - start)) <= 0:
+        return total, []
+    # Sorting costs as much as the rows that it keeps, so a late page is read from the other end.
+    backwards = start > total // 2
+    window = f"LIMIT {size} OFFSET {total - start - size if backwards else start}"
+    subjects = [
+        row[0] for row in reader.rows(f"{_ordered(of, pattern, choice, is_blend, backwards)} {window}")
+    ]
+    return total, subjects[::-1] if backwards else subjects
+
+
+def _pattern(of: ClassOutline, choice: Choice, is_blend: bool) -> str:
     pattern = f"?s a <{of.iri}> ."
     if choice.link:
         pattern = f"?s {' '.join(map(iri_term, choice.link))} . {pattern}"
-    if choice.containing:
-        texts = " UNION ".join(f"{{ ?s <{each.iri}> ?text }}" for each in of.properties if each.is_text)
-        test = f"CONTAINS(LCASE(STR(?text)), LCASE({Literal(choice.containing)}))"
-        pattern += f" {{ SELECT DISTINCT ?s {{ {texts} FILTER ({test}) }} }}" if texts else " FILTER (false)"
-    return pattern
+    if not choice.containing:
+        return pattern
+    texts = [each for each in of.properties if each.is_text and each.values]
+
+    def test(variable: str) -> str:
+        return f"CONTAINS(LCASE(STR({variable})), LCASE({Literal(choice.containing)}))"
+
+    if not texts:
+        return f"{pattern} FILTER (false)"
+    if is_blend or len(texts) > _MOST_SIDE_BY_SIDE or not all(each.single for each in texts):
+        union = " UNION ".join(f"{{ ?s <{each.iri}> ?text }}" for each in texts)
+        return f"{pattern} {{ SELECT DISTINCT ?s {{ {union} FILTER ({test('?text')}) }} }}"
+    # Side by side, the columns of a table are read in one pass.
+    pattern += "".join(f" OPTIONAL {{ ?s <{each.iri}> ?t{n} }}" for n, each in enumerate(texts))
+    return f"{pattern} FILTER ({' || '.join(test(f'?t{n}') for n in range(len(texts)))})"
 
 
 def _ordered(of: ClassOutline, pattern: str, choice: Choice, is_blend: bool, backwards: bool) -> str:

@@ -9,7 +9,7 @@ from graphingest.errors import NotFoundError
 from graphingest.model.classes import classes_of
 from graphingest.model.description import ClassDefinition, Job, Vocabulary
 from graphingest.records.catalog import ColumnFacts, EditionFacts, TermFacts
-from graphingest.terms.namespaces import XSD
+from graphingest.terms.namespaces import XSD, local_name
 
 NUMBER_TYPES = frozenset(XSD + name for name in ("integer", "decimal", "double", "float"))
 _PREFIXED_NAME = re.compile(r"[\w-]*:\w([\w.-]*[\w-])?", re.ASCII)
@@ -123,7 +123,7 @@ class Names:
     def term(self, iri: str) -> str:
         """A class or property, by its last part if it is from a vocabulary that has no prefix."""
         shown = self.shown(iri)
-        return re.split("[#/]", iri)[-1] or iri if shown == iri else shown
+        return local_name(iri) if shown == iri else shown
 
 
 def declared_outline(

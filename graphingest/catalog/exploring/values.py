@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Literal
 
 import pyoxigraph
 
@@ -11,8 +12,13 @@ from graphingest.catalog.exploring.outlines import NUMBER_TYPES, Names, Outline
 from graphingest.errors import UsageError
 from graphingest.query.results import QueryResult
 from graphingest.terms.iris import is_absolute_iri
+from graphingest.terms.namespaces import XSD
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _MOST_NAMING_PROPERTIES = 20
+_ANSWERS_KEPT = 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,11 @@ class Value:
     def is_number(self) -> bool:
         """Whether it is a literal of a numeric type."""
         return self.datatype in NUMBER_TYPES
+
+    @property
+    def is_long_binary(self) -> bool:
+        """Whether it has more bytes than an identifier or a digest, so that nobody would read them."""
+        return self.datatype == f"{XSD}hexBinary" and len(self.value) > 128
 
 
 def as_value(term: object, shorten: Callable[[str], str], labels: dict[str, str] | None = None) -> Value:
@@ -62,6 +73,12 @@ class Reader:
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         """The answer, as pyoxigraph terms."""
         return [tuple(row) for row in self.query(query).solutions()]
+
+    @cached_property
+    def kept_iris(self) -> Callable[[str], "pa.ChunkedArray[Any]"]:
+        """The one column of a query's answer. Those of the latest few queries are kept."""
+        query = self.query
+        return lru_cache(_ANSWERS_KEPT)(lambda text: query(text).to_arrow().column(0))
 
     def labels(self, terms: Iterable[object]) -> dict[str, str]:
         """What people call those of the terms that are instances of a class with a naming property."""

@@ -26,7 +26,8 @@ const termsByTarget = new Map();
 function modelTerms() {
   if (!termsByTarget.has(target.value)) {
     const address = `${form.dataset.terms}?${new URLSearchParams({ on: target.value })}`;
-    termsByTarget.set(target.value, fetch(address).then((response) => (response.ok ? response.json() : [])));
+    const terms = fetch(address).then((response) => (response.ok ? response.json() : []));
+    termsByTarget.set(target.value, terms.catch(() => []));
   }
   return termsByTarget.get(target.value);
 }

@@ -1,21 +1,4 @@
-// Live progress, and testing a connection without leaving the form. Both have a way without scripts.
-
-const POLL_MILLISECONDS = 700;
-
-async function follow(region) {
-  await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-  const response = document.hidden ? null : await fetch(location.href, { headers: { Accept: "text/html" } }).catch(() => null);
-  if (!response || response.status === 503) return follow(region);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const fresh = page.querySelector("[data-live]");
-  if (!fresh) return location.reload();
-  // Left alone when nothing has changed, so that the bar's animation and a selection go on.
-  if (fresh.innerHTML !== region.innerHTML) region.replaceChildren(...fresh.childNodes);
-  return follow(region);
-}
-
-const live = document.querySelector("[data-live]");
-if (live) follow(live);
+// Conveniences for the forms of those who bring the data in. Each form also works without them.
 
 // A page never gets a password back, so the form would lose it if it were sent in the usual way.
 document.querySelector("[data-test-connection]")?.addEventListener("click", async (event) => {

@@ -17,7 +17,14 @@ on("click", "data-switch-theme", () => {
 
 on("click", "data-back", () => history.back());
 
-on("change", "data-submit-on-change", (element) => (element.form ?? element).requestSubmit());
+// The page that comes next gives the focus back, so that the keyboard can go on to the next facet.
+on("change", "data-submit-on-change", (element) => {
+  const value = element.type === "checkbox" ? `[value="${CSS.escape(element.value)}"]` : "";
+  sessionStorage.setItem("focus", `[data-submit-on-change][name="${element.name}"]${value}`);
+  (element.form ?? element).requestSubmit();
+});
+document.querySelector(sessionStorage.getItem("focus"))?.focus();
+sessionStorage.removeItem("focus");
 
 on("change", "data-check-all", (all, name) => {
   for (const box of all.form.elements) {
