@@ -45,6 +45,7 @@ def serve(
     from graphingest.web.compacting import start_compacting
     from graphingest.web.serving import listening
     from graphingest.web.settings import ServerSettings, is_loopback
+    from graphingest.web.warming import warm_up
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     workspace, names = call.workspace, tuple(allowed_hosts or ())
@@ -56,6 +57,7 @@ def serve(
         server.workspace.served_at(url := (public_url or local).rstrip("/")),
         workspace.tasks.scheduling() if scheduler else nullcontext(),
     ):
+        warm_up(web)
         start_compacting(server)
         call.show({"url": url}, lambda: note(f"Serving {workspace.path} at {url}"))
         sys.stdout.flush()

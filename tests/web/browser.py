@@ -33,10 +33,9 @@ def watched_page(browser, url, **options):
     page.on("pageerror", lambda error: page.faults.append(str(error)))
     try:
         yield page
-        faults = list(page.faults)  # Closing aborts what is still loading, which Chromium logs as errors.
     finally:
         context.close()
-    assert faults == []
+    assert page.faults == []
 
 
 @pytest.fixture
