@@ -350,3 +350,44 @@ def test_queries_and_steps_reach_no_file_outside_the_allowed_folders(client, wor
     export = {"settings.file": str(tmp_path / "outside.ttl")}
     assert client.submit("/graphmarts/mart/layers/club/step?kind=export", **export).status_code >= 400
     assert len(workspace.graphmarts["mart"].info().definition.layers[0].steps) == 1
+
+
+def test_an_upload_is_named_after_its_file(client, workspace):
+    done(client, "/add-source/upload", name="", files=(io.BytesIO(b"id\n1\n"), "Stock take (2).csv"))
+    assert "Stock-take-2" in workspace.sources
+
+
+def test_a_plan_that_has_changed_since_it_was_shown_is_not_saved(client, workspace, sqlite, club):
+    def digest_on(operation):
+        page = client.page(f"/operations/{operation['id']}")
+        return re.search(r'name="expected_plan" value="(\w+)"', page)[1], page
+
+    shown, _ = digest_on(done(client, "/sources/club/plan"))
+    sqlite.run("ALTER TABLE person ADD COLUMN salary INTEGER;")
+    new, page = digest_on(done(client, "/sources/club/ingest", "failed", expected_plan=shown))
+    assert "has changed since the plan was made" in page and ":Person.salary" in page
+    assert "club" not in workspace.datasets
+    done(client, "/sources/club/ingest", expected_plan=new, publish="false")
+    assert "club" in workspace.datasets
+
+
+def test_notes_name_fields_and_pages_in_place_of_commands(client, sqlite, dataset):
+    sqlite.run("ALTER TABLE person RENAME COLUMN email TO emails; DROP TABLE visit;")
+    page = client.page(f"/operations/{done(client, '/sources/club/plan')['id']}")
+    assert "<code>person.email=emails</code>" in page and "--rename" not in page
+    assert "Remove" in client.page(re.search('href="([^"]+)"[^>]*>you remove the job', page)[1])
+
+
+def test_the_parameters_of_a_step_are_lines_of_json(client, workspace, dataset):
+    mart = workspace.graphmarts.create("mart", "club", activate=False)
+    url, rows = (
+        "/graphmarts/mart/layers/club/step",
+        '{"n": 1, "é": {"iri": "club:Person"}}\n{"n": "1", "é": true}',
+    )
+    fields = {"kind": "sparql", "settings.sparql": "CONSTRUCT { :a :n $n, $é } WHERE {}"}
+    assert "each line must be a JSON object" in client.submit(url, **fields, parameters="n=1").text
+    client.submit(url, **fields, parameters=rows)
+    assert rows in html.unescape(client.page(f"{url}?number=2"))
+    fields["settings.sparql"] = "CONSTRUCT { :a :n 1 } WHERE {}"
+    client.submit(f"{url}?number=2", **fields, parameters="")
+    assert mart.info().definition.layers[0].steps[1].parameters == ()

@@ -117,6 +117,7 @@ def test_slow_results_come_later_and_are_kept(site):
     assert finished(site, "/datasets/depot/validation")["validation"]["findings"][0]["count"] == 1
     assert ">Failed<" in (html := site.page("/datasets/depot/validation")) and ">Part/401<" in html
     assert 'http-equiv="refresh"' not in html
+    assert "See the findings" in site.page("/datasets/depot")
 
 
 def test_editions_are_compared(site):
