@@ -16,9 +16,12 @@ from pydantic import (
 )
 from werkzeug.datastructures import FileStorage, MultiDict
 
-from graphingest.errors import without_passwords
+from graphingest.errors import UsageError, without_passwords
 from graphingest.web.problems import InvalidParametersError
 
+FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
+SEND_JSON = "Send JSON with `Content-Type: application/json`."
+CSRF_FIELD = "csrf_token"
 _KEEP_EMPTY = "keep empty"
 _URL = re.compile(r"\s*[\w+]+://.*\s*")
 # An empty form field otherwise counts as not given.
@@ -43,6 +46,9 @@ class Parameters:
         self.model: type[BaseModel] = create_model(title, __config__=config, **fields)
         self.has_uploads = any(FileStorage in parts for parts in self._types.values())
 
+    def __contains__(self, key: str) -> bool:
+        return key.partition(".")[0] in self._types
+
     def from_json(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The checked arguments. A name that is no parameter is an error."""
         try:
@@ -50,12 +56,21 @@ class Parameters:
         except ValidationError as error:
             raise InvalidParametersError(error) from None
 
-    def from_form(self, form: MultiDict[str, Any], path: Mapping[str, Any]) -> dict[str, Any]:
-        """The checked arguments. A list repeats its name, and the fields of a dictionary are `name.key`."""
+    def from_form(
+        self, form: MultiDict[str, Any], path: Mapping[str, Any], *, strict: bool = False
+    ) -> dict[str, Any]:
+        """The checked arguments. A list repeats its name, and the fields of a dictionary are `name.key`.
+
+        If `strict`, a name that is no parameter is an error.
+        """
         values: dict[str, Any] = {}
         for key, given in form.lists():
             name, dot, entry = key.partition(".")
             if (parts := self._types.get(name)) is None:
+                if strict and key.lstrip().startswith("{"):  # What `curl -d` sends.
+                    raise UsageError("The request's body is marked as a form.", SEND_JSON)
+                if strict and key != CSRF_FIELD:
+                    values[key] = given
                 continue
             given = [each.replace("\r\n", "\n") if isinstance(each, str) else each for each in given]
             if dot:

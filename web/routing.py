@@ -11,14 +11,15 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlencode
 
-from flask import Blueprint, current_app, flash, redirect, render_template, request, url_for
+from flask import Blueprint, abort, current_app, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from pydantic_core import from_json
 from werkzeug.datastructures import CombinedMultiDict, MultiDict
 from werkzeug.wrappers import Response
 
 from graphingest.api import GraphingestError, UsageError
 from graphingest.api.serving import Role
-from graphingest.web.parameters import Parameters
+from graphingest.web.parameters import FORM_TYPES, SEND_JSON, Parameters
 from graphingest.web.problems import Problem
 from graphingest.web.responses import Download, is_api_request, json_response, report
 from graphingest.web.state import current_server, current_workspace
@@ -57,7 +58,7 @@ class View(Route):
         self, path: Mapping[str, Any], problem: Problem | None = None, form: MultiDict[str, str] | None = None
     ) -> ResponseReturnValue:
         """The page, with the problem and the values of a form on it that was refused."""
-        arguments = self.parameters.from_form(request.args, path)
+        arguments = self.parameters.from_form(request.args, path, strict=is_api_request())
         result = self.function(current_workspace(), **arguments)
         if isinstance(result, Response):
             return result
@@ -71,7 +72,7 @@ class View(Route):
             arguments=arguments,
             problem=problem,
             form=form or MultiDict(),
-            json_url=None if problem else _json_url(),
+            json_url=None if problem else _json_url(self.parameters),
         )
         return page, problem.status if problem else 200
 
@@ -99,10 +100,16 @@ class Action(Route):
 
     def _arguments(self, path: Mapping[str, Any]) -> Arguments:
         if not request.is_json:
-            return self.parameters.from_form(
-                CombinedMultiDict([request.args, request.form, request.files]), path
-            )
-        body = request.get_json(silent=True) if request.get_data() else {}
+            if request.content_length and request.mimetype not in FORM_TYPES:
+                abort(415, SEND_JSON)
+            form = CombinedMultiDict([request.args, request.form, request.files])
+            return self.parameters.from_form(form, path, strict=is_api_request())
+        try:  # Unlike Python's parser, this refuses half a surrogate pair and endless nesting.
+            body = from_json(request.get_data() or b"{}")
+        except ValueError as error:
+            raise UsageError(f"The request's body is not valid JSON: {error}.") from None
+        if request.args:
+            raise UsageError("The request has parameters in its URL.", "Put them all in the JSON object.")
         if not isinstance(body, dict):
             raise UsageError("The request's body is not a JSON object.")
         return self.parameters.from_json(body | dict(path))
@@ -138,9 +145,10 @@ class Action(Route):
         return url_for(self._page_endpoint(), **self._page_path())
 
 
-def _json_url() -> str:
+def _json_url(parameters: Parameters) -> str:
     twin = url_for((request.endpoint or "").replace(".", ".api_"), **request.view_args or {})
-    return f"{twin}?{urlencode(list(request.args.items(multi=True)))}".removesuffix("?")
+    given = [(key, value) for key, value in request.args.items(multi=True) if key in parameters]
+    return f"{twin}?{urlencode(given)}".removesuffix("?")
 
 
 class Routes(Blueprint):

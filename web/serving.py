@@ -13,6 +13,7 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from graphingest.api import UsageError
+from graphingest.web.connections import adapt
 from graphingest.web.settings import MAX_REQUEST_BYTES, ServerSettings, as_address
 from graphingest.web.state import Server
 
@@ -36,12 +37,13 @@ def listening(app: Flask) -> Iterator[str]:
             sockets=[listener],
             threads=limits.running + limits.waiting + _SPARE_THREADS,
             connection_limit=_MOST_CONNECTIONS,
-            max_request_body_size=max(settings.max_upload_mb << 20, MAX_REQUEST_BYTES),
+            max_request_body_size=max(settings.max_upload_mb << 20, MAX_REQUEST_BYTES) + 1,
             channel_request_lookahead=1,  # Only then does it notice that a client has left.
             clear_untrusted_proxy_headers=False,  # The app judges them.
             asyncore_use_poll=True,
             ident="graphingest",
         )
+        adapt(waitress, app)
         loop = threading.Thread(target=waitress.run, daemon=True)
         loop.start()
         try:

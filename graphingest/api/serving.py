@@ -10,21 +10,38 @@ from pathlib import Path
 from graphingest.api.context import Context, PathLike, sync_store
 from graphingest.api.operations import Operations
 from graphingest.api.workspace import Workspace
-from graphingest.errors import BusyError
+from graphingest.errors import BusyError, GraphingestError
 from graphingest.query.limits import QueryLimits, overloaded
 from graphingest.query.results import QueryResult
 from graphingest.query.running import ChosenGraphs, Lacking, Queries
-from graphingest.records import editions, graphmarts
+from graphingest.query.scope import Scope
+from graphingest.records import editions
 from graphingest.records.access import HashedCredential, Role
 from graphingest.records.server_address import announced
 from graphingest.storage.confinement import Confinement, confined
 from graphingest.storage.faults import storage_faults
 from graphingest.store.generations import Wear
 
-__all__ = ["ChosenGraphs", "HashedCredential", "QueryLimits", "Role", "ServedWorkspace", "VisibleGraphs"]
+__all__ = [
+    "ChosenGraphs",
+    "Endpoint",
+    "HashedCredential",
+    "QueryLimits",
+    "Role",
+    "ServedWorkspace",
+    "VisibleGraphs",
+]
 _WRITER_WAIT_SECONDS = 5
 _MOST_LOADS = 2  # Readers start these, and must leave room for the work of admins.
 _MOST_AWAITING_LOADS = 8
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """An edition or a graphmart by its name, or with None all Default Editions."""
+
+    name: str | None = None
+    is_graphmart: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +61,6 @@ class ServedWorkspace(Workspace):
         self.operations = Operations(self)
         self._context.folder.longest_wait = _WRITER_WAIT_SECONDS
         self._queries = self._context.queries = _ServedQueries(self._context, limits, self.operations)
-        self._graphmarts: tuple[tuple[int, ...], set[str]] = (), set()
 
     def close(self) -> None:
         """Cancel the operations, and end the idle query processes."""
@@ -55,27 +71,32 @@ class ServedWorkspace(Workspace):
         """Within this, the thread's calls may name only the files and variables that `access` allows."""
         return confined(Confinement(self.path))
 
-    @storage_faults()
-    def query_graphs(
-        self, query: str, dataset: str | None, graphs: ChosenGraphs | None, timeout: float | None = None
-    ) -> QueryResult:
+    def query_graphs(self, query: str, endpoint: Endpoint, graphs: ChosenGraphs | None) -> QueryResult:
         """`query`, with graphs that take the place of its FROM and FROM NAMED."""
-        return self._queries.run(query, dataset, timeout, "auto", graphs)
+        with storage_faults():
+            return self._queries.run(query, endpoint.name, None, "auto", graphs, self._scope(endpoint))
 
     @storage_faults()
-    def visible_graphs(self, dataset: str | None) -> VisibleGraphs:
-        """The graphs of the queries on an edition or a graphmart, or on all Default Editions."""
-        scope = self._queries.scope(dataset)
+    def visible_graphs(self, endpoint: Endpoint) -> VisibleGraphs:
+        """The graphs that the queries at an endpoint can see."""
+        scope = self._scope(endpoint)
         named = scope.apart.named if scope.apart else filter(None, scope.known)
         return VisibleGraphs(scope.default, tuple(dict.fromkeys(named)))
 
-    @storage_faults()
-    def is_graphmart(self, name: str) -> bool:
-        """Whether the name is a graphmart's. It is quick enough to ask for each query."""
-        if (revision := self._context.folder.revision()) != self._graphmarts[0]:
-            with self._context.reading() as connection:
-                self._graphmarts = revision, {each.name for each in graphmarts.list_graphmarts(connection)}
-        return name in self._graphmarts[1]
+    def _scope(self, endpoint: Endpoint) -> Scope:
+        """Datasets and graphmarts share their names, and an endpoint means only one kind."""
+        try:
+            scope = self._queries.scope(endpoint.name)
+        except GraphingestError:
+            self._require_kind(endpoint)
+            raise
+        if scope.is_graphmart != endpoint.is_graphmart:
+            self._require_kind(endpoint)
+        return scope
+
+    def _require_kind(self, endpoint: Endpoint) -> None:
+        if name := endpoint.name:  # Each raises, with near names.
+            _ = self.graphmarts[name] if endpoint.is_graphmart else self.datasets[name.partition("@")[0]]
 
     @contextmanager
     def served_at(self, url: str) -> Iterator[None]:

@@ -1,10 +1,16 @@
 """What a query's process and its parent send each other, beside the frames of bytes that carry a result."""
 
-from dataclasses import dataclass
+import pickle
+import select
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
     from graphingest.mapping.relations import BoundRule
     from graphingest.storage.files import DataStore
 
@@ -30,6 +36,19 @@ class View:
     behind: frozenset[str]
     prefixes: dict[str, str]
     memory_mb: int
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps([getattr(self, each.name) for each in fields(self)])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Many requests have the same view, which each side then converts only once."""
+        return _unpickled_view, (self._pickled,)
+
+
+@lru_cache(16)
+def _unpickled_view(pickled: bytes) -> View:
+    return View(*pickle.loads(pickled))
 
 
 @dataclass(frozen=True)
@@ -86,11 +105,19 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Answer:
-    """Ends the frames of a result: an Arrow stream of `columns`, or else SPARQL TSV or N-Triples."""
+    """What the frames of a result are: an Arrow stream of `columns`, or else SPARQL TSV or N-Triples."""
 
     form: Form
     explanation: Explanation
     columns: tuple[Column, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The last frame of a result."""
+
+    frame: bytes
+    answer: Answer
 
 
 @dataclass(frozen=True)
@@ -100,3 +127,15 @@ class Failure:
     kind: Literal["malformed", "unreadable", "failed", "untranslatable", "behind", "out of memory"]
     message: str = ""
     graphs: frozenset[str] = frozenset()
+
+
+def send(channel: "Connection", message: object) -> None:
+    """The channel's own `send` sets up a pickler each time, which a lookup would notice."""
+    channel.send_bytes(pickle.dumps(message))
+
+
+def watch(channel: "Connection") -> Callable[[float], bool]:
+    """Waits at most so many seconds for a message. The channel's own `poll` sets up a selector each time."""
+    ready = select.poll()
+    ready.register(channel, select.POLLIN)
+    return lambda seconds: bool(ready.poll(seconds * 1000))

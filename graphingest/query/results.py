@@ -116,7 +116,10 @@ class QueryResult:
         write_spreadsheet(self.solutions(), output, format)
 
     def _rewound(self) -> IO[bytes]:
-        return io.BufferedReader(Pieces(self._pieces()))
+        if self._spool.seek(0, os.SEEK_END) > _PIECE_BYTES:
+            return io.BufferedReader(Pieces(self._pieces()))
+        self._spool.seek(0)
+        return io.BytesIO(self._spool.read())
 
     def _pieces(self) -> Iterator[bytes]:
         """Each reading has a position of its own, and keeps the result from being closed."""

@@ -77,12 +77,15 @@ class Queries:
         timeout: float | None,
         engine: QueryEngine,
         graphs: ChosenGraphs | None = None,
+        scope: Scope | None = None,
     ) -> QueryResult:
-        """Answer a query, which sees each edition as one commit left it. `graphs` replace its FROM."""
+        """Answer a query, which sees each edition as one commit left it.
+
+        `graphs` replace its FROM. `scope` is the edition's, if the caller has just read it.
+        """
         _check_arguments(query, timeout, engine)
-        tried = set()
+        tried, scope = set(), scope or self.scope(edition)
         while True:
-            scope = self.scope(edition)
             text = inspect_query(query, scope.view.prefixes)
             if graphs:
                 text = replace(
@@ -112,6 +115,7 @@ class Queries:
                     "The graph store is missing or damaged.", "Run `graphingest store rebuild`."
                 )
             tried.add(scope.view.revision)
+            scope = self.scope(edition)
 
     def load(self, lacking: Lacking) -> Path | None:
         """Put into a graph store what a query needs there. Gives the store, if it is one kept apart."""
@@ -136,9 +140,10 @@ class Queries:
         self, scope: Scope, text: QueryText, query: str, engine: QueryEngine, timeout: float
     ) -> Request:
         default, named = _graphs(text, scope.default)
+        view = scope.view_for(query, None if text.names_graphs else default)
         if not (apart := scope.apart):
             scope.require_disjoint(self._folder, default)
-            return Request(query, engine, scope.view, default, named, timeout)
+            return Request(query, engine, view, default, named, timeout)
         own = {*scope.default, *apart.named}
         default = tuple(filter(own.__contains__, default))
         named = apart.named if named is None else tuple(filter(own.__contains__, named))
@@ -147,12 +152,12 @@ class Queries:
                 "Layers may share triples, which would count twice with several FROM.",
                 "Leave out FROM, or keep the layers apart with GRAPH.",
             )
-        request = Request(query, engine, scope.view, default, named, timeout)
+        request = Request(query, engine, view, default, named, timeout)
         return _on_store(request, path) if (path := apart.path(text.names_graphs)).is_dir() else request
 
     def _attempt(self, scope: Scope, text: QueryText, request: Request) -> QueryResult | Failure:
         spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The result owns it.
-        reply = self.workers.run(_narrowed(request, text), partial(load_rules, self._folder), spool)
+        reply = self.workers.run(request, partial(load_rules, self._folder), spool)
         if isinstance(reply, Answer):
             return QueryResult(reply, spool, scope.view.prefixes, _notes(text, scope, request))
         spool.close()
@@ -170,17 +175,6 @@ def _check_arguments(query: str, timeout: float | None, engine: str) -> None:
         raise UsageError("The time limit must be more than 0 seconds.")
     if engine not in get_args(QueryEngine):
         raise UsageError(f'There is no engine "{engine}".', "Give auto, oxigraph or columnar.")
-
-
-def _narrowed(request: Request, text: QueryText) -> Request:
-    """Without the prefixes and editions that the query cannot use. They grow with the number of datasets."""
-    view, query = request.view, request.query
-    has_escapes = "\\u" in query or "\\U" in query
-    prefixes = {name: iri for name, iri in view.prefixes.items() if has_escapes or name in query}
-    seen = view.editions if text.names_graphs else filter(view.editions.__contains__, request.default_graphs)
-    return replace(
-        request, view=replace(view, prefixes=prefixes, editions={iri: view.editions[iri] for iri in seen})
-    )
 
 
 def _on_store(request: Request, generation: Path) -> Request:

@@ -28,6 +28,8 @@ from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.terms.namespaces import RDF
 from graphingest.terms.overlap import overlapping_groups
 
+_MOST_VIEWS = 16
+
 
 @dataclass(frozen=True)
 class Apart:
@@ -57,7 +59,29 @@ class Scope:
     warnings: dict[str, str]
     graphs: tuple[StoredGraph, ...] = ()
     apart: Apart | None = None
+    is_graphmart: bool = False
     disjoint: set[tuple[str, ...]] = field(default_factory=set)
+    _views: dict[tuple[object, ...], View] = field(default_factory=dict)
+
+    def view_for(self, query: str, graphs: tuple[str, ...] | None) -> View:
+        """Without the prefixes and editions that a query cannot use. They grow with the number of datasets.
+
+        `graphs` are those that it reads, or None if it may read any.
+        """
+        whole, has_escapes = self.view, "\\u" in query or "\\U" in query
+        names = tuple([name for name in whole.prefixes if has_escapes or name in query])
+        if view := self._views.get((names, graphs)):
+            return view
+        seen = whole.editions if graphs is None else filter(whole.editions.__contains__, graphs)
+        view = replace(
+            whole,
+            prefixes={name: whole.prefixes[name] for name in names},
+            editions={iri: whole.editions[iri] for iri in seen},
+        )
+        if len(self._views) >= _MOST_VIEWS:
+            self._views.clear()
+        self._views[names, graphs] = view
+        return view
 
     def require_disjoint(self, folder: WorkspaceFolder, iris: tuple[str, ...]) -> None:
         """Oxigraph counts a triple once for each default graph that holds it."""
@@ -154,7 +178,7 @@ def _of_graphmart(
     prefixes, memory = graphmarts.prefixes_of(connection, record), settings.query_memory_mb
     view = View(revision, record.name, folder.data, None, keys, frozenset(keys), prefixes, memory)
     apart = Apart(layers, path, load, may_overlap=True)
-    return Scope(view, settings.query_timeout, (whole,), list(keys), {}, apart=apart)
+    return Scope(view, settings.query_timeout, (whole,), list(keys), {}, apart=apart, is_graphmart=True)
 
 
 def _chosen_edition(connection: sa.Connection, name: str) -> tuple[DatasetInfo, int | None]:

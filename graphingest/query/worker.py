@@ -12,18 +12,21 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import IO, TYPE_CHECKING, Any
 
-from graphingest.query.lookups import is_lookup
 from graphingest.query.oxigraph import Oxigraph, checked_variables, refuse_service
 from graphingest.query.protocol import (
     Answer,
     EditionRules,
+    Ending,
     Explanation,
     Failure,
     GraphKey,
     Request,
     Restart,
     Wanted,
+    send,
+    watch,
 )
+from graphingest.query.shapes import Shapes
 from graphingest.query.syntax.parser import parse_query
 from graphingest.query.syntax.tree import UntranslatableError
 from graphingest.query.text import graphs_read
@@ -47,15 +50,23 @@ class _Route:
     statement: "Statement | None" = None
 
 
+_LOOKUP = _Route("the query is a lookup, for which its indexes are faster")
+
+
 class _Frames(io.RawIOBase):
+    """Holds back the `last` frame, so that a small result and its `Answer` are one message."""
+
     def __init__(self, channel: Connection) -> None:
         self._channel = channel
+        self.last = b""
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self._channel.send(bytes(data))
+        if self.last:
+            send(self._channel, self.last)
+        self.last = bytes(data)
         return len(data)
 
 
@@ -68,14 +79,17 @@ class _Server:
         self._columnar: Columnar | None = None
         self._revision: tuple[int, ...] = ()
         self._routes: dict[Hashable, _Route] = {}
+        self._shapes = Shapes()
         self._statements = 0
+        self._last_frame = b""
 
     def rest(self) -> None:
         self._oxigraph.close_deleted()
 
-    def answer(self, request: Request) -> Answer | Failure:
+    def answer(self, request: Request) -> Ending | Failure:
         try:
-            return self._answer(request)
+            outcome = self._answer(request)
+            return Ending(self._last_frame, outcome) if isinstance(outcome, Answer) else outcome
         except SyntaxError as error:
             return Failure("malformed", error.msg)
         except MemoryError:
@@ -91,6 +105,7 @@ class _Server:
             self._routes = {key: route for key, route in self._routes.items() if route.statement}
         if view.revision != self._revision or self._statements > _MOST_ROUTES // 2:
             self._revision, self._routes, self._columnar, self._statements = view.revision, {}, None, 0
+            self._shapes = Shapes()
         graphs = request.default_graphs, request.named_graphs
         key = request.query, request.engine, view.edition, view.generation, graphs
         route = self._routes[key] = self._routes.get(key) or self._choose(request)
@@ -110,26 +125,33 @@ class _Server:
     def _output(self) -> Iterator[IO[bytes]]:
         """A stream to the parent, which drops what it got if the writing fails."""
         try:
-            with io.BufferedWriter(_Frames(self._channel), _FRAME_BYTES) as output:
+            with io.BufferedWriter(frames := _Frames(self._channel), _FRAME_BYTES) as output:
                 yield output
         except Exception:
-            self._channel.send(Restart())
+            send(self._channel, Restart())
             raise
+        self._last_frame = frames.last
 
     def _choose(self, request: Request) -> _Route:
         refuse_service(request.query, request.view.prefixes)
         asked = "it was asked for"
         if request.engine == "oxigraph" and not request.view.behind:
             return _Route(asked)
+        has_more = partial(self._oxigraph.has_more, request)
+        if (
+            request.engine == "auto"
+            and not request.view.behind
+            and self._shapes.recognises(request, has_more)
+        ):
+            return _LOOKUP
         variables, query = checked_variables(request.query, request.view.prefixes), None
         try:
             query = parse_query(request.query, request.view.prefixes)
             behind = graphs_read(request, query, request.view.behind)
             if request.engine == "oxigraph":
                 return _Route(asked, behind)
-            has_more = partial(self._oxigraph.has_more, request)
-            if request.engine == "auto" and not behind and is_lookup(query, has_more):
-                return _Route("the query is a lookup, for which its indexes are faster")
+            if request.engine == "auto" and not behind and self._shapes.is_lookup(request, query, has_more):
+                return _LOOKUP
             reason = "the graph store is behind" if behind else "the query reads many triples"
             self._statements += 1
             statement = self._engine(request).prepare(request, query, variables)
@@ -145,7 +167,7 @@ class _Server:
         return self._columnar
 
     def _fetch(self, editions: tuple[GraphKey, ...]) -> list[EditionRules]:
-        self._channel.send(Wanted(editions))
+        send(self._channel, Wanted(editions))
         found: list[EditionRules] | None = self._channel.recv()
         if found is None:
             raise FileNotFoundError("an edition has been removed")
@@ -154,12 +176,12 @@ class _Server:
 
 def serve(channel: Connection) -> None:
     """Answer requests until the other end closes the channel."""
-    server = _Server(channel)
+    server, has_message = _Server(channel), watch(channel)
     while True:
-        while not channel.poll(_IDLE_SECONDS):
+        while not has_message(_IDLE_SECONDS):
             server.rest()
         request = channel.recv()
         # The parent enforces the deadline. This ends the query if the parent has been killed.
         signal.setitimer(signal.ITIMER_REAL, min(request.timeout + _GRACE_SECONDS, _LONGEST_ALARM))
-        channel.send(server.answer(request))
+        send(channel, server.answer(request))
         signal.setitimer(signal.ITIMER_REAL, 0)

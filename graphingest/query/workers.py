@@ -1,6 +1,5 @@
 """Starts query workers, keeps them for the next query, and kills those that pass a limit."""
 
-import select
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -9,7 +8,18 @@ from typing import IO
 
 from graphingest.errors import BusyError, QueryError
 from graphingest.query.limits import QueryLimitError, QueryLimits, QueryTimeoutError, Turns
-from graphingest.query.protocol import Answer, EditionRules, Failure, GraphKey, Request, Restart, Wanted
+from graphingest.query.protocol import (
+    Answer,
+    EditionRules,
+    Ending,
+    Failure,
+    GraphKey,
+    Request,
+    Restart,
+    Wanted,
+    send,
+    watch,
+)
 from graphingest.query.worker import serve
 from graphingest.storage.children import Child
 
@@ -85,10 +95,15 @@ def _exchange(
 ) -> Answer | Failure:
     deadline = time.monotonic() + request.timeout
     next_check = time.monotonic() + _CHECK_SECONDS
-    ready = select.poll()  # The channel's own `poll` sets up a selector each time.
-    ready.register(worker.channel, select.POLLIN)
+    has_message = watch(worker.channel)
+
+    def write(frame: bytes) -> None:
+        output.write(frame)
+        if limits:
+            limits.require_size(output.tell())
+
     try:
-        worker.channel.send(request)
+        send(worker.channel, request)
         while (now := time.monotonic()) < deadline:
             if now >= next_check:
                 next_check = now + _CHECK_SECONDS
@@ -96,22 +111,23 @@ def _exchange(
                     raise _out_of_memory(request)
                 if limits and limits.is_abandoned():
                     raise BusyError("The query was stopped, since its client left or the server is stopping.")
-            if not ready.poll((min(next_check, deadline) - now) * 1000):
+            if not has_message(min(next_check, deadline) - now):
                 continue
             match message := worker.channel.recv():
+                case Ending(frame, answer):
+                    write(frame)
+                    return answer
                 case Failure("out of memory"):
                     raise _out_of_memory(request)
-                case Answer() | Failure():
+                case Failure():
                     return message
                 case Wanted(editions):
-                    worker.channel.send(rules(editions))
+                    send(worker.channel, rules(editions))
                 case Restart():
                     output.seek(0)
                     output.truncate()
                 case _:
-                    output.write(message)
-                    if limits:
-                        limits.require_size(output.tell())
+                    write(message)
     except (EOFError, ConnectionError):
         raise QueryError(
             "The query's process ended without an answer.", "The query may be nested too deeply. Simplify it."

@@ -138,8 +138,8 @@ def test_a_lookup_that_divides_gets_the_standards_answer(sample):
 def test_a_constant_that_many_rows_have_is_no_lookup(sqlite, ingest):
     rows = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3000) SELECT i, i > 5 FROM n"
     dataset = ingest(sqlite, f"CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER); INSERT INTO t {rows}")
-    engines = [dataset.query(f"SELECT ?s {{ ?s :T.v {v} }}").explanation.engine for v in (0, 1)]
-    assert engines == ["oxigraph", "columnar"]
+    engines = [dataset.query(f"SELECT ?s {{ ?s :T.v {v} }}").explanation.engine for v in (0, 1, 2)]
+    assert engines == ["oxigraph", "columnar", "oxigraph"]
 
 
 def test_rows_sent_before_a_doubt_are_dropped(sqlite, ingest):

@@ -44,7 +44,23 @@ def test_a_form_and_json_give_the_same_arguments(client):
     assert uploaded.json[-1] == ["x"]
 
 
-@pytest.mark.parametrize("body", ['{"size": 1, "sise": 2}', "[1]", "{", "{}"])
+def test_the_api_ignores_nothing_that_it_is_sent(client):
+    def status(url, **options):
+        return client.post(f"/api/things/a/{url}", **options).status_code
+
+    as_form = client.post("/api/things/a/work", data="{}", content_type="application/x-www-form-urlencoded")
+    assert (as_form.status_code, "application/json" in as_form.json["hint"]) == (400, True)
+    assert status("work", data="{}") == 415
+    assert status("set", data={"size": 1, "sise": 2}) == status("set?on=true", json={"size": 1}) == 400
+    assert list(client.get("/api/things/a?sise=3").json["fields"]) == ["sise"]
+    assert client.get("/things/a?sise=3").status_code == 200
+
+
+@pytest.mark.parametrize(
+    "body",
+    ['{"size": 1, "sise": 2}', "[1]", "{", "{}", '{"size": 1, "title": "\\ud800"}', "[" * 5000],
+    ids=lambda body: body[:30],
+)
 def test_wrong_json_is_refused(client, body):
     assert client.post("/api/things/a/set", data=body, content_type="application/json").status_code == 400
 

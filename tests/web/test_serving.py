@@ -1,6 +1,7 @@
 import http.client
 import json
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -101,6 +102,24 @@ def test_a_large_result_comes_whole_or_not_at_all(workspace):
         for query in (pairs, f"SELECT * {{ {' '.join(VALUES)} FILTER(SHA1('') != '') }}"):
             status, text = get(url, "/sparql", query)
             assert (status, "limit of 2 MB" in text) == (422, True)
+
+
+def test_only_an_admin_s_large_body_is_received(tmp_path):
+    workspace = graphingest.open(tmp_path)
+    admin, reader = (workspace.access.add_token(role, role=role) for role in ("admin", "reader"))
+
+    def first_answer(token, megabytes):
+        with socket.create_connection((url.hostname, url.port)) as sent, sent.makefile("rb") as answer:
+            sent.sendall(
+                f"POST /api/add-source/upload HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
+                f"Expect: 100-continue\r\nContent-Length: {megabytes << 20}\r\n\r\n".encode()
+            )
+            return int(answer.readline().split()[1])
+
+    with live_server(workspace, max_upload_mb=20) as address:
+        url = urlsplit(address)
+        assert [first_answer(each, 20) for each in (admin, reader, "wrong")] == [100, 413, 413]
+        assert (first_answer(reader, 10), first_answer(admin, 21)) == (100, 413)
 
 
 def test_a_full_queue_refuses_and_a_moving_one_serves():

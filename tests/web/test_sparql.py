@@ -20,6 +20,7 @@ DEFAULT, FIRST = f"{BASE}db/edition/default", f"{BASE}db/edition/first"
 SD = rdflib.Namespace("http://www.w3.org/ns/sparql-service-description#")
 COUNT = "SELECT (COUNT(*) AS ?n) { ?row a db:T }"
 ROW = f"CONSTRUCT WHERE {{ <{BASE}db/T/1> ?p ?o }}"
+FORM = "application/x-www-form-urlencoded"
 TEXTS = ["é & <b>", "=1+1", "@x", "-2+3", " +1", "a;=b"]
 
 
@@ -137,6 +138,7 @@ def test_a_store_that_a_query_needs_is_loaded_in_an_operation(client):
         (COUNT, "text/csv;q=0.5, application/sparql-results+xml", "application/sparql-results+xml"),
         (COUNT, "text/csv; charset=utf-8", "text/csv"),
         (COUNT, "application/*;q=0, */*", "text/csv"),
+        (COUNT, "text/html, image/gif, *; q=.2, */*; q=.2", "application/sparql-results+json"),
         ("ASK {}", "application/json", "application/json"),
         (ROW, "*/*", "text/turtle"),
         (ROW, 'application/ld+json;profile="x"', "application/ld+json"),
@@ -182,6 +184,9 @@ def test_clients_get_exact_values_and_spreadsheets_get_text(client):
         ("/sparql", {"data": {"x": "y"}}, 400, "0 queries"),
         ("/sparql", {"data": "ASK {}", "content_type": "text/plain"}, 415, "application/sparql-query"),
         ("/sparql", {"data": b"\xff", "content_type": "application/sparql-query"}, 400, "UTF-8"),
+        ("/sparql", {"data": "query=ASK{}%23%E9", "content_type": FORM}, 400, "UTF-8"),
+        ("/sparql?query=ASK{}%23%E9", {"data": {"x": "y"}}, 400, "UTF-8"),
+        ("/graphmarts/marts/sparql", {"data": {"query": COUNT}}, 404, '"mart"'),
         ("/sparql", {"data": {"query": COUNT}, "headers": {"Accept": "image/png"}}, 406, "text/csv"),
         ("/sparql", {"data": {"query": COUNT, "download": "turtle"}}, 400, "csv"),
         ("/sparql", {"data": {"query": COUNT, "default-graph-uri": "a b"}}, 400, "absolute IRI"),
@@ -215,3 +220,4 @@ def test_the_graph_store_protocol_gives_graphs(client):
     assert size("/store", graph=FIRST) == size("/graphmarts/mart/store", default="") == 8
     assert size("/store", graph=f"{DEFAULT}/model") > 0
     assert [client.get(each).status_code for each in ("/store?graph=urn:x", "/store")] == [404, 400]
+    assert client.options("/store").headers["Allow"] == "GET, HEAD, OPTIONS"

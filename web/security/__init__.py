@@ -7,11 +7,13 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TypeVar
 
-from flask import Flask, abort, current_app, g, redirect, request, url_for
+from flask import Flask, Request, abort, current_app, g, redirect, request, url_for
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Unauthorized
+from werkzeug.exceptions import HTTPException, Unauthorized
 from werkzeug.wrappers import Response
 
+from graphingest.api import GraphingestError
 from graphingest.api.serving import Role
 from graphingest.web.responses import wants_page
 from graphingest.web.routing import Route
@@ -23,6 +25,15 @@ from graphingest.web.state import Server, current_server
 
 Function = TypeVar("Function", bound=Callable[..., object])
 _MOST_FORM_FIELDS = 20_000
+
+
+class _Sessions(SecureCookieSessionInterface):
+    """Programs send no cookie, and need not wait for Flask to set up a signer."""
+
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        return (
+            super().open_session(app, request) if "HTTP_COOKIE" in request.environ else self.session_class()
+        )
 
 
 def install(app: Flask, server: Server) -> None:
@@ -39,6 +50,7 @@ def install(app: Flask, server: Server) -> None:
         MAX_FORM_MEMORY_SIZE=MAX_REQUEST_BYTES,
         MAX_FORM_PARTS=_MOST_FORM_FIELDS,
     )
+    app.session_interface = _Sessions()
     app.extensions["gate"] = Gate(server.workspace.access, server.settings)
     app.wsgi_app = Front(app.wsgi_app, server)  # type: ignore[method-assign]
     app.jinja_env.globals["csrf_token"] = forgery.csrf_token
@@ -53,6 +65,15 @@ def open_to(role: Role | None) -> Callable[[Function], Function]:
         return view
 
     return mark
+
+
+def may_upload() -> bool:
+    """Whether the current request is an admin's, as far as its headers tell."""
+    try:
+        user = current_gate().identify()
+    except (HTTPException, GraphingestError):
+        return False
+    return bool(user and user.is_admin)
 
 
 def _check() -> Response | None:

@@ -4,9 +4,8 @@ import secrets
 
 from flask import abort, g, request, session
 
+from graphingest.web.parameters import CSRF_FIELD
 from graphingest.web.responses import is_api_request
-
-_FIELD = "csrf_token"
 
 
 def require_own_origin() -> None:
@@ -25,7 +24,7 @@ def require_own_origin() -> None:
 
 def csrf_token() -> str:
     """The value that this browser's forms must send."""
-    token: str = session.get(_FIELD) or session.setdefault(_FIELD, secrets.token_urlsafe(24))
+    token: str = session.get(CSRF_FIELD) or session.setdefault(CSRF_FIELD, secrets.token_urlsafe(24))
     return token
 
 
@@ -33,6 +32,9 @@ def require_token() -> None:
     """Programs need none for the JSON API, unless they post a form with a session's cookie."""
     if is_api_request() and (request.is_json or not g.get("has_session")):
         return
-    given, expected = request.headers.get("X-CSRF-Token") or request.form.get(_FIELD, ""), session.get(_FIELD)
+    given, expected = (
+        request.headers.get("X-CSRF-Token") or request.form.get(CSRF_FIELD, ""),
+        session.get(CSRF_FIELD),
+    )
     if not expected or not secrets.compare_digest(given.encode(), expected.encode()):
         abort(403, "The form has expired, or came from another site. Reload its page and send it again.")

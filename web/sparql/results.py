@@ -1,7 +1,9 @@
 """A query's result in the format that the client asks for."""
 
 import io
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import IO, Any
 from urllib.parse import quote
@@ -11,7 +13,7 @@ from werkzeug.datastructures import MIMEAccept
 from werkzeug.exceptions import NotAcceptable
 from werkzeug.http import parse_accept_header
 
-from graphingest.api import QueryResult, UsageError
+from graphingest.api import BusyError, QueryResult, UsageError
 from graphingest.web.responses import whole_response
 from graphingest.web.state import current_workspace
 
@@ -42,6 +44,8 @@ GRAPH_TYPES = {
     "text/plain": "nt",
 }
 _LONGEST_NOTES = 2000
+_PARQUET_WAIT_SECONDS = 10
+_making_parquet = threading.Lock()
 
 
 def respond(result: QueryResult, download: str | None = None) -> Response:
@@ -57,6 +61,9 @@ def respond(result: QueryResult, download: str | None = None) -> Response:
         limited: Any = _Limited(stream)
         if download and format in ("csv", "tsv"):
             result.write_spreadsheet(limited, "csv" if format == "csv" else "tsv")
+        elif format == "parquet":
+            with _parquet_turn():
+                result.write(limited, format)
         else:
             result.write(limited, format)
 
@@ -68,6 +75,17 @@ def respond(result: QueryResult, download: str | None = None) -> Response:
     if result.notes:
         response.headers["Graphingest-Notes"] = quote(" ".join(result.notes)[:_LONGEST_NOTES], " :/,<>()?#")
     return response
+
+
+@contextmanager
+def _parquet_turn() -> Iterator[None]:
+    """A column's type depends on all its values, so the table is in the server's memory. Only one may be."""
+    if not _making_parquet.acquire(timeout=_PARQUET_WAIT_SECONDS):
+        raise BusyError("The server is writing another result as Parquet.", "Try again in a moment.")
+    try:
+        yield
+    finally:
+        _making_parquet.release()
 
 
 def _type_of(download: str, types: Mapping[str, str]) -> str:
@@ -85,6 +103,7 @@ def _negotiated(header: str, is_graph: bool) -> str:
     types = list(GRAPH_TYPES if is_graph else TABLE_TYPES)
     if not header.strip():
         return types[0]
+    header = header.replace("q=.", "q=0.")  # Java's default has `*/*; q=.2`, which Werkzeug would drop.
     # Parameters such as charset and profile would keep a type from matching.
     wanted = MIMEAccept([(name.partition(";")[0], quality) for name, quality in parse_accept_header(header)])
     if best := wanted.best_match(types):
