@@ -9,6 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyoxigraph import RdfFormat
 
 import graphingest
 from graphingest import CancelledError, ClusterError, UsageError
@@ -97,6 +98,11 @@ def test_files_on_disk_and_in_a_bucket_are_ingested_and_converted(
     (output := tmp_path / "out").mkdir()
     rowless(workspace.convert, folder, output / "shop.nt", cluster=cluster.address, **options)
     assert quads((output / "shop.nt").read_bytes()) == expected and files_under(output) == ["shop.nt"]
+    turtle = converted(
+        folder / "orders.parquet", format="turtle", cluster=cluster.address, scratch=s3.url("tmp")
+    )
+    assert quads(turtle, RdfFormat.TURTLE) == quads(converted(folder / "orders.parquet"))
+    assert len(s3.tiers()) == 2
 
 
 def test_a_task_reads_a_source_without_shared_snapshots_on_one_worker(

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import threading
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -55,8 +56,10 @@ def test_ranges_give_what_one_read_gives(postgresql, tmp_path, unit_rows, monkey
     assert (job.load, job.updated, job.deleted, job.cursor_after) == ("incremental", 1, 1, "201")
 
 
-def test_all_ranges_see_one_snapshot(ingest, postgresql, unit_rows, monkeypatch, workspace):
+@pytest.mark.parametrize("driver", ["postgresql", "postgresql+pg8000"])
+def test_all_ranges_see_one_snapshot(driver, ingest, postgresql, unit_rows, monkeypatch, workspace):
     postgresql.run(TABLES)
+    postgresql.url = postgresql.url.replace("postgresql", driver)
     before, read = quads(converted(postgresql.url, name="db")), Range.read
 
     def read_after_a_change(share, table):
@@ -66,6 +69,26 @@ def test_all_ranges_see_one_snapshot(ingest, postgresql, unit_rows, monkeypatch,
     unit_rows(40)
     monkeypatch.setattr(Range, "read", read_after_a_change)
     assert quads(exported(ingest(postgresql, defer_store=True))) == before and parts(workspace, "p")
+
+
+def test_a_truncate_that_waits_for_the_snapshot_neither_empties_nor_blocks_it(
+    ingest, postgresql, unit_rows, monkeypatch
+):
+    def read_behind_it(share, table):
+        with starting:
+            if not truncating.ident:
+                truncating.start()
+                while not postgresql.rows("SELECT FROM pg_locks WHERE NOT granted"):
+                    assert truncating.is_alive()
+        return read(share, table)
+
+    starting, read = threading.Lock(), Range.read
+    truncating = threading.Thread(target=postgresql.run, args=["TRUNCATE p CASCADE"])
+    unit_rows(40)
+    monkeypatch.setattr(Range, "read", read_behind_it)
+    monkeypatch.setattr(postgresql_module, "_LOCK_SECONDS", 0.05)
+    assert ingest(postgresql, TABLES, tables="p", defer_store=True).runs.last().jobs[0].rows == 100
+    truncating.join()
 
 
 def test_partitions_are_split_and_a_server_without_spare_connections_is_read_whole(

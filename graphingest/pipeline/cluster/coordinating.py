@@ -1,5 +1,6 @@
 """The executor that hands units to a Dask scheduler, and what it makes sure of first."""
 
+import logging
 import secrets
 import threading
 import time
@@ -53,7 +54,11 @@ def connect(address: str) -> Iterator["Cluster"]:
         cluster.require_workers()
         yield cluster
     finally:
+        # If the scheduler is gone, Dask logs a traceback of its attempts to connect again.
+        logger, silence = logging.getLogger("distributed.client"), logging.Filter("nothing")
+        logger.addFilter(silence)
         client.close()
+        logger.removeFilter(silence)
 
 
 class Cluster(Executor):

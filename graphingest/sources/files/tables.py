@@ -36,6 +36,7 @@ class FileTable:
     ) -> None:
         self.files, self.options, self.recorded, self._parser = files, options, recorded, parser
         self.formats = dict(recorded)
+        self._unfit: dict[str, str] = {}
         self._states: dict[DataFile, tuple[int, ...]] = {}
 
     @cached_property
@@ -149,9 +150,8 @@ class FileTable:
             self.options.number("max-rejected") or 0
         ):
             require_allowance(self.rejected(), count, self.options)
-        return {
-            name: f'column "{name}" {fault}.' for name in names if (fault := next(self._faults(name), ""))
-        }
+        self._unfit |= {name: next(self._faults(name), "") for name in names if name not in self._unfit}
+        return {name: f'column "{name}" {fault}.' for name, fault in self._unfit.items() if fault}
 
     def _faults(self, name: str) -> Iterator[str]:
         format, own = self.formats.get(name, ColumnFormat()), self.counts.get(name, {})
