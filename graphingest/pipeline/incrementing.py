@@ -3,10 +3,9 @@
 The classes decide what is fetched. The functions after them compare rows, and are run as units of work.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 
 from graphingest.errors import DataError, SourceError
 from graphingest.graphs.components import Component
@@ -23,6 +22,8 @@ from graphingest.storage.writing import copy_rows
 
 Change = tuple[Rowset, RowCounts]
 Outcome = tuple[Rowset, RowCounts, Fetched]
+# The rows to fetch: their keys as text if they are few, and else their keys and cursors.
+Wanted = list[tuple[str, ...]] | Rowset
 
 
 class CursorIncrement:
@@ -80,13 +81,17 @@ class CursorIncrement:
     def _fetch_changed(self, pairs: Rowset) -> Fetched | None:
         """The rows whose pair differs and those at the newest or no cursor value, if they are found."""
         fetcher, stem = self._fetcher, f"{self._fetcher.stem}-wanted"
-        limit = fetcher.most_keys(pairs)
-        wanted = self._run(_find_changed, self._cursor(pairs), self._old, self._start(), limit, stem)
-        narrow = None if wanted.keys is None else fetcher.key_conditions(pairs.keys[0], wanted.keys)
+        find = partial(_find_changed, self._cursor(pairs), self._old, self._start(), stem)
+        wanted, conditions = self._run(find, fetcher.most_keys(pairs)), None
+        if not isinstance(wanted, Rowset):
+            conditions = fetcher.key_conditions(pairs.keys[0], wanted)
+            wanted = self._run(find, -1) if conditions is None else wanted
+        if isinstance(wanted, Rowset):
+            conditions = fetcher.since(self._run(self._cursor(wanted).oldest))
         try:
-            fetched = fetcher.fetch(fetcher.since(wanted.oldest) if narrow is None else narrow)
+            fetched = fetcher.fetch(conditions)
             # The source may spell or order a value differently, so the conditions are not trusted.
-            if self._run(_covers, fetched, wanted.pairs, self._engine):
+            if self._run(_covers, fetched, wanted, self._engine):
                 return fetched
         except (SourceError, DataError) as error:
             if isinstance(error, LostSnapshotError) or not fetcher.database.is_connected():
@@ -151,31 +156,31 @@ class FileIncrement(CursorIncrement):
         return fetched.rows, counts, fetched
 
 
-@dataclass(frozen=True)
-class _Wanted:
-    """The key and cursor of each row to fetch, the least cursor, and the keys as text if they are few."""
-
-    pairs: Rowset
-    oldest: Position | None
-    keys: Sequence[Sequence[str]] | None
-
-
-def _find_changed(cursor: Cursor, old: Rowset, start: Position | None, most_keys: int, stem: str) -> _Wanted:
+def _find_changed(cursor: Cursor, old: Rowset, start: Position | None, stem: str, most_keys: int) -> Wanted:
     pairs, engine = cursor.rows, cursor.engine
     recent = f"SELECT a.* FROM {rowset_sql(pairs, engine)} a WHERE {cursor.since_sql(start)}"
-    sql = f"{differing_sql(pairs, old, list(pairs.by_name), engine)} UNION {recent}"
-    wanted = copy_rows(pairs, sql, engine, stem)
-    texts = ", ".join(ColumnSql(wanted.by_name[name], "a").lexical for name in pairs.keys[0])
-    is_few = wanted.rows <= most_keys
-    keys = engine.rows(f"SELECT {texts} FROM {rowset_sql(wanted, engine)} a") if is_few else None
-    return _Wanted(wanted, Cursor(wanted, cursor.column, engine).oldest(), keys)
+    table, count = engine.materialize(
+        f"{differing_sql(pairs, old, list(pairs.by_name), engine)} UNION {recent}"
+    )
+    if count <= most_keys:
+        return _keys_as_text(pairs, table, engine)
+    return copy_rows(pairs, f"FROM {table}", engine, stem)
 
 
-def _covers(fetched: Fetched, wanted: Rowset, engine: Engine) -> bool:
+def _keys_as_text(rows: Rowset, relation: str, engine: Engine) -> list[tuple[str, ...]]:
+    texts = ", ".join(ColumnSql(rows.by_name[name], "a").lexical for name in rows.keys[0])
+    return engine.rows(f"SELECT {texts} FROM {relation} a")
+
+
+def _covers(fetched: Fetched, wanted: Wanted, engine: Engine) -> bool:
+    """Whether there is a row for each key that is wanted."""
+    sides = [(each, rowset_sql(each, engine)) for each in (fetched.rows, fetched.rejected) if each]
+    if not isinstance(wanted, Rowset):
+        return {key for side in sides for key in _keys_as_text(*side, engine)} >= set(wanted)
     found = (
-        f"SELECT count(*) FROM {rowset_sql(wanted, engine)} a SEMI JOIN {rowset_sql(each, engine)} b "
-        f"ON {same_key_sql(wanted, each, wanted.keys[0])}"
-        for each in filter(None, (fetched.rows, fetched.rejected))
+        f"SELECT count(*) FROM {rowset_sql(wanted, engine)} a SEMI JOIN {relation} b "
+        f"ON {same_key_sql(wanted, rows, wanted.keys[0])}"
+        for rows, relation in sides
     )
     return sum(map(engine.number, found)) == wanted.rows
 

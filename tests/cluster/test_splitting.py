@@ -117,7 +117,7 @@ def test_skewed_composite_and_null_keys_lose_and_double_no_row(
     rows = [f"({a}, {b})" for a in (-(2**63) + 1, 0, 2**63 - 1, "NULL") for b in texts]
     rows += [f"(0, 'x{number}')" for number in range(40)] + ["(NULL, NULL)"]
     script = f"CREATE TABLE t (a bigint, b varchar(9), UNIQUE (a, b)); INSERT INTO t VALUES {', '.join(rows)}"
-    dataset = ingest(server, script, publish=False)
+    dataset = ingest(server, script + "; ANALYZE" * (kind == "postgresql"), publish=False)
     whole = quads(converted("db"))
     unit_rows(12)
     if kind == "mariadb":  # It cannot show one snapshot to several connections.

@@ -20,6 +20,7 @@ from graphingest.sources.databases.ranges import page_ranges
 from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Column, Table, TableId
 from graphingest.sources.selection import Selection
+from graphingest.storage import executors
 from graphingest.storage.executors import units_for
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.quoting import sql_string
@@ -53,6 +54,13 @@ _INHERITANCE = """
     JOIN pg_class p ON p.oid = i.inhparent JOIN pg_namespace pn ON pn.oid = p.relnamespace
     WHERE c.relkind IN ('r', 'p', 'f')
 """
+# This takes no lock, and spares small tables a query each.
+_PERHAPS_LARGE = """
+    SELECT coalesce(json_agg(json_build_array(nspname, relname)), '[]')::text
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p')
+      AND (relhassubclass OR greatest(reltuples, pg_stat_get_live_tuples(c.oid)) > {})
+"""
 _SIZES = """
     WITH RECURSIVE tree(oid) AS (
         SELECT {}::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
@@ -73,6 +81,7 @@ class PostgreSql(Database):
     extra_packages = "'psycopg[binary]' adbc-driver-postgresql"
     _adbc: ArrowConnection | None = None
     _exported: str | None = None
+    _large: set[tuple[str, ...]] | None = None
     _binary = r"'\x{}'"
 
     def _engine_options(self) -> dict[str, Any]:
@@ -209,7 +218,7 @@ class PostgreSql(Database):
             stack.callback(setattr, self, "_adbc", None)
             with self.faults("begin reading"):
                 self.connection.rollback()
-                self._adbc, self._exported = self._connect_adbc(), None
+                self._adbc, self._exported, self._large = self._connect_adbc(), None, None
                 if self._adbc:
                     stack.enter_context(closing(self._adbc))
                 for statement in (*self._session, "BEGIN", *first) if self._adbc else first:
@@ -250,6 +259,12 @@ class PostgreSql(Database):
     def _ranges(self, table: Table) -> list[str]:
         """Ranges of pages need no key and no sorting, and no values can skew them."""
         with self.faults(f"measure {table.label}"), self._undone_on_failure():
+            if self._large is None:
+                self._large = set(
+                    map(tuple, json.loads(self._first(_PERHAPS_LARGE.format(executors.UNIT_ROWS))))
+                )
+            if (table.schema or self.default_schema, table.name) not in self._large:
+                return []
             found = self._first(_SIZES.format(sql_string(self.quote(*table.id))))
             kinds, pages, densities = zip(*json.loads(found), strict=True)
             rows = sum(size * (each or _ROWS_PER_PAGE) for size, each in zip(pages, densities, strict=True))
