@@ -32,7 +32,7 @@ def add_source(
     source = resolve_source(folder, location, name).with_options(options)
     source = replace(source, settings=source.settings.changed(selection=selection))
     _require_new(folder, source.name)
-    reflection = read_schemas(source, selection, progress)
+    reflection = read_schemas(source, selection, progress, remember=True)
     with folder.writing(progress, create=True):
         _require_new(folder, source.name)
         record_source(folder, source, reflection)
@@ -78,7 +78,7 @@ def change_uploads(
         source = NamedLocation(name, staged, settings.default_schema, settings, folder.summaries(name))
         source = source.with_options(options)
         try:
-            reflection = read_schemas(source, Selection(), progress)
+            reflection = read_schemas(source, Selection(), progress, remember=True)
         except SourceError as error:
             cause = error.cause.replace(f"{staged.folder}{os.sep}", "")
             raise SourceError(cause, f"No file was kept. {error.hint}".strip()) from None

@@ -61,7 +61,7 @@ def list_instances(of: ClassOutline, choice: Choice, reader: Reader, *, is_blend
     found = reader.rows(f"SELECT ?s ?p ?v {{ {values} ?s ?p ?v }} LIMIT {_MOST_VALUES}") if subjects else []
     labels, shown = reader.labels(row[2] for row in found if row[1].value != TYPE), reader.names.shown
     cells: dict[Any, dict[str, list[Any]]] = {each: defaultdict(list) for each in subjects}
-    columns = {each.iri: each for each in of.properties if each.values}
+    columns = {each.iri: each for each in _in_column_order(of) if each.values}
     for subject, predicate, term in found:
         if (iri := predicate.value) != TYPE:
             cells[subject][iri].append(term)
@@ -79,6 +79,19 @@ def list_instances(of: ClassOutline, choice: Choice, reader: Reader, *, is_blend
     ]
     is_cut = len(found) == _MOST_VALUES
     return Instances(of, total, choice.page, choice.size, tuple(columns.values()), tuple(rows), is_cut)
+
+
+def _in_column_order(of: ClassOutline) -> list[PropertyOutline]:
+    """A link comes right after the column that it is made from, since its label explains that one's codes."""
+    places = {
+        column: n for n, each in enumerate(of.properties) if not each.is_link for column in each.columns
+    }
+
+    def place(numbered: tuple[int, PropertyOutline]) -> int:
+        n, each = numbered
+        return max((places.get(column, n) for column in each.columns), default=n) if each.is_link else n
+
+    return [each for _, each in sorted(enumerate(of.properties), key=place)]
 
 
 def _subjects(of: ClassOutline, choice: Choice, reader: Reader, is_blend: bool) -> tuple[int, list[Any]]:

@@ -62,8 +62,19 @@ editor?.on("inputRead", (_, change) => {
 });
 
 form.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+  sessionStorage.setItem("cursor", editor?.indexFromPos(editor.getCursor()) ?? area.selectionStart);
+  form.requestSubmit();
 });
+
+// After a run from the keyboard, typing goes on where it stopped.
+const cursor = sessionStorage.getItem("cursor");
+if (cursor) {
+  sessionStorage.removeItem("cursor");
+  (editor ?? area).focus();
+  if (editor) editor.setCursor(editor.posFromIndex(Number(cursor)));
+  else area.setSelectionRange(cursor, cursor);
+}
 
 // An example that nobody has changed gives way to those of the new dataset.
 target.addEventListener("change", () => {
