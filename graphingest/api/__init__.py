@@ -87,7 +87,7 @@ from graphingest.storage.confinement import Allowed, NotAllowedError
 from graphingest.storage.executors import ClusterError
 from graphingest.storage.misfits import Misfits
 from graphingest.tasks.lifecycle import TaskSkippedError
-from graphingest.tasks.managing import DeliveryInfo, TaskInfo
+from graphingest.tasks.managing import DeliveryInfo, Destinations, TaskInfo
 from graphingest.tasks.settings import TaskSettings
 from graphingest.upkeep.erasing.reports import Erased, ErasureInfo, Referring
 from graphingest.upkeep.findings import Backup, Damage, StoreCheck
@@ -124,6 +124,7 @@ __all__ = [
     "DatasetSettings",
     "Datasets",
     "DeliveryInfo",
+    "Destinations",
     "EditInfo",
     "EditionDiff",
     "EditionFacts",

@@ -114,6 +114,8 @@ def open_engine(
             "max_expression_depth": 20_000,
         }
         with duckdb.connect(config=config) as connection:
+            # A wide table takes many scans, and each would parse the description of all its columns.
+            connection.execute("SET GLOBAL parquet_metadata_cache = true")
             engine = Engine(connection, data, threads)
             engine.executor = executor or engine.executor
             yield engine

@@ -26,6 +26,8 @@ from graphingest.terms.quoting import sql_string
 
 BATCH_BYTES = 16 << 20
 BATCH_ROWS = 65_536
+# A reader holds about 1 kB for each column of each row group, so a wide table's groups span several batches.
+_GROUP_BYTES_PER_COLUMN = 32 << 10
 
 Batch = Sequence[Values]
 
@@ -154,6 +156,8 @@ class _RowsetWriter:
         self._stem = stem
         self._files: list[StoredFile] = []
         self._writer: pq.ParquetWriter | None = None
+        self._group: list[pa.Table] = []
+        self._held_bytes = 0
         self._filled: Counter[str] = Counter()
         self._rows = 0
         self._file_rows = 0
@@ -173,7 +177,6 @@ class _RowsetWriter:
         table = pa.table(arrays)
         self._filled.update({field: len(array) - array.null_count for field, array in arrays.items()})
         self._rows += len(table)
-        self._group_bytes = max(self._group_bytes, table.nbytes)
         self._row_bytes = max(self._row_bytes, table.nbytes // max(len(table), 1))
         if self._writer and (self._writer.schema != table.schema or units_for(self._file_rows) > 2):
             self._seal()
@@ -185,7 +188,16 @@ class _RowsetWriter:
                 compression="zstd",
                 store_decimal_as_integer=True,
             )
-        self._writer.write_table(table)
+        self._group.append(table)
+        self._held_bytes += table.nbytes
+        if self._held_bytes >= _GROUP_BYTES_PER_COLUMN * len(self._columns):
+            self._write_group()
+
+    def _write_group(self) -> None:
+        if self._writer and self._group:
+            self._writer.write_table(pa.concat_tables(self._group))
+        self._group_bytes = max(self._group_bytes, self._held_bytes)
+        self._group, self._held_bytes = [], 0
 
     def finish(self) -> Rowset:
         if not self._writer:
@@ -209,6 +221,7 @@ class _RowsetWriter:
         return f"{self._stem}-{len(self._files)}.parquet"
 
     def _seal(self) -> None:
+        self._write_group()
         self.close()
         self._file_rows = 0
         self._files.append(self._data.seal(self._key))

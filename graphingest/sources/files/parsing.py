@@ -65,6 +65,10 @@ class _Memory:
     digests: dict[str, str] = field(default_factory=dict)  # By the version of a remote file.
 
 
+class _EnoughError(Exception):
+    """Stops a reader before the end of its file."""
+
+
 class Parser:
     """`memory` is a file with the summaries of earlier parsing. Deleting it only costs time."""
 
@@ -83,6 +87,7 @@ class Parser:
         self._errors: dict[DataFile, SourceError] = {}
         self._rejected: dict[DataFile, list[RejectedRow]] = {}
         self._parsing = threading.Lock()
+        self.enough_rows: int | None = None  # For a sample, `batches` may stop after so many.
 
     def __reduce__(self) -> tuple[object, ...]:
         """The spool stays behind, so a worker parses its files again."""
@@ -208,7 +213,9 @@ class Parser:
     ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
         """Each batch's number of rows, and those of the named columns that it has."""
         if file.format != "parquet":
-            yield from self._spool.read(self._parse(file, options)[0], names)
+            enough = None if file in self._held else self.enough_rows
+            held = self._beginning(file, options, enough) if enough else self._parse(file, options)[0]
+            yield from self._spool.read(held, names)
             return
         with open_parquet(file, options) as parquet:
             written = parquet.schema_arrow.names
@@ -221,6 +228,19 @@ class Parser:
                 rows_per_batch(size), groups, list(own.values()), use_threads=not self._is_copy
             ):
                 yield len(batch), {name: batch[was] for name, was in own.items()}
+
+    def _beginning(self, file: DataFile, options: Options, rows: int) -> list[Held]:
+        held = list[Held]()
+
+        def take(table: pa.Table) -> None:
+            if len(table := without_blank_rows(table)):
+                held.append(self._spool.hold(table[:rows]))
+            if sum(each.rows for each in held) >= rows:
+                raise _EnoughError
+
+        with suppress(_EnoughError):
+            _READERS[file.format](file, options, take)
+        return held
 
     def _parse(self, file: DataFile, options: Options) -> tuple[list[Held], list[RejectedRow]]:
         with self._parsing:

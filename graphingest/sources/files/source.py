@@ -203,6 +203,11 @@ class FileSource(OpenSource):
             for file, each in own.summaries.items()
         ]
 
+    def head(self, table: Table, rows: int) -> Table:
+        """From now on only the beginning of a file is parsed, unless the rows could lie anywhere in it."""
+        self._parser.enough_rows = None if table.query or table.row_filter else rows
+        return table
+
     def has_file(self, path: Path) -> bool:
         own = (file.path for each in self._listed.values() for file in each.files)
         return any(isinstance(each, Path) and each.samefile(path) for each in own)
