@@ -35,19 +35,19 @@ class Bench:
         self.virtuoso_version = virtuoso.installed_version()
 
     def tpch(self, scale: float) -> Path:
-        return self._input("tpch", max(scale * self.shrink, tpch.LEAST_SCALE), tpch.build)
+        return self.input("tpch", max(scale * self.shrink, tpch.LEAST_SCALE), tpch.build)
 
     def lineitem_csv(self, scale: float) -> Path:
-        return self._input("lineitem", max(scale * self.shrink, tpch.LEAST_SCALE), tpch.build_csv, "csv")
+        return self.input("lineitem", max(scale * self.shrink, tpch.LEAST_SCALE), tpch.build_csv, "csv")
 
     def transit(self, size: float) -> Path:
-        return self._input("transit", size * self.shrink, transit.build)
+        return self.input("transit", size * self.shrink, transit.build)
 
     def wide(self, tables: int) -> Path:
-        return self._input("wide", max(2, round(tables * self.shrink)), wide.build)
+        return self.input("wide", max(2, round(tables * self.shrink)), wide.build)
 
     def staff(self, people: int) -> Path:
-        return self._input(
+        return self.input(
             "staff", max(staff.PEOPLE_PER_UNIT, round(people * self.shrink)), staff.build, "ttl"
         )
 
@@ -62,9 +62,10 @@ class Bench:
         for folder in (*self.ingested.values(), *(path.parent for path, _ in self.first_ingests.values())):
             shutil.rmtree(folder)
 
-    def _input(
+    def input(
         self, name: str, size: float, build: Callable[[Path, float], None], extension: str = "sqlite"
     ) -> Path:
+        """A file that is built once, and then cached."""
         path = self.work / "inputs" / f"{name}-{size:g}.{extension}"
         if not path.exists():
             print(f"Generating {path}", file=sys.stderr)

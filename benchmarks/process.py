@@ -1,6 +1,8 @@
-"""Runs a command, and measures its wall time and the peak memory of its process tree."""
+"""Runs a command, and measures its wall time, its CPU time and the peak memory of its process tree."""
 
 import itertools
+import math
+import os
 import shlex
 import subprocess
 import tempfile
@@ -10,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import psutil
 
@@ -26,19 +29,22 @@ SAMPLES_PER_SEARCH = 10
 class Measurement:
     seconds: float
     peak_bytes: int
+    cpu_seconds: float = 0
 
     def then(self, other: "Measurement") -> "Measurement":
         """The cost of this step followed by another."""
-        return Measurement(self.seconds + other.seconds, max(self.peak_bytes, other.peak_bytes))
+        peak = max(self.peak_bytes, other.peak_bytes)
+        return Measurement(self.seconds + other.seconds, peak, self.cpu_seconds + other.cpu_seconds)
 
 
 class _Sampler(threading.Thread):
     """Sums resident memory. Proportional set sizes would be finer, but reading them stalls the process."""
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, cap: float) -> None:
         super().__init__(daemon=True)
         self.root = psutil.Process(pid)
         self.finished = threading.Event()
+        self.cap = cap
         self.peak = 0
 
     def run(self) -> None:
@@ -50,6 +56,10 @@ class _Sampler(threading.Thread):
                 with suppress(psutil.Error):
                     tree = [self.root, *self.root.children(recursive=True)]
             self.peak = max(self.peak, sum(map(_resident, tree)))
+            if self.peak > self.cap:
+                for process in tree:
+                    with suppress(psutil.Error):
+                        process.kill()
 
 
 def _resident(process: psutil.Process) -> int:
@@ -59,12 +69,14 @@ def _resident(process: psutil.Process) -> int:
         return 0
 
 
-def measure(command: Command, expected_status: int = 0) -> Measurement:
-    """Run a command to its end. Its output is shown only if it fails."""
+def measure(
+    command: Command, expected_status: int = 0, memory_cap: float = math.inf, output: IO[str] | None = None
+) -> Measurement:
+    """Run a command to its end, or kill its processes at the cap. What it says is shown only if it fails."""
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process:
-            sampler = _Sampler(process.pid)
+        start, cpu = time.perf_counter(), _cpu_of_children()
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output or log, stderr=log) as process:
+            sampler = _Sampler(process.pid, memory_cap)
             sampler.start()
             try:
                 status = process.wait()
@@ -72,10 +84,17 @@ def measure(command: Command, expected_status: int = 0) -> Measurement:
             finally:
                 sampler.finished.set()
                 sampler.join()
+        if sampler.peak > memory_cap:
+            raise _failure(command, status, f"It took more than {memory_cap / 1e9:g} GB of memory.")
         if status != expected_status:
             log.seek(0)
             raise _failure(command, status, log.read())
-    return Measurement(seconds, sampler.peak)
+    return Measurement(seconds, sampler.peak, _cpu_of_children() - cpu)
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def run(command: Command) -> str:

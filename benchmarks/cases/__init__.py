@@ -15,6 +15,8 @@ from benchmarks.cases import (
     pages,
     quality,
     queries,
+    scale,
+    shapes,
     startup,
     stores,
     wide,
@@ -50,14 +52,21 @@ CASES: dict[str, Callable[[Bench], Result | QueryResults]] = {
     "plan": partial(wide.plan, tables=1000, time_limit=10),
     "publish-wide-quarter": partial(wide.publish, tables=250),
     "publish-wide": partial(wide.publish, tables=1000),
+    "shape-columns": partial(shapes.columns, count=1000),
+    "shape-tables": partial(shapes.tables, count=2000),
+    "shape-texts": partial(shapes.texts, length=10_000_000),
+    "shape-keyless": partial(shapes.keyless, count=10_000_000),
+    "shape-datasets": partial(shapes.datasets, count=200),
+    "scale-postgresql": partial(scale.from_postgresql, scale=1),
+    "scale-store": partial(scale.load_store, scales=(0.01, 0.03, 0.1, 0.3)),
     "memory-convert": partial(files.convert_alone, scale=1),
     "memory-mapping": partial(files.mapping_alone, size=10),
     "memory-ingest": partial(stores.ingest, scale=1),
     "memory-republish": partial(stores.republish, scale=1),
 }
+_ONLY_WHEN_NAMED = ("memory-", "shape-", "scale-", "increment-", "cluster", "csv", "year")
 GROUPS = {
-    "default": [
-        name for name in CASES if not name.startswith(("memory-", "increment-", "cluster", "csv", "year"))
-    ],
+    "default": [name for name in CASES if not name.startswith(_ONLY_WHEN_NAMED)],
     "memory": [name for name in CASES if name.startswith("memory-")],
+    "shapes": [name for name in CASES if name.startswith("shape-")],
 }

@@ -3,12 +3,24 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psycopg
 
 from benchmarks.inputs import changes, tpch
+from benchmarks.process import run
+from tests.support.servers import postgresql_server
 
 PERCENT = 0.1
+DATABASE = "tpch"
+
+
+def build_backup(source: Path, path: Path) -> None:
+    """Load a server and keep its files, since starting from those is many times faster than loading."""
+    with postgresql_server() as create, TemporaryDirectory(dir=path.parent) as folder:
+        load(source, url := create(DATABASE).url)
+        run(["pg_basebackup", "-d", url, "-D", folder, "--format=tar", "-X", "fetch", "--checkpoint=fast"])
+        Path(folder, "base.tar").rename(path).chmod(0o644)
 
 
 def load(source: Path, url: str) -> None:

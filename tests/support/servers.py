@@ -94,8 +94,8 @@ def _server(initialize, start, connect):
 
 
 @contextmanager
-def postgresql_server():
-    """Gives a function that creates an empty database."""
+def postgresql_server(backup=None):
+    """Gives a function that creates an empty database, or that finds one of a base backup by its name."""
     initdb, postgres, port = _binary("initdb", "postgresql"), _binary("postgres", "postgresql"), free_port()
 
     def url(name):
@@ -104,15 +104,17 @@ def postgresql_server():
     def connect(name="postgres"):
         return psycopg.connect(url(name), autocommit=True)
 
-    def create():
-        name = f"db{next(_numbers)}"
-        with connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+    def create(name=None):
+        name = name or f"db{next(_numbers)}"
+        if not backup:
+            with connect() as connection:
+                connection.execute(f"CREATE DATABASE {name}")
         return Database("postgresql", url(name), lambda: connect(name))
 
     setup = ["-U", "tester", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "--locale=C", "-N"]
+    restore = ["sh", "-c", 'mkdir -m 700 data && tar -xf "$0" -C data', backup]
     with _server(
-        lambda folder: [initdb, "-D", folder / "data", *setup],
+        lambda folder: restore if backup else [initdb, "-D", folder / "data", *setup],
         lambda folder: [postgres, "-D", folder / "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"],
         connect,
     ):
