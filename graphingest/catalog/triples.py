@@ -14,7 +14,7 @@ from graphingest.mapping.rules import TermKind, TermMap, natural_literal
 from graphingest.mapping.term_sql import datatype_sql, text_sql
 from graphingest.storage.engine import Engine
 from graphingest.terms.documents import TYPE
-from graphingest.terms.overlap import meets, overlapping_groups
+from graphingest.terms.overlap import Beginnings, meets, overlapping_groups
 from graphingest.terms.quoting import sql_string
 from graphingest.terms.validity import validity_sql
 
@@ -73,6 +73,7 @@ class Triples:
         for each in self.rules:
             self._by_predicate[each.rule.predicate.constant].append(each)
             self._by_subject[each.rule.subject.beginning].append(each)
+        self._subject_beginnings = Beginnings(self._by_subject)
         for each in self.giving(TYPE):
             if each.rule.object.kind is not TermKind.LITERAL:
                 is_named = each.rule.object.kind is TermKind.IRI and each.rule.predicate.constant
@@ -84,8 +85,8 @@ class Triples:
 
     def about(self, beginnings: Collection[str]) -> list[BoundRule]:
         """The rules whose subjects can be terms that begin like this."""
-        fitting = (rules for start, rules in self._by_subject.items() if meets(start, beginnings))
-        return [each for rules in fitting for each in rules]
+        starts = self._subject_beginnings.meeting(beginnings)
+        return [each for start in starts for each in self._by_subject[start]]
 
     def classes(self) -> list[str]:
         """The classes that rules name, and those that the rows name."""

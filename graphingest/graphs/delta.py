@@ -114,12 +114,16 @@ def _compare_scan(old: Sequence[BoundRule], new: Sequence[BoundRule], result: De
     else:
         relations = relation_of(old, engine), relation_of(new, engine)
         changed = [_only_in(left, right) for left, right in (relations, relations[::-1])]
-    changed = [replace(each, sql=engine.materialize(f"FROM {each.sql}")[0]) for each in changed]
-    before, after = (lines_sql([bound.rule for bound in old], relation) for relation in changed)
-    _keep(f"FROM ({before}) ANTI JOIN ({after}) USING (line)", old, result.removed, engine)
-    _keep(f"FROM ({after}) ANTI JOIN ({before}) USING (line)", new, result.added, engine)
-    for relation in changed:
-        engine.drop(relation.sql)
+    tables, counts = zip(*(engine.materialize(f"FROM {each.sql}") for each in changed), strict=True)
+    if any(counts):  # Most scans of a wide table have no changed column.
+        rules = [bound.rule for bound in old]
+        before, after = (
+            lines_sql(rules, replace(each, sql=table)) for each, table in zip(changed, tables, strict=True)
+        )
+        _keep(f"FROM ({before}) ANTI JOIN ({after}) USING (line)", old, result.removed, engine)
+        _keep(f"FROM ({after}) ANTI JOIN ({before}) USING (line)", new, result.added, engine)
+    for table in tables:
+        engine.drop(table)
 
 
 def _compare_groups(

@@ -1,5 +1,6 @@
 """Proves, from how their terms begin, that two sources of triples can never give the same one."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
@@ -40,3 +41,22 @@ def meets(beginning: str, others: Collection[str]) -> bool:
     return beginning in others or any(
         beginning.startswith(each) or each.startswith(beginning) for each in others
     )
+
+
+class Beginnings:
+    """Finds those of many beginnings that meet others, without trying each."""
+
+    def __init__(self, beginnings: Iterable[str]) -> None:
+        self._positions = {each: position for position, each in enumerate(beginnings)}
+        self._sorted = sorted(self._positions)
+
+    def meeting(self, others: Iterable[str]) -> list[str]:
+        """Those for which `meets` holds, in the order in which they were given."""
+        found: set[str] = set()
+        for other in others:
+            found |= self._positions.keys() & {other[:length] for length in range(len(other))}
+            at = bisect_left(self._sorted, other)
+            while at < len(self._sorted) and self._sorted[at].startswith(other):
+                found.add(self._sorted[at])
+                at += 1
+        return sorted(found, key=self._positions.__getitem__)

@@ -58,8 +58,12 @@ def shown(value: str) -> str:
 
 def of_others(values: str, engine: Engine) -> Distribution:
     """Booleans, times, years and durations by value, and the rest in the order of their characters."""
-    cases = " ".join(f"WHEN '{XSD}{name}' THEN ({key})::DOUBLE" for name, key in _ORDER_KEYS.items())
-    low, high = (shown(f"arg_{end}(value, (CASE datatype {cases} END, value))") for end in ("min", "max"))
+    # Planning the keys of all datatypes would take longer than the rest of a small table's profile.
+    present = {datatype for (datatype,) in engine.rows(f"SELECT DISTINCT datatype FROM {values}")}
+    keys = ((XSD + name, key) for name, key in _ORDER_KEYS.items() if XSD + name in present)
+    cases = " ".join(f"WHEN '{datatype}' THEN ({key})::DOUBLE" for datatype, key in keys)
+    order = f"(CASE datatype {cases} END, value)" if cases else "value"
+    low, high = (shown(f"arg_{end}(value, {order})") for end in ("min", "max"))
     return Distribution(*engine.rows(f"SELECT {low}, {high} FROM {values}")[0])
 
 

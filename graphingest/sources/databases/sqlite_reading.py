@@ -19,6 +19,8 @@ from graphingest.terms.datatypes import Kind
 BUSY_SECONDS = 30
 _SHORT_BYTES = 256
 _UNKNOWN_ROW_BYTES = 4096
+# A column can take two results of a survey, and SQLite allows 2,000.
+_SURVEYED_COLUMNS = 1000
 _USUAL_CLASS = {
     Kind.INTEGER: "integer",
     Kind.BOOLEAN: "integer",
@@ -76,6 +78,10 @@ class SqliteSnapshot:
         if "TEMP B-TREE" in str(plan):
             # A query that groups or sorts costs more to run twice than to read as if all columns were mixed.
             return [True] * len(columns), _UNKNOWN_ROW_BYTES
+        if len(columns) > _SURVEYED_COLUMNS:
+            first, first_bytes = self._survey(columns[:_SURVEYED_COLUMNS], relation)
+            rest, rest_bytes = self._survey(columns[_SURVEYED_COLUMNS:], relation)
+            return first + rest, first_bytes + rest_bytes
         unusual = [_is_unusual(sql, kind) for sql, kind in columns]
         sizes = [f"length({sql})" for sql, kind in columns if kind in (Kind.STRING, Kind.BINARY)]
         short_row = 16 * len(columns) + _SHORT_BYTES // 4 * len(sizes)
