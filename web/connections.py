@@ -58,5 +58,6 @@ class _Request(HTTPRequestParser):
         return taken
 
     def _may_be_large(self) -> bool:
-        with self._app.request_context(WSGITask(self._connection, self).get_environment()):
+        task = WSGITask(self._connection, self)  # type: ignore[arg-type]
+        with self._app.request_context(task.get_environment()):
             return may_upload()

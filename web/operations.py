@@ -107,7 +107,7 @@ def operation(
     workspace: Workspace, id: str, wait: Annotated[float, Field(ge=0, le=30)] = 0
 ) -> OperationStatus:
     """An operation's progress, and at last its result or problem. `wait` is how long to wait for its end."""
-    return status_of(current_server().operations.wait(id, wait))
+    return status_of(current_server().wait(id, wait))
 
 
 @routes.action("/operations/<id>/cancel", page=".operation")

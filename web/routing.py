@@ -102,7 +102,7 @@ class Action(Route):
         if not request.is_json:
             if request.content_length and request.mimetype not in FORM_TYPES:
                 abort(415, SEND_JSON)
-            form = CombinedMultiDict([request.args, request.form, request.files])
+            form: MultiDict[str, Any] = CombinedMultiDict([request.args, request.form, request.files])
             return self.parameters.from_form(form, path, strict=is_api_request())
         try:  # Unlike Python's parser, this refuses half a surrogate pair and endless nesting.
             body = from_json(request.get_data() or b"{}")

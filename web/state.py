@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 
 from flask import current_app, g
 
-from graphingest.api import Operations
+from graphingest.api import BusyError, Operations
+from graphingest.api.operations import Operation
 from graphingest.api.serving import Role, ServedWorkspace
 from graphingest.web.settings import ServerSettings
+
+_MOST_WAITING = 12
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,23 @@ class Server:
     stopping: threading.Event
     last_used: float = field(default_factory=time.monotonic)
     last_action: float = 0
+    _waiting: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(_MOST_WAITING))
 
     @property
     def operations(self) -> Operations:
         """The long work."""
         return self.workspace.operations
+
+    def wait(self, id: str, seconds: float) -> Operation:
+        """An operation at its end or after so long. Each request that waits takes a thread, so few may."""
+        if (operation := self.operations[id]).status != "running" or not seconds:
+            return operation
+        if not self._waiting.acquire(blocking=False):
+            raise BusyError("Too many requests are waiting for operations.", "Ask again, or without `wait`.")
+        try:
+            return self.operations.wait(id, seconds)
+        finally:
+            self._waiting.release()
 
     def close(self) -> None:
         """End the app's child processes."""

@@ -73,7 +73,8 @@ def _without_keys(query: str) -> tuple[str, list[str]]:
     if len(query) > _LONGEST_QUERY:
         return "", []
     keys: list[str] = []
-    parts, end, may_follow = [], 0, False
+    parts: list[str] = []
+    end, may_follow = 0, False
     for token in TOKEN.finditer(query):
         text, kind = token[0], token.lastgroup
         if may_follow and _KEY.fullmatch(text) and not _SUFFIX.match(query, token.end()):

@@ -1,5 +1,6 @@
 import io
 import os
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 from jinja2 import ChoiceLoader, DictLoader
@@ -92,4 +93,8 @@ def test_an_operation_shows_progress_and_is_cancelled(client):
     url = client.post("/api/things/endless/work").json["url"]
     while not (status := client.get(f"{url}?wait=0.1").json)["activity"]["done"]:
         assert status["status"] == "running"
-    assert client.post(f"{url}/cancel").json["status"] == "cancelled"
+    with ThreadPoolExecutor(13) as pool:
+        waits = [pool.submit(client.application.test_client().get, f"{url}?wait=30") for _ in range(13)]
+        assert next(as_completed(waits)).result().status_code == 503
+        assert client.post(f"{url}/cancel").json["status"] == "cancelled"
+    assert sorted(each.result().status_code for each in waits) == [200] * 12 + [503]

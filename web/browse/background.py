@@ -41,7 +41,7 @@ def in_background(
                 return Awaited(activity=Activity("Waiting for other work"))
             known[key] = operations.start(title, function, **arguments).id
         id = known[key]
-    operation = operations.wait(id, wait)
+    operation = current_server().wait(id, wait)
     if operation.error:
         known.pop(key, None)  # The next request tries again.
         raise operation.error
