@@ -75,7 +75,7 @@ def _inspect(trial: Trial, counts: dict[str, int]) -> None:
     growth.require("The instances", {each["name"].lower(): each["instances"] for each in classes}, counts)
     shapes = trial.report("validate", "validate", DATASET)["shapes"]
     nodes = {each["shape"].removeprefix("shape:").lower(): each["nodes"] for each in shapes}
-    growth.require("The focus nodes", nodes, counts)
+    growth.require("The focus nodes", {table: nodes.get(table) for table in counts}, counts)
 
 
 def _ask(trial: Trial, q1: rows.Rows) -> None:
