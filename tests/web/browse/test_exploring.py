@@ -5,6 +5,7 @@ from io import BytesIO
 import pytest
 
 from graphingest import NotFoundError, UsageError
+from graphingest.catalog.exploring import instances
 
 SHOP = "https://graphingest.example/shop/"
 SHELF = "Bin/a%2Fé%20b"
@@ -73,6 +74,28 @@ def test_instances_are_narrowed_by_text_and_by_link(library):
     orders = shop.instances("Orders", link=(f"{SHOP}model#Orders.customer", "Customer/1"))
     assert orders.total == 11
     assert orders.rows[0].values[f"{SHOP}model#Orders.customer"][0].label == "Café Lanterne Bleue"
+
+
+@pytest.mark.parametrize("limit", [None, "_MOST_KEPT", "_MOST_SIDE_BY_SIDE"])
+def test_a_search_has_the_same_pages_however_it_is_done(library, monkeypatch, limit):
+    if limit:
+        monkeypatch.setattr(instances, limit, 1)
+    shop = library.explorer["shop"]
+    expected = [
+        row.name
+        for row in shop.instances("Customer", order_by="city").rows
+        if any(
+            "on" in v.value.lower() for vs in row.values.values() for v in vs if "string" in str(v.datatype)
+        )
+    ]
+    pages = [shop.instances("Customer", containing="ON", order_by="city", size=3, page=n) for n in (1, 2)]
+    assert pages[0].total == len(expected) > 3
+    assert [row.name for page in pages for row in page.rows] == expected[:6]
+
+
+def test_a_link_is_shown_beside_its_column(library):
+    names = [each.name for each in library.explorer["shop"].instances("Orders", size=1).columns]
+    assert names[names.index("customerId") + 1] == "customer"
 
 
 def test_a_hub_has_its_links_counted_and_the_first_shown(library):

@@ -26,11 +26,16 @@ on("change", "data-submit-on-change", (element) => {
 document.querySelector(sessionStorage.getItem("focus"))?.focus();
 sessionStorage.removeItem("focus");
 
-on("change", "data-check-all", (all, name) => {
-  for (const box of all.form.elements) {
-    if (box.name === name && !box.disabled) box.checked = all.checked;
-  }
-});
+for (const all of document.querySelectorAll("[data-check-all]")) {
+  const boxes = [...all.form.elements].filter((box) => box.name === all.dataset.checkAll && box.type === "checkbox" && !box.disabled);
+  const showState = () => {
+    all.checked = boxes.length > 0 && boxes.every((box) => box.checked);
+    all.indeterminate = !all.checked && boxes.some((box) => box.checked);
+  };
+  all.addEventListener("change", () => boxes.forEach((box) => (box.checked = all.checked)));
+  for (const box of boxes) box.addEventListener("change", showState);
+  showState();
+}
 
 on("click", "data-copy", async (button, text) => {
   await navigator.clipboard.writeText(text || location.href);
