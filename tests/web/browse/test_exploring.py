@@ -85,10 +85,10 @@ def test_a_search_has_the_same_pages_however_it_is_done(library, monkeypatch, li
         row.name
         for row in shop.instances("Customer", order_by="city").rows
         if any(
-            "on" in v.value.lower() for vs in row.values.values() for v in vs if "string" in str(v.datatype)
+            "an" in v.value.lower() for vs in row.values.values() for v in vs if "string" in str(v.datatype)
         )
     ]
-    pages = [shop.instances("Customer", containing="ON", order_by="city", size=3, page=n) for n in (1, 2)]
+    pages = [shop.instances("Customer", containing="AN", order_by="city", size=3, page=n) for n in (1, 2)]
     assert pages[0].total == len(expected) > 3
     assert [row.name for page in pages for row in page.rows] == expected[:6]
 
