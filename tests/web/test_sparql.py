@@ -12,6 +12,7 @@ from rdflib.plugins.stores.sparqlstore import SPARQLStore
 from SPARQLWrapper import GET, JSON, POST, POSTDIRECTLY, TURTLE, URLENCODED, XML, SPARQLWrapper
 
 import graphingest
+from graphingest.web.sparql import results
 from tests.support import servers
 from tests.support.web import live_server, web_client
 
@@ -203,6 +204,13 @@ def test_refusals(client, path, options, status, words):
     response = client.post(path, **options)
     assert (response.status_code, response.mimetype) == (status, "text/plain")
     assert words in response.text
+
+
+def test_one_parquet_result_is_in_memory_at_a_time(client, monkeypatch):
+    monkeypatch.setattr(results, "_PARQUET_WAIT_SECONDS", 0)
+    with results._parquet_turn():
+        assert [ask(client, COUNT, download=each).status_code for each in ("parquet", "csv")] == [503, 200]
+    assert ask(client, COUNT, download="parquet").status_code == 200
 
 
 def test_the_service_describes_itself(client):
