@@ -52,8 +52,15 @@ def listening(app: Flask) -> Iterator[str]:
             waitress.accepting = False
             server.stopping.set()
             waitress.task_dispatcher.shutdown(timeout=_GRACE_SECONDS)
-            waitress.trigger.pull_trigger(partial(wasyncore.close_all, channels))
+            waitress.trigger.pull_trigger(partial(_close, waitress, channels))
             loop.join()
+
+
+def _close(waitress: Any, channels: dict[int, Any]) -> None:
+    """The last answers, such as those to the queries that were stopped, may not have been sent yet."""
+    for connection in list(waitress.active_channels.values()):
+        connection.handle_write()
+    wasyncore.close_all(channels)
 
 
 def _bound(settings: ServerSettings) -> socket.socket:
