@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 
 import sqlalchemy as sa
 
-from graphingest.errors import NotFoundError, UsageError
+from graphingest.errors import UsageError
 from graphingest.records import deliveries, executions, tasks
 from graphingest.records.database import to_json
 from graphingest.records.executions import Execution
@@ -17,7 +17,7 @@ from graphingest.records.sources import get_source
 from graphingest.records.tasks import StoredTask
 from graphingest.tasks.endpoints import Secret, keep_secret, shown
 from graphingest.tasks.lifecycle import as_it_stands
-from graphingest.tasks.selecting import select_jobs
+from graphingest.tasks.selecting import absent_tables, select_jobs
 from graphingest.tasks.settings import TaskKind, TaskSettings
 from graphingest.terms.iris import is_absolute_iri
 
@@ -148,17 +148,12 @@ def _plan(connection: sa.Connection, task: StoredTask, settings: TaskSettings, n
 def _require_tables(
     connection: sa.Connection, source: str, settings: TaskSettings, had: Container[str]
 ) -> None:
-    """A misspelt table would silently go stale, or lose its history. A pattern may wait for its tables.
+    """A misspelt table would silently go stale, or lose its history.
 
     A name that the task `had` may have left the source since, which must not keep it from being edited.
     """
+    names = (name for name in (*settings.tables, *settings.exclude_tables) if name not in had)
     info = get_source(connection, source)
-
-    def found(*tables: str) -> set[str]:
-        narrowed = settings.model_copy(update={"tables": tables, "exclude_tables": ()})
-        return {job for jobs in select_jobs(connection, info, narrowed).values() for job in jobs}
-
-    known = found()
-    for name in (*settings.tables, *settings.exclude_tables):
-        if name not in had and not {"*", "?"} & set(name) and not found(name):
-            raise NotFoundError(f'Source {source} selects no table "{name}".', name=name, known=known)
+    select_jobs(connection, info, settings)  # It refuses a dataset that the source does not feed.
+    for error in absent_tables(connection, info, settings, names):
+        raise error

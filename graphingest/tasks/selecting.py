@@ -1,6 +1,6 @@
 """Which jobs of which datasets a task acts on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
 
@@ -41,3 +41,17 @@ def select_jobs(
         )
         for dataset in datasets
     }
+
+
+def absent_tables(
+    connection: sa.Connection, source: SourceInfo, settings: TaskSettings, names: Iterable[str]
+) -> Iterator[NotFoundError]:
+    """An error for each name that no job has. A pattern may wait for its tables."""
+
+    def found(*tables: str) -> set[str]:
+        narrowed = settings.model_copy(update={"tables": tables, "exclude_tables": ()})
+        return {job for jobs in select_jobs(connection, source, narrowed).values() for job in jobs}
+
+    for name in names:
+        if not {"*", "?"} & set(name) and not found(name):
+            yield NotFoundError(f'Source {source.name} selects no table "{name}".', name=name, known=found())

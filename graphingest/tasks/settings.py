@@ -102,6 +102,11 @@ class TaskSettings(Settings):
         if isinstance(policy := given.get("storage"), Mapping):
             given["storage"] = self.storage.changed(**policy)
         settings = self.replaced(**given)
+        if settings.every and settings.timezone not in (self.timezone, "UTC"):
+            raise UsageError(
+                "An interval counts the time that passes, and has no time zone.",
+                "Leave out the zone, or give a cron expression.",
+            )
         if settings.cron:
             next_cron(settings.cron, time_zone(settings.timezone), system_clock())
         return settings

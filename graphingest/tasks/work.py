@@ -21,7 +21,7 @@ from graphingest.records.tasks import StoredTask
 from graphingest.storage.faults import storage_faults
 from graphingest.tasks.delivery import deliver
 from graphingest.tasks.logs import LiveFolder
-from graphingest.tasks.selecting import is_selected, select_jobs
+from graphingest.tasks.selecting import absent_tables, is_selected, select_jobs
 from graphingest.tasks.settings import TaskSettings
 from graphingest.upkeep.cleaning import clean_storage
 
@@ -45,6 +45,8 @@ class Work:
         with self.folder.transaction() as connection:
             source = get_source(connection, self.task.source)
             jobs = select_jobs(connection, source, self.settings)
+            if self.settings.kind == "transfer" and any(jobs.values()):
+                self.errors += absent_tables(connection, source, self.settings, self.settings.tables)
         match self.settings.kind:
             case "metadata":
                 self._import_metadata(list(jobs))

@@ -35,6 +35,15 @@ def test_an_accepted_breaking_change_is_not_ingested_again_and_again(tasks, inge
     assert tasks["import-metadata"].run().runs == ()
 
 
+def test_a_transfer_fails_for_a_table_that_has_gone_and_takes_the_others(tasks, db, ingest, sqlite):
+    task = tasks.add("nightly", "transfer", tables=["item", "tag", "later*"])
+    ingest(sqlite, "DROP TABLE tag")
+    sqlite.run("INSERT INTO item VALUES (3, 'screw')")
+    with pytest.raises(TaskFailedError, match='selects no table "tag"'):
+        task.run()
+    assert b"screw" in exported(db)
+
+
 def test_a_transfer_takes_the_tables_that_both_select(tasks, db, ingest, sqlite):
     ingest(
         sqlite,

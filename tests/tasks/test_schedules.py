@@ -70,6 +70,7 @@ def test_a_daily_time_comes_once_on_each_day_of_a_year(zone, expression):
         ({"timezone": "Europe/Berlim"}, 'Did you mean "Europe/Berlin"'),
         ({"timezone": "Europe"}, "no time zone"),
         ({"timezone": "CEST"}, "Give a name such as"),
+        ({"every": "1d", "timezone": "Europe/Berlin"}, "has no time zone"),
         ({"every": "15"}, "Write it as 90s"),
         ({"every": "0s"}, "between a second and a year"),
         ({"every": "1h", "cron": "@daily"}, "one schedule"),
