@@ -18,6 +18,7 @@ from graphingest.mapping.relations import BoundRule, bind
 from graphingest.mapping.rules import in_one_graph
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.description import Job
+from graphingest.model.erasures import Erasure
 from graphingest.pipeline.documents import read_document
 from graphingest.pipeline.executing import open_executor
 from graphingest.pipeline.fetching import Fetcher
@@ -50,10 +51,11 @@ from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 @dataclass(frozen=True)
 class _Mapping:
-    tables: Sequence[TableMapping]
+    jobs: Sequence[Job]
     prefixes: dict[str, str]
     notes: tuple[str, ...] = ()
     mask_key_variable: str = ""
+    erasures: Sequence[Erasure] = ()
 
 
 @dataclass(frozen=True)
@@ -90,13 +92,13 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
             database.learn()
             mapping = _choose_mapping(folder, request, source, database)
             steps = {}
-            for number, table in enumerate(mapping.tables):
-                key = folder.mask_key(mapping.mask_key_variable) if table.extraction.treatment.masked else b""
-                steps[table.name] = partial(_read, Job(source.name, table), key, str(number))
+            for number, job in enumerate(mapping.jobs):
+                key = folder.mask_key(mapping.mask_key_variable) if job.treatment.masked else b""
+                steps[job.name] = partial(_read, job, key, mapping.erasures, str(number))
             in_snapshot(database, steps, engine, progress, take)
         read = [tables[name] for name in steps]
         rowsets = {name: each.rows for name, each in tables.items()}
-        rules = [rule for table in mapping.tables for rule in table.rules]
+        rules = [rule for job in mapping.jobs for rule in job.mapping.rules]
         notes = tuple(dict.fromkeys([*mapping.notes, *(note for each in read for note in each.notes)]))
         engine.executor.run(require_valid_terms, bind(rules, rowsets), engine)
         if not RDF_FORMATS[format_name].supports_datasets and any(rule.graph for rule in rules):
@@ -135,9 +137,16 @@ def _shared_store(location: str) -> DataStore:
 
 
 def _read(
-    job: Job, mask_key: bytes, stem: str, database: OpenSource, read: Reader, engine: Engine, advance: Advance
+    job: Job,
+    mask_key: bytes,
+    erasures: Sequence[Erasure],
+    stem: str,
+    database: OpenSource,
+    read: Reader,
+    engine: Engine,
+    advance: Advance,
 ) -> _Read:
-    fetcher = Fetcher(job, database, read, mask_key, engine, stem, advance)
+    fetcher = Fetcher(job, database, read, mask_key, engine, stem, advance, erasures)
     fetched = fetcher.fetch()
     fetcher.settle_misfits(fetched.rows, fetched)
     misfits = engine.executor.run(report_misfits, job.mapping, fetched.rows, engine)
@@ -181,7 +190,7 @@ def _choose_mapping(
             request.base_iri and with_final_slash(request.base_iri),
             base,
         )
-        return _Mapping(resolve_mapping(maps, database), prefixes)
+        return _Mapping([Job(source.name, each) for each in resolve_mapping(maps, database)], prefixes)
     selection, pipeline = request.selection, Pipeline(source.name, DatasetSettings(base_iri=base))
     if folder.exists and source.name == request.source:
         # A known source keeps its selection, and the names and edits of the dataset that it last fed.
@@ -193,10 +202,10 @@ def _choose_mapping(
     settings = pipeline.settings.changed(base_iri=request.base_iri)
     if request.direct:
         reflection = reflect(database, selection, request.selection)
-        return _Mapping(direct_mapping(reflection.tables, settings.base_iri), prefixes, reflection.notes)
+        tables = direct_mapping(reflection.tables, settings.base_iri)
+        return _Mapping([Job(source.name, each) for each in tables], prefixes, reflection.notes)
     feed = Feed(source.name, database, selection, request.selection)
     draft = plan_source(replace(pipeline, settings=settings), feed, Once())
-    tables = [job.mapping for job in draft.pipeline.live.values() if job.source == source.name]
-    return _Mapping(
-        tables, prefixes | {"": draft.pipeline.namespace.terms}, draft.notes, settings.mask_key_variable
-    )
+    jobs = [job for job in draft.pipeline.live.values() if job.source == source.name]
+    prefixes |= {"": draft.pipeline.namespace.terms}
+    return _Mapping(jobs, prefixes, draft.notes, settings.mask_key_variable, draft.pipeline.erasures)

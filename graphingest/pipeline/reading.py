@@ -19,7 +19,7 @@ from graphingest.progress import Advance
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.runs import JobRun, Run
 from graphingest.sources.opened import OpenSource
-from graphingest.sources.shares import LostSnapshotError, Reader
+from graphingest.sources.shares import LostSnapshotError, Reader, SpoiledSnapshotError
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import plain_names
 
@@ -120,7 +120,9 @@ class Reading:
             for wait in RETRY_WAITS if lost else ():
                 self._control.check(wait)
                 self.notes.append(
-                    f"The connection to {database.location.text} was lost, so it was read again."
+                    f"{lost.cause} So {database.location.text} was read again."
+                    if isinstance(lost, SpoiledSnapshotError)
+                    else f"The connection to {database.location.text} was lost, so it was read again."
                 )
                 try:
                     database.reconnect()
@@ -152,6 +154,8 @@ class Reading:
         try:
             in_snapshot(database, steps, self._engine, self._control, self._take)
         except LostSnapshotError as error:
+            for name in steps if isinstance(error, SpoiledSnapshotError) else ():
+                self.loaded.pop(name, None)
             return error
         return None
 

@@ -57,6 +57,7 @@ def in_snapshot(
     try:
         with executor.interrupting(source.interrupt), source.snapshot() as read:
             executor.each(partial(attempt, read), steps, progress, "Reading", "rows")
+            source.require_unspoiled()
     except SourceError as error:
         if source.is_connected():
             raise

@@ -126,6 +126,10 @@ class OpenSource(ABC):
     def snapshot(self) -> AbstractContextManager[Reader]:
         """A reader whose tables all show one state of the source."""
 
+    def require_unspoiled(self) -> None:
+        """Raise SpoiledSnapshotError if the open snapshot has failed to hide a change from its readers."""
+        return
+
     @property
     @abstractmethod
     def is_divisible(self) -> bool:

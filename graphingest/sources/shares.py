@@ -17,6 +17,10 @@ class LostSnapshotError(SourceError):
     """A connection has dropped, or could not be given the snapshot that the others read."""
 
 
+class SpoiledSnapshotError(LostSnapshotError):
+    """What was read may not be what the snapshot had."""
+
+
 class Share(ABC):
     """Each row that was asked for is in just one of a table's shares."""
 

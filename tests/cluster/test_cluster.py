@@ -14,6 +14,7 @@ from pyoxigraph import RdfFormat
 import graphingest
 from graphingest import CancelledError, ClusterError, UsageError
 from graphingest.pipeline.cluster import coordinating
+from graphingest.pipeline.reading import Reading
 from graphingest.sources.files.parsing import Parser
 from graphingest.storage.confinement import Confinement, NotAllowedError, confined
 from graphingest.storage.engine import Engine
@@ -196,6 +197,9 @@ def test_obstacles_are_reported_before_any_work(
     on_one_worker("import psycopg, sys; sys.real, sys.modules['psycopg'] = psycopg, None")
     refused("cannot use the source .* No driver is installed")
     on_one_worker("import sys; sys.modules['psycopg'] = sys.real")
+    on_one_worker("import os; os.environ['PGOPTIONS'] = '-c search_path=pg_catalog'")
+    refused(r"connects as tester with the search path \(pg_catalog\)")
+    on_one_worker("import os; del os.environ['PGOPTIONS']")
     # Each process has its own folder under this path, as each machine has under one that is not shared.
     (tmp_path / "t.csv").write_text("id\n1\n")
     monkeypatch.chdir(tmp_path)
@@ -244,3 +248,38 @@ def test_a_killed_worker_costs_only_its_unit(cluster, stalled, postgresql, works
     done = [key for key, _, state in story if state == "memory" and key.startswith("read_share")]
     assert len(done) == len(set(done)) == 4
     assert quads(exported(dataset)) == quads(converted("db")) and workspace.store.check()
+
+
+def test_workers_that_cannot_load_their_units_log_no_password_and_are_missed(
+    cluster, ingest, postgresql, workspace, monkeypatch
+):
+    def read_without_graphingest(self, *arguments):
+        """As on workers that join after the checks. Dask shuts them down."""
+        cluster.client.run(exec, "import sys; sys.modules['graphingest.pipeline.cluster.working'] = None", {})
+        read(self, *arguments)
+
+    dataset, read = ingest(postgresql, "CREATE TABLE t (id int)", publish=False), Reading.read
+    monkeypatch.setattr(Reading, "read", read_without_graphingest)
+    monkeypatch.setattr(coordinating, "WORKERLESS_SECONDS", 0)
+    monkeypatch.setattr(coordinating, "_CENSUS_SECONDS", 0.2)
+    with pytest.raises(ClusterError, match="has no worker"):
+        dataset.publish(cluster=cluster.address)
+    assert "Failed to deserialize" in cluster.logs() and PASSWORD not in shown_by(cluster)
+    assert dataset.runs.last().status == "failed" and not files_under(workspace.path / "data")
+
+
+def test_a_killed_scheduler_fails_the_run(cluster, ingest, postgresql, workspace, monkeypatch):
+    """The workers are gone by now, so a unit waits at the scheduler."""
+
+    def kill(self):
+        cluster.scheduler.kill()
+        check(self)
+
+    dataset, check = ingest(postgresql, "CREATE TABLE t (id int)", publish=False), coordinating.Cluster._check
+    for name in ("require_workers", "share", "require"):
+        monkeypatch.setattr(coordinating.Cluster, name, lambda *_: None)
+    monkeypatch.setattr(coordinating.Cluster, "_check", kill)
+    monkeypatch.setattr(coordinating, "CONNECT_SECONDS", 1)
+    with pytest.raises(ClusterError, match="connection to the cluster .* was lost"):
+        dataset.publish(cluster=cluster.address)
+    assert dataset.runs.last().status == "failed" and not files_under(workspace.path / "data")

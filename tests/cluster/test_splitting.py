@@ -10,9 +10,10 @@ import pytest
 
 import graphingest
 from graphingest import JobsFailedError
+from graphingest.pipeline import reading
 from graphingest.sources.databases import postgresql as postgresql_module
 from graphingest.sources.databases.ranges import Range
-from tests.cluster.conftest import TABLES, parts, report
+from tests.cluster.conftest import TABLES, Watching, parts, report
 from tests.support.graphs import converted, exported, quads, values
 from tests.support.servers import PASSWORD
 
@@ -42,7 +43,7 @@ def test_ranges_give_what_one_read_gives(postgresql, tmp_path, unit_rows, monkey
 
     def add_rules(dataset):
         dataset.set(mask_key_variable="MASK")
-        dataset.erase("p", key=50)
+        dataset.erase("p", key=51)
         dataset.jobs.set("p", mask="name", filter="v % 10 <> 0", on_misfit="reject", cursor="v")
 
     run, triples = publish_both()
@@ -52,7 +53,10 @@ def test_ranges_give_what_one_read_gives(postgresql, tmp_path, unit_rows, monkey
     assert not any(job.changed for job in publish_both()[0].jobs)
     assert publish_both(add_rules)[0].jobs[1].rejected == 2
     postgresql.run("UPDATE p SET born = NULL, v = 201 WHERE id = 5; DELETE FROM p WHERE id = 44")
-    job = publish_both(load="incremental")[0].jobs[1]
+    run, triples = publish_both(load="incremental")
+    sides[30].convert("db", tmp_path / "db.nt")
+    assert quads((tmp_path / "db.nt").read_bytes()) == triples  # The erased row stays out.
+    job = run.jobs[1]
     assert (job.load, job.updated, job.deleted, job.cursor_after) == ("incremental", 1, 1, "201")
 
 
@@ -89,6 +93,66 @@ def test_a_truncate_that_waits_for_the_snapshot_neither_empties_nor_blocks_it(
     monkeypatch.setattr(postgresql_module, "_LOCK_SECONDS", 0.05)
     assert ingest(postgresql, TABLES, tables="p", defer_store=True).runs.last().jobs[0].rows == 100
     truncating.join()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "TRUNCATE b; INSERT INTO b VALUES (1)",
+        "ALTER TABLE b RENAME TO c; CREATE TABLE b (LIKE c INCLUDING ALL); INSERT INTO b TABLE c; DROP TABLE c",
+    ],
+)
+def test_a_table_that_is_replaced_before_its_turn_is_not_taken_for_empty(
+    change, ingest, postgresql, monkeypatch
+):
+    def replace_b(description):
+        if description == "Reading a" and changes:
+            postgresql.run(changes.pop())
+
+    script = "CREATE TABLE {0} (id int PRIMARY KEY); INSERT INTO {0} VALUES (1);"
+    ingest(postgresql, script.format("a") + script.format("b"), publish=False)
+    monkeypatch.setattr(reading, "RETRY_WAITS", (0,))
+    dataset, changes = (
+        graphingest.open(progress=Watching(replace_b)).datasets["db"],
+        ["REINDEX TABLE b", change],
+    )
+    run = dataset.publish(defer_store=True)
+    assert [job.rows for job in run.jobs] == [1, 1] and "b was truncated or replaced" in run.notes[0]
+    changes += [change] * 2
+    with pytest.raises(JobsFailedError, match="tried 2 times"):
+        dataset.publish(defer_store=True)
+
+
+def test_a_partition_that_is_attached_meanwhile_is_not_read_in_part(
+    ingest, postgresql, unit_rows, monkeypatch
+):
+    def read_then_attach(share, table):
+        with turn:
+            yield from read(share, table)
+            while pending:
+                postgresql.run(pending.pop())
+
+    postgresql.run(
+        """CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE old PARTITION OF t FOR VALUES FROM (0) TO (100) WITH (fillfactor = 10);
+        CREATE TABLE new (LIKE t) WITH (fillfactor = 10);
+        INSERT INTO t SELECT generate_series(0, 99); INSERT INTO new SELECT id + 100 FROM t; ANALYZE"""
+    )
+    turn, read = threading.Lock(), Range.read
+    pending = ["ALTER TABLE t ATTACH PARTITION new FOR VALUES FROM (100) TO (200)"]
+    unit_rows(50)
+    monkeypatch.setattr(Range, "read", read_then_attach)
+    assert ingest(postgresql, tables="t", defer_store=True).runs.last().jobs[0].rows == 100 and not pending
+
+
+def test_a_key_that_has_come_to_allow_nulls_loses_no_row(ingest, mariadb, unit_rows):
+    script = "CREATE TABLE t (a int NOT NULL UNIQUE); INSERT INTO t VALUES (1), (2), (3)"
+    dataset = ingest(mariadb, script, publish=False)
+    dataset.set(one_snapshot=False)
+    mariadb.run("ALTER TABLE t MODIFY a int NULL; INSERT INTO t VALUES (NULL)")
+    unit_rows(2)
+    with pytest.raises(JobsFailedError, match="is NULL in 1 of its rows"):
+        dataset.publish(defer_store=True)
 
 
 def test_partitions_are_split_and_a_server_without_spare_connections_is_read_whole(

@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, field, replace
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, SupportsIndex
 
 from graphingest.errors import GraphingestError
 from graphingest.storage.clouds.addresses import Account, filled
@@ -48,6 +48,11 @@ class Parcel:
         """Wrap a value. Of an engine, only its data store goes in."""
         _Packer(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
         return cls(content.getvalue(), versions())
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """Dask logs a pickle that it cannot load, but not the buffers that travel beside a task's."""
+        content = pickle.PickleBuffer(self.content) if int(protocol) >= 5 else bytes(self.content)
+        return Parcel, (content, self.versions)
 
     def open(self, engine_on: Callable[[DataStore], Engine] | None = None) -> Any:
         """The value, with engines of this process."""

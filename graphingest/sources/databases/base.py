@@ -268,13 +268,19 @@ class Database(OpenSource):
             for row in zip(*(each.values.cast(pa.string()).to_pylist() for each in batch), strict=True)
         ]
         bounds = [each for each in bounds[:: len(bounds) // _MOST_KEY_RANGES + 1] if all(each)]
-        return key_ranges(names, bounds, nullable=any(each.nullable for each in key)) if bounds else []
+        return key_ranges(names, bounds) if bounds else []
 
     def opener(self) -> Callable[[], "Database"]:
         return partial(type(self), self.location.portable(), self._earlier_default)
 
     def require_access(self, executor: Executor) -> None:
-        executor.require(partial(_connect_once, self.opener()), f"the source {self.location.text}")
+        check = partial(_require_identity, self.opener(), self.identity)
+        executor.require(check, f"the source {self.location.text}")
+
+    @property
+    def identity(self) -> str:
+        """What decides, beside the URL, which rows this connection is shown."""
+        return ""
 
     def _begin(self) -> None:
         """Start the transaction, if the driver does not do so by itself."""
@@ -367,6 +373,10 @@ class Database(OpenSource):
         return f"COALESCE(({parent} WHERE {condition}), t.{self.quote(key.columns[position])})"
 
 
-def _connect_once(connect: Callable[[], Database]) -> None:
-    with connect():
-        pass
+def _require_identity(connect: Callable[[], Database], wanted: str) -> None:
+    with connect() as database:
+        if database.identity != wanted:
+            raise SourceError(
+                f"It connects as {database.identity}, and this command as {wanted}.",
+                "Give these in the source's URL, since each machine has its own variables and files.",
+            )

@@ -20,6 +20,7 @@ from graphingest.sources.databases.ranges import page_ranges
 from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Column, Table, TableId
 from graphingest.sources.selection import Selection
+from graphingest.sources.shares import SpoiledSnapshotError
 from graphingest.storage import executors
 from graphingest.storage.executors import units_for
 from graphingest.terms.datatypes import Kind
@@ -69,6 +70,14 @@ _SIZES = """
         greatest(reltuples, 0) / nullif(relpages, 0)))::text
     FROM pg_class JOIN tree USING (oid)
 """
+_LOCKED = "SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND relation >= 16384"  # No catalogs.
+_LOCKED_TABLES = f"SELECT string_agg(oid::text, ',') FROM pg_class WHERE relkind = 'r' AND oid IN ({_LOCKED})"
+# `pg_class` shows the snapshot, and the functions show the present.
+_REPLACED = f"""
+    SELECT min(relation::regclass::text) FROM ({_LOCKED}) l LEFT JOIN pg_class c ON c.oid = relation
+    WHERE coalesce(relkind = 'r', pg_get_indexdef(relation) IS NULL)
+      AND pg_relation_filenode(relation) <> coalesce(relfilenode, 0)
+"""
 _ROWS_PER_PAGE = 60  # For a table that has not been analyzed.
 _SCANS_PAGE_RANGES = (14,)
 _LOCK_SECONDS = 5
@@ -92,10 +101,11 @@ class PostgreSql(Database):
 
     def _prepare_session(self) -> None:
         # A new schema or a changed search path must not change which table an unqualified name means.
-        path = self.rows("SELECT current_schemas(false)::text[]")[0][0]
+        path, user = self.rows("SELECT current_schemas(false)::text[], current_user::text")[0]
         if self._earlier_default and self._earlier_default in self._inspector.get_schema_names():
             path = [self._earlier_default, *path]
         self._path: list[str] = path
+        self._user: str = user
         self._session = (*_SESSION, f"SET search_path = {', '.join(map(self.quote, path)) or 'DEFAULT'}")
         for statement in self._session:
             self.rows(statement)
@@ -113,6 +123,10 @@ class PostgreSql(Database):
     @property
     def search_path(self) -> list[str]:
         return self._path
+
+    @property
+    def identity(self) -> str:
+        return f"{self._user} with the search path ({', '.join(self._path)})"
 
     def list_tables(self, schema: str) -> dict[str, bool]:
         with self.faults("list the tables"):
@@ -236,6 +250,12 @@ class PostgreSql(Database):
             self._locking_sql(table),
         )
 
+    def require_unspoiled(self) -> None:
+        """To an older snapshot, a table that was truncated, rewritten or swapped for a new one is empty."""
+        with self.faults("check the snapshot"):
+            if self._can_export and (name := self._first(_REPLACED)):
+                raise SpoiledSnapshotError(f"Table {name} was truncated or replaced while others were read.")
+
     @property
     def is_divisible(self) -> bool:
         return self._can_export or not self.one_snapshot
@@ -270,10 +290,15 @@ class PostgreSql(Database):
             rows = sum(size * (each or _ROWS_PER_PAGE) for size, each in zip(pages, densities, strict=True))
             if units_for(rows) < 2 or "f" in kinds:  # A foreign table is outside the snapshot.
                 return []
-            if self._can_export and (self._engine.dialect.server_version_info or ()) >= _SCANS_PAGE_RANGES:
-                self._execute(f"SELECT t.ctid FROM {self.relation_sql(table)} t LIMIT 0")  # It needs a grant.
-                return page_ranges(pages, units_for(rows))
-        return super()._ranges(table)
+            # These columns need a grant on the whole table.
+            self._execute(f"SELECT t.ctid, t.tableoid FROM {self.relation_sql(table)} t LIMIT 0")
+            # No lock keeps a partition from being attached, and only the later ranges would have its rows.
+            present = (
+                "" if kinds == ("r",) else f" AND t.tableoid = ANY ('{{{self._first(_LOCKED_TABLES)}}}')"
+            )
+        by_pages = self._can_export and (self._engine.dialect.server_version_info or ()) >= _SCANS_PAGE_RANGES
+        ranges = page_ranges(pages, units_for(rows)) if by_pages else super()._ranges(table)
+        return [f"({each}){present}" for each in ranges]
 
     def _connect_adbc(self) -> ArrowConnection | None:
         """A connection to the very server that psycopg reached, or None to read through SQLAlchemy."""

@@ -47,18 +47,19 @@ class Range(Share):
             database.interrupt()
 
 
-def key_ranges(names: Sequence[str], bounds: Sequence[Sequence[str]], *, nullable: bool) -> list[str]:
+def key_ranges(names: Sequence[str], bounds: Sequence[Sequence[str]]) -> list[str]:
     """Conditions of which each row meets just one, for the literals at which new ranges of a key begin.
 
     A range is above all earlier bounds, so this holds even if the database orders the literals otherwise.
+    NULLs always have a range, since a column may have come to allow them after it was described.
     """
     reached = [_at_least(names, bound) for bound in bounds]
-    present = [f"{name} IS NOT NULL" for name in names] if nullable else []
+    present = [f"{name} IS NOT NULL" for name in names]
     ranges = [
         " AND ".join([*present, *reached[:at], *(f"NOT {each}" for each in reached[at : at + 1])])
         for at in range(len(reached) + 1)
     ]
-    return ranges + [" OR ".join(f"{name} IS NULL" for name in names)] * nullable
+    return [*ranges, " OR ".join(f"{name} IS NULL" for name in names)]
 
 
 def _at_least(names: Sequence[str], bound: Sequence[str]) -> str:
