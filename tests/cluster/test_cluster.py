@@ -21,7 +21,7 @@ from graphingest.storage.engine import Engine
 from tests.cluster.conftest import TABLES, Watching, report
 from tests.support.clouds import SECRET
 from tests.support.graphs import converted, exported, files_under, quads
-from tests.support.servers import PASSWORD, free_port
+from tests.support.servers import PASSWORD, free_port, sqlite_database
 
 MASK_KEY = "a mask key that nobody may see"
 WAITING = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
@@ -205,6 +205,9 @@ def test_obstacles_are_reported_before_any_work(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HERE", "/proc/self/cwd")
     refused("does not see the same", source="${HERE}/t.csv")
+    for folder, table in ((tmp_path, "new"), (cluster.folder, "old")):
+        sqlite_database(folder / "t.sqlite").run(f"CREATE TABLE {table} (id int)")
+    refused("has another file under that path", source="${HERE}/t.sqlite")
     with pytest.raises(UsageError, match="not the address"):
         workspace.ingest(postgresql.url, cluster="http://127.0.0.1/status")
     with confined(Confinement(workspace.path)), pytest.raises(NotAllowedError, match="through the web"):

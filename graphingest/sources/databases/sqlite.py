@@ -3,11 +3,11 @@
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Column, ForeignKey, Table
 from graphingest.sources.selection import Selection
 from graphingest.storage.cursors import Position
+from graphingest.storage.executors import ClusterError, Executor
 from graphingest.storage.writing import Batch
 from graphingest.terms.datatypes import Kind, ValueType
 
@@ -212,6 +213,18 @@ class Sqlite(Database):
         """Several connections in one process could break each other's locks: see `SqliteSnapshot`."""
         return False
 
+    def require_access(self, executor: Executor) -> None:
+        """A worker may have a copy of its own under the same path."""
+        super().require_access(executor)
+        state = _state(self._path)
+        try:
+            executor.require(
+                partial(_require_state, self.opener(), state), f"the source {self.location.text}"
+            )
+        except ClusterError:
+            if _state(self._path) == state:  # Otherwise it is being written, and the check cannot tell.
+                raise
+
     def _ping(self) -> None:
         """A file has no connection to lose."""
 
@@ -221,3 +234,15 @@ class Sqlite(Database):
         # Times are text in several spellings. `julianday` reads those, and rounds to a millisecond.
         day = f"julianday({(name := self.column_sql(column))})"
         return f"{day} >= julianday('{position}') - 1e-5 OR {day} IS NULL OR typeof({name}) <> 'text'"
+
+
+def _state(path: Path) -> tuple[int, int]:
+    found = path.stat()
+    return found.st_size, found.st_mtime_ns
+
+
+def _require_state(connect: Callable[[], Database], wanted: tuple[int, int]) -> None:
+    with connect() as database:
+        assert isinstance(database, Sqlite)
+        if _state(database._path) != wanted:
+            raise SourceError("It has another file under that path.", "Mount the same file on all machines.")
