@@ -17,6 +17,7 @@ from graphingest.api.workspace import Workspace
 from graphingest.errors import BusyError, CancelledError, GraphingestError, NotFoundError, without_passwords
 from graphingest.progress import Advance, Progress
 from graphingest.records.activity import Activity
+from graphingest.records.erasures import latest_erasure
 from graphingest.storage.children import Child
 from graphingest.storage.confinement import Confinement, confined
 
@@ -45,6 +46,7 @@ class Operation:
 @dataclass
 class _Tracked:
     state: Operation
+    erasure: int
     cancelled: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
 
@@ -81,12 +83,11 @@ class Operations:
 
     def list(self) -> list[Operation]:
         """Newest first."""
-        with self._lock:
-            return [each.state for each in reversed(self._tracked.values())]
+        return [each.state for each in reversed(self._kept().values())]
 
     def start(self, title: str, function: Callable[..., object], /, **arguments: object) -> Operation:
         """Call `function(workspace, **arguments)`, confined, in a new process. All must be picklable."""
-        tracked = _Tracked(Operation(secrets.token_hex(6), title, datetime.now(UTC)))
+        tracked = _Tracked(Operation(secrets.token_hex(6), title, datetime.now(UTC)), self._erasure())
         with self._lock:
             ended = [id for id, each in self._tracked.items() if each.ended.is_set()]
             if len(self._tracked) - len(ended) >= _MOST_RUNNING:
@@ -108,22 +109,44 @@ class Operations:
 
     def cancel(self, id: str) -> Operation:
         """Stop an operation, and give it as it has ended. It may just have got to its commit."""
-        self._find(id).cancelled.set()
-        return self.wait(id)
+        tracked = self._find(id)
+        tracked.cancelled.set()
+        tracked.ended.wait()
+        return tracked.state
 
     def close(self) -> None:
         """Cancel all that still run."""
-        for operation in self.list():
-            self._find(operation.id).cancelled.set()
-        for operation in self.list():
-            self.wait(operation.id)
+        with self._lock:
+            everything = [*self._tracked.values()]
+        for each in everything:
+            each.cancelled.set()
+        for each in everything:
+            each.ended.wait()
+
+    def _erasure(self) -> int:
+        folder = self._workspace._context.folder
+        if not folder.exists:
+            return 0
+        with folder.transaction() as connection:
+            return latest_erasure(connection)
+
+    def _kept(self) -> dict[str, _Tracked]:
+        """Results and errors can quote values, so those from before an erasure are forgotten."""
+        erasure = self._erasure()
+        with self._lock:
+            self._tracked = {
+                id: each
+                for id, each in self._tracked.items()
+                if each.erasure >= erasure or not each.ended.is_set()
+            }
+            return dict(self._tracked)
 
     def _find(self, id: str) -> _Tracked:
-        if tracked := self._tracked.get(id):
+        if tracked := self._kept().get(id):
             return tracked
         raise NotFoundError(
             f'There is no operation "{id}".',
-            "Operations are forgotten when the server stops. Runs and builds keep their own records.",
+            "Operations are forgotten when the server stops, and by an erasure. Runs and builds stay.",
         )
 
 

@@ -82,6 +82,8 @@ def _described(result: "Erased") -> str:
         if result.number
         else f"This would take {what} from all history of {result.dataset}, and rewrite {files}."
     ]
+    if result.views:
+        lines.append(f"Views and queries that repeat the rows, and lose them too: {', '.join(result.views)}.")
     if result.graphmarts:
         lines.append(f"Graphmarts that are built anew: {', '.join(result.graphmarts)}.")
     lines += ["Rows that refer to them:"] * bool(result.referring)

@@ -16,6 +16,7 @@ from graphingest.storage.sieves import Names, Sieve
 class Erasure:
     """Rows of a job's table that `sieves` catch, or one `column` of it. It holds no value in clear.
 
+    The jobs `views` were found to repeat the rows, and are sifted too.
     Until it is `finished`, old files may be left, and `graphmarts` wait to be built again.
     """
 
@@ -25,15 +26,16 @@ class Erasure:
     made_at: datetime
     sieves: tuple[Sieve, ...] = ()
     keys: int = 0
+    views: tuple[str, ...] = ()
     column: Names = ()
     finished: bool = False
     graphmarts: tuple[str, ...] = ()
     number: int = 0
 
     def covers(self, job: str, target: Target) -> bool:
-        """Whether a job reads the very table. A user's mapping may read it in several jobs."""
+        """Whether a job reads the table's very rows. A user's mapping may read it in several jobs."""
         is_alike = not target.table.query and target.table.id == self.table
-        return job == self.job or (is_alike and target.source in ("", self.source))
+        return job in (self.job, *self.views) or (is_alike and target.source in ("", self.source))
 
     def names_in(self, job: str, target: Target, column: Names) -> Names:
         """What a job calls one of the table's columns: after any renames, or in a join of the source's."""

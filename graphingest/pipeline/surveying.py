@@ -116,14 +116,19 @@ class _Guesses:
         dropped = [c for c in old.table.columns if c.name not in kept and c.name.casefold() not in after]
         added = [c for c in new.columns if c.name not in members and c.name.casefold() not in before]
         was_read = {slot.column for slot in old.slots} - old.treatment.hidden
-        read = self.selection.narrow(new, self._default, []).by_name
+        hidden = [
+            each.name
+            for each in dropped
+            if each.name not in was_read
+            or self.selection.excludes_column(old.table, each.name, self._default)
+        ]
         for was, now in likely_column_renames(old.table, new, dropped, added):
-            if was.name in was_read and not self.selection.excludes_column(
-                old.table, was.name, self._default
-            ):
+            if was.name not in hidden:
                 self._suggest(f"Column {new.label}.{was.name}", f"{new.label}.{was.name}", now.name)
-            elif now.name in read:
-                self._withhold(new, now.name, f"{old.table.label}.{was.name}")
+        # A column can change its name, type and place at once, so any new one may be a hidden one.
+        read = self.selection.narrow(new, self._default, []).by_name
+        for now in (each for each in added if hidden and each.name in read):
+            self._withhold(new, now.name, " or ".join(f"{old.table.label}.{name}" for name in hidden))
 
     def _suggest(self, subject: str, old: str, new: str) -> None:
         self.notes.append(

@@ -20,6 +20,11 @@ def load_erasures(connection: sa.Connection, dataset: str) -> tuple[Erasure, ...
     )
 
 
+def latest_erasure(connection: sa.Connection) -> int:
+    """The number of the workspace's newest erasure, or 0. No number is used twice."""
+    return connection.scalar(sa.select(sa.func.max(tables.erasures.c.id))) or 0
+
+
 def save_erasure(connection: sa.Connection, dataset: str, erasure: Erasure) -> int:
     """Add an erasure, or replace the one with its number. Gives that number."""
     row = {"id": erasure.number or None, "dataset": dataset, "document": to_json(erasure)}

@@ -12,6 +12,7 @@ from pyoxigraph import Store
 
 from graphingest.records.database import from_json, to_json
 from graphingest.storage.locks import exclusive_lock
+from graphingest.store.checksums import note_checksums
 
 _WEAR = "wear.json"
 
@@ -58,6 +59,7 @@ def write_generation(root: Path, previous: str | None, change: Callable[[Draft],
         draft.store.flush()
     finally:
         draft.close()
+    note_checksums(draft.folder, root / previous if previous else None)
     return draft.folder.name
 
 

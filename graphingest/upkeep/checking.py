@@ -22,8 +22,9 @@ from graphingest.storage.engine import open_engine
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import DataStore, StoredFile
 from graphingest.storage.locks import shared_lock
+from graphingest.store.checksums import checksums_hold
 from graphingest.store.comparing import compare_store
-from graphingest.store.indexes import indexes_agree
+from graphingest.store.generations import is_readable
 from graphingest.upkeep.findings import Damage, StoreCheck
 from graphingest.upkeep.inventory import Item, faults_in_records, take_inventory
 
@@ -148,8 +149,8 @@ def _check_store(
     generation: Path, graphs: Mapping[StoredGraph, Graph], data: DataStore, progress: Progress
 ) -> Iterator[Damage]:
     name, advice = f"store/{generation.name}", "Run `graphingest store rebuild`."
-    with progress.task("Checking the graph store's indexes"):
-        is_sound = indexes_agree(generation)
+    with progress.task("Checking the graph store's files"):
+        is_sound = checksums_hold(generation) and is_readable(generation)
     names = {
         each: each.dataset if each.name == "default" else f"{each.dataset}@{each.name}" for each in graphs
     }

@@ -1,5 +1,6 @@
 """A backup is one state of a workspace in use, and only a whole one is restored."""
 
+import io
 import json
 import shutil
 import stat
@@ -13,6 +14,7 @@ import graphingest
 from graphingest import ConflictError, NotFoundError, UsageError, WorkspaceError
 from graphingest.records.access import CredentialFile
 from graphingest.records.folder import WorkspaceFolder
+from graphingest.storage.confinement import Allowed, Confinement
 from tests.backups.conftest import TABLE, flip_a_byte
 from tests.support.graphs import assert_store_matches_export, exported, files_under, quads, values
 from tests.support.killing import killed_at_each_step
@@ -30,6 +32,8 @@ def test_a_restored_workspace_works_without_the_original(used, tmp_path, cli):
     WorkspaceFolder(used.path).set_secret("other", PASSWORD)
     with CredentialFile(used.path).editing():
         pass
+    Confinement(used.path).save(allowed := Allowed((str(tmp_path),), ("DB_URL",)))
+    used.sources.upload("crm", ("t.csv", io.BytesIO(b"id\n1\n")))
     before, cooled = quads(exported(used.datasets["db"])), files_under(cool)
     assert cooled and "secrets.json" in cli("backup", "saved").stderr
     shutil.rmtree(used.path)
@@ -41,6 +45,8 @@ def test_a_restored_workspace_works_without_the_original(used, tmp_path, cli):
         dataset = restored.datasets["db"]
         assert restored.store.check() and WorkspaceFolder(restored.path).secret("other") == PASSWORD
         assert_store_matches_export(dataset)
+        assert Confinement(restored.path).allowed() == allowed
+        assert [each.name for each in restored.sources["crm"].uploads()] == ["t.csv"]
         assert restored.graphmarts["mart"].query("ASK { ?t :label 'b' }")
         assert (dataset.publish().added, quads(exported(dataset))) == (
             0,

@@ -1,10 +1,12 @@
 """Which rows are meant, and that no later load brings them back."""
 
+import io
 import json
 
 import pytest
 
 from graphingest import ConflictError, JobsFailedError, NotFoundError, UsageError
+from graphingest.api.operations import Operations
 from tests.support.graphs import subjects, values
 from tests.support.traces import files_with
 
@@ -93,7 +95,7 @@ def test_a_mapping_that_does_not_read_the_key(ingest, sqlite, mapping, workspace
     own = mapping("""<#T> rr:logicalTable [ rr:tableName "t" ] ; rr:subjectMap [ rr:template "http://example.com/{version}" ] ;
         rr:predicateObjectMap [ rr:predicate ex:name ; rr:objectMap [ rr:column "name" ] ] .""")
     dataset = ingest(sqlite, TABLE, mapping=own)
-    with pytest.raises(ConflictError, match="from run 1 lack the columns"):
+    with pytest.raises(ConflictError, match="which to erase, in run 1 and the Default Edition"):
         dataset.erase("t", key=2, even_if_absent=True)
     dataset.erase("t", by="version", key=2)
     dataset.publish()
@@ -138,3 +140,77 @@ def test_the_command_asks_first_and_refuses_what_is_unclear(ingest, sqlite, work
     sqlite.run("INSERT INTO t VALUES (22, 'never loaded', 1)")
     dataset.publish()
     assert values(dataset, "T.name") == {"1": "stays"}
+
+
+def test_a_column_stays_out_when_it_is_renamed_unannounced(ingest, sqlite, workspace):
+    ingest(sqlite, TABLE).erase("t", column="name")
+    ingest(sqlite, "ALTER TABLE t ADD title text; UPDATE t SET title = name; ALTER TABLE t DROP name")
+    assert files_with(workspace.path, SECRET) == set()
+
+
+def test_a_row_stays_out_when_its_key_is_widened(ingest, sqlite, workspace):
+    dataset = ingest(sqlite, TABLE)
+    dataset.erase("t", key=2)
+    ingest(sqlite, "DROP TABLE t;" + TABLE.replace("id int", "id double"))
+    assert files_with(workspace.path, SECRET) == set() and dataset.jobs["t"].rows == 1
+    assert dataset.erase("t", key=1).row_versions == 2
+
+
+def test_views_lose_the_rows_only_if_they_repeat_the_table(ingest, sqlite, workspace):
+    script = f"""{TABLE}; UPDATE t SET version = 1;
+        CREATE VIEW copy AS SELECT id, name, upper(name) AS loud FROM t;
+        CREATE VIEW alike AS SELECT 2 AS id, 1 AS version, 'a product' AS title;
+        CREATE VIEW other AS SELECT 2 AS id, 'a product' AS name
+    """
+    dataset = ingest(sqlite, script, tables="*", queries={"asked": "SELECT id, name FROM t"})
+    result = dataset.erase("t", key=2)
+    assert result.views == ("asked", "copy") and "Job alike" in result.remains[0]
+    sqlite.run(f"UPDATE t SET name = '{LATER}' WHERE id = 2")
+    assert {job.rows for job in dataset.publish().jobs} == {1}
+    assert files_with(workspace.path, SECRET, SECRET.upper(), LATER) == set() and dataset.verify()
+
+
+def test_all_that_keeps_rows_without_their_key_is_named(ingest, sqlite, workspace):
+    dataset = ingest(sqlite, TABLE)
+    dataset.jobs.set("t", drop="id")
+    dataset.publish()
+    dataset.editions.save("kept")
+    dataset.publish()
+    dataset.jobs.reset("t")
+    dataset.publish()
+    with pytest.raises(ConflictError, match="in run 2, 3 and the saved edition kept"):
+        dataset.erase("t", key=2)
+    dataset.editions.remove("kept")
+    for run in (2, 3):
+        workspace.runs.remove(run)
+    dataset.erase("t", key=2)
+    assert files_with(workspace.path, SECRET) == set()
+
+
+def test_an_upload_must_be_corrected_first(workspace):
+    def upload(text):
+        workspace.sources.upload("crm", ("t.csv", io.BytesIO(text.encode())))
+
+    upload(f"id,name,note\n1,stays,{LATER}\n2,{SECRET},x\n")
+    dataset = workspace.ingest("crm").dataset
+    for options in ({"key": 2}, {"column": "note"}):
+        with pytest.raises(ConflictError, match="Upload a corrected file"):
+            dataset.erase("t", **options)
+    upload("id,name\n1,stays\n")
+    dataset.erase("t", key=2)
+    dataset.erase("t", column="note")
+    assert files_with(workspace.path, SECRET, LATER) == set()
+
+
+def names(workspace):
+    return values(workspace.datasets["db"], "T.name")
+
+
+def test_results_of_earlier_operations_are_forgotten(ingest, sqlite, workspace):
+    dataset, operations = ingest(sqlite, TABLE), Operations(workspace)
+    id = operations.start("Read the names", names).id
+    assert operations.wait(id).result["2"] == SECRET
+    dataset.erase("t", key=2)
+    with pytest.raises(NotFoundError, match="by an erasure"):
+        operations[id]
+    assert operations.list() == []

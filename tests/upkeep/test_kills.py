@@ -1,9 +1,8 @@
 """A clean-up that is killed at any step harms no edition, and the next one finishes its work.
 
-The usual run tries every fourth step. KILL_STRIDE=1 tries them all.
+The usual run tries every fourth step. `pytest --every-step` tries them all.
 """
 
-import os
 import shutil
 from functools import partial
 
@@ -13,9 +12,8 @@ import graphingest
 from tests.support.graphs import assert_store_matches_export
 from tests.support.killing import killed_at_each_step
 from tests.support.servers import sqlite_database
+from tests.support.strides import stride
 from tests.upkeep.history import TABLE, all_editions, assert_manifests_hold, clean, load
-
-STRIDE = int(os.environ.get("KILL_STRIDE", "4"))
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +53,7 @@ def worn(work):
     ],
     ids=["retention", "roll-up", "cooling", "compaction"],
 )
-def test_a_kill_at_each_step(template, tmp_path, settings, prepare, expiring):
+def test_a_kill_at_each_step(template, tmp_path, request, settings, prepare, expiring):
     (path, before), work, operation = template, tmp_path / "work", partial(clean, **settings)
     after = {name: triples for name, triples in before.items() if name not in expiring}
     outcomes = []
@@ -63,7 +61,7 @@ def test_a_kill_at_each_step(template, tmp_path, settings, prepare, expiring):
         path,
         work,
         operation,
-        stride=STRIDE,
+        stride=stride(request, 4),
         preload=["graphingest.upkeep.cleaning"],
         prepare=prepare and partial(prepare, work),
     ):

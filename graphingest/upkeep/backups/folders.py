@@ -21,6 +21,7 @@ CONTENTS = "contents"
 RECORDS = "records.sqlite"
 SECRETS = "secrets.json"
 ACCOUNTS = "access.json"
+ALLOWED = "allowed.json"
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from graphingest.records.graphmarts import list_graphmarts
 from graphingest.storage.files import DataStore, StoredFile
 from graphingest.storage.places import Folder, durable_file
 from graphingest.upkeep.backups import folders
-from graphingest.upkeep.backups.folders import ACCOUNTS, CONTENTS, RECORDS, SECRETS, Manifest
+from graphingest.upkeep.backups.folders import ACCOUNTS, ALLOWED, CONTENTS, RECORDS, SECRETS, Manifest
 from graphingest.upkeep.findings import Backup
 from graphingest.upkeep.inventory import Item, faults_in_records, take_inventory
 
@@ -67,9 +67,9 @@ def _fill(folder: WorkspaceFolder, contents: Path, passwords: bool, progress: Pr
             Folder(contents).put(name, folder.path / name)
             others.append(name)
     # Hashes go along even without passwords, since a server that has no account asks for none.
-    if (folder.path / ACCOUNTS).exists():
-        _write_private(contents / ACCOUNTS, (folder.path / ACCOUNTS).read_text(encoding="utf-8"))
-        others.append(ACCOUNTS)
+    for name in (each for each in (ACCOUNTS, ALLOWED) if (folder.path / each).exists()):
+        _write_private(contents / name, (folder.path / name).read_text(encoding="utf-8"))
+        others.append(name)
     if secrets := folder.portable_secrets(passwords=passwords):
         _write_private(contents / SECRETS, json.dumps(secrets, indent=2), insist=passwords)
         others.append(SECRETS)

@@ -25,7 +25,9 @@ def plan_column(history: History, name: str, data: DataStore) -> Cut:
         e for e in pipeline.erasures if e.job == history.job.name and e.column and e.column[-1] in names
     )
     erasure = replace(next(repeated, blank_erasure(history)), column=names)
-    editions = {frozenset(history.components[n].job for n in each) for each in history.editions.values()}
+    editions = {
+        frozenset(history.components[n].job for n in each.components) for each in history.editions.values()
+    }
     dropped = defaultdict(set, {erasure.job: set(names)})
     for jobs in (pipeline.jobs.values(), *editions):
         for table, column in _copies(erasure, pipeline, jobs):

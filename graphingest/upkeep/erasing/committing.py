@@ -46,9 +46,9 @@ def commit_cut(
             number: each for number, each in components.items() if each is not history.components[number]
         }
         parts = {
-            edition: [components[number] for number in members]
-            for edition, members in history.editions.items()
-            if not changed.keys().isdisjoint(members)
+            edition: [components[number] for number in history.members(edition)]
+            for edition, held in history.editions.items()
+            if not changed.keys().isdisjoint(held.components)
         }
         triples = {edition: count_triples(own, engine) for edition, own in parts.items()}
 

@@ -15,7 +15,6 @@ from graphingest.progress import Progress
 from graphingest.records import builds, datasets, erasures, graphmarts
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import load_pipeline
-from graphingest.sources.uploads import Uploads
 from graphingest.storage.engine import Engine, open_engine
 from graphingest.storage.faults import storage_faults
 from graphingest.upkeep.erasing.columns import plan_column
@@ -24,6 +23,7 @@ from graphingest.upkeep.erasing.cuts import Cut
 from graphingest.upkeep.erasing.history import History
 from graphingest.upkeep.erasing.reports import Erased, EraseRequest
 from graphingest.upkeep.erasing.rows import plan_rows
+from graphingest.upkeep.erasing.uploads import require_clean_uploads
 
 _ELSEWHERE = "The source itself, and backups and exports that were made earlier, are not changed."
 
@@ -67,12 +67,13 @@ def _plan(
 ) -> tuple[History, Cut]:
     with folder.transaction() as connection:
         history = History.of(connection, request.dataset, request.table)
+    mask_key = cache(partial(folder.mask_key, history.pipeline.settings.mask_key_variable))
     with progress.task("Searching all versions"):
         if request.column is not None:
             cut = plan_column(history, request.column, engine.data)
         else:
-            mask_key = cache(partial(folder.mask_key, history.pipeline.settings.mask_key_variable))
             cut = plan_rows(history, request, mask_key, engine)
+        require_clean_uploads(folder, history.job, cut.erasure, mask_key, engine)
         affected = [each for each in cut.holdings if each.is_affected(engine)]
     with folder.transaction() as connection:
         remains = (
@@ -85,11 +86,6 @@ def _plan(
             build for each in active for build in builds.list_builds(connection, each.name, each.build)
         )
         loading = tuple(build.graphmart for build in current if has_loaded(build, request.dataset))
-    if Uploads.of(folder.path, cut.erasure.source).files():
-        remains = (
-            f"The files uploaded for source {cut.erasure.source} are in the workspace, and unchanged.",
-            *remains,
-        )
     if cut.report.referring:
         remains = ("The rows that refer to an erased one keep its key, in their values and links.", *remains)
     report = replace(cut.report, files=len(affected), graphmarts=loading, remains=remains)
@@ -98,7 +94,9 @@ def _plan(
 
 def _other_datasets(connection: sa.Connection, dataset: str, erasure: Erasure) -> Iterator[str]:
     for other in datasets.list_datasets(connection):
-        if other.name != dataset:
+        if not other.sources:
+            yield f"Dataset {other.name} is imported RDF, and is not searched. Remove it if it is a copy."
+        elif other.name != dataset:
             for job in load_pipeline(connection, other.name).jobs.values():
                 # One database can be two sources, so the table's name decides.
                 if job.source and target_of(job).table.id == erasure.table:

@@ -1,6 +1,6 @@
 """All that the records say of a dataset's past, and the files in which one job's rows lie."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from graphingest.graphs.components import Component
 from graphingest.model.description import Job
 from graphingest.model.erasures import target_of
 from graphingest.records import datasets, editions, runs
-from graphingest.records.holdings import load_holdings
+from graphingest.records.holdings import HeldEdition, load_holdings
 from graphingest.records.pipelines import Pipeline, load_pipeline
 from graphingest.records.runs import JobRun, Run
 from graphingest.storage.files import DataStore, plain_names
@@ -28,7 +28,7 @@ class History:
     pipeline: Pipeline
     job: Job
     components: dict[int, Component]
-    editions: dict[int, list[int]]
+    editions: Mapping[int, HeldEdition]
     default_edition: int | None
     runs: list[Run]
 
@@ -45,11 +45,7 @@ class History:
                 "Remove the dataset, run `graphingest store rebuild`, and import a file without the triples.",
             )
         past, default = runs.list_runs(connection, dataset), editions.default_edition(connection, dataset)
-        members = {
-            number: sorted(edition.components, key=lambda each: components[each].job.name)
-            for number, edition in held.editions.items()
-        }
-        return cls(pipeline, job, components, members, default, past)
+        return cls(pipeline, job, components, held.editions, default, past)
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -60,7 +56,13 @@ class History:
     @property
     def published(self) -> list[Component]:
         """The components of the Default Edition."""
-        return [self.components[number] for number in self.editions.get(self.default_edition or 0, ())]
+        return (
+            [self.components[n] for n in self.members(self.default_edition)] if self.default_edition else []
+        )
+
+    def members(self, edition: int) -> list[int]:
+        """The numbers of an edition's components, in the order of their jobs."""
+        return sorted(self.editions[edition].components, key=lambda each: self.components[each].job.name)
 
     def column_names(self, name: str) -> tuple[str, ...]:
         """All the names that the job's column with this one has had."""
@@ -78,13 +80,13 @@ class History:
     def holdings(self, jobs: Collection[str], data: DataStore) -> list[Holding]:
         """Each file with rows of these jobs, whichever component or run keeps it."""
         found: dict[str, Holding] = {}
-        for component in self.components.values():
+        for number, component in self.components.items():
             for job, rows in ((name, each) for name, each in component.rowsets.items() if name in jobs):
                 for file in rows.all_files:
                     holding = found.setdefault(file.key, Holding(job, file))
                     holding.columns |= rows.by_name
                     holding.keys.update(rows.keys[:1])
-                    holding.runs.update([component.run] if rows.rows or rows.increments else [])
+                    holding.components.update([number] if rows.rows or rows.increments else [])
         for report in (each for run in self.runs for each in run.jobs if each.job in jobs):
             if rejects := report.rejects:
                 columns = dict(self._rejected_columns(report, pq.read_schema(data.path(rejects)).names))

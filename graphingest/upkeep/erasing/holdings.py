@@ -19,7 +19,7 @@ _UNREAD_LINE = ["reason", "file", "line", "text"]
 
 @dataclass(eq=False)
 class Holding:
-    """A file, with all the columns and keys that any rowset sees in it, and the runs that made those.
+    """A file, with all the columns and keys that any rowset sees in it, and the components with those.
 
     The rows that `sieves` catch are to leave it, and so are the fields that no column is left for.
     """
@@ -28,7 +28,7 @@ class Holding:
     file: StoredFile
     columns: dict[str, StoredColumn] = field(default_factory=dict)
     keys: set[tuple[str, ...]] = field(default_factory=set)
-    runs: set[int] = field(default_factory=set)
+    components: set[int] = field(default_factory=set)
     is_rejects: bool = False
     sieves: list[Sieve] = field(default_factory=list)
     caught: pa.Table | None = None

@@ -35,6 +35,7 @@ class Erased:
     """What an erasure took or, without a `number`, would take: rows with `keys` in `by`, or `columns`.
 
     `row_versions` counts the stored copies of the rows, and `files` the Parquet files that are written anew.
+    `views` are the jobs of views and queries that repeat the rows, and lose them too.
     `remains` has a sentence on each place that the erasure does not reach.
     """
 
@@ -43,6 +44,7 @@ class Erased:
     by: tuple[str, ...] = ()
     keys: int = 0
     row_versions: int = 0
+    views: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     files: int = 0
     graphmarts: tuple[str, ...] = ()

@@ -13,18 +13,21 @@ from graphingest.model.description import Job
 from graphingest.model.erasures import Erasure, target_of
 from graphingest.pipeline.fetching import digest
 from graphingest.storage.engine import Engine
-from graphingest.storage.fitting import Values
+from graphingest.storage.fitting import Values, fit
 from graphingest.storage.rowsets import ROW_IDENTITY
 from graphingest.storage.sieves import Names, Sieve, merged
 from graphingest.storage.transforms import transformed
-from graphingest.terms.lexical import canonical
+from graphingest.terms.datatypes import Kind, ValueType
+from graphingest.terms.lexical import canonical, lexical_sql
 from graphingest.upkeep.erasing.cuts import Cut, blank_erasure
 from graphingest.upkeep.erasing.history import History
 from graphingest.upkeep.erasing.holdings import Holding
 from graphingest.upkeep.erasing.references import referring_rows
 from graphingest.upkeep.erasing.reports import Erased, EraseRequest, Key
+from graphingest.upkeep.erasing.views import repeating_views
 
 _LISTED = 10
+_NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE)
 
 
 def plan_rows(history: History, request: EraseRequest, mask_key: Callable[[], bytes], engine: Engine) -> Cut:
@@ -39,6 +42,8 @@ def plan_rows(history: History, request: EraseRequest, mask_key: Callable[[], by
     asked = asked.catching(spelt for each in spellings for spelt in each)
     repeated = next((e for e in earlier if e.job == history.job.name and e.sieves[:1] == (asked,)), None)
     erasure = repeated or replace(blank_erasure(history), sieves=(asked,), keys=len(keys))
+    views = {*erasure.views, *repeating_views(history, erasure, engine)}
+    erasure = replace(erasure, views=tuple(sorted(views)))
     search = _Search(history, erasure, engine)
     known = search.sieve_on(asked.columns).digests.union(
         *(s.digests for e in earlier if e.job == erasure.job for s in e.sieves if s.columns == asked.columns)
@@ -52,7 +57,7 @@ def plan_rows(history: History, request: EraseRequest, mask_key: Callable[[], by
         )
     erasure = replace(erasure, sieves=merged([*erasure.sieves, *search.follow_keys()]))
     found = [each.caught for each in search.holdings if each.caught is not None]
-    report = Erased(request.dataset, erasure.job, by, len(keys), sum(map(len, found)))
+    report = Erased(request.dataset, erasure.job, by, len(keys), sum(map(len, found)), erasure.views)
     report = replace(
         report,
         referring=tuple(referring_rows(history, erasure, search.sieve_on, engine)),
@@ -107,27 +112,32 @@ class _Search:
                 names = tuple((name,) if name == ROW_IDENTITY else history.column_names(name) for name in key)
                 keyed.setdefault(names, []).append(holding)
         searched = [each for each in self.holdings if each.sieves]
+        views = [each for each in searched if each.job in self._erasure.views]
         sieves = {columns: self.sieve_on(columns) for columns in keyed}
         for columns, sieve in sieves.items():
             is_known = any(sieve.columns_in(each.columns) for each in searched)
             # A keyless row's identity changes with its columns, so it finds nothing in a file that lacks one.
             is_stable = columns != ((ROW_IDENTITY,),)
             self._apply(sieve, [each for each in keyed[columns] if each.sieves or (is_known and is_stable)])
+            self._apply(sieve, views if is_stable else ())
         self._require_searched()
         present = () if history.job.is_keyless else history.job.mapping.extraction.identity
         return [each for each in sieves.values() if each.digests and each.columns_in(present) == present]
 
     def _require_searched(self) -> None:
-        for holding in (each for each in self.holdings if not each.sieves):
-            if holding.runs:
-                runs = {run for each in self.holdings if not each.sieves for run in each.runs}
-                raise ConflictError(
-                    f"The rows of {holding.job} from run {_listed(sorted(runs))} lack the columns that tell "
-                    "which to erase. Nothing was erased.",
-                    "Name other columns with --by, or first delete those runs with `graphingest run remove`.",
-                )
-            if holding.is_rejects:
-                holding.columns.clear()
+        unsearched = [each for each in self.holdings if not each.sieves]
+        if components := {number for each in unsearched for number in each.components}:
+            editions = [each for each in self._history.editions.values() if each.components & components]
+            runs = sorted(each.run for each in editions if each.run)
+            places = [*[f"run {_listed(runs)}"] * bool(runs), *(u for each in editions for u in each.users)]
+            raise ConflictError(
+                f"The rows of {next(each.job for each in unsearched if each.components)} lack the columns "
+                f"that tell which to erase, in {' and '.join(dict.fromkeys(places))}. Nothing was erased.",
+                "Name other columns with --by. Or publish the table with those columns, and delete the rest "
+                "with `graphingest run remove` and `graphingest edition remove`.",
+            )
+        for holding in (each for each in unsearched if each.is_rejects):
+            holding.columns.clear()
 
 
 def _includes(sieve: Sieve, other: Sieve) -> bool:
@@ -173,6 +183,8 @@ def _spellings(
             if job.name == history.job.name and name in names
         }:
             variants.append(texts := [canonical(text, value_type.kind) or text for text in given])
+            if value_type.kind in _NUMBERS:  # Any of them may be widened to a double later.
+                variants.append(_as_doubles(texts, engine))
             if transform:
                 secret = mask_key() if transform.mask else b""
                 (values,) = transformed(
@@ -183,13 +195,21 @@ def _spellings(
     return [set(product(*parts)) for parts in zip(*forms, strict=True)]
 
 
+def _as_doubles(texts: list[str], engine: Engine) -> list[str]:
+    double = ValueType(Kind.DOUBLE)
+    numbers = pa.table({"number": fit(Values(pa.array(texts)), double).values})
+    spelt = engine.evaluate(lexical_sql("r.number", double), numbers).to_pylist()
+    return [each or text for each, text in zip(spelt, texts, strict=True)]
+
+
 def _out_of_reach(
     history: History, erasure: Erasure, searched: frozenset[str], mask_key: Callable[[], bytes]
 ) -> Iterator[str]:
     own, others = history.job.binding, {job.name: job for job in history.jobs if job.name not in searched}
     for name, job in others.items():
         if erasure.may_be_read_by(target := target_of(job)) or erasure.job in job.mapping.follows:
-            yield f"Job {name} is a {'view' if target.table.is_view else 'query'} that may repeat the rows."
+            kind = "view" if target.table.is_view else "query"
+            yield f"Job {name} is a {kind} that may repeat the rows. If it does, erase there with --by."
         elif own and job.binding and job.binding.class_name == own.class_name:
             yield f"Job {name} feeds the same class from another source, and is not erased from."
     names = {name for each in erasure.sieves[0].columns for name in each}
