@@ -20,7 +20,7 @@ settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--every-step", action="store_true", help="kill erase, backup and restore at every step")
+    parser.addoption("--every-step", action="store_true", help="kill each storage operation at every step")
     parser.addoption("--no-skips", action="store_true", help="fail the tests that would be skipped")
 
 
