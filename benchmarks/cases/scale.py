@@ -33,7 +33,9 @@ def from_postgresql(bench: Bench, scale: float) -> Result:
     large, triples, usage = _from_postgresql(bench, scale)
     name = bench.tpch(scale).stem
     details = growth.table(f"{name} from PostgreSQL", small, large, triples / fewer)
-    kinds = {kind: sum(table["kinds"][kind] for table in usage["tables"]) for kind in ("rows", "N-Triples")}
+    kinds = {
+        kind: sum(table["kinds"].get(kind, 0) for table in usage["tables"]) for kind in ("rows", "N-Triples")
+    }
     sizes = " and ".join(f"{size / 1e6:,.0f} MB of {kind}" for kind, size in kinds.items())
     note = f"The data store of {name} has {sizes}. No command passed the cap of {MEMORY_CAP / 1e9:g} GB."
     return Result(name, triples, [large.costs["ingest"]], note=note, details=details)

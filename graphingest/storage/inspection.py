@@ -82,7 +82,10 @@ def same_rows(old: Rowset, new: Rowset, engine: Engine) -> bool:
     if engine.number(f"{fingerprint} {old_sql} r") != engine.number(f"{fingerprint} {new_sql} r"):
         return False
     condition = same_values_sql(zip(_columns(old, names, "a"), _columns(new, names, "b"), strict=True))
+    # Both have as many rows, so if a key tells those apart, one cannot hold the other's and more.
+    is_keyed = any(not any(new.by_name[name].nulls for name in key) for key in new.keys)
+    sides = [(old_sql, new_sql)] if is_keyed else [(old_sql, new_sql), (new_sql, old_sql)]
     return not any(
         engine.rows(f"SELECT 1 FROM {left} a ANTI JOIN {right} b ON {condition} LIMIT 1")
-        for left, right in ((old_sql, new_sql), (new_sql, old_sql))
+        for left, right in sides
     )
