@@ -14,7 +14,7 @@ demo: $(VENV)/.base
 	@echo "Or open it in a browser: $(DEMO) serve"
 
 test: $(VENV)/.dev $(VENV)/.azurite
-	PATH="$(abspath $(VENV))/node_modules/.bin:$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
+	PATH="$(abspath $(VENV))/node_modules/.bin:$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(PYTEST_FLAGS)
 
 compare-engines: $(VENV)/.dev
 	$(BIN)/python -m tests.query.generated $(COMPARE_FLAGS)

@@ -30,6 +30,7 @@ from graphingest.query.results import QueryResult
 from graphingest.records.folder import WorkspaceFolder, read_settings, write_settings
 from graphingest.records.runs import Run
 from graphingest.records.settings import OnTypeMismatch, WorkspaceSettings
+from graphingest.storage.children import stop_idle_children
 from graphingest.storage.executors import given_cluster
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output
@@ -85,8 +86,8 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
-        """End the idle query processes. They also end with the program."""
-        self._context.queries.close()
+        """End the idle processes that are kept for queries and builds. They also end with the program."""
+        stop_idle_children()
 
     @storage_faults()
     def ingest(

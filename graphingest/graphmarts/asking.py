@@ -1,5 +1,6 @@
 """Runs a step's queries on the layers that it reads, in a query worker like any other query."""
 
+import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -47,6 +48,7 @@ class Asker:
         self._scratch = scratch
         self._memory_mb = memory_mb
         self._workers = Workers()
+        self._identity = secrets.randbits(64)  # A worker may have seen the same blend in another workspace.
 
     def select(self, query: str, blend: Blend, deadline: float) -> QuerySolutions:
         """The solutions of a SELECT."""
@@ -65,7 +67,7 @@ class Asker:
         graphs, names_graphs = blend.graphs(), inspect_query(query, blend.prefixes).names_graphs
         store = self._scratch / f"generation-{blend.digest}{'-layers' * names_graphs}"
         keys: dict[str, GraphKey] = {iri: (0, iri) for iri in graphs}
-        revision = (int(blend.digest, 16),)
+        revision = self._identity, int(blend.digest, 16)
         view = View(
             revision,
             None,

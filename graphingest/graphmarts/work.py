@@ -1,5 +1,6 @@
 """A step as a unit of work, and the process that runs such units so that one can be stopped at its limit."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -13,6 +14,7 @@ from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import DataStore
 
 _LONGEST_WAIT = 10**6
+_MOST_IDLE_MB = 300
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,19 @@ class Work:
 
 
 class StepProcess:
-    """Starts when the first step needs it. Call `close`."""
+    """Starts when the first step needs it. That takes a second, so `close` keeps it for the next build."""
 
     def __init__(self, data: DataStore, scratch: Path, memory_mb: int) -> None:
         self._setting = data, scratch, memory_mb
         self._child: Child | None = None
+        self._is_sound = False
 
     def run(self, work: Work) -> StepResult:
         """Carry out a step."""
+        self._is_sound = False
         try:
             if self._child is None:
-                self._child = Child(serve)
+                self._child = Child.take(serve)
                 self._child.channel.send(self._setting)
                 self._child.channel.recv()  # Starting is not the step's time.
             self._child.channel.send(work)
@@ -67,26 +71,38 @@ class StepProcess:
             raise DataError("Its process ended without a result.", "It may have run out of memory.") from None
         if isinstance(reply, tuple):
             raise DataError(*reply)
+        self._is_sound = True
         return reply
 
     def close(self) -> None:
-        """End the process, and the query worker that it may have started."""
-        if self._child:
-            self._child.stop_with_descendants()
+        """Have the process let go of the build's files, or end it with the query worker that it started."""
+        if self._child is None:
+            return
+        if self._is_sound and self._child.memory_mb() < _MOST_IDLE_MB:
+            with suppress(EOFError, ConnectionError):
+                self._child.channel.send(None)
+                self._child.channel.recv()
+                self._child.rest()
+                return
+        self._child.stop_with_descendants()
 
 
 def serve(channel: Connection) -> None:
-    """Run steps until the other end closes the channel."""
+    """Serve one build after another, until the other end closes the channel."""
+    while True:
+        _serve_build(channel, *channel.recv())
+        channel.send(None)
+
+
+def _serve_build(channel: Connection, data: DataStore, scratch: Path, memory_mb: int) -> None:
     from graphingest.graphmarts.asking import Asker
     from graphingest.graphmarts.steps import StepRun
     from graphingest.storage.engine import open_engine
 
-    data, scratch, memory_mb = channel.recv()
     with open_engine(data, scratch) as engine:
         asker = Asker(engine, scratch, memory_mb)
         channel.send(None)
-        while True:
-            work = channel.recv()
+        while work := channel.recv():
             try:
                 # Should the parent be killed, the next writer must not sweep before this has ended.
                 with storage_faults(), data.pinned():

@@ -66,10 +66,6 @@ class Queries:
         self.workers = Workers(limits)
         self._scopes: dict[tuple[tuple[int, ...], str | None], Scope] = {}
 
-    def close(self) -> None:
-        """End the idle workers."""
-        self.workers.close()
-
     def run(
         self,
         query: str,

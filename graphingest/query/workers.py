@@ -1,7 +1,6 @@
 """Starts query workers, keeps them for the next query, and kills those that pass a limit."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import IO
@@ -24,8 +23,6 @@ from graphingest.query.worker import serve
 from graphingest.storage.children import Child
 
 _CHECK_SECONDS = 0.05
-# A worker belongs to no workspace, so those that a program opens share them.
-_idle: deque[Child] = deque()
 Rules = Callable[[Sequence[GraphKey]], list[EditionRules] | None]
 
 
@@ -42,45 +39,23 @@ class Workers:
             return self._run(request, rules, output)
 
     def _run(self, request: Request, rules: Rules, output: IO[bytes]) -> Answer | Failure:
-        worker, start = self._take(), time.monotonic()
+        worker, start = Child.take(serve), time.monotonic()
         try:
             reply = _exchange(worker, request, rules, output, self._limits)
         except BaseException:
             worker.stop()
             raise
         # Memory that a large query leaves behind would count against the next.
-        if time.monotonic() - start > _CHECK_SECONDS and _memory_mb(worker) > request.view.memory_mb / 2:
+        if time.monotonic() - start > _CHECK_SECONDS and worker.memory_mb() > request.view.memory_mb / 2:
             worker.stop()
         else:
-            _idle.append(worker)
+            worker.rest()
         return reply
 
     def start(self, count: int) -> None:
         """Have workers ready before the first queries come."""
-        _idle.extend(Child(serve) for _ in range(count - len(_idle)))
-
-    def _take(self) -> Child:
-        while True:
-            try:
-                worker = _idle.pop()
-            except IndexError:
-                return Child(serve)
-            if worker.is_usable:
-                return worker
-
-    def close(self) -> None:
-        """End the idle workers."""
-        while _idle:
-            _idle.pop().stop()
-
-
-def _memory_mb(worker: Child) -> int:
-    import psutil  # Most queries end before the first check.
-
-    try:
-        return int(psutil.Process(worker.process.pid).memory_info().rss) >> 20
-    except psutil.Error:
-        return 0
+        for worker in [Child.take(serve) for _ in range(count)]:
+            worker.rest()
 
 
 def _out_of_memory(request: Request) -> QueryError:
@@ -107,7 +82,7 @@ def _exchange(
         while (now := time.monotonic()) < deadline:
             if now >= next_check:
                 next_check = now + _CHECK_SECONDS
-                if _memory_mb(worker) > request.view.memory_mb:
+                if worker.memory_mb() > request.view.memory_mb:
                     raise _out_of_memory(request)
                 if limits and limits.is_abandoned():
                     raise BusyError("The query was stopped, since its client left or the server is stopping.")

@@ -7,19 +7,23 @@ import sys
 import threading
 import time
 import weakref
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
+Serve = Callable[[Connection], None]
+# An idle child belongs to no workspace, so those that a program opens share them.
+_idle: defaultdict[Serve, deque["Child"]] = defaultdict(deque)
+
 
 class Child:
     """Runs `serve(channel)`. Unlike `multiprocessing`, it does not import the user's script."""
 
-    def __init__(
-        self, serve: Callable[[Connection], None], environment: Mapping[str, str] | None = None
-    ) -> None:
+    def __init__(self, serve: Serve, environment: Mapping[str, str] | None = None) -> None:
+        self._serve = serve
         self.channel, theirs = Pipe()
         with theirs:
             # -P keeps the current folder out of the path, which is passed on as this process has it.
@@ -35,6 +39,28 @@ class Child:
         self._owner = os.getpid()
         self.stop = weakref.finalize(self, _stop, self.process, self._owner)
 
+    @classmethod
+    def take(cls, serve: Serve) -> "Child":
+        """An idle child that runs this function, or else a new one."""
+        with suppress(IndexError):
+            while not (child := _idle[serve].pop()).is_usable:
+                pass
+            return child
+        return cls(serve)
+
+    def rest(self) -> None:
+        """Keep the child for the next `take`."""
+        _idle[self._serve].append(self)
+
+    def memory_mb(self) -> int:
+        """How much memory the child holds."""
+        import psutil  # Most work ends before it is asked.
+
+        try:
+            return int(psutil.Process(self.process.pid).memory_info().rss) >> 20
+        except psutil.Error:
+            return 0
+
     def stop_with_descendants(self) -> None:
         """End the child and the processes that it has started."""
         import psutil
@@ -48,6 +74,14 @@ class Child:
     def is_usable(self) -> bool:
         """Whether the child is alive and belongs to this process, and not to one that was forked from."""
         return self._owner == os.getpid() and self.process.poll() is None
+
+
+def stop_idle_children() -> None:
+    """End the children that wait for work."""
+    for children in list(_idle.values()):
+        with suppress(IndexError):
+            while True:
+                children.pop().stop()
 
 
 def _stop(process: subprocess.Popen[bytes], owner: int) -> None:

@@ -12,6 +12,8 @@ from tests.support.graphs import shared_data
 from tests.support.servers import sqlite_database
 
 ON_OXIGRAPH = {"everyone-under-the-head", "how-full-are-the-contact-details", "orders-of-one-customer"}
+# Oxigraph takes half a minute for each, even at the least scale.
+TOO_SLOW_FOR_OXIGRAPH = {"priorities-of-late-orders", "only-supplier-of-an-order"}
 
 
 def comparable(rows, is_ordered):
@@ -36,7 +38,7 @@ def test_questions(workspace, tmp_path, name):
         rows = comparable(database.rows(question["sql"]), is_ordered)
         expected = [[pytest.approx(v, rel=1e-12) if isinstance(v, float) else v for v in row] for row in rows]
         assert expected, title
-        for engine in ("oxigraph", "auto"):
+        for engine in ("auto",) if title in TOO_SLOW_FOR_OXIGRAPH else ("oxigraph", "auto"):
             result = dataset.query(question["sparql"], engine=engine)
             assert comparable((row.values() for row in result), is_ordered) == expected, (title, engine)
         engines[title] = result.explanation.engine
