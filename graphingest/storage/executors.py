@@ -61,6 +61,20 @@ def packed(items: Sequence[T], sizes: Sequence[float], count: int) -> list[list[
     return list(lists.values())
 
 
+def side_by_side(calls: Sequence[Callable[[], T]], threads: int, stop: Callable[[], None]) -> list[T]:
+    """The calls' results in order. When one fails, no other begins, and `stop` is to end the rest."""
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            futures = [pool.submit(call) for call in calls]
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            stop()
+            raise
+    return [future.result() for future in futures]
+
+
 class Executor:
     """Runs units in so many threads of this process. `progress` is asked whether the work is cancelled."""
 
@@ -86,18 +100,12 @@ class Executor:
                 raise CancelledError("Another part of the work has failed.")
             advance(count)
 
-        with ThreadPoolExecutor(self.threads) as threads:
-            futures = [threads.submit(unit, advance_unless_stopped) for unit in units]
-            try:
-                for future in as_completed(futures):
-                    future.result()
-            except BaseException:
-                stopped.set()
-                threads.shutdown(wait=False, cancel_futures=True)
-                for interrupt in self._interrupts[others:]:
-                    interrupt()
-                raise
-        return [future.result() for future in futures]
+        def stop() -> None:
+            stopped.set()
+            for interrupt in self._interrupts[others:]:
+                interrupt()
+
+        return side_by_side([partial(unit, advance_unless_stopped) for unit in units], self.threads, stop)
 
     def each(
         self,

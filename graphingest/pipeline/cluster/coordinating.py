@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError as FutureCancelledError
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -23,7 +22,7 @@ from graphingest.progress import Advance, Progress, Subtasks
 from graphingest.storage.cache import Cache
 from graphingest.storage.clouds.buckets import Bucket
 from graphingest.storage.engine import Engine, open_engine
-from graphingest.storage.executors import ClusterError, Executor, Unit, uncounted
+from graphingest.storage.executors import ClusterError, Executor, Unit, side_by_side, uncounted
 from graphingest.storage.files import DataStore, StoredFile
 from graphingest.storage.places import Folder
 
@@ -146,20 +145,13 @@ class Cluster(Executor):
         """Enough tables are under way at once to keep the workers busy."""
         if len(tables) < 2:
             return super().each(work, tables, progress, verb)
-        with (
-            progress.task(f"{verb} {len(tables):,} tables", unit) as advance,
-            ThreadPoolExecutor(min(4 * self.threads + 4, _MOST_TABLES)) as threads,
-        ):
+        with progress.task(f"{verb} {len(tables):,} tables", unit) as advance:
+            calls = [partial(work, table, Subtasks(advance)) for table in tables]
             try:
-                futures = [threads.submit(work, table, Subtasks(advance)) for table in tables]
-                for future in as_completed(futures):
-                    future.result()
+                return side_by_side(calls, min(4 * self.threads + 4, _MOST_TABLES), self._stopped.set)
             except BaseException:
-                self._stopped.set()
-                threads.shutdown(cancel_futures=True)
                 self._stopped.clear()
                 raise
-        return [future.result() for future in futures]
 
     def map(self, units: Sequence[Unit[T]], advance: Advance = lambda _: None) -> list[T]:
         keys = [f"{_name(unit)}-{secrets.token_hex(16)}" for unit in units]
