@@ -8,7 +8,8 @@ from graphingest.api.context import Context, Target
 from graphingest.catalog.search import Hit, search
 from graphingest.errors import NotFoundError
 from graphingest.records import catalog, datasets, graphmarts
-from graphingest.records.catalog import CatalogEntry
+from graphingest.records.builds import load_contents
+from graphingest.records.catalog import CatalogEntry, ColumnFacts
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
 from graphingest.terms.documents import merged, to_turtle
@@ -61,13 +62,17 @@ class Catalog:
         """From `Class.property` to its columns, or from `table.column` to its properties."""
         entry = self[dataset]
         edition = entry.edition()
-        runs = {job.job: job.run for job in edition.jobs} if edition else {}
+        columns, prefixes = self._columns(entry)
         found: dict[str, list[Lineage]] = {}
         for term in edition.properties if edition else ():
-            short = entry.short(term.iri).removeprefix(":")
-            for each in term.columns:
-                step = Lineage(term.iri, each.source, each.table, each.column, each.job, runs[each.job])
-                for known in {short, term.iri, f"{each.table}.{each.column}", f"{each.job}.{each.column}"}:
+            names = {
+                f"{prefix}:{term.iri.removeprefix(start)}".removeprefix(":")
+                for prefix, start in prefixes.items()
+                if term.iri.startswith(start)
+            } | {entry.short(term.iri).removeprefix(":"), term.iri}
+            for each, run in columns.get(term.iri, ()):
+                step = Lineage(term.iri, each.source, each.table, each.column, each.job, run)
+                for known in {*names, f"{each.table}.{each.column}", f"{each.job}.{each.column}"}:
                     found.setdefault(known, []).append(step)
         wanted = name.removeprefix(":").removeprefix("<").removesuffix(">")
         alike = [
@@ -76,6 +81,25 @@ class Catalog:
         if not alike:
             raise NotFoundError(f'No column of {dataset} is "{name}" or fills it.', name=wanted, known=found)
         return found.get(wanted) or list(dict.fromkeys(alike))
+
+    def _columns(
+        self, entry: CatalogEntry
+    ) -> tuple[dict[str, list[tuple[ColumnFacts, int]]], dict[str, str]]:
+        """Each property's columns with their runs, and the further prefixes that can name a property."""
+        if entry.kind == "graphmart":
+            from graphingest.graphmarts.lineage import blend_columns
+
+            with self._context.reading() as connection:
+                record = graphmarts.get_graphmart(connection, entry.name)
+                contents = load_contents(connection, graphmarts.require_active(record))
+            assert contents
+            return blend_columns(contents), contents.prefixes
+        if (edition := entry.edition()) is None:
+            return {}, {}
+        runs = {job.job: job.run for job in edition.jobs}
+        return {
+            term.iri: [(each, runs[each.job]) for each in term.columns] for term in edition.properties
+        }, {}
 
     @storage_faults()
     def last_change(self, dataset: str, entity: str) -> LastChange:

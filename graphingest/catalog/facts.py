@@ -1,7 +1,7 @@
 """Gathers the catalog's facts about an edition."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 
 from graphingest.graphs.components import Component, Graph
@@ -19,17 +19,10 @@ def edition_facts(name: str, graph: Graph, schemas: Mapping[str, int | None], en
     """`schemas` has the version of each job's schema."""
     classes, properties = engine.executor.run(count_partitions, graph.bound_rules, engine)
     labels: dict[str, str] = {}
-    columns: dict[str | None, dict[ColumnFacts, None]] = defaultdict(dict)
+    columns = source_columns(graph.jobs)
     for definition in classes_of(graph.jobs, ()):
         labels |= {each.iri: each.label for each in definition.properties}
         labels[graph.vocabulary.namespace.terms + definition.name] = definition.label
-    for job in (each for each in graph.jobs if each.source):
-        for rule in job.mapping.rules:
-            if rule.predicate.constant not in (None, TYPE):
-                made_from = (
-                    ColumnFacts(job.source, _table(job), each, job.name) for each in _columns(rule, job)
-                )
-                columns[rule.predicate.constant] |= dict.fromkeys(made_from)
     return EditionFacts(
         name,
         graph.iri,
@@ -38,11 +31,23 @@ def edition_facts(name: str, graph: Graph, schemas: Mapping[str, int | None], en
         sum(file.size for component in graph.components for file in component.rows.all_files),
         classes=tuple(TermFacts(iri, count, labels.get(iri)) for iri, count in sorted(classes.items())),
         properties=tuple(
-            TermFacts(iri, count, labels.get(iri), tuple(columns[iri]))
+            TermFacts(iri, count, labels.get(iri), columns.get(iri, ()))
             for iri, count in sorted(properties.items())
         ),
         jobs=tuple(_job_facts(each, schemas[each.job.name]) for each in graph.components),
     )
+
+
+def source_columns(jobs: Iterable[Job]) -> dict[str, tuple[ColumnFacts, ...]]:
+    """The columns that each property is made from."""
+    columns = defaultdict(list)
+    for job in (each for each in jobs if each.source):
+        for rule in job.mapping.rules:
+            if (iri := rule.predicate.constant) and iri != TYPE:
+                columns[iri] += (
+                    ColumnFacts(job.source, _table(job), c, job.name) for c in _columns(rule, job)
+                )
+    return {iri: tuple(dict.fromkeys(own)) for iri, own in columns.items()}
 
 
 def _table(job: Job) -> str:

@@ -9,7 +9,15 @@ from tempfile import TemporaryDirectory
 
 from graphingest.errors import GraphingestError
 from graphingest.graphmarts.cataloguing import catalog_change, describe_build
-from graphingest.graphmarts.inputs import changes_since, definition_digest, file_read, load_portion, stamp
+from graphingest.graphmarts.inputs import (
+    changes_since,
+    definition_digest,
+    file_read,
+    load_portion,
+    shows_hidden,
+    stamp,
+)
+from graphingest.graphmarts.managing import withdraw
 from graphingest.graphmarts.updates import operations
 from graphingest.graphmarts.work import StepProcess, Work
 from graphingest.graphs.blends import Blend, digest
@@ -17,9 +25,10 @@ from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.progress import Progress
 from graphingest.records import builds, editions, graphmarts
 from graphingest.records.build_results import Build, BuildFailedError, Contents, StepReport, StepResult
-from graphingest.records.definitions import EditionStep, ExportStep, SparqlStep, Step
+from graphingest.records.definitions import EditionStep, ExportStep, SparqlStep, Step, file_of
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord
+from graphingest.storage.confinement import Confinement
 from graphingest.storage.faults import storage_faults
 
 
@@ -59,27 +68,44 @@ def build_graphmart(folder: WorkspaceFolder, name: str, progress: Progress, *, a
 
 
 def refresh_followers(folder: WorkspaceFolder, dataset: str, progress: Progress) -> list[str]:
-    """Refresh the graphmarts that asked for it after a publish. Gives a note on each. For the writer only."""
-    notes = []
+    """After a publish, refresh the graphmarts that asked for it, and those that show what is now hidden.
+
+    Gives a note on each that is stale. The caller is the workspace's writer.
+    """
     with folder.transaction() as connection:
+        active = [
+            (each, builds.list_builds(connection, each.name, each.build)[0])
+            for each in graphmarts.list_graphmarts(connection)
+            if each.build
+        ]
+        exposing = [each for each, build in active if shows_hidden(connection, build, dataset)]
         stale = [
             each
-            for each in graphmarts.list_graphmarts(connection)
-            if each.build and each.loads(dataset, "default")
-            for build in builds.list_builds(connection, each.name, each.build)
+            for each, build in active
+            if each.loads(dataset, "default") and each not in exposing
             if any(changes_since(connection, build, each, (folder.path / each.file).parent))
         ]
-    for each in stale:
-        if not each.definition.refresh_on_publish:
-            notes.append(f"Graphmart {each.name} is stale. Run `graphingest graphmart refresh {each.name}`.")
-            continue
-        try:
-            with storage_faults():
-                build = build_graphmart(folder, each.name, progress)
-            notes.append(f"Graphmart {each.name} was refreshed, in build {build.number}.")
-        except GraphingestError as error:
-            notes.append(f"Graphmart {each.name} could not be refreshed. {error}")
-    return notes
+    for each in exposing:  # Before any build, since one can fail or be killed.
+        withdraw(folder, each, dataset, progress)
+    return [
+        f"The build of {each.name} was dropped, since it had values that are now hidden. "
+        + _refreshed(folder, each.name, progress)
+        for each in exposing
+    ] + [
+        _refreshed(folder, each.name, progress)
+        if each.definition.refresh_on_publish
+        else f"Graphmart {each.name} is stale. Run `graphingest graphmart refresh {each.name}`."
+        for each in stale
+    ]
+
+
+def _refreshed(folder: WorkspaceFolder, name: str, progress: Progress) -> str:
+    try:
+        with storage_faults():
+            build = build_graphmart(folder, name, progress)
+    except GraphingestError as error:
+        return f"Graphmart {name} could not be refreshed. {error}"
+    return f"Graphmart {name} was refreshed, in build {build.number}."
 
 
 class _Builder:
@@ -98,6 +124,7 @@ class _Builder:
         self._folder = folder
         self._definition = record.definition
         self._home = (folder.path / record.file).parent
+        self._confined = record.confined
         self._earlier = earlier
         self._process = process
         self._progress = progress
@@ -138,6 +165,8 @@ class _Builder:
         return result
 
     def _result(self, report: StepReport, step: Step, blend: Blend) -> StepResult:
+        if file_of(step) in self._confined:  # A link can have come to lead elsewhere.
+            Confinement(self._folder.path).require_paths(self._home / file_of(step))
         reads, edition, triples = self._definition.layers_read(report.layer, step), None, 0
         # A DELETE acts on all layers so far, whichever it reads.
         hides = isinstance(step, SparqlStep) and any(each.hides for each in operations(step.sparql))

@@ -82,7 +82,7 @@ def _check_step(
         case definitions.SparqlStep():
             _check_sparql(step, prefixes)
         case definitions.LinkStep():
-            for term in (step.property, step.from_class, step.to_class, *step.from_values, *step.to_values):
+            for term in step.terms():
                 expanded(term, prefixes)
             if len(step.from_values) != len(step.to_values):
                 raise UsageError(

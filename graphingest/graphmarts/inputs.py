@@ -6,18 +6,42 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from graphingest.graphs.blends import Portion, digest
+from graphingest.model.description import Job
 from graphingest.records import editions
 from graphingest.records.build_results import Build, LoadedEdition
-from graphingest.records.definitions import FileStep, GraphmartDefinition, Step, ValidateStep
+from graphingest.records.definitions import ExportStep, GraphmartDefinition, Step, file_of
 from graphingest.records.edition_names import find_edition, load_named_edition
 from graphingest.records.graphmarts import GraphmartRecord
+from graphingest.records.pipelines import load_pipeline
 
 
 def load_portion(connection: sa.Connection, name: str, layer: str) -> tuple[Portion, LoadedEdition, int]:
     """An edition as a portion, what a build records of it, and the number of its triples."""
     graph = load_named_edition(connection, name)
     portion = Portion(layer, graph.components, graph.vocabulary)
-    return portion, LoadedEdition(name, graph.iri, _run_of(connection, name), portion.digest), graph.triples
+    hidden = {job.name: _hidden(job) for job in graph.jobs}
+    loaded = LoadedEdition(name, graph.iri, _run_of(connection, name), portion.digest, hidden)
+    return portion, loaded, graph.triples
+
+
+def _hidden(job: Job) -> tuple[str, ...]:
+    return tuple(sorted({*job.treatment.hidden, *(job.binding.withheld if job.binding else ())}))
+
+
+def shows_hidden(connection: sa.Connection, build: Build, dataset: str) -> bool:
+    """Whether a publish has masked, dropped or excluded a column since the build loaded the dataset."""
+    return any(
+        not set(each.hidden[name]).issuperset(_hidden(job)) and _has_moved_on(connection, each)
+        for each in build.editions
+        if _named(each.name) == (dataset, "default")
+        for name, job in load_pipeline(connection, dataset).jobs.items()
+        if name in each.hidden
+    )
+
+
+def _has_moved_on(connection: sa.Connection, loaded: LoadedEdition) -> bool:
+    is_same_run = loaded.run and loaded.run == _run_of(connection, loaded.name)
+    return not is_same_run and load_portion(connection, loaded.name, "")[1].digest != loaded.digest
 
 
 def _run_of(connection: sa.Connection, name: str) -> int | None:
@@ -27,7 +51,7 @@ def _run_of(connection: sa.Connection, name: str) -> int | None:
 
 def file_read(step: Step) -> str:
     """The file that a step reads, if any."""
-    return step.file if isinstance(step, FileStep) else step.shapes if isinstance(step, ValidateStep) else ""
+    return "" if isinstance(step, ExportStep) else file_of(step)
 
 
 def stamp(path: Path) -> str:
@@ -49,8 +73,7 @@ def changes_since(
     if build.definition != definition_digest(record.definition):
         yield "its definition has changed"
     for each in (each for each in build.editions if record.loads(*_named(each.name))):
-        is_same_run = each.run and each.run == _run_of(connection, each.name)
-        if not is_same_run and load_portion(connection, each.name, "")[1].digest != each.digest:
+        if _has_moved_on(connection, each):
             yield f"{each.name} has moved on"
     yield from (f"{name} has changed" for name, was in build.files.items() if stamp(folder / name) != was)
 

@@ -8,6 +8,7 @@ from graphingest.graphmarts.statements import by_value, kept_within
 from graphingest.records.build_results import LinkSide
 from graphingest.records.definitions import LinkStep, Normalisation
 from graphingest.storage.engine import Engine
+from graphingest.terms.documents import TYPE
 from graphingest.terms.quoting import sql_string
 
 EXAMPLES = 100
@@ -43,12 +44,18 @@ def link(step: LinkStep, triples: Triples, iri_of: Callable[[str], str]) -> tupl
         "ON a.key = b.key AND a.node <> b.node",
     }[step.matches]
     statements = f"SELECT *, {sql_string(iri_of(step.property))} AS predicate, '' AS datatype FROM ({pairs})"
-    table = kept_within(step.max_triples, statements, engine)
-    sides = zip(classes, (forward, backward), ("subject", "value"), strict=True)
-    return table, tuple(
-        _side(triples.instances([iri]).sql, partners, f"SELECT {column} FROM {table}", engine)
-        for iri, partners, column in sides
-    )
+    table, _ = kept_within(step.max_triples, statements, engine)
+    outcomes = [
+        _outcomes(triples.instances([iri]).sql, partners, f"SELECT {column} FROM {table}", engine)
+        for iri, partners, column in zip(classes, (forward, backward), ("subject", "value"), strict=True)
+    ]
+    for outcome, name in (("ambiguous", step.ambiguous_class), ("unmatched", step.unmatched_class)):
+        for side in outcomes if name else ():
+            engine.rows(
+                f"INSERT INTO {table} SELECT node, '{TYPE}', {sql_string(iri_of(name))}, '' "
+                f"FROM {side} WHERE outcome = '{outcome}'"
+            )
+    return table, tuple(_side(each, engine) for each in outcomes)
 
 
 def _known(name: str, iri: str, known: Sequence[str], noun: str) -> str:
@@ -90,11 +97,17 @@ def _partners(own: str, others: str, engine: Engine) -> str:
     )[0]
 
 
-def _side(nodes: str, partners: str, linked: str, engine: Engine) -> LinkSide:
-    outcome = (
-        f"CASE WHEN node IN ({linked}) THEN 0 WHEN node IN (SELECT node FROM {partners}) THEN 1 ELSE 2 END"
-    )
-    rows = engine.rows(f"SELECT {outcome}, count(*), min(node, {EXAMPLES}) FROM ({nodes}) GROUP BY 1")
-    found = {number: (count, tuple(examples)) for number, count, examples in rows}
-    (joined, _), ambiguous, unmatched = (found.get(number, (0, ())) for number in range(3))
-    return LinkSide(joined, ambiguous[0], unmatched[0], ambiguous[1], unmatched[1])
+def _outcomes(nodes: str, partners: str, linked: str, engine: Engine) -> str:
+    """A table of each `node` with its `outcome`."""
+    return engine.materialize(
+        f"SELECT node, CASE WHEN node IN ({linked}) THEN 'linked' "
+        f"WHEN node IN (SELECT node FROM {partners}) THEN 'ambiguous' ELSE 'unmatched' END AS outcome "
+        f"FROM ({nodes})"
+    )[0]
+
+
+def _side(outcomes: str, engine: Engine) -> LinkSide:
+    rows = engine.rows(f"SELECT outcome, count(*), min(node, {EXAMPLES}) FROM {outcomes} GROUP BY 1")
+    found = {outcome: (count, tuple(examples)) for outcome, count, examples in rows}
+    linked, ambiguous, unmatched = (found.get(each, (0, ())) for each in ("linked", "ambiguous", "unmatched"))
+    return LinkSide(linked[0], ambiguous[0], unmatched[0], ambiguous[1], unmatched[1])

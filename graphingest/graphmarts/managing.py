@@ -22,7 +22,9 @@ from graphingest.records.definitions import GraphmartDefinition, read_definition
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.records.settings import checked_name
-from graphingest.storage.confinement import given_path
+from graphingest.storage.confinement import current_confinement, given_path
+
+_BLANKED = "The message has been removed, since it could quote values that are now hidden."
 
 
 def create(
@@ -92,7 +94,10 @@ def _save(
             raise ConflictError(f"There is a dataset named {name}.", "Give the graphmart another name.")
         old = next(iter(graphmarts.list_graphmarts(connection, name)), None)
         record = replace(old, definition=definition, file=file) if old else record
-        check_definition(connection, record, path.parent, old.definition if old and write else None)
+        before = old.definition if old and write else None
+        check_definition(connection, record, path.parent, before)
+    given = definition.files() - (before.files() if before else set()) if current_confinement() else set()
+    record = replace(record, confined=tuple(sorted(definition.files() & {*record.confined, *given})))
     if write:
         write_file(path, definition)
     _commit(folder, catalog_change(folder, record), lambda c: graphmarts.save_graphmart(c, record), progress)
@@ -104,6 +109,16 @@ def deactivate(folder: WorkspaceFolder, name: str, progress: Progress) -> None:
         with folder.transaction() as connection:
             record = graphmarts.get_graphmart(connection, name)
         _commit(folder, catalog_change(folder, record, ()), lambda c: builds.release_build(c, name), progress)
+
+
+def withdraw(folder: WorkspaceFolder, record: GraphmartRecord, dataset: str, progress: Progress) -> None:
+    """Drop the current build, and what reports quote of a dataset. The caller is the workspace's writer."""
+
+    def release(connection: sa.Connection) -> None:
+        builds.release_build(connection, record.name)
+        builds.clear_quotes(connection, record.name, dataset, _BLANKED)
+
+    _commit(folder, catalog_change(folder, record, ()), release, progress)
 
 
 def remove(folder: WorkspaceFolder, name: str, progress: Progress) -> None:

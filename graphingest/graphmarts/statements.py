@@ -85,9 +85,9 @@ def too_many(limit: int) -> DataError:
     )
 
 
-def kept_within(limit: int, statements: str, engine: Engine) -> str:
-    """The statements as a table, unless there are more than `limit`."""
+def kept_within(limit: int, statements: str, engine: Engine) -> tuple[str, int]:
+    """The statements as a table, and their number, unless that is more than `limit`."""
     table, count = engine.materialize(f"SELECT {COLUMNS} FROM ({statements}) LIMIT {limit + 1}")
     if count > limit:
         raise too_many(limit)
-    return table
+    return table, count

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from graphingest.graphmarts.asking import Asker
 from graphingest.graphmarts.hiding import Hiding
 from graphingest.graphmarts.inference import Reasoner
 from graphingest.graphmarts.linking import link
-from graphingest.graphmarts.statements import COLUMNS, too_many
+from graphingest.graphmarts.statements import COLUMNS, kept_within, too_many
 from graphingest.graphmarts.storing import store_statements
 from graphingest.graphmarts.updates import (
     expanded,
@@ -53,7 +53,7 @@ class StepRun:
         self._blend = work.blend
         self._report = work.report
         self._numbers = itertools.count()
-        self._deadline = time.monotonic() + work.limits.timeout
+        self._deadline = time.monotonic() + work.step.timeout
 
     def result(self) -> StepResult:
         """Run the step."""
@@ -79,7 +79,15 @@ class StepRun:
                 self._export(work.folder / step.file)
         before, after = work.blend.portions, self._blend.portions
         replaced = {n: now for n, (was, now) in enumerate(zip(before, after, strict=False)) if was != now}
-        return StepResult(work.inputs, self._report, after[len(before) :], replaced)
+        return StepResult(
+            work.inputs, self._report, after[len(before) :], replaced, tuple(sorted(self._named()))
+        )
+
+    def _named(self) -> Iterable[str]:
+        step, prefixes = self._work.step, self._blend.prefixes
+        if isinstance(step, definitions.SparqlStep):
+            return inspect_query(f"{step.sparql}\n{step.parameters_query}", prefixes).iris
+        return {expanded(each, prefixes) for each in step.terms()} if step.kind == "link" else ()
 
     @property
     def _read(self) -> Blend:
@@ -98,8 +106,8 @@ class StepRun:
     def _add(self, statements: str) -> None:
         component = self._store(statements)
         self._report = replace(self._report, triples=self._report.triples + component.triples)
-        if self._report.triples > self._work.limits.max_triples:
-            raise too_many(self._work.limits.max_triples)
+        if self._report.triples > self._work.step.max_triples:
+            raise too_many(self._work.step.max_triples)
         self._append(Portion(self._report.layer, (component,)))
 
     def _append(self, portion: Portion) -> None:
@@ -107,7 +115,7 @@ class StepRun:
 
     def _staged(self, files: Sequence[RdfFile]) -> str:
         """Blank nodes become IRIs that no other step has."""
-        own, count, limit = self._blend.namespace, 0, self._work.limits.max_triples
+        own, count, limit = self._blend.namespace, 0, self._work.step.max_triples
         blanks = f"{own.blank_nodes}{digest(self._report.layer, self._work.step)[:12]}-{next(self._numbers)}-"
 
         def advance(lines: int) -> None:
@@ -133,9 +141,8 @@ class StepRun:
         ]
         taken = {rule for each in whole for rule in each.bound_rules}
         rest = triples.sql([each for each in triples.about(nodes.beginnings) if each not in taken])
-        table, count = self._engine.materialize(
-            f"SELECT {COLUMNS} FROM ({rest}) SEMI JOIN ({nodes.sql}) ON node = subject"
-        )
+        about = f"SELECT {COLUMNS} FROM ({rest}) SEMI JOIN ({nodes.sql}) ON node = subject"
+        table, count = kept_within(step.max_triples, about, self._engine)
         components = (*whole, self._store(table, [edition])) if count else tuple(whole)
         self._report = replace(self._report, triples=sum(each.triples for each in components))
         self._append(replace(edition, components=components))
@@ -191,7 +198,7 @@ class StepRun:
         yield from ({name: str(row[name]) for name in names} for row in whole)
 
     def _constructed(self, queries: Sequence[str | None]) -> str | None:
-        limits = self._read, self._deadline, self._work.limits.max_triples
+        limits = self._read, self._deadline, self._work.step.max_triples
         files = [
             RdfFile("result.nt", partial(self._asker.construct, each, *limits)) for each in queries if each
         ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from graphingest.errors import DataError, GraphingestError
 from graphingest.graphs.blends import Blend, Portion
 from graphingest.records.build_results import StepReport, StepResult
-from graphingest.records.definitions import LimitedStep, Step
+from graphingest.records.definitions import Step
 from graphingest.storage.children import Child
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import DataStore
@@ -34,14 +34,9 @@ class Work:
     edition: Portion | None = None
 
     @property
-    def limits(self) -> LimitedStep:
-        """The step's limits."""
-        return self.step if isinstance(self.step, LimitedStep) else LimitedStep()
-
-    @property
     def seconds(self) -> float:
         """How long to wait for it."""
-        return min(self.limits.timeout, _LONGEST_WAIT)
+        return min(self.step.timeout, _LONGEST_WAIT)
 
 
 class StepProcess:

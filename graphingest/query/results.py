@@ -21,7 +21,7 @@ from pyoxigraph import (
 from graphingest.errors import UsageError
 from graphingest.query.pieces import Pieces
 from graphingest.query.protocol import Answer
-from graphingest.query.spreadsheets import write_spreadsheet
+from graphingest.query.spreadsheets import without_formulas, write_spreadsheet
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output, open_output
 from graphingest.terms.formats import RDF_FORMATS, RESULT_FORMATS, choose_format
@@ -33,6 +33,16 @@ if TYPE_CHECKING:
 _PIECE_BYTES = 1 << 18
 _TABULAR_FORMATS = [*RESULT_FORMATS, "parquet"]
 _GRAPH_FORMATS = ["turtle", "nt", "nq", "trig", "jsonld", *_TABULAR_FORMATS]
+_FORMULAS = (
+    "Texts that a spreadsheet would run as formulas have a ' in front. "
+    "The formats sparql-csv and sparql-tsv leave them as they are."
+)
+
+
+def _solutions(tsv: IO[bytes]) -> QuerySolutions:
+    solutions = parse_query_results(tsv, QueryResultsFormat.TSV)
+    assert isinstance(solutions, QuerySolutions)
+    return solutions
 
 
 class QueryResult:
@@ -75,12 +85,14 @@ class QueryResult:
 
     def solutions(self) -> QuerySolutions:
         """The rows as RDF terms, with their datatypes and languages."""
-        solutions = parse_query_results(self._tsv(), QueryResultsFormat.TSV)
-        assert isinstance(solutions, QuerySolutions)
-        return solutions
+        return _solutions(self._tsv())
 
     def write(self, output: str | os.PathLike[str] | IO[bytes], format: str | None = None) -> None:
-        """Write to a file or a binary stream. Without a format, a file's extension decides."""
+        """Write to a file or a binary stream. Without a format, a file's extension decides.
+
+        In "csv" and "tsv", a text that a spreadsheet would run begins with `'`, and `notes` then say so.
+        "sparql-csv" and "sparql-tsv" change nothing.
+        """
         target = as_output(output)
         is_graph = self.form == "graph"
         if not is_graph and format in ("turtle", "nt"):
@@ -96,7 +108,7 @@ class QueryResult:
                 import pyarrow.parquet as pq
 
                 pq.write_table(self.to_arrow(), stream, compression="zstd")
-            elif name == ("nt" if is_graph else "tsv") and self._columns is None:
+            elif name == ("nt" if is_graph else "sparql-tsv") and self._columns is None:
                 shutil.copyfileobj(self._rewound(), stream)
             elif is_graph and name in RDF_FORMATS:
                 prefixes = self._prefixes_in_use()
@@ -107,13 +119,20 @@ class QueryResult:
                     prefixes=prefixes,
                 )
             else:
-                source = self._rewound() if self.form == "ask" else self._tsv()
+                tsv = self._harmless_tsv if name in ("csv", "tsv") else self._tsv
+                source = self._rewound() if self.form == "ask" else tsv()
                 parsed: QuerySolutions | QueryBoolean = parse_query_results(source, QueryResultsFormat.TSV)
                 parsed.serialize(guarded(stream, name), RESULT_FORMATS[name])
 
     def write_spreadsheet(self, output: IO[bytes], format: Literal["csv", "tsv"] = "csv") -> None:
         """Write bare values for people. A text that a spreadsheet would run as a formula begins with `'`."""
-        write_spreadsheet(self.solutions(), output, format)
+        write_spreadsheet(_solutions(self._harmless_tsv()), output, format)
+
+    def _harmless_tsv(self) -> IO[bytes]:
+        def note() -> None:
+            self.notes = tuple(dict.fromkeys([*self.notes, _FORMULAS]))
+
+        return io.BufferedReader(Pieces(without_formulas(self._tsv(), note)))
 
     def _rewound(self) -> IO[bytes]:
         if self._spool.seek(0, os.SEEK_END) > _PIECE_BYTES:

@@ -3,12 +3,23 @@
 import csv
 import io
 import re
+from collections.abc import Callable, Iterator
 from typing import IO
 
 from pyoxigraph import Literal, NamedNode, QuerySolutions
 
-_FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
-_NUMBER = re.compile(r"-[0-9.]+([eE][-+]?[0-9]+)?")
+# In SPARQL TSV: the quote that opens a cell, before what a spreadsheet would run and is no number.
+_FORMULA = re.compile(rb'"(?<![^\t\n]")(?=\\[tr]|(?: |\\[nrt])*+[-+=@])(?!-[0-9.]+(?:[eE][-+]?[0-9]+)?")')
+_PIECE_BYTES = 1 << 18
+
+
+def without_formulas(tsv: IO[bytes], found: Callable[[], None]) -> Iterator[bytes]:
+    """SPARQL TSV with a `'` in front of each text that would run, of which `found` is told."""
+    while lines := tsv.read(_PIECE_BYTES) + tsv.readline():
+        piece, count = _FORMULA.subn(b"\"'", lines)
+        if count:
+            found()
+        yield piece
 
 
 def write_spreadsheet(solutions: QuerySolutions, output: IO[bytes], format: str) -> None:
@@ -22,5 +33,4 @@ def write_spreadsheet(solutions: QuerySolutions, output: IO[bytes], format: str)
 
 
 def _cell(term: object) -> str:
-    text = term.value if isinstance(term, Literal | NamedNode) else str(term or "")
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return term.value if isinstance(term, Literal | NamedNode) else str(term or "")

@@ -41,12 +41,16 @@ class StepReport:
 
 @dataclass(frozen=True)
 class LoadedEdition:
-    """An edition in a build. `run` made it, unless it is a saved one, and `digest` is of its contents."""
+    """An edition in a build. `run` made it, unless it is a saved one, and `digest` is of its contents.
+
+    `hidden` has, for each job, the columns that are masked, dropped or excluded.
+    """
 
     name: str
     graph: str
     run: int | None
     digest: str
+    hidden: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,19 @@ class Build:
         """The build's folder in the data store."""
         return f"build-{self.number:06}"
 
+    def has_loaded(self, dataset: str) -> bool:
+        """Whether it has read an edition of the dataset."""
+        return any(each.name.partition("@")[0] == dataset for each in self.editions)
+
+    def without_quotes(self, notice: str) -> "Build":
+        """The build without the findings and examples of its steps, and with a notice for each error."""
+
+        def cleared(step: StepReport) -> StepReport:
+            sides = tuple(replace(each, ambiguous_examples=(), unmatched_examples=()) for each in step.sides)
+            return replace(step, error=step.error and notice, notes=(), sides=sides)
+
+        return replace(self, error=self.error and notice, steps=tuple(map(cleared, self.steps)))
+
 
 class BuildFailedError(GraphingestError):
     """A step of `build` failed, so the graphmart is as it was."""
@@ -84,13 +101,14 @@ class BuildFailedError(GraphingestError):
 class StepResult:
     """What a step did to the blend. `inputs` is a digest of the step and of all that it read.
 
-    A DELETE has `replaced` portions, by their places in the blend.
+    A DELETE has `replaced` portions, by their places in the blend. `named` are the IRIs that the step names.
     """
 
     inputs: str
     report: StepReport
     added: tuple[Portion, ...] = ()
     replaced: dict[int, Portion] = field(default_factory=dict)
+    named: tuple[str, ...] = ()
 
     def applied(self, blend: Blend) -> Blend:
         """The blend after the step."""

@@ -46,6 +46,13 @@ def release_build(connection: sa.Connection, graphmart: str) -> None:
     connection.execute(tables.graphmarts.update().where(own.name == graphmart).values(build=None, blend=None))
 
 
+def clear_quotes(connection: sa.Connection, graphmart: str, dataset: str, notice: str) -> None:
+    """Blank all that could quote a dataset's values in the reports of a graphmart that is not active."""
+    for build in list_builds(connection, graphmart):
+        if build.has_loaded(dataset):
+            finish_build(connection, build.without_quotes(notice))
+
+
 def forget_builds(connection: sa.Connection, keep: int) -> None:
     """Forget all but the last so many builds of each graphmart, and its current one."""
     own = tables.builds.c

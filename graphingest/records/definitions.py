@@ -13,19 +13,22 @@ Matches = Literal["one-to-one", "many-to-one", "one-to-many", "many-to-many"]
 _Names = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
-class EditionStep(Settings):
-    """Loads `shop`, which it then follows, or `shop@q3`: all classes, or those named."""
-
-    kind: Literal["edition"]
-    edition: str
-    classes: tuple[str, ...] = ()
-
-
 class LimitedStep(Settings):
     """A step that is stopped after `timeout` seconds, or when it gives more than `max_triples`."""
 
     timeout: PositiveFloat = 600
     max_triples: PositiveInt = 50_000_000
+
+
+class EditionStep(LimitedStep):
+    """Loads `shop`, which it then follows, or `shop@q3`: all classes, or those named.
+
+    Only triples that it must copy count towards `max_triples`.
+    """
+
+    kind: Literal["edition"]
+    edition: str
+    classes: tuple[str, ...] = ()
 
 
 class FileStep(LimitedStep):
@@ -57,7 +60,10 @@ class SparqlStep(ReadingStep):
 
 
 class LinkStep(ReadingStep):
-    """Links instances of one class by `property` to those of another that have the same values."""
+    """Links instances of one class by `property` to those of another that have the same values.
+
+    Those that it does not link get the type `ambiguous_class` or `unmatched_class`, if that is given.
+    """
 
     kind: Literal["link"]
     property: str
@@ -67,6 +73,13 @@ class LinkStep(ReadingStep):
     to_values: _Names
     normalise: tuple[Normalisation, ...] = ()
     matches: Matches = "one-to-one"
+    ambiguous_class: str = ""
+    unmatched_class: str = ""
+
+    def terms(self) -> list[str]:
+        """The classes and properties that it names."""
+        marks = filter(None, [self.ambiguous_class, self.unmatched_class])
+        return [self.property, self.from_class, self.to_class, *self.from_values, *self.to_values, *marks]
 
 
 class InferStep(ReadingStep):
@@ -93,6 +106,13 @@ class ExportStep(ReadingStep):
 Step = EditionStep | FileStep | SparqlStep | LinkStep | InferStep | ValidateStep | ExportStep
 
 
+def file_of(step: Step) -> str:
+    """The file that a step reads or writes, if any."""
+    if isinstance(step, ValidateStep):
+        return step.shapes
+    return step.file if isinstance(step, FileStep | ExportStep) else ""
+
+
 class Layer(Settings):
     """A named list of steps."""
 
@@ -114,6 +134,10 @@ class GraphmartDefinition(Settings):
         """Each step with its layer and its number there."""
         for layer in (each for each in self.layers if each.enabled or not enabled_only):
             yield from ((layer.name, number, step) for number, step in enumerate(layer.steps, 1))
+
+    def files(self) -> set[str]:
+        """The files that its steps read or write."""
+        return set(filter(None, (file_of(step) for *_, step in self.steps(enabled_only=False))))
 
     def layers_read(self, layer: str, step: Step) -> list[str]:
         """The layers whose triples a step of this layer sees."""

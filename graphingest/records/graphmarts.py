@@ -17,13 +17,17 @@ from graphingest.records.definitions import EditionStep, GraphmartDefinition
 
 @dataclass(frozen=True)
 class GraphmartRecord:
-    """`file` is the TOML file, from the workspace. An active one has a `build`, and a `blend` digest."""
+    """`file` is the TOML file, from the workspace. An active one has a `build`, and a `blend` digest.
+
+    `confined` are those of its steps' files that were named through the web.
+    """
 
     definition: GraphmartDefinition
     file: str
     namespace: Namespace
     build: int | None = None
     blend: str | None = None
+    confined: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -39,18 +43,26 @@ class GraphmartRecord:
         return any(name == dataset and version in (None, own or "default") for name, _, own in named)
 
 
+@dataclass(frozen=True)
+class _Document:
+    definition: GraphmartDefinition
+    confined: tuple[str, ...]
+
+
 def list_graphmarts(connection: sa.Connection, name: str | None = None) -> list[GraphmartRecord]:
     """All graphmarts, or the one with this name if there is one."""
     query = tables.graphmarts.select().order_by(tables.graphmarts.c.name)
     return [
         GraphmartRecord(
-            from_json(GraphmartDefinition, row.definition),
+            document.definition,
             row.file,
             Namespace(row.base_iri, row.name),
             row.build,
             row.blend,
+            document.confined,
         )
         for row in connection.execute(query if name is None else query.filter_by(name=name))
+        for document in [from_json(_Document, row.definition)]
     ]
 
 
@@ -70,7 +82,7 @@ def current_blends(connection: sa.Connection) -> list[str]:
 
 def save_graphmart(connection: sa.Connection, record: GraphmartRecord) -> None:
     """Add a graphmart, or replace its definition."""
-    values = {"definition": to_json(record.definition), "file": record.file}
+    values = {"definition": to_json(_Document(record.definition, record.confined)), "file": record.file}
     new = insert(tables.graphmarts).values(name=record.name, base_iri=record.namespace.base, **values)
     connection.execute(new.on_conflict_do_update(["name"], set_=values))
 

@@ -18,6 +18,8 @@ RDF_FORMATS = {
 RESULT_FORMATS = {
     "csv": QueryResultsFormat.CSV,
     "tsv": QueryResultsFormat.TSV,
+    "sparql-csv": QueryResultsFormat.CSV,
+    "sparql-tsv": QueryResultsFormat.TSV,
     "json": QueryResultsFormat.JSON,
     "xml": QueryResultsFormat.XML,
 }

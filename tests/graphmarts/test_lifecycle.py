@@ -9,6 +9,7 @@ import pyshacl
 import pytest
 
 from graphingest import BuildFailedError, ConflictError, NotFoundError, QueryError, UsageError
+from graphingest.storage.confinement import Confinement, confined
 from tests.support.graphs import BASE, ROOT, exported, files_under, scalar
 
 CATEGORIES = "SELECT (COUNT(*) AS ?n) { ?s a shop:Category }"
@@ -271,3 +272,51 @@ def test_a_dry_run_names_what_a_change_would_break(cli, workspace, shop, shop_fi
         f"{label} uses :Customer.creditLimit"
         for label in ("Query limits of shop", "Query limits of mart", "Step 2 (sparql) of layer own in mart")
     ]
+
+
+def test_lineage_reaches_columns_through_editions_and_steps(workspace, derive):
+    derive("sparql", sparql="INSERT { ?c :label ?name } WHERE { ?c shop:Category.name ?name }")
+    derive("sparql", sparql="INSERT { ?c :caption ?label } WHERE { ?c :label ?label }")
+    for name in ("shop:Category.name", ":caption"):
+        (step,) = workspace.catalog.lineage("mart", name)
+        assert (step.source, step.table, step.column, step.run) == ("shop", "category", "name", 1)
+    filled = [each.property.partition("#")[2] for each in workspace.catalog.lineage("mart", "category.name")]
+    assert sorted(filled) == ["Category.name", "caption", "label"]
+
+
+@pytest.mark.parametrize("rule", ["mask", "drop"])
+def test_a_value_that_a_publish_hides_leaves_the_build_at_once(workspace, sqlite, ingest, tmp_path, rule):
+    db = ingest(
+        sqlite, "CREATE TABLE t (id INTEGER PRIMARY KEY, pin TEXT); INSERT INTO t VALUES (1, 'xyzzy')"
+    )
+    (path := tmp_path / "gone.ttl").write_text("<urn:a> <urn:p> 1 .")
+    copying, failing = (workspace.graphmarts.create(name, "db") for name in ("copying", "failing"))
+    copying.layers.add_step("db", "sparql", sparql="INSERT { ?s :copy ?o } WHERE { ?s ?p ?o }")
+    copying.layers.add_step("db", "export", file=tmp_path / "out.nt")
+    copying.refresh()
+    failing.layers.add_step("db", "file", file=path)
+    path.unlink()
+    db.jobs.set("t", **{rule: "pin"})
+    assert sum("now hidden" in each for each in db.publish().notes) == 2
+    assert (copying.info().status, failing.info().status) == ("active", "inactive")
+    assert not copying.query("ASK { ?s ?p 'xyzzy' }") and "xyzzy" not in (tmp_path / "out.nt").read_text()
+    sqlite.run("INSERT INTO t VALUES (2, 'more')")
+    assert "copying is stale" in db.publish().notes[-1]
+
+
+@pytest.mark.parametrize("kind", ["file", "export"])
+def test_a_path_from_the_web_is_checked_at_each_build(workspace, tmp_path, kind):
+    (allowed := tmp_path / "allowed").mkdir()
+    for each in (path := allowed / "t.ttl", private := tmp_path / "private.ttl"):
+        each.write_text("<urn:a> <urn:p> 1 .")
+    workspace.access.allow(folders=[allowed])
+    mart = workspace.graphmarts.create("mart", activate=False)
+    mart.layers.add("own")
+    mart.layers.add_step("own", "file", file=private)
+    with confined(Confinement(workspace.path)):
+        mart.layers.add_step("own", kind, file=path)
+    mart.layers.add("later")
+    path.unlink()
+    path.symlink_to(private)
+    with pytest.raises(BuildFailedError, match="Step 2 .* through the web"):
+        mart.activate()

@@ -1,4 +1,5 @@
 import gzip
+from contextlib import nullcontext
 
 import pytest
 from pyoxigraph import RdfFormat, Store
@@ -56,6 +57,9 @@ def test_some_classes_of_an_edition(workspace, shop, tmp_path, is_imported):
     wanted = "SELECT ?s ?p ?o { ?s a ?class ; ?p ?o FILTER (?class IN (:Category, :Supplier)) }"
     assert rows(mart.query(EVERYTHING)) == rows(shop.query(wanted))
     assert_is_consistent(mart)
+    mart.layers.set_step("some", 1, max_triples=3)
+    with pytest.raises(BuildFailedError, match="limit of 3 triples") if is_imported else nullcontext():
+        mart.refresh()
 
 
 def test_a_file_keeps_every_kind_of_term(of_turtle, tmp_path):
@@ -194,6 +198,8 @@ def test_links(of_turtle, settings, pairs, left, right):
         "from_values": ["ex:v"],
         "to_class": "ex:R",
         "to_values": ["ex:w"],
+        "ambiguous_class": ":Ambiguous",
+        "unmatched_class": ":Unmatched",
     }
     mart = of_turtle(PEOPLE, step | settings)
     assert (
@@ -202,6 +208,9 @@ def test_links(of_turtle, settings, pairs, left, right):
     sides = mart.info().build.steps[-1].sides
     assert [(each.linked, each.ambiguous, each.unmatched) for each in sides] == [left, right]
     assert "http://example.com/l7" in sides[0].unmatched_examples
+    for name in ("ambiguous", "unmatched"):
+        marked = {row["s"] for row in mart.query(f"SELECT ?s {{ ?s a :{name.title()} }}")}
+        assert marked == {iri for side in sides for iri in getattr(side, f"{name}_examples")}
 
 
 def test_a_link_on_a_misspelt_property_names_the_right_one(derive):

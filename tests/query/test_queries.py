@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import socket
@@ -202,3 +203,26 @@ def test_before_anything_is_published(workspace, shop_file):
     assert not workspace.path.exists()
     with pytest.raises(QueryError, match="graphingest publish shop"):
         workspace.ingest(shop_file.url, publish=False).dataset.query("ASK {}")
+
+
+@ENGINES
+def test_no_text_in_csv_or_tsv_runs_as_a_formula(shop, engine):
+    risky = ["=1+1", "+49 30", "-2+3", "@x", " \n=1", "\tx", "\rx"]
+    plain = ["-1.5e3", 'a"=b', "a\t=b", "1-2", "'=x"]
+    rows = " ".join(f"({n} {json.dumps(text)} -{n + 1})" for n, text in enumerate(risky + plain))
+    result = shop.query(f"SELECT ?t ?m {{ VALUES (?n ?t ?m) {{ {rows} }} }} ORDER BY ?n", engine=engine)
+
+    def texts(format):
+        data = written(result, format)
+        if format.endswith("tsv"):
+            found = [
+                (row[0].value, row[1].value) for row in parse_query_results(data, QueryResultsFormat.TSV)
+            ]
+        else:
+            found = list(csv.reader(io.StringIO(data.decode(), newline="")))[1:]
+        assert [int(number) for _, number in found] == list(range(-1, -13, -1))
+        return [text for text, _ in found]
+
+    assert texts("sparql-csv") == texts("sparql-tsv") == risky + plain and not result.notes
+    assert texts("csv") == texts("tsv") == [f"'{each}" for each in risky] + plain
+    assert len(result.notes) == 1 and "sparql-csv" in result.notes[0]

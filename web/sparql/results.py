@@ -65,7 +65,7 @@ def respond(result: QueryResult, download: str | None = None) -> Response:
             with _parquet_turn():
                 result.write(limited, format)
         else:
-            result.write(limited, format)
+            result.write(limited, f"sparql-{format}" if format in ("csv", "tsv") else format)
 
     response = whole_response(write, media_type)
     response.headers["Vary"] = "Accept"
