@@ -16,7 +16,8 @@ from graphingest.mapping.statements import (
     scans,
 )
 from graphingest.storage.engine import Engine
-from graphingest.storage.rowsets import Increment, same_values_sql
+from graphingest.storage.keyless import stretches
+from graphingest.storage.rowsets import Rowset, same_values_sql
 from graphingest.terms.overlap import overlapping_groups
 
 
@@ -101,19 +102,26 @@ def _keep(sql: str, origins: Sequence[BoundRule], triples: Triples, engine: Engi
     return table
 
 
-def _within(scan: Sequence[BoundRule], increment: Increment) -> list[BoundRule]:
-    """The rules on only those rows that an increment has touched."""
-    rows = replace(scan[0].rows, within=increment)
-    return [replace(each, rows=rows) for each in scan]
+def _relation_on(rows: Rowset, scan: Sequence[BoundRule], engine: Engine) -> Relation:
+    return relation_of([replace(each, rows=rows) for each in scan], engine)
 
 
 def _compare_scan(old: Sequence[BoundRule], new: Sequence[BoundRule], result: Delta, engine: Engine) -> None:
     """Rules whose every triple has one row: changed rows alone decide, since no other can give the triple."""
     if new[0].rows.previous == old[0].rows.id and old[0].scan[1:] == new[0].scan[1:]:
-        changed = [relation_of(_within(side, new[0].rows.increments[-1]), engine) for side in (old, new)]
-    else:
-        relations = relation_of(old, engine), relation_of(new, engine)
-        changed = [_only_in(left, right) for left, right in (relations, relations[::-1])]
+        last = new[0].rows.increments[-1]
+        touched = [_relation_on(replace(side[0].rows, within=last), side, engine) for side in (old, new)]
+        _compare_lines(old, new, touched, result, engine)
+        return
+    for was, now in stretches(old[0].rows, new[0].rows):
+        before, after = _relation_on(was, old, engine), _relation_on(now, new, engine)
+        _compare_lines(old, new, [_only_in(before, after), _only_in(after, before)], result, engine)
+
+
+def _compare_lines(
+    old: Sequence[BoundRule], new: Sequence[BoundRule], changed: list[Relation], result: Delta, engine: Engine
+) -> None:
+    """`changed` has each side's rows that may differ."""
     tables, counts = zip(*(engine.materialize(f"FROM {each.sql}") for each in changed), strict=True)
     if any(counts):  # Most scans of a wide table have no changed column.
         rules = [bound.rule for bound in old]

@@ -25,9 +25,9 @@ from graphingest.storage.engine import Engine, open_engine
 from graphingest.storage.files import DataStore
 from graphingest.storage.increments import differing_sql
 from graphingest.storage.inspection import checksum, key_text_sql
+from graphingest.storage.keyless import with_row_identity
 from graphingest.storage.locks import shared_lock
 from graphingest.storage.rowsets import ROW_IDENTITY, Rowset, rowset_sql, same_key_sql
-from graphingest.storage.writing import with_row_identity
 from graphingest.store.comparing import compare_store
 from graphingest.store.generations import is_readable
 

@@ -12,9 +12,10 @@ from graphingest.sources.schema import Extraction
 from graphingest.sources.shares import Conditions, LostSnapshotError, Reader, Share, Undivided
 from graphingest.storage.engine import Engine
 from graphingest.storage.inspection import repeated_key
+from graphingest.storage.keyless import with_row_identity
 from graphingest.storage.rowsets import ROW_IDENTITY, Rowset
 from graphingest.storage.transforms import stored_types, transformed
-from graphingest.storage.writing import Batch, concatenated, with_row_identity, write_rowset
+from graphingest.storage.writing import Batch, concatenated, write_rowset
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import StoredFile
+from graphingest.storage.keyless import stretches
 from graphingest.storage.rowsets import (
     DELETED,
     LAYER,
@@ -155,7 +156,7 @@ def count_changes(old: Rowset, new: Rowset, engine: Engine) -> RowCounts:
         if name in old.by_name and old.by_name[name].type == own.type
     ]
 
-    def hashed(rows: Rowset, other: Rowset) -> str:
+    def hashed(rows: Rowset, other: Rowset, side: int) -> str:
         values = [
             own.value
             if own.is_plain and ColumnSql(other.by_name[own.column.name], "r").is_plain
@@ -164,12 +165,16 @@ def count_changes(old: Rowset, new: Rowset, engine: Engine) -> RowCounts:
         ]
         # A value in a column that only one side has makes the row differ.
         only = " OR ".join(ColumnSql(c, "r").present for c in rows.columns if c.name not in common) or "false"
-        digest = f"hash(if({only}, {1 + (rows is new)}, 0){''.join(f', {value}' for value in values)})"
+        digest = f"hash(if({only}, {side}, 0){''.join(f', {value}' for value in values)})"
         fields = ", ".join(sql_identifier(field) for name in key for field in rows.by_name[name].fields)
         return f'(SELECT {fields}, {digest} AS ":digest" FROM {rowset_sql(rows, engine)} r)'
 
-    matched, updated = engine.rows(
-        'SELECT count(*), count(*) FILTER (a.":digest" <> b.":digest") '
-        f"FROM {hashed(old, new)} a JOIN {hashed(new, old)} b ON {same_key_sql(old, new, key)}"
-    )[0]
+    counts = (
+        engine.rows(
+            'SELECT count(*), count(*) FILTER (a.":digest" <> b.":digest") '
+            f"FROM {hashed(was, now, 1)} a JOIN {hashed(now, was, 2)} b ON {same_key_sql(old, new, key)}"
+        )[0]
+        for was, now in stretches(old, new)
+    )
+    matched, updated = map(sum, zip(*counts, strict=True))
     return RowCounts(new.rows - matched, updated, old.rows - matched)

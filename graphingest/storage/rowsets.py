@@ -95,7 +95,8 @@ class Rowset:
 
     `group_bytes` is the size in memory of the largest row group, and `row_bytes` the most that the rows
     of one group take on average. `increments` lie on top of `files`, by the first key. The last is all
-    that differs from the rowset with the id `previous`. `within` leaves the rows with an increment's keys.
+    that differs from the rowset with the id `previous`. `within` leaves the rows with an increment's keys,
+    and `between` those whose `ROW_IDENTITY` is at least its first text and below its second.
     """
 
     files: tuple[StoredFile, ...]
@@ -107,6 +108,7 @@ class Rowset:
     increments: tuple[Increment, ...] = ()
     previous: str | None = None
     within: Increment | None = None
+    between: tuple[str, str] | None = None
 
     @property
     def all_files(self) -> list[StoredFile]:
@@ -162,6 +164,10 @@ def rowset_sql(rowset: Rowset, engine: "Engine") -> str:
     if rowset.within:
         keys = increments_sql([rowset.within], engine)
         sql = f"(SELECT a.* FROM {sql} a SEMI JOIN {keys} b ON {_layer_key_sql(rowset)})"
+    if rowset.between:
+        identity = sql_identifier(rowset.by_name[ROW_IDENTITY].field)
+        low, high = map(sql_string, rowset.between)
+        sql = f"(FROM {sql} WHERE {identity} >= {low} AND {identity} < {high})"
     return sql
 
 

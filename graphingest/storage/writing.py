@@ -15,14 +15,10 @@ from graphingest.storage.fitting import Values, arrow_type, fit
 from graphingest.storage.rowsets import (
     EXACT_SUFFIX,
     MISFIT_SUFFIX,
-    ROW_IDENTITY,
-    ColumnSql,
     Rowset,
     StoredColumn,
-    rowset_sql,
 )
-from graphingest.terms.datatypes import Kind, ValueType
-from graphingest.terms.quoting import sql_string
+from graphingest.terms.datatypes import ValueType
 
 BATCH_BYTES = 16 << 20
 BATCH_ROWS = 65_536
@@ -122,23 +118,6 @@ def with_columns_added(
 def copy_rows(rowset: Rowset, sql: str, engine: Engine, stem: str) -> Rowset:
     """A new rowset of the rows that a query gives with this one's fields."""
     return with_columns_added(rowset, sql, (), engine, stem)
-
-
-def with_row_identity(rowset: Rowset, first_names: Mapping[str, str], engine: Engine, stem: str) -> Rowset:
-    """A copy of a keyless rowset with a key: a digest of each row's values, and which such row it is."""
-    # Names are part of the digest and NULLs are not, so a new column that is empty changes no identity.
-    named = [(first_names.get(column.name, column.name), column) for column in rowset.columns]
-    values = ", ".join(
-        f"to_json({sql_string(name)}) || to_json({ColumnSql(column, 'r').lexical})"
-        for name, column in sorted(named, key=lambda pair: pair[0])
-    )
-    sql = (
-        'SELECT * EXCLUDE (":digest"), ":digest" || \'-\' || row_number() OVER (PARTITION BY ":digest") '
-        f'AS ":row" FROM (SELECT *, md5(concat({values})) AS ":digest" '
-        f"FROM {rowset_sql(rowset, engine)} r)"
-    )
-    identity = AddedColumn(ROW_IDENTITY, ValueType(Kind.STRING), ":row")
-    return replace(with_columns_added(rowset, sql, [identity], engine, stem), keys=((ROW_IDENTITY,),))
 
 
 class _RowsetWriter:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import threading
+from collections import Counter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,8 +14,9 @@ from graphingest import JobsFailedError
 from graphingest.pipeline import reading
 from graphingest.sources.databases import postgresql as postgresql_module
 from graphingest.sources.databases.ranges import Range
+from graphingest.storage import writing
 from tests.cluster.conftest import TABLES, Watching, parts, report
-from tests.support.graphs import converted, exported, quads, values
+from tests.support.graphs import assert_store_matches_export, converted, exported, quads, subjects, values
 from tests.support.servers import PASSWORD
 
 
@@ -208,3 +210,18 @@ def test_files_and_row_groups_are_split_and_keys_are_checked_across_them(workspa
     (tmp_path / "c3.csv").write_text("id,n\n0,y\n")
     with pytest.raises(JobsFailedError, match=r"several rows have \(0\)"):
         dataset.publish()
+
+
+def test_rows_without_a_key_are_numbered_and_compared_in_stretches(sqlite, workspace, unit_rows, monkeypatch):
+    monkeypatch.setattr(writing, "BATCH_ROWS", 4)  # Repeats then span batches.
+    unit_rows(20)
+    rows = [f"({n % 40})" for n in range(100)] + ["(0)"] * 10
+    sqlite.run(f"CREATE TABLE t (v INTEGER); INSERT INTO t VALUES {', '.join(rows)}")
+    dataset = workspace.ingest(sqlite.url, name="db").dataset
+    numbers = Counter(subject.rpartition("-")[2] for subject in subjects(dataset, "T"))
+    assert numbers == {"1": 40, "2": 40, "3": 20} | {str(n): 1 for n in range(4, 14)}
+
+    sqlite.run("UPDATE t SET v = v + 100 WHERE v >= 10")
+    run = dataset.publish()
+    assert (run.jobs[0].inserted, run.jobs[0].deleted, run.added, run.removed) == (70, 70, 140, 140)
+    assert_store_matches_export(dataset)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError as FutureCancelledError
 from contextlib import contextmanager, suppress
+from contextvars import Context, ContextVar
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
@@ -35,6 +36,8 @@ WORKERLESS_SECONDS = 120
 _POLL_SECONDS = 0.2
 _CENSUS_SECONDS = 5
 _MOST_TABLES = 64
+# The most units that a table has handed out at once. Large tables go first, and small ones fill the gaps.
+_priority = ContextVar("priority", default=0)
 
 
 @contextmanager
@@ -146,7 +149,7 @@ class Cluster(Executor):
         if len(tables) < 2:
             return super().each(work, tables, progress, verb)
         with progress.task(f"{verb} {len(tables):,} tables", unit) as advance:
-            calls = [partial(work, table, Subtasks(advance)) for table in tables]
+            calls = [partial(Context().run, work, table, Subtasks(advance)) for table in tables]
             try:
                 return side_by_side(calls, min(4 * self.threads + 4, _MOST_TABLES), self._stopped.set)
             except BaseException:
@@ -157,10 +160,12 @@ class Cluster(Executor):
         keys = [f"{_name(unit)}-{secrets.token_hex(16)}" for unit in units]
         futures: dict[str, Any] = {}
         self._reported |= dict.fromkeys(keys, 0)
+        _priority.set(priority := max(_priority.get(), len(units)))
+        submit = partial(self._client.submit, working.perform, priority=priority)
         try:
             with self._faults():
                 for key, unit in zip(keys, units, strict=True):
-                    futures[key] = self._client.submit(working.perform, Parcel.of(unit), key=key)
+                    futures[key] = submit(Parcel.of(unit), key=key)
                 results = dict(self._gathered(futures, advance))
         except BaseException:
             self._abandon(futures)
