@@ -8,6 +8,7 @@ from typing import IO
 from pyoxigraph import RdfFormat, parse, serialize
 
 from graphingest.errors import UsageError
+from graphingest.graphs.components import Graph
 from graphingest.mapping.relations import BoundRule
 from graphingest.mapping.rules import constant_iri
 from graphingest.mapping.statements import Chunk, compile_rules, stream_lines
@@ -20,6 +21,14 @@ from graphingest.terms.xml import guarded
 def in_named_graph(bound: Iterable[BoundRule], iri: str) -> list[BoundRule]:
     """The rules with their statements in one named graph."""
     return [replace(each, rule=replace(each.rule, graph=constant_iri(iri))) for each in bound]
+
+
+def write_graph(graph: Graph, engine: Engine, output: IO[bytes], format_name: str, advance: Advance) -> int:
+    """Write a graph's triples, under its IRI in N-Quads and TriG, and give their number."""
+    rules = (
+        in_named_graph(graph.bound_rules, graph.iri) if format_name in ("nq", "trig") else graph.bound_rules
+    )
+    return write_statements(rules, engine, output, format_name, graph.vocabulary.export_prefixes, advance)
 
 
 def write_statements(

@@ -130,6 +130,12 @@ class Job:
         return self.mapping.extraction.identity in ((), (ROW_IDENTITY,))
 
     @property
+    def table_key(self) -> tuple[str, ...]:
+        """The table's own key if it is read, whatever the rows are named by."""
+        key = self.binding.key if self.binding else ()
+        return key if self.table.by_name.keys() >= set(key) else ()
+
+    @property
     def name(self) -> str:
         """The job's name, which rules also use for its table."""
         return self.mapping.name

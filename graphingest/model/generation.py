@@ -118,6 +118,7 @@ class _Generator:
                 for value in self._objects(binding, slot, conversions)
             ]
         read = {*(slot.column for slot in slots), *subject.columns, *self._referred_columns(binding)}
+        read.update(binding.key if binding.treatment.incremental else ())
         lookups = []
         for link in binding.links:
             if not terms.edits.of(class_id, link.name).ignored and (
@@ -202,8 +203,8 @@ class _Generator:
         referred = [parent.by_member[member].column for member in link.parent_members]
         predicate = constant_iri(self._terms.property_iri(binding.class_name, link.name))
         join = Join(link.parent, tuple(zip(own, referred, strict=True)))
-        # A user's template is not known to be valid for values that the parent does not have.
-        if target.base and target.kind is TermKind.IRI:
+        # A filter leaves rows out, and a user's template may be invalid for values that the parent lacks.
+        if parent.treatment.row_filter or (target.base and target.kind is TermKind.IRI):
             return Rule(binding.job, subject, predicate, target, join=join)
         return link_rule(binding.job, subject, predicate, target, join)
 
@@ -213,7 +214,7 @@ class _Generator:
             binding.class_name, link.name, None if parent.replacement else parent.class_name
         )
         required = not any(binding.table.by_name[name].nullable for name in link.foreign_key.columns)
-        return replace(described, required=required, single=link.single)
+        return replace(described, required=required and not parent.treatment.row_filter, single=link.single)
 
 
 def _as_values(codes: Mapping[str, str], binding: Binding, slot: Slot) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """The OWL form of a dataset's description."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
-from pyoxigraph import Literal, NamedNode
+from pyoxigraph import Literal, NamedNode, Triple
 
 from graphingest.mapping.rules import Rule, TermKind
 from graphingest.model.description import ClassDefinition, Namespace, Property
+from graphingest.model.ontologies import namespace_of
 from graphingest.model.terms import ANY_RESOURCE
 from graphingest.terms.documents import TYPE, Resource, text
 from graphingest.terms.namespaces import OWL, RDF, RDFS, XSD
@@ -65,6 +67,42 @@ def _property_axioms(described: Property, domain: NamedNode) -> Resource:
             (OWL + "deprecated", _TRUE if described.deprecated else None),
         ],
     )
+
+
+def read_classes(triples: Iterable[Triple]) -> list[ClassDefinition]:
+    """The classes that `class_axioms` wrote, with the names, descriptions and ranges of their properties."""
+    said: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for subject, predicate, value in triples:
+        if isinstance(subject, NamedNode) and isinstance(value, NamedNode | Literal):
+            said[subject.value][predicate.value].append(value.value)
+
+    def first(iri: str, predicate: str) -> str:
+        return min(said[iri][predicate], default="")
+
+    properties = defaultdict(list)
+    for iri, own in sorted(said.items()):
+        described = Property(
+            iri.removeprefix(f"{first(iri, RDFS + 'domain')}."),
+            iri,
+            first(iri, RDFS + "label"),
+            tuple(sorted(own[RDFS + "range"])),
+            first(iri, RDFS + "comment"),
+            deprecated=first(iri, OWL + "deprecated") == "true",
+        )
+        for domain in own[RDFS + "domain"]:
+            properties[domain].append(described)
+    return [
+        ClassDefinition(
+            name := iri.removeprefix(namespace_of(iri)),
+            name,
+            first(iri, RDFS + "label"),
+            tuple(properties[iri]),
+            first(iri, RDFS + "comment"),
+            deprecated=first(iri, OWL + "deprecated") == "true",
+        )
+        for iri, own in sorted(said.items())
+        if OWL + "Class" in own[TYPE]
+    ]
 
 
 def named_terms(rules: Iterable[Rule]) -> dict[str, str]:

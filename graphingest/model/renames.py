@@ -8,6 +8,9 @@ from graphingest.model.matching import respell
 from graphingest.model.recorded import Recorded, TableRecord
 from graphingest.sources.schema import Table, TableId, table_label
 
+# The class and the table that each name can mean.
+_Tables = dict[str, tuple[str, TableId]]
+
 
 @dataclass(frozen=True)
 class Rename:
@@ -30,7 +33,7 @@ def read_renames(recorded: Recorded, source: str, given: Mapping[str, str]) -> l
     records = {
         name: record.tables[source] for name, record in recorded.classes.items() if source in record.tables
     }
-    tables: dict[str, tuple[str, TableId]] = {}
+    tables: _Tables = {}
     # Later entries win: a current name over an earlier one, and that over a name without its schema.
     for name, record in records.items() if given else ():
         tables |= {each: (name, table) for table in record.ids for each in (table[1], record.job)}
@@ -38,22 +41,34 @@ def read_renames(recorded: Recorded, source: str, given: Mapping[str, str]) -> l
         tables |= {
             table_label(t): (name, t) for name, record in records.items() for t in record.ids[position]
         }
-    of_tables = {old: key for old in given if (key := _spelt(old, tables))}
-    renames = [Rename(*tables[key], None, given[old]) for old, key in of_tables.items()]
+    of_tables = {old: found for old, new in given.items() if (found := _of_table(old, new, tables))}
+    renames = list(of_tables.values())
     tables |= {each.new: (each.class_name, each.old) for each in renames}
-    for old in (each for each in given if each not in of_tables):
-        splits = [(old[:at], old[at + 1 :]) for at, character in enumerate(old) if character == "."]
-        for table, column in splits:
+    return renames + [_of_column(old, given[old], tables, records) for old in given if old not in of_tables]
+
+
+def _readings(old: str, new: str) -> list[tuple[str, str]]:
+    """`OLD=NEW` arrives cut at its first equals sign, which may be part of the old name."""
+    return [(old, new), *((f"{old}={left}", right) for left, right in _splits(new, "="))]
+
+
+def _splits(text: str, mark: str) -> list[tuple[str, str]]:
+    return [(text[:at], text[at + 1 :]) for at, character in enumerate(text) if character == mark]
+
+
+def _of_table(old: str, new: str, tables: _Tables) -> Rename | None:
+    known = ((_spelt(was, tables), now) for was, now in _readings(old, new))
+    return next((Rename(*tables[key], None, now) for key, now in known if key), None)
+
+
+def _of_column(old: str, new: str, tables: _Tables, records: Mapping[str, TableRecord]) -> Rename:
+    for was, now in _readings(old, new):
+        for table, column in _splits(was, "."):
             if (key := _spelt(table, tables)) and (found := _spelt(column, records[tables[key][0]].columns)):
-                renames.append(Rename(*tables[key], found, given[old].removeprefix(f"{table}.")))
-                break
-        else:
-            columns = (
-                f"{key}.{column}" for key, (name, _) in tables.items() for column in records[name].columns
-            )
-            known = columns if splits else tables
-            raise NotFoundError(f'The model has no table or column "{old}" to rename.', name=old, known=known)
-    return renames
+                return Rename(*tables[key], found, now.removeprefix(f"{table}."))
+    columns = (f"{key}.{column}" for key, (name, _) in tables.items() for column in records[name].columns)
+    known = columns if "." in old else tables
+    raise NotFoundError(f'The model has no table or column "{old}" to rename.', name=old, known=known)
 
 
 def _spelt(text: str, names: Collection[str]) -> str | None:

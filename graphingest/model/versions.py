@@ -8,7 +8,8 @@ from typing import TypeVar
 from graphingest.changes import Action, Change
 from graphingest.model.classes import classes_of
 from graphingest.model.description import ClassDefinition, Job, Namespace, Property, Vocabulary
-from graphingest.model.owl import named_terms
+from graphingest.model.ontologies import read_ontology
+from graphingest.model.owl import named_terms, read_classes
 from graphingest.terms.datatypes import Kind, widest
 from graphingest.terms.namespaces import OWL, shortened
 
@@ -37,6 +38,13 @@ class Model:
         digests = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in ontologies.items()}
         mapped = named_terms(rule for job in jobs if not job.definition for rule in job.mapping.rules)
         return cls(vocabulary.namespace, classes, vocabulary.axioms, digests, mapped)
+
+    @classmethod
+    def declared_in(cls, vocabulary: Vocabulary) -> "Model":
+        """The model of an imported dataset, which is only a document."""
+        namespace = vocabulary.namespace
+        documents = (read_ontology(text, namespace) for text in vocabulary.ontologies)
+        return cls(namespace, tuple(read_classes(triple for each in documents for triple in each.triples)))
 
     def short(self, iri: str) -> str:
         """The IRI as a query would write it."""

@@ -1,6 +1,7 @@
 """Changes a dataset's catalog entry together with the store, so that one commit records both."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -44,10 +45,16 @@ class EntryChange:
         )
 
     def with_saved(
-        self, folder: WorkspaceFolder, name: str, graph: Graph, description: str, engine: Engine
+        self,
+        folder: WorkspaceFolder,
+        name: str,
+        graph: Graph,
+        description: str,
+        saved_at: datetime,
+        engine: Engine,
     ) -> "EntryChange":
         """The change with a saved edition."""
-        facts = replace(_facts(folder, name, graph, engine), description=description)
+        facts = replace(_facts(folder, name, graph, engine), description=description, issued=saved_at)
         return replace(self, new=self.new.with_edition(name, facts))
 
     def without(self, name: str) -> "EntryChange":

@@ -57,6 +57,9 @@ def _describe_tables(tables: Iterable[Table], database: OpenSource) -> dict[Tabl
         schema = relative or database.default_schema
         existing = database.list_tables(schema) if schema in database.schema_names() else {}
         names = [name for of, name in found if of == relative and name in existing]
+        for of, name in found:
+            if of == relative and name not in existing:
+                found[of, name] = f"{found[of, name]}{_respelling(name, existing)}"
         try:
             found |= {table.id: table for table in database.describe(schema, names)}
         except SourceError:  # One broken view must not fail the other jobs.
@@ -66,6 +69,11 @@ def _describe_tables(tables: Iterable[Table], database: OpenSource) -> dict[Tabl
                 except SourceError as error:
                     found[relative, name] = error.cause
     return found
+
+
+def _respelling(name: str, names: Iterable[str]) -> str:
+    alike = (each for each in names if each.casefold() == name.casefold())
+    return next((f' It is now spelt "{each}".' for each in alike), "")
 
 
 def _describe_query(table: Table, database: OpenSource) -> Table | str:
@@ -80,7 +88,8 @@ def _mismatch(job: Job, table: Table) -> str | None:
         if column.name.startswith(DERIVED):
             continue
         if (found := table.by_name.get(column.name)) is None:
-            return f'column "{column.name}" is no longer in table {table.label}.'
+            respelt = _respelling(column.name, table.by_name)
+            return f'column "{column.name}" is no longer in table {table.label}.{respelt}'
         if found.declared.casefold() != column.declared.casefold():
             change = f"from {column.declared or 'no type'} to {found.declared or 'no type'}"
             return f'column "{column.name}" of table {table.label} has changed {change}.'

@@ -106,7 +106,12 @@ class _Incoming:
 
 
 def import_dataset(
-    folder: WorkspaceFolder, paths: Sequence[Path], name: str | None, progress: Progress
+    folder: WorkspaceFolder,
+    paths: Sequence[Path],
+    name: str | None,
+    progress: Progress,
+    *,
+    force: bool = False,
 ) -> Run:
     """Make a dataset of a linked data set or of RDF files, or give one that was made so its next edition."""
     for path in paths:
@@ -153,7 +158,7 @@ def import_dataset(
             report = JobRun(number, JOB, "succeeded", 0, load_asked="full", load="full", read=rows.rows)
             reading.loaded[JOB] = Loaded(job, rows, Basis(number, ""), report)
 
-        return execute_run(folder, pipeline, RunRequest((JOB,)), read, progress, cause=cause)
+        return execute_run(folder, pipeline, RunRequest((JOB,), force=force), read, progress, cause=cause)
 
 
 @contextmanager

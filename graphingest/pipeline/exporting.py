@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from graphingest.errors import UsageError
 from graphingest.graphs.components import Graph
-from graphingest.graphs.export import in_named_graph, write_document, write_statements
+from graphingest.graphs.export import write_document, write_graph
 from graphingest.model.documents import DOCUMENTS
 from graphingest.progress import Progress
 from graphingest.records import editions
@@ -44,18 +44,12 @@ def export(
             raise UsageError(
                 f"Dataset {name} has not been published yet.", f"Run `graphingest publish {name}`."
             )
-        rules = (
-            in_named_graph(graph.bound_rules, graph.iri)
-            if format_name in ("nq", "trig")
-            else graph.bound_rules
-        )
-        prefixes = graph.vocabulary.export_prefixes
         with (
             open_engine(folder.data) as engine,
             open_output(output) as stream,
             progress.task(f"Exporting {name}", "triples", graph.triples) as advance,
         ):
-            write_statements(rules, engine, stream, format_name, prefixes, advance)
+            write_graph(graph, engine, stream, format_name, advance)
 
 
 def _find(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from graphingest.changes import Change
 from graphingest.errors import NotFoundError, UsageError
 from graphingest.graphs import differences
 from graphingest.graphs.comparison import EditionDiff
@@ -18,7 +19,7 @@ from graphingest.records import editions, runs
 from graphingest.records.edition_names import load_named_edition
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import load_pipeline
-from graphingest.records.runs import Run
+from graphingest.records.runs import Run, RunRequest
 from graphingest.storage.engine import Engine, open_engine
 from graphingest.storage.output import Output, open_output
 from graphingest.terms.formats import choose_format
@@ -43,22 +44,25 @@ def diff(folder: WorkspaceFolder, old: str, new: str, limit: int | None, progres
     with reading_editions(folder, old, new) as ((before, after), engine), progress.task("Comparing editions"):
         change = delta(before, after, engine)
         classes = differences.changes_by_class(before, after, change, limit, engine)
-    models = (
-        Model.of(g.vocabulary, g.jobs, {str(n): t for n, t in enumerate(g.vocabulary.ontologies, 1)})
-        for g in (before, after)
-    )
-    model = tuple(each for each in compare_models(*models) if each.action != "kept")
-    if any(not job.source for job in (*before.jobs, *after.jobs)):  # An imported model is only a document.
-        model = ()
     return EditionDiff(
         old,
         new,
         after.vocabulary.namespace.terms,
         change.added.count,
         change.removed.count,
-        model,
+        tuple(each for each in _model_changes(before, after) if each.action != "kept"),
         tuple(classes),
     )
+
+
+def _model_changes(old: Graph, new: Graph) -> list[Change]:
+    def model(graph: Graph) -> Model:
+        words = graph.vocabulary
+        if not all(job.source for job in graph.jobs):
+            return Model.declared_in(words)
+        return Model.of(words, graph.jobs, {str(n): text for n, text in enumerate(words.ontologies, 1)})
+
+    return compare_models(model(old), model(new))
 
 
 def write_patch(
@@ -82,7 +86,7 @@ def write_patch(
         write(delta(before, after, engine), graph, engine, stream)
 
 
-def roll_back(folder: WorkspaceFolder, name: str, progress: Progress) -> Run:
+def roll_back(folder: WorkspaceFolder, name: str, progress: Progress, *, force: bool = False) -> Run:
     """Make an earlier edition the Default Edition, by a run that reads nothing."""
     with exclusive_work(folder, progress):
         with folder.transaction() as connection:
@@ -96,7 +100,7 @@ def roll_back(folder: WorkspaceFolder, name: str, progress: Progress) -> Run:
             if each.name not in pipeline.jobs
         ]
         graph = replace(graph, iri=namespace.default_edition)
-        return restore_edition(folder, graph, " ".join(notes), progress)
+        return restore_edition(folder, pipeline, graph, RunRequest(force=force), " ".join(notes), progress)
 
 
 def last_change(folder: WorkspaceFolder, dataset: str, iri: str) -> tuple[Run, bool]:

@@ -3,6 +3,7 @@
 The classes decide what is fetched. The functions after them compare rows, and are run as units of work.
 """
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -17,6 +18,7 @@ from graphingest.storage.conversions import as_read
 from graphingest.storage.cursors import Cursor, Position
 from graphingest.storage.engine import Engine
 from graphingest.storage.increments import RowCounts, count_changes, differing_sql, keyed_sql, with_increment
+from graphingest.storage.inspection import key_text_sql
 from graphingest.storage.rowsets import ColumnSql, Rowset, rowset_sql, same_key_sql
 from graphingest.storage.writing import copy_rows
 
@@ -76,7 +78,8 @@ class CursorIncrement:
         return *self._run(_merge, self._old, fetched, present, self._engine, self._fetcher.stem), fetched
 
     def _appended(self, fetched: Fetched) -> Outcome:
-        return *self._run(_append, self._old, fetched.rows, self._engine, self._fetcher.stem), fetched
+        key, stem = self._fetcher.job.table_key, self._fetcher.stem
+        return *self._run(_append, self._old, fetched.rows, key, self._engine, stem), fetched
 
     def _fetch_changed(self, pairs: Rowset) -> Fetched | None:
         """The rows whose pair differs and those at the newest or no cursor value, if they are found."""
@@ -200,8 +203,18 @@ def _merge(old: Rowset, fetched: Fetched, present: Rowset, engine: Engine, stem:
     return with_increment(old, fetched.rows, _differing(fetched.rows, old, engine), deleted, engine, stem)
 
 
-def _append(old: Rowset, rows: Rowset, engine: Engine, stem: str) -> Change:
-    return with_increment(old, rows, keyed_sql(rows, old, engine, present=False), None, engine, stem)
+def _append(old: Rowset, rows: Rowset, table_key: tuple[str, ...], engine: Engine, stem: str) -> Change:
+    """A row is known by its table's key, since the columns that the user names it by may change."""
+    key = table_key or rows.keys[0]
+    new = keyed_sql(replace(rows, keys=(key,)), old, engine, present=False)
+    if key != rows.keys[0]:
+        taken = f"({new}) a SEMI JOIN {rowset_sql(old, engine)} b ON {same_key_sql(rows, old, rows.keys[0])}"
+        for (value,) in engine.rows(f"SELECT {key_text_sql(rows, 'a')} FROM {taken} LIMIT 1"):
+            raise DataError(
+                f"a new row would get the IRI of an earlier one, as both have ({value}).",
+                "Load the job in full, or name its rows by columns that never change.",
+            )
+    return with_increment(old, rows, new, None, engine, stem)
 
 
 def _overwrite(old: Rowset, batch: Rowset, later: str | None, engine: Engine, stem: str) -> Change:

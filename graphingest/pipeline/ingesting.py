@@ -123,6 +123,12 @@ def carry_out(
         or (current.settings.fail_on_breaking and planned[0].declared_place)
     )
     if plan.breaking and is_guarded and not proceeding.allow_breaking:
+        if pipeline.settings.fail_on_breaking and not current.settings.fail_on_breaking:
+            # Otherwise the next ingest, which leaves the option out, would let the change through.
+            with folder.transaction(write=True) as connection:
+                datasets.save_settings(
+                    connection, current.dataset, current.settings.changed(fail_on_breaking=True)
+                )
         raise BreakingChangeError(plan)
     with folder.transaction(write=True) as connection:
         for each in planned:

@@ -25,6 +25,7 @@ from graphingest.records.settings import DatasetSettings
 from graphingest.records.verdicts import Verdict, blank_verdict, save_verdict
 from graphingest.storage.engine import THREADS, Engine, open_engine
 from graphingest.storage.output import Output, open_output
+from graphingest.terms.edition_names import EditionName
 from graphingest.terms.formats import RDF_FORMATS, choose_format
 
 
@@ -33,7 +34,7 @@ def _opened(
     folder: WorkspaceFolder, name: str
 ) -> Iterator[tuple[Graph, DatasetSettings, Engine, Verdict | None]]:
     """There is a verdict to fill in unless the edition is a saved or a past one."""
-    owner, _, version = name.partition("@")
+    owner, version = EditionName.of(name)
     folder.require()
     with folder.data.pinned():  # Keeps the collector from the edition's files.
         with folder.transaction() as connection:
@@ -42,7 +43,7 @@ def _opened(
             else:
                 graph = load_named_edition(connection, name)
                 settings = get_dataset(connection, graph.vocabulary.namespace.dataset).settings
-            verdict = blank_verdict(connection, owner, graph) if version in ("", "default") else None
+            verdict = blank_verdict(connection, owner, graph) if version == "default" else None
         with open_engine(folder.data) as engine:
             yield graph, settings, engine, verdict
 
@@ -99,5 +100,7 @@ def validate(
     if verdict and not files:
         # The result stands even if the records are read-only, or the dataset has just been removed.
         with suppress(sa.exc.DBAPIError), folder.transaction(write=True) as connection:
-            save_verdict(connection, name.partition("@")[0], replace(verdict, violations=result.violations))
+            save_verdict(
+                connection, EditionName.of(name).owner, replace(verdict, violations=result.violations)
+            )
     return result

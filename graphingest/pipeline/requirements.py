@@ -37,7 +37,7 @@ def _check(
     faults = list(_losses(pipeline, old, new, engine)) if old and settings.max_lost_rows else []
     validation = None
     if settings.require_valid:
-        own = [read_shapes(settings.shapes, pipeline.namespace)] if settings.shapes else []
+        own = [read_shapes(settings.shapes, new.vocabulary.namespace)] if settings.shapes else []
         validator = Validator(new, [generated_shapes(new), *own], engine)
         validation = validator.run(f"run {run.number}", _EXAMPLES, Subtasks(advance))
         if validation.passed:

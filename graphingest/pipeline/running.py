@@ -57,7 +57,7 @@ def execute_run(
         store.engine.executor = executor = executor or store.engine.executor
         executor.progress = control
         reading = Reading(run, pipeline, previous, mask_key, store.engine, control)
-        with _recording_failure(folder, reading, start), storage_faults():
+        with _recording_failure(folder, run, reading.loaded, start), storage_faults():
             read(reading)
             assembly = Assembly(reading, pipeline, store.engine, control)
             components = assembly.components()
@@ -81,16 +81,25 @@ def execute_run(
     return _followed_up(folder, run)
 
 
-def restore_edition(folder: WorkspaceFolder, graph: Graph, note: str, progress: Progress) -> Run:
+def restore_edition(
+    folder: WorkspaceFolder,
+    pipeline: Pipeline,
+    graph: Graph,
+    request: RunRequest,
+    note: str,
+    progress: Progress,
+) -> Run:
     """Make a graph of recorded components the Default Edition. The caller is the workspace's writer."""
-    start, dataset = time.perf_counter(), graph.vocabulary.namespace.dataset
-    run, old = _begin(folder, dataset, RunRequest())
-    run, entry = replace(run, status="succeeded", notes=(note,)), EntryChange.of(folder, dataset)
-    with (
-        open_graph_store(folder, progress) as store,
-        _committing(folder, store, run, old, graph, entry, start) as (_, run),
-    ):
-        pass
+    start = time.perf_counter()
+    run, old = _begin(folder, pipeline.dataset, request)
+    with open_graph_store(folder, progress) as store, _recording_failure(folder, run, {}, start):
+        notes = check_requirements(run, pipeline, old, graph, store.engine, progress)
+        run, entry = (
+            replace(run, status="succeeded", notes=(note, *notes)),
+            EntryChange.of(folder, run.dataset),
+        )
+        with _committing(folder, store, run, old, graph, entry, start) as (_, run):
+            pass
     return _followed_up(folder, run)
 
 
@@ -167,15 +176,17 @@ def _rejects(outcomes: Sequence[JobRun]) -> list[StoredFile]:
 
 
 @contextmanager
-def _recording_failure(folder: WorkspaceFolder, reading: Reading, start: float) -> Iterator[None]:
+def _recording_failure(
+    folder: WorkspaceFolder, run: Run, loaded: dict[str, Loaded], start: float
+) -> Iterator[None]:
     """Record a run that ends without its commit. If even that fails, the run shows as interrupted."""
     try:
         yield
     except GraphingestError as error:
-        run = replace(reading.run, seconds=round(time.perf_counter() - start, 3))
+        run = replace(run, seconds=round(time.perf_counter() - start, 3))
         with suppress(GraphingestError), storage_faults():
             if isinstance(error, CancelledError):
-                _record_cancelled(folder, run, reading.loaded)
+                _record_cancelled(folder, run, loaded)
             else:
                 _record_failed(folder, run, error)
         raise

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
@@ -22,6 +23,19 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import require_unused
 from graphingest.records.pipelines import Pipeline, load_pipeline
 from graphingest.records.settings import checked_name
+from graphingest.terms.edition_names import EditionName
+
+
+@dataclass(frozen=True)
+class _Saved:
+    name: str
+    graph: Graph
+    description: str
+    saved_at: datetime
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
 
 
 def save_edition(
@@ -41,9 +55,9 @@ def save_edition(
             graph = _composed(connection, base, () if jobs else base.components, jobs)
             require_nothing_hidden(load_pipeline(connection, dataset), graph.components)
             if description is None:
-                copied = saved_editions.list_saved(connection, dataset, origin.partition("@")[2])
+                copied = saved_editions.list_saved(connection, dataset, EditionName.of(origin).version)
                 description = copied[0].description if copied else ""
-        _replace(folder, dataset, None, (name, graph, description), progress)
+        _replace(folder, dataset, None, _Saved(name, graph, description, _now()), progress)
 
 
 def edit_edition(
@@ -75,8 +89,9 @@ def edit_edition(
             require_nothing_hidden(
                 load_pipeline(connection, dataset), [c for c in graph.components if c.id not in staying]
             )
-        new = new_name, graph, saved.description if description is None else description
-        _replace(folder, dataset, name, new, progress)
+        saved_at = saved.saved_at if graph.components == old.components else _now()
+        description = saved.description if description is None else description
+        _replace(folder, dataset, name, _Saved(new_name, graph, description, saved_at), progress)
 
 
 def remove_edition(folder: WorkspaceFolder, dataset: str, name: str, progress: Progress) -> None:
@@ -183,21 +198,16 @@ def _reaches(child: Component, parent: Component) -> bool:
 
 
 def _replace(
-    folder: WorkspaceFolder,
-    dataset: str,
-    old: str | None,
-    new: tuple[str, Graph, str] | None,
-    progress: Progress,
+    folder: WorkspaceFolder, dataset: str, old: str | None, new: _Saved | None, progress: Progress
 ) -> None:
-    """Put a (name, graph, description) in place of the edition named `old`, in the store and the records."""
+    """Put a new edition in place of the one named `old`, in the store and the records."""
     with open_graph_store(folder, progress) as store:
         entry, graph = EntryChange.of(folder, dataset), None
         entry = entry.without(old) if old else entry
         if new:
-            name, graph, description = new
-            triples = count_triples(graph.components, store.engine)
-            graph = replace(graph, iri=graph.vocabulary.namespace.edition(name), triples=triples)
-            entry = entry.with_saved(folder, name, graph, description, store.engine)
+            triples = count_triples(new.graph.components, store.engine)
+            graph = replace(new.graph, iri=new.graph.vocabulary.namespace.edition(new.name), triples=triples)
+            entry = entry.with_saved(folder, new.name, graph, new.description, new.saved_at, store.engine)
         with folder.transaction() as connection:
             stored = None if get_dataset(connection, dataset).settings.defer_store else graph
         generation = store.sync(
@@ -210,7 +220,9 @@ def _replace(
             holding = {}
             if new and graph:
                 holding[graph.iri] = editions.save_edition(connection, graph, None, footprints(graph))
-                saved_editions.add_saved(connection, dataset, new[0], holding[graph.iri], new[2])
+                saved_editions.add_saved(
+                    connection, dataset, new.name, holding[graph.iri], new.description, new.saved_at
+                )
             editions.delete_unused_parts(connection, dataset)
             editions.save_generation(connection, generation, holding if stored else None)
             entry.save(connection)

@@ -206,7 +206,8 @@ def _reads_alike(published: Job, job: Job) -> bool:
             each.table.by_name.keys(),
             each.table.row_filter,
             replace(each.treatment, incremental=None),
-            each.subject,
+            set(each.mapping.rules),
+            set(each.mapping.conversions),
         )
         for each in (published, job)
     ]

@@ -10,6 +10,7 @@ from graphingest.records.datasets import get_dataset
 from graphingest.records.editions import default_edition, edition_of_run, load_edition, lost_jobs
 from graphingest.records.runs import get_run
 from graphingest.records.saved_editions import get_saved
+from graphingest.terms.edition_names import EditionName
 
 
 def find_edition(connection: sa.Connection, name: str, job: str | None = None) -> tuple[str, int | None]:
@@ -17,9 +18,9 @@ def find_edition(connection: sa.Connection, name: str, job: str | None = None) -
 
     If only one `job` is wanted of it, it may have lost others to a clean-up.
     """
-    dataset, _, version = (name, "", "") if "://" in name else name.partition("@")
+    dataset, version = EditionName.of(name)
     get_dataset(connection, dataset)
-    if version in ("", "default"):
+    if version == "default":
         return dataset, default_edition(connection, dataset)
     if not (match := re.fullmatch("run:([0-9]{1,18})", version)):
         return dataset, get_saved(connection, dataset, version).edition

@@ -1,7 +1,7 @@
 """The records of saved editions."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -55,11 +55,12 @@ def get_saved(connection: sa.Connection, dataset: str, name: str) -> SavedEditio
     raise NotFoundError(f'Dataset {dataset} has no edition "{name}".', hint, name=name, known=known)
 
 
-def add_saved(connection: sa.Connection, dataset: str, name: str, edition: int, description: str) -> None:
+def add_saved(
+    connection: sa.Connection, dataset: str, name: str, edition: int, description: str, saved_at: datetime
+) -> None:
     """Give a recorded edition a name."""
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    row = {"dataset": dataset, "name": name, "edition": edition, "description": description, "saved_at": now}
-    connection.execute(tables.saved_editions.insert(), row)
+    row = {"dataset": dataset, "name": name, "edition": edition, "description": description}
+    connection.execute(tables.saved_editions.insert(), row | {"saved_at": saved_at.isoformat()})
 
 
 def delete_saved(connection: sa.Connection, dataset: str, name: str) -> None:

@@ -114,3 +114,12 @@ def test_rdf_xml_is_read_as_xml_is(workspace, tmp_path):
         scalar(workspace.datasets.import_files(path), "SELECT ?o { <http://e/a> <http://e/p> ?o }")
         == " ab\n<c>"
     )
+
+
+def test_imported_models_are_compared(workspace, ingest, sqlite, other, tmp_path):
+    for columns in ("a int, b int", "a text, c int"):
+        dataset = ingest(sqlite, f"DROP TABLE IF EXISTS t; CREATE TABLE t (id int PRIMARY KEY, {columns})")
+        workspace.export_edition(dataset.name, tmp_path / "db.zip")
+        other.datasets.import_files(tmp_path / "db.zip")
+    own, imported = (sorted(map(str, each.diff("db@run:1", "db").model)) for each in (workspace, other))
+    assert imported == own and len(own) == 3

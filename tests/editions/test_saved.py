@@ -1,6 +1,7 @@
 """Saved editions, past runs, and going back."""
 
 import io
+from datetime import timedelta
 
 import pytest
 
@@ -128,3 +129,12 @@ def test_a_parent_joins_a_saved_edition_unless_a_join_was_made_on_other_rows(ing
     assert dataset.editions.edit("e", jobs="p@run:1").jobs == {"a": 1, "p": 1}
     with pytest.raises(ConflictError, match="links of b from run 2 would miss the rows of p from run 1"):
         dataset.editions.edit("e", jobs="b")
+
+
+def test_the_saved_time_moves_only_with_the_data(workspace, ingest, sqlite, monkeypatch):
+    dataset = ingest(sqlite, "CREATE TABLE t (id int); CREATE TABLE u (id int)")
+    then = dataset.editions.save("a").saved_at
+    monkeypatch.setattr("graphingest.pipeline.saved_editions._now", lambda: then + timedelta(1))
+    assert dataset.editions.edit("a", new_name="b", description="Other").saved_at == then
+    assert workspace.catalog["db"].edition("b").issued == then
+    assert dataset.editions.edit("b", remove_jobs="u").saved_at == then + timedelta(1)

@@ -252,3 +252,23 @@ def test_a_key_type_that_changes_the_iris_is_breaking(ingest, sqlite, workspace,
     dataset.model.set("T.id", ignored=True)
     sqlite.run(f"DROP TABLE t; CREATE TABLE t (id {declared} PRIMARY KEY); INSERT INTO t VALUES (1)")
     assert bool(workspace.ingest("db").plan.breaking) == is_breaking == (subjects(dataset, "T") != ["T/1"])
+
+
+def test_old_names_may_have_an_equals_sign(ingest, sqlite):
+    dataset = ingest(
+        sqlite, 'CREATE TABLE "t=1" (id int PRIMARY KEY, "x=y" int); INSERT INTO "t=1" VALUES (1, 5)'
+    )
+    before = exported(dataset)
+    ingest(sqlite, 'ALTER TABLE "t=1" RENAME TO u', renames={"t": "1=u"})
+    ingest(sqlite, 'ALTER TABLE u RENAME "x=y" TO "a=b"', renames={"u.x": "y=a=b"})
+    assert exported(dataset) == before and job_states(dataset).keys() == {"t=1"}
+
+
+@pytest.mark.parametrize(
+    ("change", "name"), [("RENAME v TO V", "V"), ("RENAME TO x; ALTER TABLE x RENAME TO T", "T")]
+)
+def test_publish_names_a_change_of_case(ingest, sqlite, change, name):
+    dataset = ingest(sqlite, table("int", 5))
+    sqlite.run(f"ALTER TABLE t {change}")
+    with pytest.raises(JobsFailedError, match=f'It is now spelt "{name}"'):
+        dataset.publish()

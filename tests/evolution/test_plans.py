@@ -92,3 +92,10 @@ def test_the_command_line_marks_breaking_changes(cli, shop, shop_file):
     ]
     assert "--rename 'supplier=vendor'" in done.stderr
     assert "needs two sides" in cli("ingest", "shop", "--rename", "supplier", code=2).stderr
+
+
+def test_fail_on_breaking_is_remembered_when_it_stops_its_own_ingest(workspace, shop, shop_file):
+    shop_file.run("ALTER TABLE customer DROP city")
+    for options in ({"fail_on_breaking": True}, {}):
+        with pytest.raises(BreakingChangeError):
+            workspace.ingest("shop", **options)

@@ -324,3 +324,16 @@ def test_a_key_that_stops_being_one_fails_an_increment(ingest, sqlite, row):
     sqlite.run(f"DROP TABLE t; {table(sqlite, '')}; INSERT INTO t VALUES {ROWS}, {row}")
     with pytest.raises(JobsFailedError, match="not unique|is NULL"):
         increment(dataset)
+
+
+def test_append_knows_a_row_whose_naming_column_has_changed(ingest, sqlite):
+    dataset = ingest(sqlite, f"{table(sqlite)}; INSERT INTO t VALUES {ROWS}")
+    dataset.jobs.set("t", cursor="modified", mode="append", subject="T/{name}")
+    dataset.model.set("T.id", ignored=True)
+    dataset.publish()
+    sqlite.run(f"UPDATE t SET name = 'z', modified = {stamp(4)} WHERE id = 1")
+    sqlite.run(f"INSERT INTO t VALUES (4, 'd', {stamp(4)})")
+    assert counts(increment(dataset)) == (1, 0, 0) and subjects(dataset, "T") == ["T/a", "T/b", "T/c", "T/d"]
+    sqlite.run(f"INSERT INTO t VALUES (5, 'a', {stamp(5)})")
+    with pytest.raises(JobsFailedError, match="would get the IRI of an earlier one"):
+        increment(dataset)

@@ -244,3 +244,14 @@ def test_append_finds_a_row_that_was_rejected_before_it_had_a_rule(misfits, sqli
     assert increment(misfits).rejected == 1
     sqlite.run("UPDATE t SET n = 6, version = 0 WHERE id = 2")
     assert (increment(misfits).inserted, increment(misfits).read) == (1, 1)
+
+
+def test_no_link_leads_to_a_row_that_a_filter_leaves_out(ingest, sqlite):
+    dataset = ingest(sqlite, PEOPLE.replace("owner varchar(30)", "owner varchar(30) NOT NULL"))
+    dataset.jobs.set("person", filter="version = 2")
+    dataset.publish("person")
+    assert values(dataset, "T.person") == {"2": "Person/b%40x"} and len(values(dataset, "T.owner")) == 2
+    assert dataset.validate().passed
+    sqlite.run("UPDATE person SET version = 2")
+    dataset.publish("person")
+    assert len(values(dataset, "T.person")) == 2 and dataset.verify()

@@ -85,3 +85,12 @@ def test_a_damaged_data_file_is_a_difference(shop, workspace):
     path.write_bytes(path.read_bytes().replace(b"PAR1", b"PAR2"))
     result = shop.verify()
     assert not result and path.name in result.damaged[0]
+
+
+@pytest.mark.parametrize("edit", [{"type": "decimal"}, {"type": "string"}, {"language": "en"}, {"name": "m"}])
+def test_an_edit_that_is_not_published_is_a_difference(ingest, sqlite, edit):
+    dataset = ingest(sqlite, "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 2)")
+    dataset.model.set("T.n", **edit)
+    assert "changed since it was published" in dataset.verify().tables[0].fault
+    dataset.publish()
+    assert dataset.verify()

@@ -69,3 +69,23 @@ def test_the_commands(sqlite, ingest, cli):
     assert len(subjects(dataset, "T")) == 4
     assert "forced" in cli("publish", "db", "--force").stderr
     assert subjects(dataset, "T") == []
+
+
+def test_a_rollback_must_meet_the_requirements(sqlite, ingest):
+    dataset = ingest(sqlite, f"{TABLES}; UPDATE t SET n = 'one' WHERE id = 1")
+    ingest(sqlite, "UPDATE t SET n = 1")
+    dataset.set(require_valid=True)
+    with pytest.raises(RunRefusedError, match='T/1> has "one"') as refused:
+        dataset.editions.rollback(1)
+    assert dataset.runs[refused.value.run].status == "failed" and dataset.validate().passed
+
+
+def test_an_import_must_meet_the_requirements(workspace, shapes, tmp_path):
+    (path := tmp_path / "v.ttl").write_text("<urn:a> <urn:n> 1, 2 .")
+    dataset = workspace.datasets.import_files(path)
+    own = shapes("ex:S sh:targetObjectsOf <urn:n> ; sh:maxInclusive 3 .")
+    dataset.set(require_valid=True, shapes=own, max_lost_rows=0)
+    for objects, fault in (("1, 4", "maxInclusive"), ("1", "would lose 1")):
+        path.write_text(f"<urn:a> <urn:n> {objects} .")
+        with pytest.raises(RunRefusedError, match=fault):
+            workspace.datasets.import_files(path)
