@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := $(BIN)/graphingest --workspace build/demo
 
-.PHONY: demo test compare-engines lint reference benchmark
+.PHONY: demo test break fixture compare-engines lint reference benchmark
 
 demo: $(VENV)/.base
 	rm -rf build/demo
@@ -15,6 +15,12 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.dev $(VENV)/.azurite
 	PATH="$(abspath $(VENV))/node_modules/.bin:$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(PYTEST_FLAGS)
+
+break: $(VENV)/.dev
+	$(BIN)/pytest tests/faults --all-faults --capture=no $(BREAK_FLAGS)
+
+fixture: $(VENV)/.dev
+	$(BIN)/python -m tests.formats.writing
 
 compare-engines: $(VENV)/.dev
 	$(BIN)/python -m tests.query.generated $(COMPARE_FLAGS)

@@ -21,6 +21,8 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--every-step", action="store_true", help="kill each storage operation at every step")
+    parser.addoption("--all-faults", action="store_true", help="run tests/faults at full length")
+    parser.addoption("--fault-seed", type=int, default=1, help="the seed of tests/faults")
     parser.addoption("--no-skips", action="store_true", help="fail the tests that would be skipped")
 
 

@@ -19,6 +19,7 @@ from pyoxigraph import (
 
 from graphingest.query.protocol import Form, Request
 from graphingest.storage.locks import shared_lock
+from graphingest.store.checksums import open_generation
 
 _SERVICE = re.compile("(ser)(vice)", re.IGNORECASE)
 
@@ -79,7 +80,7 @@ class Oxigraph:
     def _open(self, generation: Path) -> Store:
         (generation / "CURRENT").stat()  # It may have been removed while the lock was awaited.
         if generation not in self._stores:
-            self._stores = {generation: Store.read_only(str(generation))}
+            self._stores = {generation: open_generation(generation)}
         return self._stores[generation]
 
     def run(self, request: Request, output: IO[bytes]) -> Form:

@@ -115,6 +115,7 @@ class _Server:
             except UntranslatableError as error:
                 route = self._routes[key] = replace(route, reason=str(error), statement=None)
         if request.engine == "columnar":
+            del self._routes[key]  # The cause may be a file that will be back.
             return Failure("untranslatable", route.reason)
         if route.behind:
             return Failure("behind", graphs=route.behind)

@@ -11,6 +11,7 @@ from typing import Literal
 
 from graphingest.errors import WorkspaceError
 from graphingest.records.database import from_json, to_json
+from graphingest.storage.places import durable_file
 
 Role = Literal["reader", "admin"]
 
@@ -63,11 +64,8 @@ class CredentialFile:
         with open(self._path.with_suffix(".lock"), "wb", opener=_private) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield (credentials := dict(self.read()))
-            with open(partial := self._path.with_suffix(".partial"), "wb", opener=_private) as file:
+            with durable_file(self._path, private=True) as file:
                 file.write(to_json(credentials, Credentials).encode())
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self._path)
 
 
 def _private(path: str, flags: int) -> int:

@@ -23,10 +23,14 @@ _watchers = itertools.count()
 
 
 class Records:
-    """Hands out transactions. There is no write-ahead log, since that needs free space even to read."""
+    """Hands out transactions. There is no write-ahead log, since that needs free space even to read.
 
-    def __init__(self, path: Path) -> None:
+    `before_creating` is called when the file turns out to be empty, and may refuse that.
+    """
+
+    def __init__(self, path: Path, before_creating: Callable[[], None]) -> None:
         self.path = path
+        self._before_creating = before_creating
         self._engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
         self._watching = threading.Lock()
         self._watcher: tuple[tuple[int, int], int, sqlite3.Connection] | None = None
@@ -45,6 +49,8 @@ class Records:
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
         connection.execute("PRAGMA foreign_keys = ON")
+        # With less, a loss of power can undo a commit after the files that it released have been deleted.
+        connection.execute("PRAGMA synchronous = EXTRA")
         connection.execute("PRAGMA secure_delete = ON")  # A removed run's reports can quote values.
         return connection
 
@@ -85,7 +91,9 @@ class Records:
             # Migrations rebuild tables, and dropping one must not cascade.
             connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-            if self._version(connection) < FORMAT_VERSION:
+            if (version := self._version(connection)) < FORMAT_VERSION:
+                if not version:
+                    self._before_creating()
                 config.attributes["connection"] = connection
                 command.upgrade(config, str(FORMAT_VERSION))
                 connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -18,8 +18,10 @@ from graphingest.records.database import Records, from_json, to_json
 from graphingest.records.placement import Placing
 from graphingest.records.relocation import settle
 from graphingest.records.settings import WorkspaceSettings
+from graphingest.storage.faults import damaged_records
 from graphingest.storage.files import DataStore
 from graphingest.storage.locks import exclusive_lock, waiting_lock
+from graphingest.storage.places import durable_file, durable_folder, force_to_disk
 
 _POLL_SECONDS = 0.05
 _MASK_KEY = ":mask"  # No source can have this name.
@@ -40,7 +42,7 @@ class WorkspaceFolder:
         self.scratch = path / "scratch"
         self.tasks = path / "tasks"
         self._secrets = path / "secrets.json"
-        self._records = Records(path / "records.sqlite")
+        self._records = Records(path / "records.sqlite", self._refuse_lost_records)
 
     @property
     def data(self) -> DataStore:
@@ -71,10 +73,16 @@ class WorkspaceFolder:
     def require(self) -> None:
         """Raise unless the workspace exists."""
         if not self.exists:
+            self._refuse_lost_records()
             raise WorkspaceError(
                 f"There is no workspace at {self.path}.",
                 "Run `graphingest ingest SOURCE` to make one, or name yours with --workspace.",
             )
+
+    def _refuse_lost_records(self) -> None:
+        """New records would name no file, and so all data would be cleared as leftovers."""
+        if any(self.store.glob("generation-*")):
+            raise damaged_records(f"{self._records.path} is missing or empty")
 
     @contextmanager
     def writing(self, progress: Progress, *, create: bool = False) -> Iterator[None]:
@@ -104,7 +112,7 @@ class WorkspaceFolder:
                     if held:
                         waiting.close()
                         for folder in (self.placing.root, self.store, self.scratch):
-                            folder.mkdir(exist_ok=True)
+                            durable_folder(folder)
                         yield
                         return
                 if time.monotonic() >= deadline and announce:
@@ -126,6 +134,8 @@ class WorkspaceFolder:
     def _create(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise WorkspaceError(f"{self.path} is a file, not a folder.", "Name a folder with --workspace.")
+        if not self.exists:
+            self._refuse_lost_records()
         # Leftovers in these folders are deleted, so they must not be somebody's own.
         for part in (
             self.placing.root,
@@ -140,7 +150,9 @@ class WorkspaceFolder:
                     f"{self.path} is not a workspace, and already holds {part.name}.",
                     "Name a new or empty folder with --workspace.",
                 )
-        self.path.mkdir(parents=True, exist_ok=True)
+        durable_folder(self.path.parent)
+        self.path.mkdir(mode=0o700, exist_ok=True)  # It will hold a copy of whatever the sources guard.
+        force_to_disk(self.path.parent)
         self._records.path.touch()
 
     def settings(self) -> WorkspaceSettings:
@@ -177,21 +189,14 @@ class WorkspaceFolder:
 
     @contextmanager
     def _changing_secrets(self) -> Iterator[dict[str, str]]:
-        # Tasks are edited beside the writer, so its lock and its scratch folder will not do.
+        # Tasks are edited beside the writer, so its lock will not do.
         self.tasks.mkdir(exist_ok=True)
         with waiting_lock(self.tasks):
             before = self._read_secrets()
             yield (secrets := dict(before))
-            if secrets == before:
-                return
-            partial = self.tasks / "secrets.partial"
-            with open(
-                partial, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
-            ) as file:
-                json.dump(secrets, file, indent=2)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self._secrets)
+            if secrets != before:
+                with durable_file(self._secrets, private=True) as file:
+                    file.write(json.dumps(secrets, indent=2).encode())
 
     def mask_key(self, variable: str) -> bytes:
         """The key in an environment variable or, if none is named, the workspace's own."""

@@ -1,10 +1,35 @@
 """The tables of the records, as the newest migration leaves them. `document` columns hold JSON."""
 
+import zlib
+
 import sqlalchemy as sa
+
+from graphingest.storage.faults import damaged_records
 
 FORMAT_VERSION = 1
 
 metadata = sa.MetaData()
+
+
+class _CheckedText(sa.TypeDecorator[str]):
+    """Text after its CRC-32. SQLite has no checksums, and a changed letter would pass for another name."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else _with_checksum(value)
+
+    def process_result_value(self, value: object, dialect: sa.Dialect) -> str | None:
+        if value is None:
+            return None
+        if value != _with_checksum(text := str(value).partition(" ")[2]):
+            raise damaged_records("an entry does not match its checksum")
+        return text
+
+
+def _with_checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode()):08x} {text}"
 
 
 def _owner(name: str, target: str, *, key: bool = False, nullable: bool = False) -> sa.Column[object]:
@@ -18,6 +43,10 @@ def _text(name: str, *, key: bool = False, nullable: bool = False) -> sa.Column[
     return sa.Column(name, sa.Text, primary_key=key, nullable=nullable)
 
 
+def _checked(name: str, *, nullable: bool = False) -> sa.Column[str]:
+    return sa.Column(name, _CheckedText, nullable=nullable)
+
+
 def _integer(name: str, *, key: bool = False, nullable: bool = False) -> sa.Column[int]:
     return sa.Column(name, sa.Integer, primary_key=key, nullable=nullable)
 
@@ -25,25 +54,25 @@ def _integer(name: str, *, key: bool = False, nullable: bool = False) -> sa.Colu
 workspace = sa.Table(
     "workspace", metadata, _integer("id", key=True), _text("settings"), _text("generation", nullable=True)
 )
-sources = sa.Table("sources", metadata, _text("name", key=True), _text("location"), _text("settings"))
+sources = sa.Table("sources", metadata, _text("name", key=True), _checked("location"), _checked("settings"))
 schemas = sa.Table(
     "schemas",
     metadata,
     _owner("source", "sources.name", key=True),
     _text("name", key=True),
     _integer("version", key=True),
-    _text("document"),
+    _checked("document"),
 )
 datasets = sa.Table(
     "datasets",
     metadata,
     _text("name", key=True),
-    _text("prefix"),
+    _checked("prefix"),
     # That of the Default Edition. The settings have the one for the next.
-    _text("base_iri"),
-    _text("settings"),
-    _text("recorded"),
-    _text("edits"),
+    _checked("base_iri"),
+    _checked("settings"),
+    _checked("recorded"),
+    _checked("edits"),
     _integer("default_edition", nullable=True),
 )
 feeds = sa.Table(
@@ -61,7 +90,7 @@ models = sa.Table(
     _text("made_at"),
     _text("cause"),
     _text("changes"),
-    _text("document"),
+    _checked("document"),
 )
 jobs = sa.Table(
     "jobs",
@@ -73,7 +102,7 @@ jobs = sa.Table(
     _text("class_name", nullable=True),
     _text("gone", nullable=True),
     sa.Column("failed", sa.Boolean, nullable=False),
-    _text("document"),
+    _checked("document"),
 )
 runs = sa.Table(
     "runs",
@@ -89,7 +118,7 @@ runs = sa.Table(
     _text("notes"),
     _text("request"),
     # What a cancelled run had read.
-    _text("held", nullable=True),
+    _checked("held", nullable=True),
     # A run's number names its folder, so it is never given twice.
     sqlite_autoincrement=True,
 )
@@ -106,11 +135,15 @@ components = sa.Table(
     _integer("schema_version", nullable=True),
     _integer("rows"),
     _integer("triples"),
-    _text("document"),
+    _checked("document"),
 )
 # Editions share these, since an imported ontology can be large.
 vocabularies = sa.Table(
-    "vocabularies", metadata, _integer("id", key=True), _owner("dataset", "datasets.name"), _text("document")
+    "vocabularies",
+    metadata,
+    _integer("id", key=True),
+    _owner("dataset", "datasets.name"),
+    _checked("document"),
 )
 editions = sa.Table(
     "editions",
@@ -118,10 +151,10 @@ editions = sa.Table(
     _integer("id", key=True),
     _owner("dataset", "datasets.name"),
     _owner("run", "runs.id", nullable=True),
-    _text("iri"),
+    _checked("iri"),
     _integer("triples"),
     _owner("vocabulary", "vocabularies.id"),
-    _text("footprints"),
+    _checked("footprints"),
     # The jobs whose data a clean-up has deleted.
     _text("lost", nullable=True),
 )
@@ -145,9 +178,9 @@ catalog = sa.Table(
     "catalog",
     metadata,
     _text("dataset", key=True),  # Or a graphmart.
-    _text("summary"),
+    _checked("summary"),
     _text("words"),
-    _text("document"),
+    _checked("document"),
 )
 # The edition that each graph of the current store generation holds.
 stored_graphs = sa.Table("stored_graphs", metadata, _text("iri", key=True), _owner("edition", "editions.id"))
@@ -156,9 +189,9 @@ graphmarts = sa.Table(
     "graphmarts",
     metadata,
     _text("name", key=True),
-    _text("base_iri"),
+    _checked("base_iri"),
     _text("file"),
-    _text("definition"),
+    _checked("definition"),
     _integer("build", nullable=True),
     _text("blend", nullable=True),
 )
@@ -168,8 +201,8 @@ builds = sa.Table(
     _integer("id", key=True),
     _owner("graphmart", "graphmarts.name"),
     _text("status"),
-    _text("document"),
-    _text("contents", nullable=True),
+    _checked("document"),
+    _checked("contents", nullable=True),
     sqlite_autoincrement=True,
 )
 verdicts = sa.Table(
@@ -177,14 +210,14 @@ verdicts = sa.Table(
     metadata,
     _owner("dataset", "datasets.name", nullable=True),
     _owner("graphmart", "graphmarts.name", nullable=True),
-    _text("document"),
+    _checked("document"),
 )
 saved_queries = sa.Table(
     "saved_queries",
     metadata,
     _text("owner", key=True),
     _text("name", key=True),
-    _text("sparql"),
+    _checked("sparql"),
     _text("description"),
 )
 # `due_at` is the schedule's next time, and `retry_at` that of attempt number `attempt`. Both are Unix times.
@@ -194,7 +227,7 @@ tasks = sa.Table(
     _integer("id", key=True),
     _owner("source", "sources.name"),
     _text("name"),
-    _text("document"),
+    _checked("document"),
     _integer("due_at", nullable=True),
     _integer("retry_at", nullable=True),
     _integer("attempt", nullable=True),
@@ -207,7 +240,7 @@ executions = sa.Table(
     _integer("id", key=True),
     _owner("task", "tasks.id"),
     _text("status"),
-    _text("document"),
+    _checked("document"),
     _text("log"),
     sqlite_autoincrement=True,
 )
@@ -219,7 +252,7 @@ deliveries = sa.Table(
     _text("graph", key=True),
     _owner("task", "tasks.id"),
     _text("dataset"),
-    _text("document"),
+    _checked("document"),
 )
 # What keeps each file of the data store alive.
 files = sa.Table(
@@ -244,6 +277,6 @@ erasures = sa.Table(
     metadata,
     _integer("id", key=True),
     _owner("dataset", "datasets.name"),
-    _text("document"),
+    _checked("document"),
     sqlite_autoincrement=True,
 )

@@ -8,7 +8,21 @@ from contextlib import contextmanager
 from graphingest.errors import GraphingestError, StorageError, WorkspaceError
 
 _FULL = ("no space left", "disk is full", "disk quota exceeded")
-_DAMAGED = ("malformed", "not a database")
+_DAMAGED = (
+    "malformed",
+    "not a database",
+    "unsupported file format",
+    "Could not decode",
+    "no such table",
+    "no such column",
+)
+
+
+def damaged_records(fault: str) -> WorkspaceError:
+    """The error for anything that is wrong with `records.sqlite`."""
+    return WorkspaceError(
+        f"The workspace's records are damaged: {fault.rstrip('.')}.", "Restore the workspace from a backup."
+    )
 
 
 @contextmanager
@@ -38,9 +52,7 @@ def storage_faults() -> Iterator[None]:
                 f"The work does not fit in memory: {message}", "Exclude the columns with the longest values."
             ) from error
         if isinstance(fault, sqlite3.DatabaseError) and any(phrase in message for phrase in _DAMAGED):
-            raise WorkspaceError(
-                f"The workspace's records are damaged: {message}.", "Restore the workspace from a backup."
-            ) from error
+            raise damaged_records(message) from error
         raise StorageError(
             f"A file could not be written or read: {message}",
             "Check the path, its permissions and the free space, and run the command again.",

@@ -1,12 +1,11 @@
 """The data store's files, which have relative keys and are never changed or renamed."""
 
 import hashlib
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -14,7 +13,16 @@ from graphingest.errors import UsageError, WorkspaceError
 from graphingest.storage import readers
 from graphingest.storage.cache import Cache
 from graphingest.storage.clouds.buckets import Bucket
-from graphingest.storage.places import Copy, Folder, Place, digest, durable_file, transfer
+from graphingest.storage.places import (
+    Copy,
+    Folder,
+    Place,
+    digest,
+    durable_file,
+    durable_folder,
+    force_to_disk,
+    transfer,
+)
 
 _PATIENCE_SECONDS = 5
 
@@ -48,21 +56,24 @@ class DataStore:
     def new_path(self, key: str) -> Path:
         """Where to write the file with this key. Call `seal` when it is whole."""
         path = self.root / key
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if self.durable:
+            durable_folder(path.parent)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def seal(self, key: str) -> StoredFile:
         """Describe a file that has been written, and send it home."""
-        with (path := self.root / key).open("rb") as file:
-            sealed = StoredFile(key, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
-            if self.home:
-                self.home.put(key, path)
-                if self.cache and key.endswith(".parquet"):  # No other kind is read again soon.
-                    self.cache.add(key, path.replace)
-                else:
-                    path.unlink()
-            elif self.durable:
-                os.fsync(file.fileno())
+        path = self.root / key
+        sealed = StoredFile(key, path.stat().st_size, _sha256(path))
+        if self.home:
+            self.home.put(key, path)
+            if self.cache and key.endswith(".parquet"):  # No other kind is read again soon.
+                self.cache.add(key, path.replace)
+            else:
+                path.unlink()
+        elif self.durable:
+            force_to_disk(path, path.parent)
         return sealed
 
     def write_text(self, key: str, text: str) -> StoredFile:
@@ -85,18 +96,24 @@ class DataStore:
         return self.cache.in_use() if self.cache else nullcontext()
 
     def path(self, file: StoredFile) -> Path:
-        """Where to read a recorded file, which is fetched if need be."""
+        """Where to read a recorded file, which is fetched if need be.
+
+        Damage to Parquet can pass for data, so each process checks a file's checksum before its first read.
+        """
         for folder in self._folders:
-            if (path := folder.path / file.key).is_file() and path.stat().st_size == file.size:
-                return path
+            with suppress(FileNotFoundError, _ChecksumError):
+                status = (path := folder.path / file.key).stat()
+                return _checked(path, file.sha256, status.st_ino, status.st_mtime_ns)
         if self.beside:
             return self.beside.path(file)
         if not self.cache:
             for folder in self._folders:
                 folder.require()
-            raise _damaged(self._hot, file.key)
-        if cached := self.cache.find(file.key, file.size):
-            return cached
+            holders = (each for each in self._folders if (each.path / file.key).exists())
+            raise _damaged(next(holders, self._hot), file.key)
+        with suppress(FileNotFoundError, _ChecksumError):
+            if cached := self.cache.find(file.key, file.size):  # That changes its time.
+                return _checked(cached, file.sha256, cached.stat().st_ino)
         try:
             return self.cache.add(file.key, partial(self.copy_to, file))
         except FileNotFoundError:  # A sweep of its folder has taken the part that had arrived.
@@ -121,14 +138,6 @@ class DataStore:
                     raise _damaged(place, key)
             return
         raise _damaged(self._hot, key)
-
-    def checked_path(self, file: StoredFile) -> Path:
-        """`path`, after a look at the checksum of what is there."""
-        path = self.path(file)
-        with path.open("rb") as content:
-            if hashlib.file_digest(content, "sha256").hexdigest() != file.sha256:
-                self.verify(file)
-        return path
 
     def verify(self, file: StoredFile) -> None:
         """Raise WorkspaceError unless a file is stored, and each stored copy has its checksum.
@@ -223,6 +232,22 @@ class DataStore:
         return [*(each for each in local if each and each.path.is_dir()), *self._places]
 
 
+class _ChecksumError(Exception):
+    """Raised rather than returned, so that a mismatch is not remembered."""
+
+
+@lru_cache(2**16)
+def _checked(path: Path, sha256: str, *_version: int) -> Path:
+    if _sha256(path) != sha256:
+        raise _ChecksumError
+    return path
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _holds(place: Place, file: StoredFile) -> bool:
     """Whether a place has the file. Raises if its copy is damaged."""
     try:
@@ -236,7 +261,7 @@ def _holds(place: Place, file: StoredFile) -> bool:
 def _damaged(place: Place, key: str) -> WorkspaceError:
     return WorkspaceError(
         f"The data file {place}/{key} is missing or damaged.",
-        "Restore it from a backup, or remove the dataset and ingest it again.",
+        "Copy it from a backup. `graphingest store check` says what needs it, and what else can be done.",
     )
 
 

@@ -139,23 +139,37 @@ def nameless_path(file: IO[bytes]) -> Path:
 
 
 @contextmanager
-def durable_file(path: Path, *, contested: bool = False) -> Iterator[IO[bytes]]:
+def durable_file(path: Path, *, contested: bool = False, private: bool = False) -> Iterator[IO[bytes]]:
     """Write a file that appears whole or not at all, and then survives a loss of power.
 
     Unless others may be writing it too, a second try overwrites what a killed one has left.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
+    durable_folder(path.parent)
     partial = path.with_name(f".{token_hex(6) if contested else path.name}.partial")
+    mode = 0o600 if private else 0o666
     try:
-        with partial.open("wb") as file:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+        force_to_disk(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    descriptor = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    force_to_disk(path.parent)
+
+
+def durable_folder(path: Path) -> None:
+    """Make a folder and those above it, unless they exist, so that they survive a loss of power."""
+    if not path.is_dir():
+        durable_folder(path.parent)
+        path.mkdir(exist_ok=True)
+        force_to_disk(path.parent)
+
+
+def force_to_disk(*paths: Path) -> None:
+    """Wait until the disk has these files' contents, or these folders' names. A new file needs both."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

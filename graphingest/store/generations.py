@@ -12,7 +12,7 @@ from pyoxigraph import Store
 
 from graphingest.records.database import from_json, to_json
 from graphingest.storage.locks import exclusive_lock
-from graphingest.store.checksums import note_checksums
+from graphingest.store.checksums import open_generation, seal_generation
 
 _WEAR = "wear.json"
 
@@ -20,7 +20,7 @@ _WEAR = "wear.json"
 def is_readable(folder: Path) -> bool:
     """Whether a generation is there and opens."""
     try:
-        Store.read_only(str(folder))
+        open_generation(folder)
     except (OSError, RuntimeError):
         return False
     return True
@@ -59,7 +59,7 @@ def write_generation(root: Path, previous: str | None, change: Callable[[Draft],
         draft.store.flush()
     finally:
         draft.close()
-    note_checksums(draft.folder, root / previous if previous else None)
+    seal_generation(draft.folder, root / previous if previous else None)
     return draft.folder.name
 
 

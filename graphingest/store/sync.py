@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pyoxigraph import NamedNode, Quad, Store
 
+from graphingest.errors import WorkspaceError
 from graphingest.graphs.components import Graph, model_graph_iri
 from graphingest.graphs.delta import Delta, Triples, delta
 from graphingest.mapping.statements import compile_rules
@@ -75,7 +76,13 @@ class GraphStore:
 
         A generation that is made `afresh` has no trace of what was removed.
         """
-        change, stays = self.difference(old, new), old is not None and new is not None and old.iri == new.iri
+        try:
+            change = self.difference(old, new)
+        except WorkspaceError:
+            if new or not old:
+                raise
+            return self._remove_damaged(old, amendment)
+        stays = old is not None and new is not None and old.iri == new.iri
         counts = change.added.count, change.removed.count
         others = [graph for graph in self.current.graphs if not old or graph.iri != old.iri]
         cost_of_change = change.added.count + _DELETION_COST * change.removed.count
@@ -97,6 +104,21 @@ class GraphStore:
                 self._apply(draft, old, new, change)
 
         return Synced(write_generation(self.root, previous, fill), *counts)
+
+    def _remove_damaged(self, old: Graph, amendment: Amendment) -> Synced:
+        """Remove a graph whose data files cannot tell its triples any more. The store is asked instead."""
+        others = [graph.edition for graph in self.current.graphs if graph.iri != old.iri]
+        if not others or not (previous := self._readable_generation()):
+            return Synced(self._build(others, None, amendment), 0, old.triples)
+
+        def fill(draft: Draft) -> None:
+            Wear(Wear.of(self.root / previous).removed + old.triples).note(draft)
+            amendment.apply(draft.store)
+            for quad in draft.store.quads_for_pattern(None, None, None, NamedNode(old.iri)):
+                draft.store.remove(quad)
+            self._apply(draft, old, None, Delta())
+
+        return Synced(write_generation(self.root, previous, fill), 0, old.triples)
 
     def difference(self, old: Graph | None, new: Graph | None) -> Delta:
         """What a graph loses and gains. One that gets another IRI loses and gains everything."""
@@ -140,9 +162,6 @@ class GraphStore:
     ) -> str:
         def fill(draft: Draft) -> None:
             for graph in filter(None, chain(map(self.load_edition, editions), [extra])):
-                # Parquet has no checksums of its own, so damage could pass for data.
-                for file in (file for component in graph.components for file in component.rows.all_files):
-                    self.engine.data.checked_path(file)
                 self._apply(draft, None, graph, Delta(added=self._whole(graph)))
             _extend(draft.store, list(self.catalog() - amendment.removed | amendment.added))
 

@@ -26,7 +26,7 @@ from graphingest.store.checksums import checksums_hold
 from graphingest.store.comparing import compare_store
 from graphingest.store.generations import is_readable
 from graphingest.upkeep.findings import Damage, StoreCheck
-from graphingest.upkeep.inventory import Item, faults_in_records, take_inventory
+from graphingest.upkeep.inventory import Item, require_sound, take_inventory
 
 _RECORDS = "records.sqlite"
 _FROM_A_BACKUP = "Copy it from a backup."
@@ -49,8 +49,7 @@ def check_workspace(folder: WorkspaceFolder, progress: Progress) -> StoreCheck:
             stack.enter_context(data.pinned())
         try:
             with storage_faults(), folder.transaction() as connection:
-                if faults := faults_in_records(connection):
-                    return _damaged_records(faults[0])
+                require_sound(connection)
                 items, damage = take_inventory(connection), list(_loose_ends(folder, connection))
                 current = editions.current_generation(connection)
                 outdated = {

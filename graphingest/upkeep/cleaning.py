@@ -18,6 +18,7 @@ from graphingest.records.holdings import Holdings, expire, load_holdings
 from graphingest.records.storage_policy import StorageAction, StoragePolicy, StorageReport
 from graphingest.storage.engine import open_engine
 from graphingest.store.generations import Wear
+from graphingest.upkeep.inventory import require_sound
 from graphingest.upkeep.retention import Retention, plan_retention
 from graphingest.upkeep.rolling import Pile, find_piles, roll_piles
 from graphingest.upkeep.stock import Stock, take_stock
@@ -156,6 +157,8 @@ def _carry_out(
     collect(folder)
     with progress.task("Deleting what has expired"):
         with folder.transaction(write=True) as connection:
+            if stock.strays:  # They may be files whose records are damaged.
+                require_sound(connection)
             for each in plans:
                 expire(connection, each.held, each.retention.expiry)
             if policy.keep_versions:

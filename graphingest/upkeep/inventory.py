@@ -12,6 +12,7 @@ from graphingest.records import builds, datasets, editions, graphmarts, runs, ta
 from graphingest.records.database import from_json
 from graphingest.records.holdings import Holdings, load_holdings
 from graphingest.records.saved_editions import list_saved
+from graphingest.storage.faults import damaged_records
 from graphingest.storage.files import StoredFile
 
 Role = Literal["rows", "ntriples", "rejects", "held", "derived", "description"]
@@ -85,11 +86,9 @@ def _edition_names(connection: sa.Connection, held: Holdings) -> dict[int, list[
     return names
 
 
-def faults_in_records(connection: sa.Connection) -> list[str]:
-    """What SQLite finds wrong with its file, and with the references between rows."""
-    faults = [each for each in connection.exec_driver_sql("PRAGMA integrity_check").scalars() if each != "ok"]
-    dangling = connection.exec_driver_sql("PRAGMA foreign_key_check")
-    return [
-        *faults,
-        *dict.fromkeys(f"A row of {row.table} refers to none of {row.parent}." for row in dangling),
-    ]
+def require_sound(connection: sa.Connection) -> None:
+    """Raise if SQLite finds a fault in its file, or in the references between rows."""
+    if (finding := connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()) != "ok":
+        raise damaged_records(finding)
+    if row := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+        raise damaged_records(f"a row of {row.table} refers to none of {row.parent}")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from pyoxigraph import Store
 
-from graphingest.store.checksums import note_checksums
+from graphingest.store.checksums import seal_generation
 from tests.backups.conftest import flip_a_byte
 from tests.support.graphs import files_under
 
@@ -40,7 +40,7 @@ def test_damage_in_any_index_of_the_graph_store_is_found(used):
     store.update("DELETE WHERE { GRAPH <https://graphingest.example/db/edition/first> { ?s ?p 'b' } }")
     store.flush()
     del store
-    note_checksums(generation, None)  # As if a writer had made the mistake.
+    seal_generation(generation, None)  # As if a writer had made the mistake.
     (damage,) = used.store.check().damage
     assert damage.editions == ("db@first",) and "lacks 1 " in damage.fault
     used.store.rebuild()

@@ -1,7 +1,5 @@
-"""Kills, a full disk, and other processes at work."""
+"""Other processes at work, and Ctrl-C."""
 
-import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +11,6 @@ import pytest
 
 import graphingest
 from graphingest import BusyError
-from tests.support.graphs import assert_store_matches_export, files_under
 
 ROWS = """
     CREATE TABLE a (id INTEGER PRIMARY KEY, version INTEGER, filler TEXT);
@@ -23,23 +20,6 @@ ROWS = """
 """
 NEXT_VERSION = "UPDATE a SET version = version + 1 WHERE id <= 500; UPDATE b SET version = version + 1"
 VERSIONS = "SELECT ?v (COUNT(*) AS ?n) { ?s :A.version|:B.version ?v ; :A.id|:B.id ?id FILTER (?id <= 500) } GROUP BY ?v"
-# Publishes, and kills itself at the Nth call that reaches the disk, the store or the records.
-DYING = """
-import os, sys, graphingest, graphingest.pipeline.publishing
-left = int(sys.argv[1])
-steps = {"fsync", "backup", "update", "load", "bulk_load", "flush", "commit", "unlink", "rmdir", "executemany"}
-def watch(frame, event, function):
-    global left
-    if event in ("c_call", "c_return") and function.__name__ in steps and type(function.__self__) not in (dict, set):
-        left -= 1
-        if left < 0:
-            os.kill(os.getpid(), 9)
-dataset = graphingest.open().datasets["db"]
-sys.setprofile(watch)
-dataset.publish()
-sys.setprofile(None)
-print(int(sys.argv[1]) - left)
-"""
 
 
 def whole_version(dataset):
@@ -47,37 +27,6 @@ def whole_version(dataset):
     (row,) = dataset.query(VERSIONS)
     assert row["n"] == 1000
     return row["v"]
-
-
-def assert_tidy(workspace):
-    assert len(list((workspace.path / "store").iterdir())) == 1 and not files_under(
-        workspace.path / "scratch"
-    )
-    committed = {run.folder for run in workspace.runs if run.added is not None}
-    assert {path.name for path in (workspace.path / "data").iterdir()} == committed
-
-
-def test_a_kill_at_any_step_leaves_a_whole_edition(ingest, sqlite, workspace):
-    dataset = ingest(sqlite, ROWS)
-
-    def publish(steps):
-        sqlite.run(NEXT_VERSION)
-        return subprocess.run([sys.executable, "-c", DYING, str(steps)], capture_output=True, text=True)
-
-    steps = int(publish(10**6).stdout)
-    outcomes = set()
-    for step in random.Random(1).sample(range(steps), 24):
-        before = whole_version(dataset)
-        assert publish(step).returncode in (0, -9)
-        after, newest = whole_version(dataset), sqlite.rows("SELECT version FROM b")[0][0]
-        assert after in (before, newest)
-        outcomes.add(after == newest)
-    assert outcomes == {True, False}
-    assert "running" not in {run.status for run in workspace.runs}
-    dataset.publish()
-    assert whole_version(dataset) == newest and "interrupted" in {run.status for run in workspace.runs}
-    assert_store_matches_export(dataset)
-    assert_tidy(workspace)
 
 
 def test_queries_during_publishes_never_see_a_mix(ingest, sqlite, cli):
@@ -125,46 +74,6 @@ def test_a_second_writer_waits_or_is_told(shop, workspace):
         shop.publish()
     release.set()
     thread.join()
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    folder = tmp_path / "disk"
-    folder.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("mounting a small file system needs root")
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-def test_a_full_disk_changes_no_edition(sqlite, small_disk, cli):
-    sqlite.run(ROWS)
-    with graphingest.open(small_disk / "workspace") as workspace:
-        dataset = workspace.ingest(sqlite.url, name="db").dataset
-        sqlite.run(NEXT_VERSION)
-        filler = small_disk / "filler"
-        for free_kilobytes in (0, 20, 60, 150, 250, 400):
-            filler.write_bytes(bytes(shutil.disk_usage(small_disk).free - free_kilobytes * 1024))
-            assert (
-                "The disk is full. No edition"
-                in cli("publish", "db", "--workspace", workspace.path, code=1).stderr
-            )
-            assert whole_version(dataset) == 0
-            filler.unlink()
-        dataset.publish()
-        assert whole_version(dataset) == 1
-        assert_tidy(workspace)
-
-
-def test_a_full_disk_leaves_no_partial_output(sqlite, small_disk, cli):
-    sqlite.run(ROWS)
-    (small_disk / "out.nt").write_text("earlier")
-    (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - 100_000))
-    assert "The disk is full" in cli("convert", sqlite.url, "-o", small_disk / "out.nt", code=1).stderr
-    assert (
-        files_under(small_disk) == ["filler", "out.nt"] and (small_disk / "out.nt").read_text() == "earlier"
-    )
 
 
 @pytest.mark.parametrize(

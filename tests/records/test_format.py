@@ -21,6 +21,11 @@ def test_the_migrations_lead_to_the_tables_that_the_code_uses(workspace):
         assert connection.exec_driver_sql("PRAGMA user_version").scalar() == FORMAT_VERSION
 
 
+def test_only_its_owner_can_enter_a_new_workspace(workspace):
+    workspace.set()
+    assert workspace.path.stat().st_mode & 0o777 == 0o700
+
+
 def test_a_newer_format_is_refused(workspace):
     workspace.set()
     with closing(sqlite3.connect(workspace.path / "records.sqlite")) as connection:

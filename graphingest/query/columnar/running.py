@@ -35,7 +35,7 @@ class _LimitedEngine(Engine):
 
 @dataclass(frozen=True)
 class _Watched(DataStore):
-    """Notes the paths that a translation is given, since files go cool and leave the cache."""
+    """Notes the paths that a translation is given, since files go cool, leave the cache and get damaged."""
 
     given: dict[StoredFile, Path] = field(default_factory=dict)
 
@@ -112,7 +112,7 @@ class Statement:
     def _plan(self, *, narrow: bool) -> None:
         self._data.given.clear()
         self._narrow, self._translation = narrow, self._translated(narrow)
-        self._paths = dict(self._data.given) if self._data.home or self._data.cool else {}
+        self._paths = dict(self._data.given)
         self._connection.execute(f"PREPARE {self._name} AS {self._translation.sql}")
 
     def run(self, reason: str, output: _Output) -> Answer:

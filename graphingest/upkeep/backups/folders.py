@@ -65,7 +65,7 @@ def claimed(folder: Path, marker: str) -> Iterator[None]:
     """Be the only one to fill a folder. It is new or empty, or has the `marker` of an attempt that failed."""
     if folder.exists() and not folder.is_dir():
         raise ConflictError(f"{folder} is a file.", "Name a new or empty folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with exclusive_lock(folder) as held:
         if not held:
             raise BusyError(f"Another process is writing to {folder}.", "Name a new or empty folder.")

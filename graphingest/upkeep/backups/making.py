@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from graphingest.errors import BusyError, StorageError, UsageError, WorkspaceError
+from graphingest.errors import BusyError, StorageError, UsageError
 from graphingest.progress import Progress
 from graphingest.records import tables
 from graphingest.records.database import to_json
@@ -21,7 +21,7 @@ from graphingest.storage.places import Folder, durable_file
 from graphingest.upkeep.backups import folders
 from graphingest.upkeep.backups.folders import ACCOUNTS, ALLOWED, CONTENTS, RECORDS, SECRETS, Manifest
 from graphingest.upkeep.findings import Backup
-from graphingest.upkeep.inventory import Item, faults_in_records, take_inventory
+from graphingest.upkeep.inventory import Item, require_sound, take_inventory
 
 _ATTEMPTS = 10
 _USERS_FOLDERS = ("graphmarts", "uploads")
@@ -86,10 +86,7 @@ def _snapshot(folder: WorkspaceFolder, contents: Path) -> tuple[datetime, list[I
             assert original
             original.backup(copy)
         with WorkspaceFolder(contents).transaction() as connection:
-            if faults := faults_in_records(connection):
-                raise WorkspaceError(
-                    f"The workspace's records are damaged: {faults[0]}", "No backup was made."
-                )
+            require_sound(connection)
             items = list(take_inventory(connection).values())
         for item in (each for each in items if not each.file):
             folder.data.copy_to(item.key, contents / "data" / item.key)

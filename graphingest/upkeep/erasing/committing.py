@@ -99,7 +99,6 @@ def _copied(cut: Cut, token: str, engine: Engine, progress: Progress) -> dict[st
     copies = {}
     with progress.task("Rewriting files", "files", len(cut.holdings)) as advance:
         for holding in cut.holdings:
-            engine.data.checked_path(holding.file)  # The copy would give any damage a valid checksum.
             copies[holding.file.key] = holding.rewrite(token, engine)
             advance(1)
     return copies
