@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 
 from graphingest import SourceError
+from graphingest.sources.files import streams
 from tests.files.test_changes import failure
 from tests.files.test_keys import keys
 from tests.support.graphs import values
@@ -101,6 +102,8 @@ def test_sparse_rows_are_neither_notes_nor_units(write):
         ("# Ticket,name,city\nT-1,A,x\nT-2,B,y\nT-3,C,z", "A B C"),
         ("# made by us, today\nname,city\nA,x\nB,y", "A B"),
         ("name,amt\n\nA,tbd\nB,5\nC,6", "A B C"),
+        ("name,city,amt\n\nA,x,open\nB,x,5\nC,y,6", "A B C"),
+        ("name,amt\nA,$5.00\nB,($6.00)\nC,$7.00\nTotal,$6.00", "A B C"),
         ("name,amt\nA,5\nB,6\nC,7\nTotal,18", "A B C"),
         ("name,amt\nA,5\nB,6\nC,7\nGesamtergebnis,18", "A B C"),
         ("name,city,amt\nA,x,5\nB,y,6\nC,z,7\n,,18", "A B C"),
@@ -112,6 +115,30 @@ def test_sparse_rows_are_neither_notes_nor_units(write):
 )
 def test_details_rules_and_totals_are_told_from_rows(write, text, names):
     assert cells(write("t.csv", text), "name") == names.split()
+
+
+def test_two_lines_that_could_be_the_header_are_not_chosen_between(write):
+    file = write("t.csv", "name,amt\n\nA,open\nB,5\nC,6")
+    with pytest.raises(SourceError, match="could be line 1 or line 3.*\n.*t.header-line=1"):
+        read(file)
+    assert sorted(row["name"] for row in read(file, options={"header-line": 1})[0].values()) == [*"ABC"]
+
+
+@pytest.mark.parametrize("label", ["Total", ""])
+@pytest.mark.parametrize(("amount", "is_total"), [(600, True), (450, False), (9000, False)])
+def test_a_total_is_the_sum_of_all_rows(write, tmp_path, monkeypatch, label, amount, is_total):
+    monkeypatch.setattr(streams, "CHUNK_SIZE", 500)
+    rows = [["name", "amt"], *([f"n{n}", 2] for n in range(300)), [label, amount]]
+    text = write("t.csv", "".join(f"{name},{amt}\n" for name, amt in rows))
+    for file in (text, save(tmp_path / "t.xlsx", {"t": rows})):
+        assert len(read(file)[0]) == 301 - is_total
+
+
+def test_a_glob_passes_over_hidden_folders(write):
+    write(".ipynb_checkpoints/a.csv", "id,v\n2,old\n")
+    folder = write("2025/a.csv", "id,v\n1,new\n").parent.parent
+    assert column(folder / "**" / "*.csv")[0] == ["new"]
+    assert column(folder / ".ipynb*" / "*.csv")[0] == ["old"]
 
 
 @pytest.mark.parametrize(

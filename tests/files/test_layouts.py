@@ -39,6 +39,7 @@ SAVED = {
     "footnotes": CLEAN + "\nSource: our shop, 2025\n* prices may change,,\n",
     "total": CLEAN + "Total,,24.75\n",
     "units": HEADER + ",,EUR\n" + ROWS,
+    "units with a dash": HEADER + ",-,$\n" + ROWS,
     "padded names": " id , name ,price \n" + ROWS,
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in rows": HEADER + ROWS.replace("\n", ",\n"),

@@ -12,6 +12,7 @@ import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 from graphingest import SourceError
+from tests.files.test_changes import failure
 from tests.support.graphs import values
 from tests.support.tables import column, numbered, read
 
@@ -33,6 +34,11 @@ COLUMNS = [
     (["1", "NULL", "N/A", "-", "."], "integer", ["1", None, None, None, None]),
     (["a", "NULL", "N/A", "-", "None"], None, ["a", "NULL", "N/A", "-", "None"]),
     (["TRUE", "no", "Yes", "F"], "boolean", ["true", "false", "true", "false"]),
+    (["1.5", "#DIV/0!", "#REF!"], "decimal", ["1.5", None, None]),
+    (["$12", "-$1,234.50", "($8)", "$ (2.5)", "3"], "decimal", ["12", "-1234.5", "-8", "-2.5", "3"]),
+    (["2,50 €", "-1.234,00\xa0€", "3-€"], "decimal", ["2.5", "-1234", "-3"]),
+    (["$12", "€12"], None, ["$12", "€12"]),
+    (["(1)", "(2)", "18-"], None, ["(1)", "(2)", "18-"]),
     (["NO", "NO"], None, ["NO", "NO"]),
     (["25/12/2024", "03/04/2025"], "date", ["2024-12-25", "2025-04-03"]),
     (["12/25/2024", "3/4/2025"], "date", ["2024-12-25", "2025-03-04"]),
@@ -81,6 +87,30 @@ def test_an_ambiguous_column_stays_text_until_an_option_decides(
     assert any(f"t.v.{option}=" in note for note in result.notes)
     workspace.ingest("t", options={f"t.v.{option}": choice})
     assert values(result.dataset, "T.v") == {"1": value}
+
+
+def test_whole_numbers_in_brackets_are_negative_only_on_evidence(write):
+    negative = [("-8", "integer"), ("-1200", "integer"), ("5", "integer")]
+    assert column(write("t.csv", "id;v;w\n1;(8);(2.50)\n2;1 200-;1\n3;5;2\n"))[0] == negative
+    found, notes = column(file := write("t.csv", numbered(["(8)", "1 200-", "5"])))
+    assert found == ["(8)", "1 200-", "5"] and "t.v.type=decimal" in notes
+    assert column(file, options={"t.v.type": "integer"})[0] == negative
+
+
+def test_another_currency_is_not_taken_for_the_recorded_one(write, workspace):
+    result = workspace.ingest(write("t.csv", numbered(["$1", "$2"])))
+    assert "t.v is read as numbers, without their $." in result.notes
+    write("t.csv", numbered(["£1", "£2"]))
+    assert "recorded as integer ($), but 2 of its 2 values do not fit" in failure(result.dataset.publish)
+
+
+def test_serial_numbers_are_dates_when_the_user_says_so(write):
+    found, notes = column(file := write("t.csv", numbered(["45741", "45351"], "day")), "day")
+    assert found[0] == ("45741", "integer") and "t.day.type=date" in notes
+    found, _ = column(file, "day", options={"t.day.type": "date"})
+    assert found == [("2025-03-25", "date"), ("2024-02-29", "date")]
+    found, _ = column(write("t.csv", numbered(["45741,5625", "2025"])), options={"t.v.type": "dateTime"})
+    assert found == [("2025-03-25T13:30:00", "dateTime"), "2025"]
 
 
 def test_another_column_settles_an_ambiguous_one(write):

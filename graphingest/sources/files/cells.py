@@ -18,7 +18,8 @@ Sink = Callable[[pa.Table], None]
 class Parsed:
     """What a reader tells beside the cells. `unnamed` columns count only if they have values.
 
-    `hints` has, by column, counts of what the format itself says about the values.
+    `hints` has, by column, counts of what the format itself says about the values. `omissions` tell of cells
+    that give no value, in words that follow "is read".
     """
 
     layout: Layout
@@ -26,3 +27,4 @@ class Parsed:
     unnamed: list[str] = field(default_factory=list)
     rejected: list[RejectedRow] = field(default_factory=list)
     hints: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    omissions: tuple[str, ...] = ()

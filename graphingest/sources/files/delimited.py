@@ -1,8 +1,10 @@
 """Reads CSV and its relatives. Arrow parses the rows, a few megabytes at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,10 +16,11 @@ from graphingest.sources.files.cells import NULL_WORD, Parsed, Sink
 from graphingest.sources.files.dialects import SAMPLE_SIZE, Dialect, find_dialect
 from graphingest.sources.files.footers import FOOTER_ROWS, footer_start
 from graphingest.sources.files.formats import Layout
-from graphingest.sources.files.layout import as_rows, find_header
+from graphingest.sources.files.layout import as_rows, find_header, lines_above_header
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.spellings import Hint
 from graphingest.sources.files.streams import DataFile
+from graphingest.sources.files.totals import Earlier
 from graphingest.sources.opened import RejectedRow
 
 # Arrow takes the end of its input for the end of an open quote. This row shows whether one was open.
@@ -46,30 +49,38 @@ def read_delimited(file: DataFile, options: Options, sink: Sink) -> Parsed:
             f"{file.label} is not a text file.", "If it is a workbook or Parquet, give it that extension."
         )
     dialect, declaring = find_dialect(sample, options, "\t" if paths.extension(file.path) == ".tsv" else ",")
-    given = options.number("header-line")
-    skipped = max(declaring, (given or 1) - 1)
+    skipped = max(declaring, lines_above_header(options))
     with streams.open_text(file, encoding, options) as text:
         all(text.readline(streams.MAX_CELL_BYTES) for _ in range(skipped))
         rows = dialect.rows(text.read(SAMPLE_SIZE))
     streams.require_width(file, max((len(row) for _, row in rows), default=0))
-    count = 0 if given == 0 else options.number("header-rows")
-    header = find_header([row for _, row in rows], None if given is None else 0, count)
+    ends = [skipped, *(skipped + line for line, _ in rows)]
+    header = find_header([row for _, row in rows], [end + 1 for end in ends], file.label, options)
     if header is None:
         return Parsed(Layout(encoding), [])
-    ends = [skipped, *(skipped + line for line, _ in rows)]
     above = ends[min(header.start + header.rows, len(rows))]
-    header_line = ends[header.start] + 1 if header.rows else 0
-    layout = Layout(encoding, dialect.separator, dialect.quoting, header_line, header.rows, 0)
+    layout = Layout(encoding, dialect.separator, dialect.quoting, header.line, header.rows, 0)
     parsed, allowed = Parsed(layout, header.names, header.unnamed), options.number("max-rejected") or 0
     for name in header.names if dialect.separator == "," else ():
         parsed.hints[name][Hint.COMMA_SEPARATED] = 1
-    with streams.open_text(file, encoding, options) as text:
-        if any(len(text.readline(streams.MAX_CELL_BYTES)) == streams.MAX_CELL_BYTES for _ in range(above)):
-            raise streams.too_long(file)
-        parser = _Parser(file, dialect, header.names, options)
-        for table, strays, is_last in parser.tables(streams.line_chunks(text, file), above + 1):
+
+    def tables() -> Generator[tuple[pa.Table, list[_Stray], bool], None, None]:
+        with streams.open_text(file, encoding, options) as text:
+            if any(
+                len(text.readline(streams.MAX_CELL_BYTES)) == streams.MAX_CELL_BYTES for _ in range(above)
+            ):
+                raise streams.too_long(file)
+            parser = _Parser(file, dialect, header.names, options)
+            yield from parser.tables(streams.line_chunks(text, file), above + 1)
+
+    def earlier() -> Iterator[pa.Table]:
+        return (table for table, _, is_last in tables() if not is_last)
+
+    with closing(tables()) as chunks:
+        for table, strays, is_last in chunks:
             if is_last:
-                table, strays, footer = _without_footer(table, strays, dialect, options.number("footer-rows"))
+                given = options.number("footer-rows")
+                table, strays, footer = _without_footer(table, strays, earlier, dialect, given)
                 parsed.layout = replace(layout, footer_rows=footer)
             sink(table)
             parsed.rejected += [
@@ -189,7 +200,7 @@ def _find_row(text: str, row: str, start: int) -> int:
 
 
 def _without_footer(
-    table: pa.Table, strays: list[_Stray], dialect: Dialect, given: int | None
+    table: pa.Table, strays: list[_Stray], earlier: Earlier, dialect: Dialect, given: int | None
 ) -> tuple[pa.Table, list[_Stray], int]:
     first = max(0, len(table) - FOOTER_ROWS - (given or 0))
     # A stray row sorts before the good row that has its position.
@@ -203,7 +214,9 @@ def _without_footer(
             ),
         ]
     )
-    start, count = footer_start([row for *_, row in tail], table.num_columns, given)
+    start, count = footer_start(
+        [row for *_, row in tail], lambda: chain(earlier(), [table[:first]]), table.num_columns, given
+    )
     if start == len(tail):
         return table, strays, 0
     notes = {line for _, is_good, line, _ in tail[start:] if not is_good}

@@ -16,7 +16,8 @@ class ColumnFormat:
     """How a column is written. It has no `type` while it is empty, or while the option `undecided` is needed.
 
     `convention` is its date order or decimal mark. An `optional` column is not in all of its table's files.
-    `separators` are those of the files that proved its decimal mark.
+    `separators` are those of the files that proved its decimal mark. Its numbers may have a `currency`.
+    With `brackets`, `(8)` and `8-` are negative. With `serials`, dates may be a spreadsheet's numbers.
     """
 
     type: Kind | None = None
@@ -27,6 +28,9 @@ class ColumnFormat:
     zoned: bool = False
     optional: bool = False
     separators: str | None = None
+    currency: str | None = None
+    brackets: bool = False
+    serials: bool = False
 
     @property
     def value_type(self) -> ValueType:
@@ -36,9 +40,8 @@ class ColumnFormat:
     @property
     def declared(self) -> str:
         """The format in words, in the place of a database's declared type."""
-        if self.type and self.convention:
-            return f"{self.type} ({CONVENTIONS.get(self.convention, self.convention)})"
-        return self.type.value if self.type else ""
+        details = ", ".join(filter(None, (CONVENTIONS.get(self.convention or ""), self.currency)))
+        return f"{self.type} ({details})" if self.type and details else str(self.type or "")
 
 
 @_strict

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from graphingest.sources.files.amounts import CURRENCIES, MAYBE_OWED, OWED
 from graphingest.sources.files.formats import ColumnFormat
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.spellings import DATES, Hint
@@ -43,7 +45,7 @@ def count_values(counts: Counts) -> int:
 
 
 def accepted(format: ColumnFormat) -> tuple[S, ...]:
-    """The spellings that are values of a format."""
+    """The spellings that are values of a format other than text."""
     convention = format.convention or ""
     if format.type in _NUMBERS:
         whole = (*_INTEGERS, *_WHOLE.get(convention, ()), *([S.WHOLE_POINT] if convention != "comma" else []))
@@ -59,13 +61,26 @@ def accepted(format: ColumnFormat) -> tuple[S, ...]:
         return S.YEAR_FIRST, S.NAMED_MONTH, *ordered.get(convention, ())
     if format.type is Kind.BOOLEAN:
         return S.BIT, S.TRUTH, S.TRUE_LETTER, S.FALSE_LETTER
-    return (S.TIME,) if format.type is Kind.TIME else tuple(S)
+    return (S.TIME,)
 
 
 def count_misfits(counts: Counts, format: ColumnFormat) -> int:
     """How many values are not of the format."""
-    timed = counts[Hint.TIMED] if format.type is Kind.DATE else 0
-    return min(count_values(counts), count_values(counts) - _sum(counts, accepted(format)) + timed)
+    if format.type in (None, Kind.STRING):
+        return 0
+    values, timed = count_values(counts), counts[Hint.TIMED] if format.type is Kind.DATE else 0
+    return min(values, values - _sum(counts, accepted(format)) + timed + _count_unread(counts, format))
+
+
+def _count_unread(counts: Counts, format: ColumnFormat) -> int:
+    """How many values have a currency or brackets that the format has not."""
+    foreign = _sum(counts, {*CURRENCIES} - {format.currency or ""})
+    return foreign + (0 if format.brackets else counts[MAYBE_OWED])
+
+
+def may_be_owed(counts: Counts) -> bool:
+    """Whether the values would be numbers if `(8)` and `8-` were negative."""
+    return bool(counts[MAYBE_OWED]) and _option_for(counts) == "decimal-mark" and not counts[S.CODE]
 
 
 def is_tolerated(misfits: int, values: int) -> bool:
@@ -149,6 +164,11 @@ class Evidence:
             usual[option] = found[0] if len(found) == 1 else None
         return {name: self._format(name, pooled[name], typed.get(name), usual, shown) for name in pooled}
 
+    @cached_property
+    def _has_debts(self) -> bool:
+        """Whether a column of numbers shows that this table writes negative ones as accountants do."""
+        return any(each[OWED] and _option_for(each) for own in self.counts.values() for each in own)
+
     def _format(
         self, name: str, counts: Counts, option: str | None, usual: Mapping[str, str | None], shown: set[str]
     ) -> ColumnFormat:
@@ -158,9 +178,14 @@ class Evidence:
         elif not count_values(counts) and old.type:
             return replace(old, optional=False)
         convention = option and self._convention(name, counts, option, usual[option], shown)
-        found = _typed(counts, option, convention)
+        written = ColumnFormat(convention=convention)
+        if option == "decimal-mark":
+            currency = max(CURRENCIES, key=counts.__getitem__) if _sum(counts, CURRENCIES) else old.currency
+            brackets = old.brackets or bool(given) or self._has_debts
+            written = replace(written, currency=currency, brackets=brackets)
         if given:
-            return _sized(ColumnFormat(Kind(given), convention), counts)
+            return _sized(replace(written, type=Kind(given), serials=option == "date-order"), counts)
+        found = _typed(counts, option, written)
         if self.keep_types and old.type:
             if found.undecided and old.convention and len(self.counts[name]) > 1:
                 return old  # The file that disagrees then fails the job, and the others keep their type.
@@ -169,7 +194,9 @@ class Evidence:
             kind = Kind.DOUBLE if {old.type, found.type} == {Kind.DOUBLE, Kind.DECIMAL} else kind
             if old.type is Kind.BOOLEAN and is_tolerated(count_misfits(counts, old), count_values(counts)):
                 kind = Kind.BOOLEAN
-            found = ColumnFormat(kind, None if kind is Kind.STRING else convention, undecided)
+            found = replace(
+                ColumnFormat() if kind is Kind.STRING else written, type=kind, undecided=undecided
+            )
         return _sized(found, counts)
 
     def _convention(
@@ -189,11 +216,13 @@ class Evidence:
         return None if any(contradicts(each, found) for each in self.counts[name]) else found
 
 
-def _typed(counts: Counts, option: str | None, convention: str | None) -> ColumnFormat:
-    """The narrowest format that leaves no value out, or else only a few."""
-    values = count_values(counts)
+def _typed(counts: Counts, option: str | None, written: ColumnFormat) -> ColumnFormat:
+    """The format with the narrowest type that leaves no value out, or else only a few."""
+    values, convention = count_values(counts), written.convention
     if not values:
         return ColumnFormat()
+    if not is_tolerated(_count_unread(counts, written), values):
+        return ColumnFormat(Kind.STRING)
     is_quoted = counts[Hint.TRUE_TEXT] > counts[Hint.TRUE_NUMBER] + counts[Hint.MISSING]
     if option == "date-order":
         kind = Kind.DATETIME if counts[Hint.TIMED] else Kind.DATE
@@ -201,16 +230,13 @@ def _typed(counts: Counts, option: str | None, convention: str | None) -> Column
         fractions = _sum(counts, (S.WHOLE_POINT, *_FRACTIONS.get(convention or "", ())))
         is_scientific = not is_tolerated(_sum(counts, (*_EXPONENTS, S.NOT_FINITE)), values)
         kind = Kind.DOUBLE if is_scientific else Kind.DECIMAL if fractions else Kind.INTEGER
-        if (
-            counts[S.NOT_FINITE]
-            and count_misfits(counts, ColumnFormat(kind, convention)) > counts[S.NOT_FINITE]
-        ):
+        if counts[S.NOT_FINITE] and count_misfits(counts, replace(written, type=kind)) > counts[S.NOT_FINITE]:
             kind = Kind.DOUBLE
     elif not is_quoted and (counts[S.TRUTH] or (counts[S.TRUE_LETTER] and counts[S.FALSE_LETTER])):
-        kind, option, convention = Kind.BOOLEAN, None, None
+        kind, option, written = Kind.BOOLEAN, None, ColumnFormat()
     else:
-        kind, option, convention = Kind.TIME, None, None
-    format = ColumnFormat(kind, convention)
+        kind, option, written = Kind.TIME, None, ColumnFormat()
+    format = replace(written, type=kind)
     if is_tolerated(count_misfits(counts, format), values):
         return format
     return ColumnFormat(undecided=option) if option and not convention else ColumnFormat(Kind.STRING)

@@ -10,7 +10,9 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphingest.errors import SourceError
 from graphingest.sources.files.cells import NULL_WORD
+from graphingest.sources.files.options import Options
 from graphingest.sources.files.spellings import MISSING_MARKS
 
 Row = Sequence[str]
@@ -34,9 +36,10 @@ _PLACEHOLDER = re.compile(r"(?i)tb[acd]|unknown|none|pending|n\.a\.|\?+")
 
 @dataclass(frozen=True)
 class Header:
-    """The header has `rows` rows from the index `start`. Where there is none, the data begins there."""
+    """The header has `rows` rows from the index `start`. With none, the data begins there; `line` is 0."""
 
     start: int
+    line: int
     rows: int
     names: list[str]
     unnamed: list[str]
@@ -172,12 +175,39 @@ class _Sample:
         ]
         return (several[0] if several and not self.is_names(self.rows[start]) else start), True
 
+    def could_head(self, above: Sequence[Row]) -> int | None:
+        """The last filled one of the rows `above`, if it stands alone and could as well name the columns."""
+        filled = [at for at, row in enumerate(above) if count_filled(row)]
+        if not filled or self.used < 2 or any(count_filled(above[at]) > 1 for at in filled[-2:-1]):
+            return None
+        row = [cell.strip() for cell in above[filled[-1]]]
+        is_whole = len(row) == self.width and count_filled(row[1:]) >= self.used - 1
+        is_label = row[0].startswith("#") or any(cell.endswith(":") for cell in row)
+        return filled[-1] if is_whole and not is_label and not any(self._values(row)) else None
+
+    def recurs(self, at: int) -> bool:
+        """Whether other rows repeat one of this row's cells, as they do with values and not with names."""
+        row = self.rows[at]
+        return any(
+            cell and cell == other
+            for each in self.rows[at + 1 :]
+            if each != row
+            for cell, other in zip(row, each, strict=False)
+        )
+
+    def count_names(self, at: int) -> int:
+        """The number of different words that the row has above numbers and dates."""
+        row = self.rows[at]
+        return len(
+            {row[each] for each in self.numeric | self.dated if each < len(row)} - {"", *MISSING_MARKS}
+        )
+
     def is_units(self, at: int) -> bool:
         """Whether the row has only units such as kg, and none in a first column that others fill."""
         row, *below = self.rows[at:] or [[""]]
         if len(row) != self.width or row[0] or not all(each[0] for each in below if count_filled(each) > 1):
             return False
-        return self.is_names(row) and all(_UNIT.fullmatch(cell) for cell in row if cell)
+        return self.is_names(row) and all(_UNIT.fullmatch(cell) for cell in {*row} - {"", "-", "–"})
 
     def header_rows(self, start: int) -> int:
         """A header with gaps or repeats goes on while the rows below have words above numbers."""
@@ -216,13 +246,29 @@ def _details(rows: Sequence[Row]) -> int:
     return 0
 
 
-def find_header(rows: Sequence[Row], start: int | None, count: int | None) -> Header | None:
-    """The header, if the rows have any content. `start` and `count` are what the user has said of it."""
-    if not any(map(count_filled, rows[start or 0 :])):
+def lines_above_header(options: Options) -> int:
+    """The number of lines that the user says are no part of the table."""
+    return (options.number("header-line") or 1) - 1
+
+
+def find_header(rows: Sequence[Row], lines: Sequence[int], label: str, options: Options) -> Header | None:
+    """The header, if the rows have any content. They start at the header's line if the user has named it."""
+    if not any(map(count_filled, rows)):
         return None
-    skipped = _details(rows) if start is None else start
+    given = options.number("header-line")
+    count = 0 if given == 0 else options.number("header-rows")
+    skipped = _details(rows) if given is None else 0
     sample = _Sample(rows[skipped:])
-    at, has_header = sample.header_start() if start is None else (0, True)
+    at, has_header = sample.header_start() if given is None else (0, True)
+    if has_header and (rival := sample.could_head(rows[: skipped + at])) is not None:
+        if sample.recurs(at):
+            skipped, at, sample = rival, 0, _Sample(rows[rival:])
+        elif sample.count_names(at) < 2:
+            first, second = lines[rival], lines[skipped + at]
+            raise SourceError(
+                f"In {label}, the header could be line {first} or line {second}.",
+                f"Say which with {options.advice('header-line', str(first))} or '...={second}'.",
+            )
     units = 0
     if count is None:
         count = sample.header_rows(at) if has_header else 0
@@ -235,7 +281,8 @@ def find_header(rows: Sequence[Row], start: int | None, count: int | None) -> He
         width = sample.width
     written = _joined(own, width) if own else [""] * width
     names = unique_names(written)
-    return Header(skipped + at, count, names, [n for n, was in zip(names, written, strict=True) if not was])
+    unnamed = [name for name, was in zip(names, written, strict=True) if not was]
+    return Header(skipped + at, lines[skipped + at] if count else 0, count, names, unnamed)
 
 
 def unique_names(written: Sequence[str]) -> list[str]:

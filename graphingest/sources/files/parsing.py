@@ -56,6 +56,7 @@ class Summary:
     declared: dict[str, ColumnFormat] = field(default_factory=dict)
     rejected: int = 0
     groups: tuple[int, ...] = ()
+    omissions: tuple[str, ...] = ()
 
 
 @dataclass
@@ -292,7 +293,8 @@ class Parser:
             for name in parsed.columns
             if counts[name] or name not in parsed.unnamed
         }
-        summary = Summary(parsed.layout, sum(each.rows for each in held), columns, {}, len(parsed.rejected))
+        rows = sum(each.rows for each in held)
+        summary = Summary(parsed.layout, rows, columns, {}, len(parsed.rejected), omissions=parsed.omissions)
         return summary, held, parsed.rejected
 
 

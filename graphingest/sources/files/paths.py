@@ -79,6 +79,8 @@ def find_files(path: SourcePath, choice: str, *, any_extension: bool) -> list[So
     if is_glob(path):
         base, pattern = _split(path)
         found = _visible(list(base.glob(pattern)))
+        if "/." not in f"/{pattern}":  # As in a shell, a wildcard does not lead into a hidden folder.
+            found = [each for each in found if "/." not in f"/{name_within(each, base)}"]
         if not found:
             raise SourceError(
                 f"No file matches {path}.", "Check the pattern, and that the files have arrived."

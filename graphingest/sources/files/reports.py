@@ -1,15 +1,17 @@
 """Notes on what was inferred about files, where it could surprise."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from graphingest.sources.files.formats import CONVENTIONS, ColumnFormat, Layout
-from graphingest.sources.files.inference import CHOICES, has_open_thousands, proves
+from graphingest.sources.files.inference import CHOICES, count_values, has_open_thousands, may_be_owed, proves
 from graphingest.sources.files.spellings import Hint
 from graphingest.sources.files.tables import FileTable
 from graphingest.terms.datatypes import Kind
 
 _FILES_WITH_NOTES = 3
+_NAMED_AS_DATE = re.compile(r"(?i)dat(?:e|um)|day\b|time\b|born|created|updated|[_ ](?:at|on)$")
 
 
 def inference_notes(table: FileTable, names: Iterable[str]) -> Iterator[str]:
@@ -17,7 +19,7 @@ def inference_notes(table: FileTable, names: Iterable[str]) -> Iterator[str]:
     files = [
         f"{file.label} is read {', '.join(found)}."
         for file, summary in table.summaries.items()
-        if (found := list(_unusual(summary.layout, table)))
+        if (found := [*_unusual(summary.layout, table), *summary.omissions])
     ]
     yield from files[:_FILES_WITH_NOTES]
     if more := len(files[_FILES_WITH_NOTES:]):
@@ -26,6 +28,11 @@ def inference_notes(table: FileTable, names: Iterable[str]) -> Iterator[str]:
         format, old = table.formats.get(name, ColumnFormat()), table.recorded.get(name, ColumnFormat())
         column = f"{table.options.table}.{name}"
         own = table.counts.get(name, {})
+        pooled = sum(own.values(), Counter[str]())
+        if not table.options.get("type", name):
+            yield from _other_readings(table, name, pooled)
+        if format.currency and format.currency != old.currency:
+            yield f"{column} is read as numbers, without their {format.currency}."
         if option := format.undecided:
             one, other = CHOICES[option]
             sides = [next((f.label for f in own if proves(own[f], each)), "") for each in (one, other)]
@@ -41,13 +48,29 @@ def inference_notes(table: FileTable, names: Iterable[str]) -> Iterator[str]:
         elif (
             not old.convention
             and not table.options.get("decimal-mark", name)
-            and has_open_thousands(sum(own.values(), Counter[str]()), format.convention)
+            and has_open_thousands(pooled, format.convention)
         ):
             mark = "point" if format.convention == "comma" else "comma"
             yield (
                 f"In {column}, a {mark} is read as a thousands mark, going by the other columns. "
                 f"If it marks decimals, ingest with {table.options.advice('decimal-mark', mark, name)}."
             )
+
+
+def _other_readings(table: FileTable, name: str, counts: Counter[str]) -> Iterator[str]:
+    """Where only the user can tell that values are negative numbers or dates."""
+    format, column = table.formats.get(name, ColumnFormat()), f"{table.options.table}.{name}"
+    if not format.brackets and may_be_owed(counts):
+        yield (
+            f"In {column}, values such as (8) or 8- are kept as text. "
+            f"If they are negative numbers, ingest with {table.options.advice('type', 'decimal', name)}."
+        )
+    elif 0 < counts[Hint.SERIAL] == count_values(counts) and _NAMED_AS_DATE.search(name):
+        kind = "date" if format.type is Kind.INTEGER else "dateTime"
+        yield (
+            f"{column} has numbers that may be a spreadsheet's dates. "
+            f"If they are, ingest with {table.options.advice('type', kind, name)} --regenerate-model."
+        )
 
 
 def _unusual(layout: Layout, table: FileTable) -> Iterator[str]:
@@ -74,4 +97,4 @@ def missing_notes(table: FileTable, names: Iterable[str], *, writes_null: bool) 
         elif writes_null and table.options.missing(name) != []:
             counts[name] = table.total(name, Hint.NULL_WORD)
     if shown := ", ".join(f"{table.options.table}.{n} ({count:,})" for n, count in counts.items() if count):
-        yield f"Cells such as NULL, N/A or - are read as missing values in {shown}."
+        yield f"Cells such as NULL, N/A, #DIV/0! or - are read as missing values in {shown}."

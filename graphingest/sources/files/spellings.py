@@ -7,7 +7,10 @@ from enum import StrEnum, auto
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING_MARKS = frozenset({"NULL", "null", "Null", "N/A", "n/a", "NA", "#N/A", "\\N", "-", "–", "."})
+from graphingest.sources.files.amounts import GAP, count_dressings, plain
+
+_SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+MISSING_MARKS = frozenset({"NULL", "null", "Null", "N/A", "n/a", "NA", "\\N", "-", "–", ".", *_SHEET_ERRORS})
 
 
 class Spelling(StrEnum):
@@ -56,6 +59,7 @@ class Hint(StrEnum):
     OUTLINE = auto()
     AMOUNT = auto()
     COMMA_SEPARATED = auto()
+    SERIAL = auto()
 
 
 MONTHS = (
@@ -65,7 +69,6 @@ MONTHS = (
 TRUE_WORDS = "true|yes|wahr|ja|vrai|oui"
 CLOCK = r"(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?i: ?[ap]m)?"
 ZONE = r" ?(?:Z|UTC|[+-][01]\d(?::?[0-5]\d)?)"
-GAP = "[ '’\u00a0\u202f\u2009]"
 _THEN_TIME = rf"(?:(?:T|,? +){CLOCK}(?:{ZONE})?)?"
 _MONTH_NAME = f"(?i:{'|'.join(MONTHS)})\\.?"
 _DAY, _MONTH, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:\d{4}|\d\d)"
@@ -123,7 +126,8 @@ _OF_DATES = {Hint.TIMED: ":", Hint.ZONED: rf":\d\d(?:[.,]\d+)?{ZONE}$"}
 _OF_ORDERED_DATES = _OF_DATES | {Hint.SHORT_YEAR: r"^\d+\D\d+\D\d\d(?:$|\D)"}
 _OF_NUMBERS = {Hint.WIDE: r"[.,]\d{7}|^.{13}|[eE]", Hint.LONG_FRACTION: r"[.,]\d{11}|[eE]-"}
 _OCTET = r"(?:1?\d?\d|2[0-4]\d|25[0-5])"
-_AMOUNTS_SEEN = 1000
+_SAMPLED = 1000
+_RECENT_SERIAL = r"^[2-5]\d{4}(?:[.,]\d+)?$"  # A spreadsheet's number for a day from 1954 to 2064.
 _HINTS = {
     Spelling.GROUPED_BY_POINTS: {Hint.ADDRESS: rf"^{_OCTET}(?:\.(?:1\d\d|2[0-4]\d|25[0-5])){{3}}$"},
     **dict.fromkeys(DATES[:2], _OF_DATES),
@@ -134,17 +138,8 @@ _HINTS = {
 }
 
 
-def tidied(texts: pa.Array) -> pa.Array:
-    """Cells without padding, and with a plain minus in front for the other ways of writing one."""
-    texts = pc.utf8_trim_whitespace(texts)
-    if pc.match_substring_regex(texts, r"^(?:[(−]|[\d.,]+-$)").true_count:
-        amount = r"(\d[\d.,]*[.,]\d+)"
-        texts = pc.replace_substring_regex(texts, rf"^(?:\({amount}\)|{amount}-|−(.+))$", r"-\1\2\3")
-    return texts
-
-
 def by_spelling(texts: pa.Array) -> Iterator[tuple[Spelling, pa.Array]]:
-    """The positions of the tidied texts that have each spelling. Those that are left are `TEXT`."""
+    """The positions of the plain texts that have each spelling. Those that are left are `TEXT`."""
     positions = pc.indices_nonzero(pc.match_substring_regex(texts, _COULD_BE_TYPED))
     rest = texts.take(positions)
     for spelling, pattern in _ATTEMPTS:
@@ -158,7 +153,7 @@ def by_spelling(texts: pa.Array) -> Iterator[tuple[Spelling, pa.Array]]:
 def count_spellings(cells: pa.Array, missing: list[str] | None) -> Counter[str]:
     """How many cells have each spelling and hint. `missing` are further texts that mean no value."""
     distinct = cells.drop_null().value_counts()
-    texts, weights = tidied(distinct.field("values")), distinct.field("counts")
+    texts, weights = pc.utf8_trim_whitespace(distinct.field("values")), distinct.field("counts")
 
     def total(numbers: pa.Array) -> int:
         return pc.sum(numbers).as_py() or 0
@@ -168,14 +163,17 @@ def count_spellings(cells: pa.Array, missing: list[str] | None) -> Counter[str]:
     counts = Counter[str]({Hint.NULL_WORD: cells.null_count, Hint.MISSING: total(weights.filter(is_mark))})
     is_value = pc.invert(pc.or_(is_empty, is_mark))
     texts, weights = texts.filter(is_value), weights.filter(is_value)
-    counts[Spelling.TEXT] = total(weights)
+    counts.update(count_dressings(texts, weights))
+    if not pc.match_substring_regex(texts[:_SAMPLED], _RECENT_SERIAL).false_count:
+        counts[Hint.SERIAL] = total(weights)
+    texts, counts[Spelling.TEXT] = plain(texts), total(weights)
     for spelling, positions in by_spelling(texts):
         own = weights.take(positions)
         counts.update({spelling: total(own), Spelling.TEXT: -total(own)})
         for hint, pattern in _HINTS.get(spelling, {}).items():
             counts[hint] += total(own.filter(pc.match_substring_regex(texts.take(positions), pattern)))
         if spelling is Spelling.COMMA:
-            counts[Hint.AMOUNT] = _are_amounts(texts.take(positions[:_AMOUNTS_SEEN]))
+            counts[Hint.AMOUNT] = _are_amounts(texts.take(positions[:_SAMPLED]))
     if counts[Spelling.POINT] and total(weights) == len(texts) and _has_twins(texts):
         counts[Hint.OUTLINE] = len(texts)
     return +counts

@@ -6,18 +6,17 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphingest.sources.files.amounts import GAP, plain
 from graphingest.sources.files.cells import NULL_WORD
 from graphingest.sources.files.formats import ColumnFormat
 from graphingest.sources.files.inference import accepted
 from graphingest.sources.files.spellings import (
     DATES,
-    GAP,
     MISSING_MARKS,
     MONTHS,
     TRUE_WORDS,
     Spelling,
     by_spelling,
-    tidied,
 )
 from graphingest.storage.fitting import Values, fit
 from graphingest.terms.datatypes import Kind
@@ -33,6 +32,7 @@ _PARTS = {
 _CLOCK = r"^(?P<hour>\d+)(?P<minute>:\d\d)(?P<second>[:.,\d]*) ?(?P<half>(?i:[ap]m)?) ?(?P<zone>.*)"
 # As in POSIX, a year of two digits lies from 1969 to 2068.
 _LAST_SHORT_YEAR = 68
+_SERIAL_OF_1970 = 25569
 
 
 def cell_values(
@@ -44,8 +44,10 @@ def cell_values(
         is_missing = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(["", *missing]))
         return Values(pc.if_else(is_missing, _NO_TEXT, cells) if is_missing.true_count else cells)
     encoded = cells.dictionary_encode()
-    written, texts = encoded.dictionary, tidied(encoded.dictionary)
+    written, texts = encoded.dictionary, pc.utf8_trim_whitespace(encoded.dictionary)
     is_missing = pc.is_in(texts, pa.array(["", *missing, *MISSING_MARKS]))
+    texts = plain(texts, (format.currency,) if format.currency else (), brackets=format.brackets)
+    texts = _with_serials_as_dates(texts) if format.serials else texts
     wanted, forms = accepted(format), pa.nulls(len(texts), pa.string())
     for spelling, positions in by_spelling(pc.if_else(is_missing, "", texts)):
         if spelling in wanted:
@@ -60,6 +62,15 @@ def cell_values(
         misfits.take(encoded.indices) if is_read.false_count else None,
         None if fitted.exact is None else fitted.exact.take(encoded.indices),
     )
+
+
+def _with_serials_as_dates(texts: pa.Array) -> pa.Array:
+    """A spreadsheet counts days. Smaller numbers than these are more likely years, and larger ones codes."""
+    is_serial = pc.match_substring_regex(texts, r"^[1-9]\d{4}(?:[.,]\d+)?$")
+    days = pc.replace_substring(pc.if_else(is_serial, texts, _NO_TEXT), ",", ".").cast(pa.float64())
+    seconds = pc.round(pc.multiply(pc.subtract(days, _SERIAL_OF_1970), 86400)).cast(pa.int64())
+    moments = seconds.cast(pa.timestamp("s")).cast(pa.string())
+    return pc.coalesce(pc.replace_substring(moments, " 00:00:00", ""), texts)
 
 
 def _standard(texts: pa.Array, spelling: Spelling, format: ColumnFormat) -> pa.Array:

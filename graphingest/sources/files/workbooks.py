@@ -1,12 +1,17 @@
 """Reads the sheets of Excel and OpenDocument workbooks."""
 
 import io
+import posixpath
 import re
+import struct
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
+from xml.etree import ElementTree
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,18 +21,23 @@ from graphingest.sources.files import streams
 from graphingest.sources.files.cells import NULL_WORD, Parsed, Sink
 from graphingest.sources.files.footers import FOOTER_ROWS, footer_start
 from graphingest.sources.files.formats import Layout
-from graphingest.sources.files.layout import SAMPLE_ROWS, as_rows, find_header
+from graphingest.sources.files.layout import SAMPLE_ROWS, as_rows, find_header, lines_above_header
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.spellings import Hint
 from graphingest.sources.files.streams import DataFile
 from graphingest.storage.writing import BATCH_ROWS
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import CellError, ExcelReader
 
 _MAX_CELLS = 50_000_000
 _CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)[0-9]+"[^>/]*>')
 _LAST_CELL = re.compile(rb'(?s).*<(?:\w+:)?c r="[A-Z]+([0-9]+)"[^>/]*>')
+# A formula whose result is the empty text has the type "str".
+_UNSAVED = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<]*(?:</f>|/>)(?:<v ?/>|<v></v>)?</c>')
+_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_ISO_TIME = re.compile(r'DurationIso\("(-?)PT(\d+)H(\d\d)M([\d.]+)S')
+_BINARY_EXTENT = re.compile(rb"(?s)\x94\x01\x10(.{16})")  # BrtWsDim: the first and last row and column.
 _NO_TEXT = pa.scalar(None, pa.string())
 # Excel shows 15 digits. What a formula leaves beyond them is noise.
 _NOISE = 1e-15
@@ -35,30 +45,58 @@ _DAY_ZERO = datetime(1899, 12, 31)
 
 
 @contextmanager
-def _open(file: DataFile, options: Options, *, measure: bool = False) -> Iterator["ExcelReader"]:
+def _open(
+    file: DataFile, options: Options, *, measure: bool = False
+) -> Iterator[tuple["ExcelReader", zipfile.ZipFile | None]]:
     import fastexcel
 
-    with streams.faults(file, fastexcel.FastExcelError, zipfile.BadZipFile):
+    with streams.faults(file, fastexcel.FastExcelError, zipfile.BadZipFile, ElementTree.ParseError):
         with streams.open_bytes(file, options) as stream:
             content = stream.read()
-        if zipfile.is_zipfile(io.BytesIO(content)):
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                streams.require_unpacked_size(file, sum(each.file_size for each in archive.filelist), options)
-                for name in archive.namelist() if measure else ():
-                    if "worksheets/" in name and name.endswith(".xml"):
-                        _require_extent(file, archive, name)
-        yield fastexcel.read_excel(content)
+        archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+        if archive:
+            streams.require_unpacked_size(file, sum(each.file_size for each in archive.filelist), options)
+            for name in archive.namelist() if measure else ():
+                if re.search(r"worksheets/(?!binaryIndex)[^/]*\.(?:xml|bin)$", name):
+                    _require_extent(file, *_extent(_chunks(archive, name), is_binary=name.endswith(".bin")))
+        yield fastexcel.read_excel(content), archive
 
 
-def _require_extent(file: DataFile, archive: zipfile.ZipFile, name: str) -> None:
-    """A sheet is held as one rectangle, so a single far cell could take all memory."""
-    letters, rows = {b"A"}, 0
+def _chunks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
     with archive.open(name) as stream:
         while chunk := stream.read(streams.CHUNK_SIZE) + stream.readline(1000):
-            letters.update(_CELL.findall(chunk))
-            rows = max(rows, int(last[1]) if (last := _LAST_CELL.match(chunk)) else 0)
+            yield chunk
+
+
+def _count_unsaved(archive: zipfile.ZipFile, sheet: str) -> int:
+    """A program that writes formulas without calculating them leaves cells that look empty."""
+    if not {_BOOK, _LINKS} <= set(archive.namelist()):
+        return 0
+    sheets, links = (ElementTree.fromstring(archive.read(name)) for name in (_BOOK, _LINKS))
+    own = (each.items() for each in sheets.iterfind(".//{*}sheet") if each.get("name") == sheet)
+    link = next((value for name, value in next(own, ()) if name.endswith("}id")), "")
+    targets = {posixpath.join("/xl", each.get("Target", "")) for each in links if each.get("Id") == link}
+    parts = (name for name in archive.namelist() if f"/{name}" in targets)
+    chunks = (chunk for name in parts for chunk in _chunks(archive, name) if b"<f" in chunk)
+    return sum(len(_UNSAVED.findall(chunk)) for chunk in chunks)
+
+
+def _extent(chunks: Iterator[bytes], *, is_binary: bool) -> tuple[int, int]:
+    """The rows and columns from A1 to a sheet's last cell."""
+    if is_binary:
+        declared = _BINARY_EXTENT.search(next(chunks, b"")[:1000])
+        _, last_row, _, last_column = struct.unpack("<4I", declared[1] if declared else bytes(16))
+        return last_row + 1, last_column + 1
+    letters, rows = {b"A"}, 0
+    for chunk in chunks:
+        letters.update(_CELL.findall(chunk))
+        rows = max(rows, int(last[1]) if (last := _LAST_CELL.match(chunk)) else 0)
     widest = max(letters, key=lambda each: (len(each), each))
-    columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(widest)))
+    return rows, sum((letter - 64) * 26**at for at, letter in enumerate(reversed(widest)))
+
+
+def _require_extent(file: DataFile, rows: int, columns: int) -> None:
+    """A sheet is held as one rectangle, so a single far cell could take all memory."""
     if rows * columns > _MAX_CELLS:
         raise SourceError(
             f"A sheet of {file.name} spans {rows:,} rows and {columns:,} columns, "
@@ -69,7 +107,7 @@ def _require_extent(file: DataFile, archive: zipfile.ZipFile, name: str) -> None
 
 def list_sheets(file: DataFile, options: Options) -> dict[str, bool]:
     """Each sheet that has cells, and whether it is hidden. This also refuses a workbook that is too large."""
-    with _open(file, options, measure=True) as workbook:
+    with _open(file, options, measure=True) as (workbook, _):
         hidden, filled = {}, []
         for name in workbook.sheet_names:
             sheet = workbook.load_sheet(name, header_row=None, n_rows=0)
@@ -81,33 +119,56 @@ def list_sheets(file: DataFile, options: Options) -> dict[str, bool]:
 
 def read_sheet(file: DataFile, options: Options, sink: Sink) -> Parsed:
     """Give the rows of one sheet to `sink`, with numbers and dates spelt as a clean CSV file has them."""
-    with _open(file, options) as workbook:
+    with _open(file, options) as (workbook, archive):
         # A column is read as one type, and each type tells something about a cell that the others hide.
-        texts, numbers, moments = (
-            workbook.load_sheet(file.sheet or 0, header_row=None, skip_rows=0, dtypes=kind).to_arrow().columns
-            for kind in ("string", "float", "datetime")
-        )
+        load = partial(workbook.load_sheet, file.sheet or 0, header_row=None, skip_rows=0)
+        batch, errors = load(dtypes="string").to_arrow_with_errors()
+        texts, failed = _with_clock_times(batch.columns, errors.errors if errors else [])
+        numbers, moments = (load(dtypes=kind).to_arrow().columns for kind in ("float", "datetime"))
+        unsaved = _count_unsaved(archive, file.sheet or workbook.sheet_names[0]) if archive else 0
     streams.require_width(file, len(texts))
     cells = [_spelt(*each) for each in zip(texts, numbers, moments, strict=True)]
     table = pa.table({str(at): text for at, (text, _) in enumerate(cells)})
-    given = options.number("header-line")
-    skipped = max(0, (given or 0) - 1)
-    count = 0 if given == 0 else options.number("header-rows")
-    header = find_header(as_rows(table.slice(skipped, SAMPLE_ROWS)), None if given is None else 0, count)
+    skipped = lines_above_header(options)
+    lines = range(skipped + 1, skipped + 1 + SAMPLE_ROWS)
+    header = find_header(as_rows(table.slice(skipped, SAMPLE_ROWS)), lines, file.label, options)
     if header is None:
         return Parsed(Layout(), [])
     above, notes = skipped + header.start + header.rows, options.number("footer-rows")
     table = table.slice(above).rename_columns(header.names)
     tail = max(0, len(table) - FOOTER_ROWS - (notes or 0))
-    end, footer = footer_start(as_rows(table.slice(tail)), table.num_columns, notes)
+    end, footer = footer_start(as_rows(table[tail:]), lambda: [table[:tail]], table.num_columns, notes)
     for batch in table.slice(0, tail + end).to_batches(BATCH_ROWS):
         sink(pa.table(batch))
-    line = skipped + header.start + 1 if header.rows else 0
-    layout = Layout(header_line=line, header_rows=header.rows, footer_rows=footer)
+    layout = Layout(header_line=header.line, header_rows=header.rows, footer_rows=footer)
     parsed = Parsed(layout, header.names, header.unnamed)
+    if failed:
+        plural = "s" * (len(failed) > 1)
+        parsed.omissions += (
+            f"without {len(failed):,} error cell{plural} such as #N/A, from row {min(failed)} on",
+        )
+    if unsaved:
+        parsed.omissions += (
+            f"without {unsaved:,} formula{'s' * (unsaved > 1)} with no saved result "
+            "(open and save it in a spreadsheet program)",
+        )
     for name, (_, fractions) in zip(header.names, cells, strict=True):
         parsed.hints[name][Hint.TRUE_FRACTION] = fractions.slice(above, tail + end).true_count
     return parsed
+
+
+def _with_clock_times(texts: list[pa.Array], errors: list["CellError"]) -> tuple[list[pa.Array], list[int]]:
+    """The columns with OpenDocument's times, which fastexcel gives as errors, and the rows of true errors."""
+    times, failed = defaultdict[int, dict[int, str]](dict), []
+    for error in errors:
+        row, column = error.position
+        if time := _ISO_TIME.search(error.detail):
+            times[column][row] = f"{time[1]}{int(time[2])}:{time[3]}:{time[4]}"
+        else:
+            failed.append(row + 1)
+    for column, own in times.items():
+        texts[column] = pc.coalesce(texts[column], pa.array(map(own.get, range(len(texts[column])))))
+    return texts, failed
 
 
 def _are_durations(moments: pa.Array) -> bool:
