@@ -40,7 +40,7 @@ def edition_facts(name: str, graph: Graph, schemas: Mapping[str, int | None], en
 
 def source_columns(jobs: Iterable[Job]) -> dict[str, tuple[ColumnFacts, ...]]:
     """The columns that each property is made from."""
-    columns = defaultdict(list)
+    columns: dict[str, list[ColumnFacts]] = defaultdict(list)
     for job in (each for each in jobs if each.source):
         for rule in job.mapping.rules:
             if (iri := rule.predicate.constant) and iri != TYPE:

@@ -12,7 +12,12 @@ _YEAR = "-?([1-9][0-9]{4,}|[0-9]{4})"
 _DATE = f"{_YEAR}-[0-9]{{2}}-[0-9]{{2}}"
 _TIME = rf"({CLOCK_PATTERN}:[0-5][0-9](\.[0-9]+)?|24:00:00(\.0+)?)"
 _ZONE = "(Z|[+-]((0[0-9]|1[0-3]):[0-5][0-9]|14:00))"
-_PATTERNS = {
+_MONTH, _DAY = "(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])"
+_SECONDS = r"([0-9]+\.?[0-9]*|\.[0-9]+)S"
+_MONTHS = "([0-9]+Y([0-9]+M)?|[0-9]+M)"
+_HOURS = f"T([0-9]+H([0-9]+M)?({_SECONDS})?|[0-9]+M({_SECONDS})?|{_SECONDS})"
+_DAYS = f"([0-9]+D({_HOURS})?|{_HOURS})"
+_NUMBER_PATTERNS = {
     "integer": _INTEGER,
     "nonNegativeInteger": r"\+?[0-9]+|-0+",
     "positiveInteger": r"\+?0*[1-9][0-9]*",
@@ -21,10 +26,20 @@ _PATTERNS = {
     "decimal": _DECIMAL,
     "double": _DOUBLE,
     "float": _DOUBLE,
+}
+_PATTERNS = _NUMBER_PATTERNS | {
     "boolean": "true|false|0|1",
     "hexBinary": "([0-9A-Fa-f]{2})*",
     "time": f"{_TIME}{_ZONE}?",
     "gYear": f"{_YEAR}{_ZONE}?",
+    "gYearMonth": f"{_YEAR}-{_MONTH}{_ZONE}?",
+    "gMonth": f"--{_MONTH}{_ZONE}?",
+    "gDay": f"---{_DAY}{_ZONE}?",
+    "gMonthDay": f"--({_MONTH}-(0[1-9]|[12][0-9])|(0[13-9]|1[0-2])-30|(0[13578]|1[02])-31){_ZONE}?",
+    "duration": f"-?P({_MONTHS}{_DAYS}?|{_DAYS})",
+    "yearMonthDuration": f"-?P{_MONTHS}",
+    "dayTimeDuration": f"-?P{_DAYS}",
+    "language": "[a-zA-Z]{1,8}(-[a-zA-Z0-9]{1,8})*",
 }
 _CALENDAR_PATTERNS = {
     "date": f"{_DATE}{_ZONE}?",
@@ -41,11 +56,7 @@ _BOUNDED_INTEGERS = {
     "unsignedShort": "USMALLINT",
     "unsignedByte": "UTINYINT",
 }
-NUMBER_TYPES = frozenset(
-    XSD + name
-    for name in (*_PATTERNS, *_BOUNDED_INTEGERS)
-    if name not in ("boolean", "hexBinary", "time", "gYear")
-)
+NUMBER_TYPES = frozenset(XSD + name for name in (*_NUMBER_PATTERNS, *_BOUNDED_INTEGERS))
 
 
 def validity_sql(datatype: str) -> Callable[[str], str] | None:

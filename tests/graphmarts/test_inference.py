@@ -33,9 +33,18 @@ def random_turtle(random):
         (8, lambda: f"{some('i', 25)} a {some('C', 9)}"),
         (25, lambda: f"{some('i', 25)} {some('p', 12)} {some('i', 25)}"),
         (5, lambda: f"{some('i', 25)} {some('d', 2)} '{some('text', 9)}'"),
+        (4, lambda: f"{some('i', 25)} {some('p', 12)} '{some('text', 4)}'"),
         (1, lambda: f"ex:d0 rdfs:subPropertyOf ex:d1 ; rdfs:domain {some('C', 9)}"),
     ]
     return "".join(f"{make()} .\n" for count, make in kinds for _ in range(count))
+
+
+class WithoutLiteralSubjects(owlrl.OWLRL_Semantics):
+    """owlrl turns a symmetric property's text into a subject, and so links all that have the same text."""
+
+    def store_triple(self, triple):
+        if not isinstance(triple[0], rdflib.Literal):
+            super().store_triple(triple)
 
 
 def about_instances(graph):
@@ -51,7 +60,7 @@ def test_the_same_as_owlrl(of_turtle, tmp_path, seed):
     mart = of_turtle(random_turtle(Random(seed)), {"kind": "infer"})
     theirs = rdflib.Graph().parse(tmp_path / "data.ttl")
     stated = len(theirs)
-    owlrl.DeductiveClosure(owlrl.OWLRL_Semantics).expand(theirs)
+    owlrl.DeductiveClosure(WithoutLiteralSubjects).expand(theirs)
     ours = rdflib.Graph().parse(data=exported(mart), format="nt")
     assert about_instances(ours) == about_instances(theirs)
     assert mart.info().build.steps[-1].triples == len(ours) - stated > 20

@@ -224,3 +224,12 @@ def test_a_comparison_prints_whole_entries(cli, sqlite, ingest):
     dataset.publish()
     rows = [line.split() for line in cli("profile", "db@run:1", "db").stdout.splitlines()]
     assert ["T.a", "text.patterns", "-", "a+", "(1)"] in rows
+
+
+def test_doubles_that_are_one_bit_apart(sqlite, ingest):
+    values = [1.0, 1.0000000000000002, 1.0000000000000004]
+    rows = ", ".join(f"({each!r})" for each in values)
+    dataset = ingest(sqlite, f"CREATE TABLE t (x DOUBLE); INSERT INTO t VALUES {rows}")
+    numbers = dataset.profile()["T"]["x"].numbers
+    assert [each.count for each in numbers.histogram] == [1, 0, 0, 0, 0, 1, 0, 0, 0, 1]
+    assert numbers.standard_deviation == pytest.approx(statistics.stdev(values), rel=1e-9, abs=0)

@@ -4,7 +4,8 @@ import socket
 import pytest
 import rdflib
 
-from graphingest import MappingError, UsageError
+from graphingest import DataError, MappingError, UsageError
+from tests.support.graphs import XSD
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 5), (2, 'x')"
 
@@ -97,3 +98,41 @@ def test_ill_typed_literals_print_no_traceback(cli, shapes, tmp_path):
     cli("dataset", "import", "odd.nt")
     own = shapes(":S sh:targetNode <urn:s> ; sh:property [ sh:path <urn:p> ; sh:minLength 1 ] .")
     assert not cli("validate", "odd", "--shapes", own).stderr
+
+
+def test_pyshacl_is_stopped_at_a_time_limit(sqlite, ingest, shapes, monkeypatch):
+    dataset = ingest(sqlite, f"CREATE TABLE t (v text); INSERT INTO t VALUES ('{'a' * 60}!')")
+    monkeypatch.setattr("graphingest.catalog.validation.fallback.LEAST_SECONDS", 0)
+    endless = shapes("ex:S sh:targetClass :T ; sh:property [ sh:path :T.v ; sh:pattern '^(a+)+$' ] .")
+    with pytest.raises(DataError, match="time limit"):
+        dataset.validate(shapes=endless)
+
+
+def test_sql_and_pyshacl_agree_on_which_literals_are_ill_typed(workspace, shapes, tmp_path):
+    valid = {
+        "date": "-0044-03-15",
+        "time": "24:00:00",
+        "decimal": "1.",
+        "integer": "+07",
+        "duration": "P1MT2S",
+    }
+    invalid = {"date": "2024-W01-1", "time": "10:00", "decimal": "1e3", "integer": "1_0", "duration": "P1H"}
+    (path := tmp_path / "odd.nt").write_text(
+        "".join(
+            f'<urn:{name}> <urn:{kind}> "{text}"^^<{XSD}{kind}> .\n'
+            for name, texts in (("good", valid), ("bad", invalid))
+            for kind, text in texts.items()
+        )
+    )
+    dataset = workspace.datasets.import_files(path)
+    parts = (
+        f"[ sh:path <urn:{kind}> ; sh:datatype xsd:{kind} {more} ]"
+        for kind in valid
+        for more in ("", "; sh:minLength 1")
+    )
+    own = shapes(f":S sh:targetNode <urn:good>, <urn:bad> ; sh:property {', '.join(parts)} .")
+    found = [
+        (each.checked_by, *(one.node for one in each.examples))
+        for each in dataset.validate(shapes=own).findings
+    ]
+    assert sorted(found) == [("pyshacl", "<urn:bad>")] * 5 + [("sql", "<urn:bad>")] * 5

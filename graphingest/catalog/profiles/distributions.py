@@ -93,11 +93,12 @@ def of_numbers(values: str, engine: Engine) -> Distribution | None:
         least = _constant(Decimal(low), number, scale)
         offset = float(_EXACT.subtract(_EXACT.divide(added, count), Decimal(low)))
         deviation, unit = f"(x::DECIMAL(38, {scale}) - {least})::DOUBLE - '{offset!r}'::DOUBLE", 1.0
-    ((below, above, squares),) = engine.rows(
+    ((below, above, squares, drift),) = engine.rows(
         f"SELECT min(x) FILTER (upto >= {(count + 1) // 2}), min(x) FILTER (upto > {count // 2}), "
-        f"fsum(n * ({deviation}) ** 2) "
+        f"fsum(n * ({deviation}) ** 2), fsum(n * ({deviation})) "
         f"FROM (SELECT x, n, sum(n) OVER (ORDER BY x ROWS UNBOUNDED PRECEDING) AS upto FROM {table})"
     )
+    squares = max(squares - drift**2 / count, 0)  # The mean is rounded, which shows if values are close.
     edges = _edges(Decimal(low), Decimal(high), integers=not is_floating and not scale)
     reached = ", ".join(f"sum(n) FILTER (x >= {_constant(edge, number, scale)})" for edge in edges[1:-1])
     tails = [count, *(engine.rows(f"SELECT {reached} FROM {table}")[0] if reached else ()), 0]
@@ -128,7 +129,9 @@ def _edges(low: Decimal, high: Decimal, *, integers: bool) -> list[Decimal]:
 def _constant(edge: Decimal, number: str, scale: int) -> str:
     """An edge in the SQL type `number`. Rounding it up to the values' `scale` moves none across it."""
     if number == "DOUBLE":
-        return f"'{edge}'::DOUBLE"
+        nearest = float(edge)
+        above = nearest if Decimal(repr(nearest)) >= edge else math.nextafter(nearest, math.inf)
+        return f"'{above!r}'::DOUBLE"
     rounded = edge.quantize(Decimal(1).scaleb(-scale), "ROUND_CEILING", _EXACT)
     return f"'{rounded:f}'::{number}"
 

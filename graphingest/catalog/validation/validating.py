@@ -10,6 +10,7 @@ from pyoxigraph import NamedNode, Triple
 from graphingest.catalog.triples import Nodes, Triples
 from graphingest.catalog.validation import report
 from graphingest.catalog.validation.checks import Check, Compiler, NotSqlError
+from graphingest.catalog.validation.fallback import run_pyshacl
 from graphingest.catalog.validation.results import Checker, Example, Finding, ShapeCheck, Validation
 from graphingest.catalog.validation.shapes import TARGETS, Shapes, Term
 from graphingest.catalog.validation.targets import Targets
@@ -116,8 +117,6 @@ class Validator:
         ]
 
     def _run_pyshacl(self, examples: int, progress: Progress) -> Iterator[Finding]:
-        from graphingest.catalog.validation.fallback import run_pyshacl
-
         left = Shapes(
             [Document(tuple(t for t in self._shapes.triples if t not in self._done_in_sql), {})], ""
         )
