@@ -35,7 +35,7 @@ class Erasure:
     def covers(self, job: str, target: Target) -> bool:
         """Whether a job reads the table's very rows. A user's mapping may read it in several jobs."""
         is_alike = not target.table.query and target.table.id == self.table
-        return job in (self.job, *self.views) or (is_alike and target.source in ("", self.source))
+        return (job in (self.job, *self.views) or is_alike) and target.source in ("", self.source)
 
     def names_in(self, job: str, target: Target, column: Names) -> Names:
         """What a job calls one of the table's columns: after any renames, or in a join of the source's."""
@@ -49,6 +49,16 @@ class Erasure:
         target = target_of(job)
         columns = tuple(self.names_in(job.name, target, each) for each in sieve.columns)
         return replace(sieve, columns=columns) if all(columns) else None
+
+    def as_of(self, job: Job) -> "Erasure":
+        """The erasure under the names that its job's table now has, which only the job remembers."""
+        target = target_of(job)
+        return replace(
+            self,
+            table=target.table.id,
+            sieves=tuple(self.located(each, job) or each for each in self.sieves),
+            column=self.names_in(job.name, target, self.column),
+        )
 
     def may_be_read_by(self, target: Target) -> bool:
         """Whether a view or a query could repeat the table's values. What it is made of is not known."""

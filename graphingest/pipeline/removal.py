@@ -14,6 +14,7 @@ from graphingest.pipeline.running import execute_run
 from graphingest.pipeline.saved_editions import remove_edition
 from graphingest.progress import Progress
 from graphingest.records import datasets, editions, runs, sources
+from graphingest.records.erasures import save_erasure
 from graphingest.records.files import request_sweeps_of
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import require_unused
@@ -37,7 +38,7 @@ def remove_source(folder: WorkspaceFolder, name: str, progress: Progress) -> Non
 
 
 def remove_dataset(folder: WorkspaceFolder, name: str, progress: Progress) -> None:
-    """Remove a dataset's graphs, files and history."""
+    """Remove a dataset's graphs, files and history. Its erasures stay for as long as their sources."""
     with exclusive_work(folder, progress):
         with folder.transaction() as connection:
             require_unused(connection, name)
@@ -50,6 +51,9 @@ def remove_dataset(folder: WorkspaceFolder, name: str, progress: Progress) -> No
                 generation = store.sync(store.held(name), None, entry.amendment(removing=True)).generation
         with folder.transaction(write=True) as connection:
             request_sweeps_of(connection, name)
+            pipeline = load_pipeline(connection, name)
+            for erasure in (each for each in pipeline.erasures if each.job in pipeline.jobs):
+                save_erasure(connection, name, erasure.as_of(pipeline.jobs[erasure.job]))
             datasets.delete_dataset(connection, name)
             if generation:
                 editions.save_generation(connection, generation)

@@ -70,7 +70,7 @@ class StorageAction:
 class StorageReport:
     """What a clean-up did or, in a `dry_run`, would do. `expired_runs` can no longer be read as `@run:N`.
 
-    `freed` and `cooled` are bytes. A dry run estimates what compaction frees, and counts nothing for roll-up.
+    `freed` and `cooled` are bytes. A dry run estimates what compaction frees.
     """
 
     dry_run: bool

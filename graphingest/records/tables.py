@@ -276,7 +276,8 @@ erasures = sa.Table(
     "erasures",
     metadata,
     _integer("id", key=True),
-    _owner("dataset", "datasets.name"),
+    _owner("source", "sources.name"),
+    _text("dataset"),  # It may have been removed. One that is made again under its name has its erasures.
     _checked("document"),
     sqlite_autoincrement=True,
 )

@@ -19,14 +19,22 @@ Names = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Sieve:
-    """Catches the rows whose lexical forms in `columns` have one of the salted SHA-256 `digests`."""
+    """Catches the rows whose lexical forms in `columns` have one of the salted SHA-256 `digests`.
+
+    One that `is_lenient` sees no letter case, nor spaces at the ends.
+    """
 
     columns: tuple[Names, ...]
     salt: str
     digests: frozenset[str] = frozenset()
+    is_lenient: bool = False
 
     def catching(self, keys: Iterable[Sequence[str]]) -> "Sieve":
         """A sieve on the same columns for just these keys."""
+        if self.is_lenient:  # DuckDB lowers each letter by itself, and to one letter.
+            keys = (
+                ["".join(letter.lower()[0] for letter in part.strip(" ")) for part in key] for key in keys
+            )
         texts = (self.salt + "".join(f"{len(part.encode())}:{part}" for part in key) for key in keys)
         return replace(self, digests=frozenset(hashlib.sha256(each.encode()).hexdigest() for each in texts))
 
@@ -41,9 +49,15 @@ class Sieve:
         import pyarrow.compute as pc
 
         texts = (lexical_of(column, rows.column_names) for column in columns)
-        parts = "".join(f" || strlen({text}) || ':' || {text}" for text in texts)
+        seen = map(lenient_sql, texts) if self.is_lenient else texts
+        parts = "".join(f" || strlen({text}) || ':' || {text}" for text in seen)
         digests = engine.evaluate(f"sha256({sql_string(self.salt)}{parts})", rows)
         return pc.is_in(digests, value_set=pa.array(self.digests, digests.type))
+
+
+def lenient_sql(text: str) -> str:
+    """SQL for a text as a lenient sieve sees it."""
+    return f"lower(trim({text}, ' '))"
 
 
 def lexical_of(column: StoredColumn, fields: Collection[str]) -> str:

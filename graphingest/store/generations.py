@@ -49,7 +49,7 @@ class Draft:
 
 def write_generation(root: Path, previous: str | None, change: Callable[[Draft], None]) -> str:
     """Make a generation from a checkpoint of the previous one, or from nothing, and give its name."""
-    draft = Draft(root / f"generation-{secrets.token_hex(6)}")
+    draft = Draft(_new_folder(root))
     if previous:
         Store.read_only(str(root / previous)).backup(draft.folder)  # Hard links, so size does not matter.
     else:
@@ -63,6 +63,10 @@ def write_generation(root: Path, previous: str | None, change: Callable[[Draft],
     return draft.folder.name
 
 
+def _new_folder(root: Path) -> Path:
+    return root / f"generation-{secrets.token_hex(6)}"
+
+
 def unwanted_generations(root: Path, keep: tuple[str, ...]) -> list[Path]:
     """The generations whose names begin with none of `keep`."""
     return [folder for folder in root.glob("generation-*") if not folder.name.startswith(keep)]
@@ -73,9 +77,8 @@ def remove_generations(root: Path, keep: tuple[str, ...]) -> None:
     for folder in unwanted_generations(root, keep):
         with suppress(FileNotFoundError), exclusive_lock(folder) as held:  # A query may remove its own draft.
             if held:
-                # RocksDB opens nothing without this file, so a half-deleted folder is never read.
-                (folder / "CURRENT").unlink(missing_ok=True)
-                shutil.rmtree(folder)
+                # A past run's store has a fixed name, under which a kill must not leave half a store.
+                shutil.rmtree(folder.rename(_new_folder(root)))
 
 
 @dataclass(frozen=True)

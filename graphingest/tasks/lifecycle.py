@@ -194,10 +194,10 @@ def _record_end(
 def _call_webhook(folder: WorkspaceFolder, task: StoredTask, ended: Execution) -> None:
     if ended.status not in ("failed", "interrupted") or not (webhook := TaskSettings.of(task).webhook):
         return
-    fields = ("source", "task", "status", "trigger", "attempt", "started_at", "error", "retry_at")
-    event = {"text": ended.report, "execution": ended.number} | {
-        name: getattr(ended, name) for name in fields
-    }
+    # The error stays in the workspace, since it can quote the source's values.
+    text = f"{ended.summary} `graphingest task log {ended.source} {ended.task}` has the cause."
+    fields = ("source", "task", "status", "trigger", "attempt", "started_at", "retry_at")
+    event = {"text": text, "execution": ended.number} | {name: getattr(ended, name) for name in fields}
     try:
         endpoint = Endpoint.parse(f"The webhook {webhook}", revealed(folder, task, "webhook", webhook))
         endpoint.post(to_json(event), "application/json", _WEBHOOK_SECONDS)

@@ -57,7 +57,8 @@ class TaskSettings(Settings):
     every: Annotated[str, _checked_by(duration, optional=True)] = ""
     retries: Annotated[int, Field(ge=0, le=20)] = 3
     retry_delay: Annotated[str, _checked_by(duration)] = "1m"
-    timeout: Annotated[str, _checked_by(duration, optional=True)] = ""
+    # One that hangs would otherwise keep every other writer out for ever, and never count as a failure.
+    timeout: Annotated[str, _checked_by(duration, optional=True)] = "1d"
     keep_executions: Annotated[int, Field(ge=1, le=100_000)] = 1000
     dataset: str = ""
     tables: _Patterns = ()

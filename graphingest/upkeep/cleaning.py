@@ -1,7 +1,7 @@
 """A clean-up of storage: first its plan, which a dry run reports, and then the work."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
@@ -20,7 +20,7 @@ from graphingest.storage.engine import open_engine
 from graphingest.store.generations import Wear
 from graphingest.upkeep.inventory import require_sound
 from graphingest.upkeep.retention import Retention, plan_retention
-from graphingest.upkeep.rolling import Pile, find_piles, roll_piles
+from graphingest.upkeep.rolling import Pile, find_piles, roll_piles, try_piles
 from graphingest.upkeep.stock import Stock, take_stock
 from graphingest.upkeep.tiers import Move, move_files, plan_moves
 
@@ -65,7 +65,11 @@ def clean_storage(
 
     if dry_run:
         stock = take_stock(folder, is_being_written=folder.has_writer())
-        return _report(folder, plan(stock), policy, stock)
+        report = _report(folder, plans := plan(stock), policy, stock)
+        rolled = (
+            try_piles(folder.data, each.piles, policy, each.held.build_files) for each in plans if each.piles
+        )
+        return replace(report, freed=max(0, report.freed + sum(rolled)))
     with folder.writing(progress):
         with progress.task("Planning the clean-up"):
             before = take_stock(folder)

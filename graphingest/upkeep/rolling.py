@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from pathlib import Path
 from secrets import token_hex
+from tempfile import TemporaryDirectory
 
 from graphingest.graphs.components import Component
 from graphingest.records.components import replace_components
@@ -12,8 +14,8 @@ from graphingest.records.files import folder_of, request_sweep
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.holdings import Holdings
 from graphingest.records.storage_policy import StorageAction, StoragePolicy
-from graphingest.storage.engine import Engine
-from graphingest.storage.files import StoredFile, plain_names
+from graphingest.storage.engine import Engine, open_engine
+from graphingest.storage.files import DataStore, StoredFile, plain_names
 from graphingest.storage.increments import roll_up
 from graphingest.storage.rowsets import Increment, Rowset
 
@@ -70,6 +72,20 @@ def roll_piles(
     changed = {number: _moved(each, homes) for number, each in held.components.items()}
     with folder.transaction(write=True) as connection:
         replace_components(connection, {n: each for n, each in changed.items() if each != held.components[n]})
+
+
+def try_piles(data: DataStore, piles: Sequence[Pile], policy: StoragePolicy, staying: Collection[str]) -> int:
+    """The bytes that rolling up would free, found by doing it elsewhere. `staying` keys are not freed."""
+    with (
+        data.pinned(),
+        TemporaryDirectory(prefix="graphingest-") as name,
+        open_engine(DataStore(Path(name), durable=False, beside=data)) as engine,
+    ):
+        return sum(
+            sum(each.size for each in small if each.key not in staying) - rolled.size
+            for pile in piles
+            for small, rolled in _rolled(pile, policy, engine)
+        )
 
 
 def _rolled(

@@ -35,7 +35,7 @@ def test_a_restored_workspace_works_without_the_original(used, tmp_path, cli):
     Confinement(used.path).save(allowed := Allowed((str(tmp_path),), ("DB_URL",)))
     used.sources.upload("crm", ("t.csv", io.BytesIO(b"id\n1\n")))
     before, cooled = quads(exported(used.datasets["db"])), files_under(cool)
-    assert cooled and "secrets.json" in cli("backup", "saved").stderr
+    assert cooled and "secrets.json" in cli("backup", "saved", "--passwords").stderr
     shutil.rmtree(used.path)
 
     assert "nightly" in cli("restore", "saved", "--workspace", "restored").stderr

@@ -36,6 +36,19 @@ def test_no_load_brings_a_row_back_until_the_erasure_is_lifted(ingest, sqlite, w
     assert values(dataset, "T.name") == {"1": "stays", "2": LATER, "3": "new"}
 
 
+@pytest.mark.parametrize(
+    ("other", "left"), [("bob", ["bob"]), ("bob'), ('BOB", ["%20ΟΔΥΣΣΕΑΣ", "BOB", "bob"])]
+)
+def test_a_respelt_key_stays_out_unless_spelling_tells_rows_apart(ingest, sqlite, other, left):
+    dataset = ingest(
+        sqlite, f"CREATE TABLE t (id text PRIMARY KEY); INSERT INTO t VALUES ('ΟδυσσεαΣ'), ('{other}')"
+    )
+    dataset.erase("t", key="ΟδυσσεαΣ")
+    sqlite.run("UPDATE t SET id = ' ΟΔΥΣΣΕΑΣ' WHERE id = 'ΟδυσσεαΣ'")
+    dataset.publish()
+    assert subjects(dataset, "T") == [f"T/{key}" for key in left]
+
+
 def test_a_column_stays_out_under_a_new_name_and_keeps_appended_rows(ingest, sqlite, workspace):
     dataset = ingest(sqlite, TABLE)
     dataset.jobs.set("t", cursor="version", mode="append")

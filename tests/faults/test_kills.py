@@ -1,6 +1,7 @@
 """`kill -9` at random moments. Only a kill that meets a running operation counts."""
 
 import os
+import shutil
 import time
 from collections import Counter
 from contextlib import suppress
@@ -9,6 +10,7 @@ import psutil
 
 from tests.faults.operations import FULL, OPERATIONS, REINGEST
 from tests.faults.victims import forker
+from tests.faults.world import read
 
 _AFTER_A_WRITE_SECONDS = 0.05
 
@@ -57,6 +59,19 @@ def test_random_kills(world, random, rounds):
     while orphans := list(_members(groups)):
         assert time.monotonic() < deadline, orphans
         time.sleep(0.1)
+
+
+def test_a_half_deleted_store_of_a_past_run_is_not_read(world, monkeypatch):
+    def stop_halfway(folder):
+        (folder / "CURRENT").unlink(missing_ok=True)
+        raise OSError
+
+    world.perform(FULL)
+    read(world.workspace, "db@run:1", "oxigraph")
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", stop_halfway)
+        world.workspace.store.sync()
+    assert read(world.workspace, "db@run:1", "oxigraph") == world.expected["db@run:1"]
 
 
 def _members(groups):

@@ -106,7 +106,8 @@ def test_a_failure_is_retried_ever_later_and_calls_the_webhook(task, tick, sqlit
     events = [json.loads(each.body) for each in listener.requests]
     assert [bool(each["retry_at"]) for each in events] == [True, True, False, True]
     assert (events[0]["status"], listener.requests[0].path) == ("failed", "/hooks/s3cret")
-    assert sqlite.path.name in events[0]["error"] and events[0]["error"] in events[0]["text"]
+    assert "graphingest task log" in events[0]["text"]
+    assert sqlite.path.name in task.history()[-1].error and sqlite.path.name not in str(events)
 
     listener.answer = lambda _: (302, b"")
     with pytest.raises(TaskFailedError) as failure:

@@ -27,7 +27,9 @@ def test_every_edition_stays_the_same_and_the_small_files_go(workspace, db, sqli
     load(db, sqlite, "i" * 9)
     before = all_editions(workspace)
     assert len(increments(workspace)) > 12
-    assert clean(workspace, roll_up=True).freed > 0
+    planned, size = clean(workspace, roll_up=True, dry_run=True).freed, sum(increments(workspace).values())
+    clean(workspace, roll_up=True)
+    assert size - sum(increments(workspace).values()) == pytest.approx(planned, rel=0.1) and planned
     assert len(increments(workspace)) == 1 and all_editions(workspace) == before
     assert_manifests_hold(workspace)
     assert (

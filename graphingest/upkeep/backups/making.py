@@ -17,7 +17,7 @@ from graphingest.records.database import to_json
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import list_graphmarts
 from graphingest.storage.files import DataStore, StoredFile
-from graphingest.storage.places import Folder, durable_file
+from graphingest.storage.places import Folder, durable_file, force_to_disk
 from graphingest.upkeep.backups import folders
 from graphingest.upkeep.backups.folders import ACCOUNTS, ALLOWED, CONTENTS, RECORDS, SECRETS, Manifest
 from graphingest.upkeep.findings import Backup
@@ -46,6 +46,7 @@ def make_backup(folder: WorkspaceFolder, target: Path, passwords: bool, progress
             raise
         _write_private(target / folders.UNFINISHED, to_json(manifest))
         (target / folders.UNFINISHED).replace(target / folders.MANIFEST)
+        force_to_disk(target, target.parent)
     has_secrets = any(each.key == SECRETS for each in manifest.files)
     return manifest.report(target, *[f"It has {SECRETS}, which only you can read. Keep it so."] * has_secrets)
 
@@ -114,12 +115,10 @@ def _users_files(folder: WorkspaceFolder, copy: WorkspaceFolder) -> Iterator[str
 
 
 def _write_private(path: Path, text: str, *, insist: bool = False) -> None:
-    with durable_file(path) as file:
-        with suppress(OSError):
-            os.fchmod(file.fileno(), 0o600)
+    with durable_file(path, private=True) as file:
         if insist and os.fstat(file.fileno()).st_mode & 0o077:
             raise StorageError(
                 f"The file system of {path.parent} cannot keep passwords from other users.",
-                "Choose another place, or add --no-passwords.",
+                "Choose another place, or leave out --passwords.",
             )
         file.write(text.encode())

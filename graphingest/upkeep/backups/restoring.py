@@ -9,6 +9,7 @@ from graphingest.records import runs, tasks
 from graphingest.records.deliveries import distrust_deliveries
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.files import DataStore
+from graphingest.storage.places import force_to_disk
 from graphingest.upkeep.backups import folders
 from graphingest.upkeep.backups.folders import ACCOUNTS, CONTENTS, RECORDS, SECRETS, Manifest
 from graphingest.upkeep.findings import Backup
@@ -44,6 +45,7 @@ def restore_backup(backup: Path, target: Path, keep_tasks: bool, progress: Progr
         for part in sorted(stage.iterdir(), key=lambda each: each.name == RECORDS):
             part.rename(target / part.name)
         stage.rmdir()
+        force_to_disk(target, target.parent)
     note = f"These tasks are disabled, in case the original still runs them: {', '.join(disabled)}."
     return manifest.report(backup, *[note] * bool(disabled))
 

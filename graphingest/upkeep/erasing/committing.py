@@ -15,7 +15,6 @@ from graphingest.model.erasures import Erasure
 from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.progress import Progress
 from graphingest.records import builds, catalog, datasets, editions, erasures, graphmarts
-from graphingest.records.build_results import Build
 from graphingest.records.components import replace_components
 from graphingest.records.deliveries import distrust_deliveries
 from graphingest.records.executions import blank_executions
@@ -28,7 +27,7 @@ from graphingest.store.sync import GraphStore
 from graphingest.upkeep.erasing.components import Remaking
 from graphingest.upkeep.erasing.cuts import Cut
 from graphingest.upkeep.erasing.history import History
-from graphingest.upkeep.erasing.messages import cleared_build, cleared_runs
+from graphingest.upkeep.erasing.messages import ERASED, cleared_runs
 
 
 def commit_cut(
@@ -90,11 +89,6 @@ def update_jobs(connection: sa.Connection, dataset: str, erasure: Erasure, cause
         save_pipeline(connection, pipeline.regenerated(pipeline.bindings), cause)
 
 
-def has_loaded(build: Build, dataset: str) -> bool:
-    """Whether a build has read an edition of the dataset."""
-    return any(each.name.partition("@")[0] == dataset for each in build.editions)
-
-
 def _copied(cut: Cut, token: str, engine: Engine, progress: Progress) -> dict[str, StoredFile]:
     copies = {}
     with progress.task("Rewriting files", "files", len(cut.holdings)) as advance:
@@ -138,6 +132,4 @@ def _clear_graphmarts(connection: sa.Connection, dataset: str, released: Sequenc
     for name in released:
         builds.release_build(connection, name)
     for record in graphmarts.list_graphmarts(connection):
-        for build in builds.list_builds(connection, record.name):
-            if has_loaded(build, dataset):
-                builds.finish_build(connection, cleared_build(build))
+        builds.clear_quotes(connection, record.name, dataset, ERASED)

@@ -18,7 +18,7 @@ from graphingest.records.pipelines import load_pipeline
 from graphingest.storage.engine import Engine, open_engine
 from graphingest.storage.faults import storage_faults
 from graphingest.upkeep.erasing.columns import plan_column
-from graphingest.upkeep.erasing.committing import commit_cut, has_loaded, update_jobs
+from graphingest.upkeep.erasing.committing import commit_cut, update_jobs
 from graphingest.upkeep.erasing.cuts import Cut
 from graphingest.upkeep.erasing.history import History
 from graphingest.upkeep.erasing.reports import Erased, EraseRequest
@@ -85,7 +85,7 @@ def _plan(
         current = (
             build for each in active for build in builds.list_builds(connection, each.name, each.build)
         )
-        loading = tuple(build.graphmart for build in current if has_loaded(build, request.dataset))
+        loading = tuple(build.graphmart for build in current if build.has_loaded(request.dataset))
     if cut.report.referring:
         remains = ("The rows that refer to an erased one keep its key, in their values and links.", *remains)
     report = replace(cut.report, files=len(affected), graphmarts=loading, remains=remains)

@@ -1,10 +1,9 @@
-"""Clears the reports of runs and builds. They quote values in many forms, so their texts go whole."""
+"""Clears the reports of runs. They quote values in many forms, so their texts go whole."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from graphingest.graphs.components import Component
-from graphingest.records.build_results import Build, StepReport
 from graphingest.records.runs import JobRun, Run
 from graphingest.storage.files import StoredFile
 from graphingest.upkeep.erasing.cuts import Cut
@@ -39,13 +38,3 @@ def cleared_runs(
     return [
         replace(run, error=run.error and ERASED, jobs=tuple(map(cleared, run.jobs))) for run in history.runs
     ]
-
-
-def cleared_build(build: Build) -> Build:
-    """A build without the errors, findings and examples of its steps."""
-
-    def cleared(step: StepReport) -> StepReport:
-        sides = tuple(replace(each, ambiguous_examples=(), unmatched_examples=()) for each in step.sides)
-        return replace(step, error=step.error and ERASED, notes=(), sides=sides)
-
-    return replace(build, error=build.error and ERASED, steps=tuple(map(cleared, build.steps)))

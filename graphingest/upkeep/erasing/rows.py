@@ -14,8 +14,8 @@ from graphingest.model.erasures import Erasure, target_of
 from graphingest.pipeline.fetching import digest
 from graphingest.storage.engine import Engine
 from graphingest.storage.fitting import Values, fit
-from graphingest.storage.rowsets import ROW_IDENTITY
-from graphingest.storage.sieves import Names, Sieve, merged
+from graphingest.storage.rowsets import ROW_IDENTITY, ColumnSql, rowset_sql
+from graphingest.storage.sieves import Names, Sieve, lenient_sql, merged
 from graphingest.storage.transforms import transformed
 from graphingest.terms.datatypes import Kind, ValueType
 from graphingest.terms.lexical import canonical, lexical_sql
@@ -55,7 +55,11 @@ def plan_rows(history: History, request: EraseRequest, mask_key: Callable[[], by
             "Nothing was erased.",
             "Check the key, or add --even-if-absent to clear its traces and keep it out of later loads.",
         )
-    erasure = replace(erasure, sieves=merged([*erasure.sieves, *search.follow_keys()]))
+    sieves = merged([*erasure.sieves, *search.follow_keys()])
+    lenient = (search.sieve_on(each.columns, is_lenient=True) for each in sieves)
+    given = replace(asked, is_lenient=True).catching(keys)
+    respellings = (each for each in (given, *lenient) if _ignores_case(history, each, engine))
+    erasure = replace(erasure, sieves=merged([*sieves, *respellings]))
     found = [each.caught for each in search.holdings if each.caught is not None]
     report = Erased(request.dataset, erasure.job, by, len(keys), sum(map(len, found)), erasure.views)
     report = replace(
@@ -75,7 +79,7 @@ class _Search:
         self._engine = engine
         self.jobs = frozenset(job.name for job in history.jobs if erasure.located(erasure.sieves[0], job))
         self.holdings = history.holdings(self.jobs, engine.data)
-        for sieve in erasure.sieves:
+        for sieve in (each for each in erasure.sieves if not each.is_lenient):  # Those are for later loads.
             self._apply(sieve, self.holdings)
 
     def _located(self, sieve: Sieve) -> dict[str, Sieve]:
@@ -90,11 +94,11 @@ class _Search:
                 holding.sieves.append(own)
                 holding.search(self._engine)
 
-    def sieve_on(self, columns: tuple[Names, ...]) -> Sieve:
+    def sieve_on(self, columns: tuple[Names, ...], *, is_lenient: bool = False) -> Sieve:
         """A sieve for what the caught rows have in some columns."""
         empty = Sieve(columns, self._erasure.sieves[0].salt)
         located = self._located(empty)
-        return empty.catching(
+        return replace(empty, is_lenient=is_lenient).catching(
             values
             for holding in self.holdings
             if holding.job in located
@@ -138,6 +142,19 @@ class _Search:
             )
         for holding in (each for each in unsearched if each.is_rejects):
             holding.columns.clear()
+
+
+def _ignores_case(history: History, sieve: Sieve, engine: Engine) -> bool:
+    """Whether the sieve's columns have text, and no two published rows differ there only in its spelling."""
+    for rows in (each.rows for each in history.published if each.job.name == history.job.name):
+        columns = [rows.by_name[name] for name in sieve.columns_in(rows.by_name) or ()]
+        if any(each.type.kind is Kind.STRING for each in columns):
+            texts = [ColumnSql(each, "r").lexical for each in columns]
+            exact, lenient = (
+                f"count(DISTINCT [{', '.join(each)}])" for each in (texts, map(lenient_sql, texts))
+            )
+            return not engine.number(f"SELECT {exact} - {lenient} FROM {rowset_sql(rows, engine)} r")
+    return False
 
 
 def _includes(sieve: Sieve, other: Sieve) -> bool:
