@@ -6,21 +6,25 @@ shop.query("SELECT ?name { ?c :Customer.name ?name }").to_arrow()
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from graphingest.api import *  # noqa: F403
+    from graphingest.web.serving import serve as serve
 else:
 
     def __getattr__(name: str) -> object:
         """The names of `graphingest.api`, imported on first use so that the command line starts quickly."""
-        if not name.startswith("_") or name == "__all__":
+        if name == "serve":
+            return import_module("graphingest.web.serving").serve
+        if name == "__all__" or not (name.startswith("_") or find_spec(f"graphingest.{name}")):
             api = import_module("graphingest.api")
             if name == "__all__" or name in api.__all__:
                 return getattr(api, name)
         raise AttributeError(f"module 'graphingest' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return [*import_module("graphingest.api").__all__, "__version__"]
+        return [*import_module("graphingest.api").__all__, "serve", "__version__"]

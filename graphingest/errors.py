@@ -3,6 +3,9 @@
 import difflib
 import re
 from collections.abc import Iterable
+from functools import cached_property
+
+from graphingest.calls import in_python
 
 
 class GraphingestError(Exception):
@@ -15,6 +18,11 @@ class GraphingestError(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause}\n{self.hint}" if self.hint else self.cause
+
+    @cached_property
+    def __notes__(self) -> list[str]:  # type: ignore[override]
+        """What a traceback shows below the message, which speaks of commands and options."""
+        return in_python(str(self))
 
 
 class UsageError(GraphingestError):

@@ -1,4 +1,4 @@
-"""Where the server's connections differ from waitress's own: large bodies, and how answers are sent."""
+"""Where connections differ from waitress's own: who is there, large bodies, and how answers are sent."""
 
 from copy import copy
 from typing import Any
@@ -10,6 +10,8 @@ from waitress.task import WSGITask
 from waitress.utilities import RequestEntityTooLarge
 
 from graphingest.web.security import may_upload
+from graphingest.web.security.gate import IS_OWN_USER
+from graphingest.web.security.peers import is_own_user
 from graphingest.web.settings import MAX_REQUEST_BYTES
 
 _SMALL_ANSWER_BYTES = 1 << 14
@@ -25,10 +27,20 @@ def adapt(waitress: Any, app: Flask) -> None:
     waitress.channel_class = lambda *arguments, **options: _Connection(app, *arguments, **options)
 
 
+class _Task(WSGITask):
+    def get_environment(self) -> dict[str, Any]:
+        environment = super().get_environment()
+        environment[IS_OWN_USER] = self.channel.is_own_user  # type: ignore[attr-defined]
+        return environment
+
+
 class _Connection(HTTPChannel):
+    task_class = _Task
+
     def __init__(self, app: Flask, *arguments: Any, **options: Any) -> None:
         self.parser_class = lambda _: _Request(app, self)  # type: ignore[assignment]
         super().__init__(*arguments, **options)
+        self.is_own_user = is_own_user(self.socket)
 
     def writable(self) -> bool:
         """A small answer goes in one packet, once it is whole. Until then, waitress's loop would spin."""
@@ -58,6 +70,6 @@ class _Request(HTTPRequestParser):
         return taken
 
     def _may_be_large(self) -> bool:
-        task = WSGITask(self._connection, self)  # type: ignore[arg-type]
+        task = _Task(self._connection, self)  # type: ignore[arg-type]
         with self._app.request_context(task.get_environment()):
             return may_upload()

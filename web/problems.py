@@ -72,7 +72,11 @@ def as_problem(error: Exception) -> Problem:
             500, "InternalError", "Something unexpected went wrong.", "The server's log says what."
         )
     status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
-    details = {name: value for name, value in vars(error).items() if name not in ("cause", "hint", "name")}
+    details = {
+        name: value
+        for name, value in vars(error).items()
+        if name not in ("cause", "hint", "name", "__notes__")
+    }
     fields = details.pop("fields", {})
     return Problem(status, type(error).__name__, without_passwords(error.cause), error.hint, fields, details)
 

@@ -3,8 +3,8 @@
 import logging
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,15 +12,47 @@ from flask import Flask
 from waitress import wasyncore
 from waitress.server import create_server
 
-from graphingest.api import UsageError
+from graphingest.api import UsageError, Workspace
+from graphingest.web.app import create_app
+from graphingest.web.compacting import start_compacting
 from graphingest.web.connections import adapt
 from graphingest.web.settings import MAX_REQUEST_BYTES, ServerSettings, as_address
 from graphingest.web.state import Server
+from graphingest.web.warming import warm_up
 
 # Pages and refusals get a thread however many queries run and wait.
 _SPARE_THREADS = 24
 _MOST_CONNECTIONS = 500
 _GRACE_SECONDS = 3
+
+
+@contextmanager
+def serve(
+    workspace: Workspace,
+    *,
+    port: int = 8642,
+    host: str = "127.0.0.1",
+    public_url: str | None = None,
+    proxy: str = "127.0.0.1",
+    allowed_hosts: Iterable[str] = (),
+    max_queries: int = 8,
+    max_result_mb: int = 512,
+    max_upload_mb: int = 1024,
+    scheduler: bool = True,
+) -> Iterator[str]:
+    """Within a `with` block, run the web app, the SPARQL endpoints and the scheduler. Gives the URL."""
+    names = (allowed_hosts,) if isinstance(allowed_hosts, str) else tuple(allowed_hosts)
+    settings = ServerSettings(host, port, public_url, proxy, names, max_queries, max_result_mb, max_upload_mb)
+    app = create_app(workspace, settings)
+    server: Server = app.extensions["graphingest"]
+    with (
+        listening(app) as local,
+        server.workspace.served_at(url := (public_url or local).rstrip("/")),
+        workspace.tasks.scheduling() if scheduler else nullcontext(),
+    ):
+        warm_up(app)
+        start_compacting(server)
+        yield url
 
 
 @contextmanager

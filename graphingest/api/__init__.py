@@ -1,7 +1,8 @@
 """The public API. The command line, like any other front end, uses only this."""
 
+from importlib import import_module
+
 from graphingest.api.access import Access
-from graphingest.api.backups import Backups
 from graphingest.api.catalog import Catalog, LastChange, Lineage
 from graphingest.api.data_store import DataStoreInfo, DataStoreSettings
 from graphingest.api.datasets import Dataset, Datasets
@@ -89,6 +90,7 @@ from graphingest.storage.misfits import Misfits
 from graphingest.tasks.lifecycle import TaskSkippedError
 from graphingest.tasks.managing import DeliveryInfo, Destinations, TaskInfo
 from graphingest.tasks.settings import TaskSettings
+from graphingest.terms.edition_names import EditionName
 from graphingest.upkeep.erasing.reports import Erased, ErasureInfo, Referring
 from graphingest.upkeep.findings import Backup, Damage, StoreCheck
 
@@ -97,7 +99,6 @@ __all__ = [
     "Activity",
     "Allowed",
     "Backup",
-    "Backups",
     "Bin",
     "BreakingChangeError",
     "Build",
@@ -128,6 +129,7 @@ __all__ = [
     "EditInfo",
     "EditionDiff",
     "EditionFacts",
+    "EditionName",
     "Editions",
     "Entity",
     "Erased",
@@ -236,3 +238,5 @@ __all__ = [
     "spelt_size",
     "without_passwords",
 ]
+
+import_module("graphingest.api.showing")  # It needs the names above.

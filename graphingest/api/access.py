@@ -9,7 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, get_args
 
+from graphingest import display
 from graphingest.api.context import Context, PathLike
+from graphingest.api.listed import listed
 from graphingest.errors import ConflictError, NotFoundError, UsageError, without_passwords
 from graphingest.records.access import Credential, CredentialFile, HashedCredential, Role
 from graphingest.storage.clouds.addresses import Address, is_cloud_url
@@ -29,6 +31,7 @@ class Access:
         self._confinement = Confinement(context.folder.path)
         self.uploads = context.folder.path / UPLOADS
 
+    @listed(display.upkeep.credential_list)
     def list(self) -> list[Credential]:
         """All accounts and tokens, by name."""
         return [each.credential for _, each in sorted(self._file.read().items())]

@@ -42,7 +42,7 @@ class DataStoreSettings:
     @storage_faults()
     def set(
         self,
-        location: PathLike | None = None,
+        data_store: PathLike | None = None,
         *,
         cool_folder: PathLike | None = None,
         cache_mb: int | None = None,
@@ -50,10 +50,10 @@ class DataStoreSettings:
     ) -> DataStoreInfo:
         """Change what is given, and move the files. Queries go on, and a killed move changes nothing.
 
-        `location` is a folder, a URL on S3 or Azure, or "local". `cool_folder` is a folder or "none".
+        `data_store` is a folder, a URL on S3 or Azure, or "local". `cool_folder` is a folder or "none".
         `adopt` says that the workspace has moved to another disk, and is no copy whose original lives on.
         """
-        change = PlacementChange(location, cool_folder, cache_mb, adopt)
+        change = PlacementChange(data_store, cool_folder, cache_mb, adopt)
         if change != PlacementChange():
             folder, progress = self._context.folder, self._context.progress
             with folder.locked(progress, create=True):

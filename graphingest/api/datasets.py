@@ -5,11 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Unpack
 
+from graphingest import display
 from graphingest.api import quality
 from graphingest.api.context import Context, PathLike, Target, as_tuple
 from graphingest.api.editions import Editions
 from graphingest.api.erasures import Erasures
 from graphingest.api.jobs import Jobs
+from graphingest.api.listed import listed
 from graphingest.api.models import Model
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.saved_queries import SavedQueries
@@ -42,7 +44,7 @@ class Dataset:
         self.editions = Editions(context, name)
         self.jobs = Jobs(context, name)
         self.runs = Runs(context, name)
-        self.queries = SavedQueries(context, name)
+        self.saved_queries = SavedQueries(context, name)
         self.erasures = Erasures(context, name)
         self.erase = self.erasures.erase
 
@@ -180,6 +182,7 @@ class Datasets:
     def __contains__(self, name: object) -> bool:
         return any(info.name == name for info in self.list())
 
+    @listed(display.datasets.dataset_list)
     def list(self) -> list[DatasetInfo]:
         """All datasets."""
         if not self._context.folder.exists:
@@ -188,14 +191,14 @@ class Datasets:
             return datasets.list_datasets(connection)
 
     @storage_faults()
-    def import_files(self, *files: PathLike, name: str | None = None) -> Dataset:
+    def import_files(self, *files: PathLike, name: str | None = None, force: bool = False) -> Dataset:
         """Make a dataset of an exported edition, or of RDF files. Importing again updates it."""
         from graphingest.pipeline.exchange import import_dataset
 
         if not files:
             raise UsageError("No file is given to import.")
         paths = [given_path(Path(each)) for each in files]
-        run = import_dataset(self._context.folder, paths, name, self._context.progress)
+        run = import_dataset(self._context.folder, paths, name, self._context.progress, force=force)
         return Dataset(self._context, run.dataset)
 
     @storage_faults()

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from graphingest import display
 from graphingest.api.context import Context, as_tuple
+from graphingest.api.listed import listed
 from graphingest.records import datasets, saved_editions
 from graphingest.records.runs import Run
 from graphingest.records.saved_editions import SavedEdition
@@ -37,6 +39,7 @@ class Editions:
     def _has(self, name: str) -> bool:
         return any(each.name == name for each in self.list())
 
+    @listed(display.datasets.edition_list)
     def list(self) -> list[SavedEdition]:
         """All saved editions."""
         with self._context.reading() as connection:
@@ -100,8 +103,8 @@ class Editions:
             remove_edition(self._context.folder, self._dataset, self._own(name), self._context.progress)
 
     @storage_faults()
-    def rollback(self, edition: str | int) -> Run:
+    def rollback(self, edition: str | int, *, force: bool = False) -> Run:
         """Make a saved edition, or that of a run, the Default Edition again. Its cursors come with it."""
         from graphingest.pipeline.history import roll_back
 
-        return roll_back(self._context.folder, self._full(edition), self._context.progress)
+        return roll_back(self._context.folder, self._full(edition), self._context.progress, force=force)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from graphingest import display
 from graphingest.api.context import Context, as_tuple
+from graphingest.api.listed import listed
 from graphingest.errors import UsageError
 from graphingest.records.datasets import get_dataset
 from graphingest.records.erasures import load_erasures
@@ -48,6 +50,7 @@ class Erasures:
         act = erasing.preview if dry_run else erasing.erase
         return act(self._context.folder, request, self._context.progress)
 
+    @listed(display.upkeep.erasure_list)
     def list(self) -> list[ErasureInfo]:
         """The erasures in force, oldest first."""
         with self._context.reading() as connection:

@@ -7,9 +7,11 @@ from typing import Any, Literal, Unpack
 
 import sqlalchemy as sa
 
+from graphingest import display
 from graphingest.api import quality
 from graphingest.api.context import Context, PathLike, Target
 from graphingest.api.layers import Layers
+from graphingest.api.listed import listed
 from graphingest.api.saved_queries import SavedQueries
 from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
@@ -58,7 +60,7 @@ class Graphmart:
         self._context = context
         self.name = name
         self.layers = Layers(self._edit)
-        self.queries = SavedQueries(context, name)
+        self.saved_queries = SavedQueries(context, name)
 
     def __repr__(self) -> str:
         return f"<Graphmart {self.name}>"
@@ -74,6 +76,7 @@ class Graphmart:
         """The address of the graphmart's SPARQL endpoint, or None if no server is running."""
         return self._context.sparql_url("graphmarts", self.name)
 
+    @listed(display.graphmarts.build_list)
     def builds(self) -> list[Build]:
         """All builds, oldest first."""
         with self._context.reading() as connection:
@@ -206,6 +209,7 @@ class Graphmarts:
 
         remove(self._context.folder, name, self._context.progress)
 
+    @listed(display.graphmarts.graphmart_list)
     def list(self) -> list[GraphmartInfo]:
         """All graphmarts."""
         if not self._context.folder.exists:

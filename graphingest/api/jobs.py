@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from graphingest import display
 from graphingest.api.context import Context, PathLike
+from graphingest.api.listed import listed
 from graphingest.errors import NotFoundError, UsageError, suggest
 from graphingest.model.edits import JobEdit
 from graphingest.pipeline.documents import read_document
@@ -55,6 +57,7 @@ class Jobs:
     def __iter__(self) -> Iterator[JobInfo]:
         return iter(self.list())
 
+    @listed(display.runs.job_history)
     def history(self, name: str) -> list[JobRun]:
         """The job's part in each run, oldest first."""
         with self._context.reading() as connection:
@@ -62,6 +65,7 @@ class Jobs:
                 connection, self._dataset, datasets.find_job(connection, self._dataset, name).name
             )
 
+    @listed(display.datasets.job_list)
     def list(self) -> list[JobInfo]:
         """All jobs."""
         with self._context.reading() as connection:

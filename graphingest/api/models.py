@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
+from graphingest import display
 from graphingest.api.context import Context, PathLike, Target
+from graphingest.api.listed import listed
 from graphingest.changes import Change
 from graphingest.errors import NotFoundError, UsageError, suggest
 from graphingest.model.description import ClassDefinition
@@ -75,11 +77,13 @@ class Model:
         namespace = model.namespace.terms if model.namespace else dataset.namespace
         return ModelInfo(number, namespace, model.classes, model.mapped)
 
+    @listed(display.changes.model_versions)
     def versions(self) -> list[ModelVersion]:
         """All versions, oldest first, each with what changed in it."""
         with self._context.reading() as connection:
             return models.list_versions(connection, datasets.get_dataset(connection, self._dataset).name)
 
+    @listed(display.changes.term_history)
     def history(self, term: str) -> list[ModelVersion]:
         """The versions that changed a class or property, each with only that change."""
         pipeline = self._pipeline()
@@ -87,6 +91,7 @@ class Model:
         own = ((each, tuple(c for c in each.changes if c.term == name)) for each in self.versions())
         return [replace(version, changes=changes) for version, changes in own if changes]
 
+    @listed(display.changes.model_differences)
     def diff(self, old: int | None = None, new: int | None = None) -> list[Change]:
         """How version `new` (the newest) differs from version `old` (the one before `new`)."""
         with self._context.reading() as connection:
@@ -106,6 +111,7 @@ class Model:
             context.folder, self._dataset, as_output(output), part, format, context.progress, upcoming=True
         )
 
+    @listed(display.changes.edit_list)
     def edits(self) -> list[EditInfo]:
         """All edits of the model and the jobs, each with why it does not apply, if it does not."""
         return report_edits(self._pipeline())
@@ -151,7 +157,7 @@ class Model:
     def add_axiom(self, turtle: str) -> Plan:
         """Add statements to the model, such as `:Customer rdfs:subClassOf foaf:Agent`."""
         return self._edit(
-            "model axiom", lambda pipeline: {"axioms": (*pipeline.edits.axioms, turtle.strip())}
+            "model add-axiom", lambda pipeline: {"axioms": (*pipeline.edits.axioms, turtle.strip())}
         )
 
     def import_ontology(self, file: PathLike, *, name: str | None = None) -> Plan:

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from graphingest import display
 from graphingest.api.context import Context
 from graphingest.api.following import follow
+from graphingest.api.listed import listed
 from graphingest.errors import GraphingestError, NotFoundError, UsageError
 from graphingest.pipeline.plans import Plan
 from graphingest.records import datasets, runs
@@ -57,6 +59,7 @@ class Runs:
     def __iter__(self) -> Iterator[Run]:
         return iter(self.list())
 
+    @listed(display.runs.run_list)
     def list(self) -> list[Run]:
         """All runs, oldest first."""
         if not self._context.folder.exists:

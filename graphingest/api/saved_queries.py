@@ -1,6 +1,8 @@
 """The handle on the saved queries of a dataset or a graphmart."""
 
+from graphingest import display
 from graphingest.api.context import Context
+from graphingest.api.listed import listed
 from graphingest.query.faults import checked_query
 from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
@@ -44,6 +46,7 @@ class SavedQueries:
                 connection, self._owner, saved_queries.get_query(connection, self._owner, name).name
             )
 
+    @listed(display.queries.saved_query_list)
     def list(self) -> list[SavedQuery]:
         """All of them, by name."""
         with self._context.reading() as connection:

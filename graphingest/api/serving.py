@@ -21,6 +21,7 @@ from graphingest.records.server_address import announced
 from graphingest.storage.confinement import Confinement, confined
 from graphingest.storage.faults import storage_faults
 from graphingest.store.generations import Wear
+from graphingest.terms.edition_names import EditionName
 
 __all__ = [
     "ChosenGraphs",
@@ -96,7 +97,7 @@ class ServedWorkspace(Workspace):
 
     def _require_kind(self, endpoint: Endpoint) -> None:
         if name := endpoint.name:  # Each raises, with near names.
-            _ = self.graphmarts[name] if endpoint.is_graphmart else self.datasets[name.partition("@")[0]]
+            _ = self.graphmarts[name] if endpoint.is_graphmart else self.datasets[EditionName.of(name).owner]
 
     @contextmanager
     def served_at(self, url: str) -> Iterator[None]:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypedDict, Unpack
 
+from graphingest import display
 from graphingest.api.context import Context, PathLike, as_tuple
+from graphingest.api.listed import listed
 from graphingest.api.tasks import Tasks
 from graphingest.errors import SourceError, UsageError
 from graphingest.pipeline.views import Connection, IngestOptions, ListedTable, TableView
@@ -21,6 +23,7 @@ from graphingest.storage.faults import storage_faults
 if TYPE_CHECKING:
     from graphingest.sources.opened import OpenSource
 
+Names = str | Iterable[str]
 Upload = PathLike | tuple[str, IO[bytes]]
 _MOST_SAMPLE_ROWS = 1000
 
@@ -68,16 +71,19 @@ class Source:
         with self._context.reading() as connection:
             return sources.get_source(connection, self.name)
 
+    @listed(display.sources.schema_tables)
     def schemas(self) -> list[SchemaVersion]:
         """The newest snapshot of each schema."""
         with self._context.reading() as connection:
             return list(sources.current_schemas(connection, self.name).values())
 
+    @listed(display.sources.schema_changes)
     def history(self) -> list[SchemaVersion]:
         """Every snapshot, by schema and then oldest first."""
         with self._context.reading() as connection:
             return sources.schema_history(connection, self.name)
 
+    @listed(display.sources.schema_changes)
     @storage_faults()
     def reload(self, schemas: str | Iterable[str] | None = None) -> list[SchemaVersion]:
         """Read these schemas again, or all. Gives a new snapshot of each that has changed."""
@@ -95,6 +101,7 @@ class Source:
         place = None if location is None else Location.parse(location)
         change_source(self._context.folder, self.name, place, options or {}, self._context.progress)
 
+    @listed(display.sources.table_list)
     @storage_faults()
     def tables(self, schema: str | None = None) -> list[ListedTable]:
         """The tables and views that the source has now, in one schema or in all, selected or not."""
@@ -133,16 +140,18 @@ class Source:
         )
         return self._reselect(lambda _, old: replacing(old, new))
 
-    def choose_tables(self, tables: Mapping[str, bool]) -> Selection:
-        """Take or leave tables by their labels, as {"orders": True, "audit.log": False}. Others stay."""
+    def choose_tables(self, *, take: Names = (), leave: Names = ()) -> Selection:
+        """Take or leave tables by labels such as "audit.log". One in both is taken, and others stay."""
         from graphingest.pipeline.selecting import with_tables
 
+        tables = _wanted(take, leave)
         return self._reselect(lambda opened, old: with_tables(opened, old, tables))
 
-    def choose_columns(self, table: str, columns: Mapping[str, bool]) -> Selection:
+    def choose_columns(self, table: str, *, take: Names = (), leave: Names = ()) -> Selection:
         """Take or leave columns of one table by their names. Others stay."""
         from graphingest.pipeline.selecting import with_table_columns
 
+        columns = _wanted(take, leave)
         return self._reselect(lambda opened, old: with_table_columns(opened, old, table, columns))
 
     @storage_faults()
@@ -162,6 +171,7 @@ class Source:
         """The files that the workspace keeps for this source."""
         return Uploads.of(self._context.folder.path, self.info().name).files()
 
+    @listed(display.sources.file_list)
     @storage_faults()
     def files(self) -> list[FileTableInfo]:
         """How each table of a file source is read: what is found in each file, and the formats."""
@@ -169,6 +179,7 @@ class Source:
 
         return describe_files(self._context.folder, self.name, self._context.progress)
 
+    @listed(display.sources.key_list)
     @storage_faults()
     def keys(self, *, suggest: bool = True) -> list[Key]:
         """The keys in force and the suggested ones, with the evidence. This reads the likely columns.
@@ -181,6 +192,7 @@ class Source:
             return recorded_keys(self._context.folder, self.name)
         return list_keys(self._context.folder, self.name, self._context.progress)
 
+    @listed(display.sources.key_list)
     @storage_faults()
     def change_keys(
         self,
@@ -215,6 +227,7 @@ class Sources:
     def __contains__(self, name: object) -> bool:
         return any(info.name == name for info in self.list())
 
+    @listed(display.sources.source_list)
     def list(self) -> list[SourceInfo]:
         """All sources."""
         if not self._context.folder.exists:
@@ -233,7 +246,7 @@ class Sources:
     @storage_faults()
     def add(
         self,
-        location: PathLike,
+        source: PathLike,
         *,
         name: str | None = None,
         options: Mapping[str, object] | None = None,
@@ -244,7 +257,7 @@ class Sources:
 
         context, selection = self._context, as_selection(patterns)
         return Source(
-            context, add_source(context.folder, location, name, selection, options or {}, context.progress)
+            context, add_source(context.folder, source, name, selection, options or {}, context.progress)
         )
 
     @storage_faults()
@@ -283,3 +296,10 @@ def _streams(files: Iterable[Upload]) -> Iterator[tuple[str, IO[bytes]]]:
         else:
             with path.open("rb") as stream:
                 yield path.name, stream
+
+
+def _wanted(take: Names, leave: Names) -> dict[str, bool]:
+    taken, left = ([each] if isinstance(each, str) else each for each in (take, leave))
+    if not (wanted := dict.fromkeys(left, False) | dict.fromkeys(taken, True)):
+        raise UsageError("There is nothing to choose.", "Give --take or --leave.")
+    return wanted

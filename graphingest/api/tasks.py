@@ -6,9 +6,11 @@ from typing import TypedDict, Unpack
 
 import sqlalchemy as sa
 
+from graphingest import display
 from graphingest.api.context import Context
 from graphingest.api.following import follow
-from graphingest.errors import GraphingestError, UsageError
+from graphingest.api.listed import listed
+from graphingest.errors import GraphingestError, NotFoundError, UsageError
 from graphingest.records import deliveries, executions, sources, tasks
 from graphingest.records.executions import Execution
 from graphingest.records.storage_policy import StoragePolicy
@@ -74,11 +76,32 @@ class Task:
         with self._record() as (connection, task):
             return managing.describe(self._context.folder, connection, task)
 
+    @listed(display.tasks.execution_list)
     def history(self, limit: int | None = None) -> list[Execution]:
         """The executions that are kept, newest first."""
         with self._record() as (connection, task):
             found = executions.list_executions(connection, task.id, limit)
             return [lifecycle.as_it_stands(self._context.folder, each) for each in found]
+
+    def execution(self, number: int | None = None) -> Execution:
+        """One of the task's executions, by default the newest."""
+        for each in self.history(1 if number is None else None):
+            if number in (None, each.number):
+                return each
+        raise NotFoundError(
+            f"Task {self.name} has " + ("not run yet." if number is None else f"no execution {number}."),
+            f"See `graphingest task history {self.source} {self.name}`.",
+        )
+
+    def log(self, number: int | None = None) -> str:
+        """The log so far of an execution, by default the newest."""
+        return Tasks(self._context).log(self.execution(number).number)
+
+    def cancel(self) -> Execution:
+        """Stop the running execution, in whichever process, and give it as it has ended."""
+        if (running := self.info().running) is None:
+            raise UsageError(f"Task {self.name} of {self.source} is not running.")
+        return Tasks(self._context).cancel(running.number)
 
     def set(
         self,
@@ -182,6 +205,9 @@ class Tasks:
             raise UsageError("A task belongs to a source.", "Name that too, or use `source.tasks`.")
         return owner
 
+    def __contains__(self, name: object) -> bool:
+        return (name if self._source is None else (self._source, name)) in self.names()
+
     def names(self) -> Sequence[tuple[str, str]]:
         """The source and the name of each task, which is quicker than `list`."""
         if not self._context.folder.exists:
@@ -189,6 +215,7 @@ class Tasks:
         with self._context.reading() as connection:
             return [(each.source, each.name) for each in tasks.list_tasks(connection, self._source)]
 
+    @listed(display.tasks.task_list)
     def list(self, only: Container[tuple[str, str]] | None = None) -> list[TaskInfo]:
         """All tasks, by source and name, or `only` some of `names`."""
         if not (folder := self._context.folder).exists:
@@ -204,7 +231,7 @@ class Tasks:
     def add(
         self,
         name: str,
-        kind: TaskKind,
+        kind: TaskKind = "transfer",
         *,
         source: str | None = None,
         destinations: Destinations | None = None,

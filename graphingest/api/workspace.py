@@ -8,7 +8,6 @@ from typing import Self, Unpack
 
 from graphingest.api import quality
 from graphingest.api.access import Access
-from graphingest.api.backups import Backups
 from graphingest.api.catalog import Catalog
 from graphingest.api.context import Context, PathLike, Target
 from graphingest.api.data_store import DataStoreSettings
@@ -21,7 +20,9 @@ from graphingest.api.store import Store
 from graphingest.api.tasks import Tasks
 from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
+from graphingest.errors import UsageError
 from graphingest.graphs.comparison import EditionDiff
+from graphingest.location import workspace_path
 from graphingest.pipeline.plans import Plan
 from graphingest.pipeline.requests import Converted, ConvertRequest, Ingested, IngestRequest, Proceeding
 from graphingest.progress import Progress
@@ -34,6 +35,7 @@ from graphingest.storage.children import stop_idle_children
 from graphingest.storage.executors import given_cluster
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import as_output
+from graphingest.upkeep.findings import Backup
 
 
 class ConvertOptions(Patterns, total=False):
@@ -44,6 +46,8 @@ class ConvertOptions(Patterns, total=False):
     name: str | None
     base_iri: str | None
     format: str | None
+    cluster: str | None
+    scratch: PathLike | None
     options: Mapping[str, object] | None
 
 
@@ -56,14 +60,14 @@ class IngestResult:
     plan: Plan
     run: Run | None
     notes: tuple[str, ...]
+    dry_run: bool
 
 
 class Workspace:
     """One folder with the records, the data store and the graph store. Threads may share it."""
 
     def __init__(self, path: PathLike | None = None, *, progress: Progress | None = None) -> None:
-        given = path or os.environ.get("GRAPHINGEST_WORKSPACE") or "graphingest-workspace"
-        self.path = Path(given).expanduser().resolve()
+        self.path = workspace_path(path)
         self._context = Context(WorkspaceFolder(self.path), progress or Progress())
         self.sources = Sources(self._context)
         self.datasets = Datasets(self._context)
@@ -73,7 +77,6 @@ class Workspace:
         self.runs = Runs(self._context)
         self.tasks = Tasks(self._context)
         self.store = Store(self._context)
-        self.backups = Backups(self._context)
         self.access = Access(self._context)
 
     def __repr__(self) -> str:
@@ -155,7 +158,7 @@ class Workspace:
             ),
             options or {},
         )
-        return self._result(ingest(self._context.folder, request, self._context.progress))
+        return self._result(ingest(self._context.folder, request, self._context.progress), dry_run)
 
     @storage_faults()
     def apply(
@@ -177,14 +180,15 @@ class Workspace:
         context, proceeding = self._context, Proceeding(dry_run, allow_breaking, publish)
         places = {name: os.fspath(location) for name, location in (locations or {}).items()}
         return self._result(
-            apply_configuration(context.folder, Path(file), dataset, places, proceeding, context.progress)
+            apply_configuration(context.folder, Path(file), dataset, places, proceeding, context.progress),
+            dry_run,
         )
 
-    def _result(self, done: Ingested) -> IngestResult:
+    def _result(self, done: Ingested, dry_run: bool) -> IngestResult:
         dataset = Dataset(self._context, done.plan.dataset)
         run = done.run and require_success(done.run, self._context, done.plan)
         source = Source(self._context, done.sources[0])
-        return IngestResult(source, dataset, done.plan, run, run.notes if run else done.plan.notes)
+        return IngestResult(source, dataset, done.plan, run, run.notes if run else done.plan.notes, dry_run)
 
     @storage_faults()
     def convert(
@@ -230,11 +234,15 @@ class Workspace:
         query: str,
         *,
         dataset: str | None = None,
+        graphmart: str | None = None,
         timeout: float | None = None,
         engine: QueryEngine = "auto",
     ) -> QueryResult:
         """Run a SPARQL query on an edition such as `shop@q3`, on a graphmart, or on all Default Editions."""
-        return self._context.query(query, dataset, timeout, engine)
+        if dataset and graphmart:
+            raise UsageError("Give either --dataset or --graphmart.")
+        name = self.graphmarts[graphmart].name if graphmart else dataset
+        return self._context.query(query, name, timeout, engine)
 
     def export(self, edition: str, output: Target, *, part: Part = "data", format: str | None = None) -> None:
         """Write a part of an edition, such as `shop` or `shop@run:7`, to a file or a binary stream."""
@@ -270,6 +278,25 @@ class Workspace:
         from graphingest.pipeline.history import write_patch
 
         write_patch(self._context.folder, old, new, as_output(output), format, graph, self._context.progress)
+
+    @storage_faults()
+    def backup(self, folder: PathLike, *, passwords: bool = False) -> Backup:
+        """Copy all but the graph store into a new or empty folder. The workspace can be in use meanwhile."""
+        from graphingest.upkeep.backups.making import make_backup
+
+        return make_backup(self._context.folder, _absolute(folder), passwords, self._context.progress)
+
+    @storage_faults()
+    def restore(self, folder: PathLike, *, dry_run: bool = False, keep_tasks: bool = False) -> Backup:
+        """Make this workspace, which must not exist yet, from a backup. `dry_run` only checks the backup.
+
+        Unless `keep_tasks` is set, the tasks that run by themselves or deliver are disabled in it.
+        """
+        from graphingest.upkeep.backups.restoring import restore_backup, verify_backup
+
+        if dry_run:
+            return verify_backup(_absolute(folder), self._context.progress)
+        return restore_backup(_absolute(folder), self.path, keep_tasks, self._context.progress)
 
     @property
     def data_store(self) -> DataStoreSettings:
@@ -316,3 +343,7 @@ def convert(source: PathLike, output: Target, **options: Unpack[ConvertOptions])
 
 def _path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def _absolute(folder: PathLike) -> Path:
+    return Path(folder).expanduser().resolve()

@@ -13,7 +13,7 @@ from graphingest.cli import (  # noqa: F401
     datasets,
     editions,
     erasing,
-    files,
+    exploring,
     graphmarts,
     ingesting,
     jobs,
@@ -30,7 +30,6 @@ from graphingest.cli import (  # noqa: F401
     sources,
     tasks,
     upkeep,
-    verifying,
 )
 from graphingest.cli.application import app
 from graphingest.cli.interrupts import exit_soon_after_interrupt

@@ -2,16 +2,16 @@
 
 import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
+from graphingest import display
+from graphingest.cli import arguments
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.output import note, print_fields, print_table
-
-if TYPE_CHECKING:
-    from graphingest.api import Allowed
+from graphingest.cli.output import note
+from graphingest.display.blocks import Note
 
 
 class _Role(StrEnum):
@@ -20,7 +20,6 @@ class _Role(StrEnum):
 
 
 access = group("access", "Say who may use the web app, and what may be read through it.")
-Name = Annotated[str, Argument(metavar="NAME")]
 Role = Annotated[
     _Role, Option("--role", metavar="ROLE", help="reader, or admin to see sources and change things.")
 ]
@@ -37,21 +36,12 @@ Variables = Annotated[
 def list_access(call: Invocation) -> None:
     """Show the accounts and tokens, and the folders and variables that are allowed."""
     credentials, allowed = call.workspace.access.list(), call.workspace.access.allowed()
-
-    def as_text() -> None:
-        if credentials:
-            rows = ((each.name, each.kind, each.role, each.created) for each in credentials)
-            print_table(["name", "kind", "role", "created"], rows)
-        else:
-            print("There is no account or token, so the web app is open to this machine, and to no other.")
-        print()
-        _print_allowed(allowed)
-
-    call.show({"credentials": credentials, **vars(allowed)}, as_text)
+    report = [*display.upkeep.credential_list(credentials), "", *display.upkeep.allowed_report(allowed)]
+    call.show({"credentials": credentials, **vars(allowed)}, report)
 
 
 @command(access, "add-account")
-def add_account(call: Invocation, name: Name, role: Role = _Role.READER) -> None:
+def add_account(call: Invocation, name: arguments.Name, role: Role = _Role.READER) -> None:
     """Let a person sign in. The password is asked for, or is the first line of standard input.
 
     Once there is an account or a token, every request needs one, also on loopback.
@@ -62,22 +52,22 @@ def add_account(call: Invocation, name: Name, role: Role = _Role.READER) -> None
         else sys.stdin.readline().rstrip("\r\n")
     )
     added = call.workspace.access.add_account(name, password, role=role.value)
-    call.show(added, lambda: note(f"Added the {role} account {name}."))
+    call.show(added, Note(f"Added the {role} account {name}."))
 
 
 @command(access, "add-token")
-def add_token(call: Invocation, name: Name, role: Role = _Role.READER) -> None:
+def add_token(call: Invocation, name: arguments.Name, role: Role = _Role.READER) -> None:
     """Make a token for a program, and print it. Only its hash is kept."""
     token = call.workspace.access.add_token(name, role=role.value)
-    call.show({"name": name, "role": role, "token": token}, lambda: print(token))
+    call.show({"name": name, "role": role, "token": token}, token)
     note("Send it as `Authorization: Bearer TOKEN`. It cannot be shown again.")
 
 
 @command(access, "remove")
-def remove(call: Invocation, name: Name) -> None:
+def remove(call: Invocation, name: arguments.Name) -> None:
     """Take away an account or a token. A running server refuses it at once."""
     call.workspace.access.remove(name)
-    call.show({"removed": name}, lambda: note(f"Removed {name}."))
+    call.show({"removed": name}, Note(f"Removed {name}."))
 
 
 @command(access, "allow")
@@ -87,20 +77,11 @@ def allow(call: Invocation, folders: Folders = None, variables: Variables = None
     They can send such a variable to any database host, so list only those that they may know.
     """
     allowed = call.workspace.access.allow(folders=folders or (), variables=variables or ())
-    call.show(allowed, lambda: _print_allowed(allowed))
+    call.show(allowed)
 
 
 @command(access, "disallow")
 def disallow(call: Invocation, folders: Folders = None, variables: Variables = None) -> None:
     """Undo `allow`, also for the sources that have been added through the web."""
     allowed = call.workspace.access.disallow(folders=folders or (), variables=variables or ())
-    call.show(allowed, lambda: _print_allowed(allowed))
-
-
-def _print_allowed(allowed: "Allowed") -> None:
-    print_fields(
-        {
-            "allowed folders": ", ".join(allowed.folders) or "none but the workspace's uploads",
-            "allowed variables": ", ".join(allowed.variables) or "none",
-        }
-    )
+    call.show(allowed)

@@ -4,16 +4,18 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from graphingest import __version__
 from graphingest.cli.interrupts import INTERRUPTED
-from graphingest.cli.output import note, print_json
+from graphingest.cli.output import note, print_json, print_report
+from graphingest.display.blocks import Block, Note
 from graphingest.errors import GraphingestError, UsageError
 
 if TYPE_CHECKING:
@@ -36,7 +38,28 @@ WorkspaceOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 DebugOption = Annotated[bool, typer.Option("--debug", help="Show a traceback with an error.")]
 
-app = typer.Typer(**_STYLE)
+_FIRST = (
+    "ingest",
+    "publish",
+    "query",
+    "export",
+    "serve",
+    "source",
+    "dataset",
+    "model",
+    "job",
+    "run",
+    "edition",
+)
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: object) -> list[str]:
+        """What a new user needs comes first, and the rest by name."""
+        return [*_FIRST, *sorted(self.commands.keys() - {*_FIRST})]
+
+
+app = typer.Typer(cls=_Commands, **_STYLE)
 
 
 @dataclass(frozen=True)
@@ -46,9 +69,16 @@ class Invocation:
     workspace: "Workspace"
     json: bool
 
-    def show(self, result: object, as_text: Callable[[], None]) -> None:
-        """Print a result as JSON if that was asked for, and else as text."""
-        print_json(result) if self.json else as_text()
+    def show(self, result: object, report: str | Note | Iterable[Block] | None = None) -> None:
+        """Print a result as its usual report or the one given, or else as JSON with the report's notes."""
+        from graphingest.api.showing import report_of
+
+        blocks = (
+            [report] if isinstance(report, str | Note) else report_of(result) if report is None else report
+        )
+        if self.json:
+            print_json(result)
+        print_report(block for block in blocks if isinstance(block, Note) or not self.json)
 
 
 def _print_version(asked: bool) -> None:
@@ -67,7 +97,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Turn databases into a versioned knowledge graph, and query it with SPARQL.
+    """Turn databases and files into a versioned knowledge graph.
 
     Start with: graphingest ingest SOURCE
     """

@@ -7,14 +7,12 @@ import typer
 from typer import Argument, Option
 
 from graphingest.cli.application import Invocation, app, command
-from graphingest.cli.output import counted, print_fields, printable
-from graphingest.cli.reports import print_notes
 from graphingest.cli.upkeep import store
+from graphingest.display.blocks import counted, notes
 
 if TYPE_CHECKING:
-    from graphingest.api import Backup, StoreCheck
+    from graphingest.api import Backup
 
-_EDITIONS_SHOWN = 10
 Folder = Annotated[Path, Argument(metavar="FOLDER")]
 
 
@@ -22,10 +20,10 @@ Folder = Annotated[Path, Argument(metavar="FOLDER")]
 def backup(
     call: Invocation,
     folder: Folder,
-    passwords: Annotated[bool, Option(help="Whether to copy stored passwords and tokens.")] = True,
+    passwords: Annotated[bool, Option(help="Whether to copy stored passwords and tokens.")] = False,
 ) -> None:
-    """Copy the workspace, as it is now, into a new or empty folder. It can be in use meanwhile."""
-    made = call.workspace.backups.make(folder, passwords=passwords)
+    """Copy the workspace into a new or empty folder. It can be in use meanwhile."""
+    made = call.workspace.backup(folder, passwords=passwords)
     _show(call, made, f"Backed up {counted(made.files, 'file')} to {made.path}.")
 
 
@@ -39,8 +37,7 @@ def restore(
     ] = False,
 ) -> None:
     """Make a new workspace, at --workspace, from a backup. An existing one is never overwritten."""
-    backups = call.workspace.backups
-    found = backups.verify(folder) if dry_run else backups.restore(folder, keep_tasks=keep_tasks)
+    found = call.workspace.restore(folder, dry_run=dry_run, keep_tasks=keep_tasks)
     name = f"backup of {found.made_at.astimezone():%Y-%m-%d %H:%M:%S}"
     _show(
         call, found, f"The {name} is whole." if dry_run else f"Restored the {name} as {call.workspace.path}."
@@ -48,8 +45,7 @@ def restore(
 
 
 def _show(call: Invocation, result: "Backup", summary: str) -> None:
-    call.show(result, lambda: print(printable(summary)))
-    print_notes(result.notes)
+    call.show(result, [summary, *notes(result.notes)])
 
 
 @command(store, "check")
@@ -59,17 +55,6 @@ def check_store(call: Invocation) -> None:
     It changes nothing and reads no source. The exit code is 1 if there is damage.
     """
     result = call.workspace.store.check()
-    call.show(result, lambda: _print_check(result))
+    call.show(result)
     if not result:
         raise typer.Exit(1)
-
-
-def _print_check(result: "StoreCheck") -> None:
-    for each in result.damage:
-        more = len(each.editions[_EDITIONS_SHOWN:])
-        editions = ", ".join(each.editions[:_EDITIONS_SHOWN]) + f" and {more:,} more" * bool(more)
-        fields = {"dataset": each.dataset, "table": each.table, "editions": editions, "to do": each.advice}
-        print_fields({"damaged": each.file, "fault": each.fault, **fields})
-        print()
-    verdict = "nothing is damaged" if result else counted(len(result.damage), "fault")
-    print(f"Checked {counted(result.files, 'file')} and {counted(result.triples, 'triple')}: {verdict}.")

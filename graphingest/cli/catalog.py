@@ -1,17 +1,15 @@
 """The `catalog` commands."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from graphingest import display
+from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Dataset, show_list
-from graphingest.cli.output import note, print_fields, print_table, printable
-from graphingest.cli.querying import Output
-
-if TYPE_CHECKING:
-    from graphingest.api import CatalogEntry
+from graphingest.cli.output import note
+from graphingest.errors import NotFoundError
 
 catalog = group("catalog", "What the datasets are, hold and come from. The catalog graph has the same facts.")
 
@@ -20,72 +18,19 @@ catalog = group("catalog", "What the datasets are, hold and come from. The catal
 def list_entries(call: Invocation) -> None:
     """List the datasets and graphmarts in the catalog."""
     found = call.workspace.catalog.list()
-    rows = (
-        (
-            e.name,
-            e.kind,
-            e.title,
-            now and now.triples,
-            now and now.issued,
-            len(e.editions),
-            e.about.owner,
-            ", ".join(e.about.tags),
-        )
-        for e in found
-        for now in [e.edition()]
-    )
-    show_list(
-        call, found, ["name", "kind", "title", "triples", "modified", "editions", "owner", "tags"], rows
-    )
-
-
-def _print_about(entry: "CatalogEntry") -> None:
-    about = {**dict(entry.about), "title": entry.title, "tags": ", ".join(entry.about.tags)}
-    print_fields({entry.kind: entry.name, **about, "IRI": f"<{entry.iri}>", "catalog": f"<{entry.catalog}>"})
+    call.show(found, display.catalog.entry_list(found))
 
 
 @command(catalog, "show")
-def show_entry(call: Invocation, dataset: Dataset) -> None:
+def show_entry(call: Invocation, dataset: arguments.Owner) -> None:
     """Show a dataset's description, editions, classes, properties and origins."""
-    entry = call.workspace.catalog[dataset]
-
-    def as_text() -> None:
-        _print_about(entry)
-        if (current := entry.edition()) is None:
-            return
-        tables: list[tuple[list[str], list[tuple[object, ...]]]] = [
-            (
-                ["edition", "triples", "issued", "description"],
-                [(e.name, e.triples, e.issued, e.description) for e in entry.editions],
-            ),
-            (["class", "instances"], [(entry.short(each.iri), each.count) for each in current.classes]),
-            (
-                ["property", "triples", "columns"],
-                [
-                    (entry.short(p.iri), p.count, ", ".join(f"{c.table}.{c.column}" for c in p.columns))
-                    for p in current.properties
-                ],
-            ),
-            (
-                ["job", "source", "table", "schema version", "run", "rows"],
-                [(j.job, j.source, j.table, j.schema_version, j.run, j.rows) for j in current.jobs],
-            ),
-        ]
-        tables += [
-            (["layer", "triples"], [(each.label, each.count) for each in current.layers]),
-            (["built from", "run"], [(each.name, each.run) for each in current.inputs]),
-        ]
-        for headers, rows in (each for each in tables if each[1]):
-            print()
-            print_table(headers, rows)
-
-    call.show(entry, as_text)
+    call.show(call.workspace.catalog[dataset])
 
 
 @command(catalog, "set")
 def set_entry(
     call: Invocation,
-    dataset: Dataset,
+    dataset: arguments.Owner,
     title: Annotated[str | None, Option(metavar="TEXT", help="Default: the dataset's name.")] = None,
     description: Annotated[str | None, Option(metavar="TEXT", help="What it holds.")] = None,
     tags: Annotated[
@@ -100,7 +45,7 @@ def set_entry(
     entry = call.workspace.catalog.set(
         dataset, title=title, description=description, tags=tags, owner=owner, licence=licence
     )
-    call.show(entry.about, lambda: _print_about(entry))
+    call.show(entry.about, display.catalog.about_fields(entry))
 
 
 @command(catalog, "search")
@@ -111,11 +56,7 @@ def search(
 ) -> None:
     """Find datasets, editions, classes, properties and source columns."""
     hits = call.workspace.catalog.search(" ".join(words), limit=limit + 1)
-    rows = ((hit.dataset, hit.kind, hit.name, hit.detail) for hit in hits[:limit])
-    call.show(
-        hits[:limit],
-        lambda: print_table(["dataset", "kind", "name", "detail"], rows) if hits else note("Nothing found."),
-    )
+    call.show(hits[:limit], display.catalog.hit_list(hits[:limit]))
     if len(hits) > limit:
         note(f"Only the first {limit:,} are shown. See --limit.")
 
@@ -123,14 +64,12 @@ def search(
 @command(catalog, "lineage")
 def show_lineage(
     call: Invocation,
-    dataset: Dataset,
+    dataset: arguments.Owner,
     name: Annotated[
         str, Argument(metavar="NAME", help="Class.property, table.column, or a row such as Customer/1.")
     ],
 ) -> None:
     """Lead from a property to its source column or back, or from an entity to its last change."""
-    from graphingest.api import NotFoundError
-
     try:
         steps = call.workspace.catalog.lineage(dataset, name)
     except NotFoundError:
@@ -140,22 +79,16 @@ def show_lineage(
         when = f"{last.started_at.astimezone():%Y-%m-%d %H:%M}" + (
             "" if last.is_exact else ", or a removed one before it"
         )
-        call.show(
-            last, lambda: print(printable(f"<{last.entity}> was last changed by run {last.run} ({when})."))
-        )
+        call.show(last, f"<{last.entity}> was last changed by run {last.run} ({when}).")
         return
-    entry = call.workspace.catalog[dataset]
-    rows = ((entry.short(s.property), s.source, s.table, s.column, s.job, s.run) for s in steps)
-    call.show(steps, lambda: print_table(["property", "source", "table", "column", "job", "run"], rows))
+    call.show(steps, display.catalog.lineage_list(steps, call.workspace.catalog[dataset].short))
 
 
 @command(catalog, "export")
 def export_catalog(
     call: Invocation,
-    format: Annotated[
-        str | None, Option("--format", metavar="FORMAT", help="turtle, nt, xml or jsonld.")
-    ] = None,
-    output: Output = None,
+    format: options.DocumentFormat = None,
+    output: options.Output = None,
 ) -> None:
     """Write the catalog as DCAT, VoID and PROV-O."""
     format = format or ("jsonld" if call.json and not output else None)

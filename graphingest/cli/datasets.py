@@ -2,18 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-from graphingest.cli import options
+from graphingest import display
+from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.jobs import print_job_list
-from graphingest.cli.listing import Name, Yes, confirm, show_list, show_removed
-from graphingest.cli.output import counted, print_fields
-
-if TYPE_CHECKING:
-    from graphingest.api import DatasetSettings
+from graphingest.cli.listing import Yes, confirm, show_removed
+from graphingest.display.blocks import counted
 
 datasets = group("dataset", "Models with their pipelines and editions.")
 
@@ -21,43 +18,21 @@ datasets = group("dataset", "Models with their pipelines and editions.")
 @command(datasets, "list")
 def list_datasets(call: Invocation) -> None:
     """List the datasets."""
-    found = call.workspace.datasets.list()
-    rows = ((d.name, ", ".join(d.sources), d.triples, d.run, ", ".join(d.stale_jobs)) for d in found)
-    show_list(call, found, ["dataset", "sources", "triples", "run", "stale jobs"], rows)
+    call.show(call.workspace.datasets.list())
 
 
 @command(datasets, "show")
-def show_dataset(call: Invocation, name: Name) -> None:
+def show_dataset(call: Invocation, name: arguments.Dataset) -> None:
     """Show a dataset's IRIs, its Default Edition and its jobs."""
-    dataset = call.workspace.datasets[name]
-    info = dataset.info()
-
-    def as_text() -> None:
-        edition = (
-            f"{counted(info.triples, 'triple')}, from run {info.run}" if info.run else "not published yet"
-        )
-        print_fields(
-            {
-                "dataset": info.name,
-                "sources": ", ".join(info.sources),
-                "prefix": f"{info.prefix}: <{info.namespace}>",
-                "graph": f"<{info.graph}>",
-                "SPARQL endpoint": dataset.sparql_url(),
-                "Default Edition": edition,
-                "in the graph store": info.in_store,
-                **_setting_fields(info.settings),
-            }
-        )
-        print()
-        print_job_list(call, name)
-
-    call.show({**vars(info), "sparql_url": dataset.sparql_url(), "jobs": dataset.jobs.list()}, as_text)
+    found = call.workspace.datasets[name]
+    details = {**vars(found.info()), "sparql_url": found.sparql_url(), "jobs": found.jobs.list()}
+    call.show(details, display.datasets.dataset_report(found))
 
 
 @command(datasets, "set")
 def set_dataset(
     call: Invocation,
-    name: Name,
+    name: arguments.Dataset,
     base_iri: Annotated[
         str | None, Option("--base-iri", metavar="IRI", help="What the IRIs of new editions begin with.")
     ] = None,
@@ -103,33 +78,14 @@ def set_dataset(
         shapes=shapes,
         max_lost_rows=max_lost_rows,
     )
-    call.show(settings, lambda: print_fields(_setting_fields(settings)))
+    call.show(settings)
 
 
-def _setting_fields(settings: "DatasetSettings") -> dict[str, object]:
-    return {
-        "base IRI": settings.base_iri,
-        "N-Triples files": settings.ntriples,
-        "defer store": settings.defer_store,
-        "one snapshot": settings.one_snapshot,
-        "on type mismatch": settings.on_type_mismatch,
-        "fail on breaking": settings.fail_on_breaking,
-        "merged sources": ", ".join(settings.merged_sources),
-        "mask key variable": settings.mask_key_variable,
-        "require valid": settings.require_valid,
-        "own shapes": settings.shapes and counted(len(settings.shapes.splitlines()), "line"),
-        "max lost rows": settings.max_lost_rows,
-        "load rules for": ", ".join(settings.rules),
-    }
-
-
-@command(datasets, "export")
-def export_dataset(
+@command(datasets, "export-configuration")
+def export_configuration(
     call: Invocation,
-    name: Name,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The file to write.")
-    ] = None,
+    name: arguments.Dataset,
+    output: options.Output = None,
 ) -> None:
     """Write a dataset's whole configuration as TOML, for `graphingest apply`. It holds no password."""
     call.workspace.datasets[name].export_configuration(output or sys.stdout.buffer)
@@ -144,16 +100,15 @@ def import_dataset(
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Default: the edition's or file's.")
     ] = None,
+    force: options.Force = False,
 ) -> None:
     """Make a dataset of an exported edition, or of Turtle, N-Triples or RDF/XML files, gzipped or not."""
-    info = call.workspace.datasets.import_files(*files, name=name).info()
-    call.show(
-        info, lambda: print(f"Dataset {info.name} has {counted(info.triples, 'triple')} in <{info.graph}>.")
-    )
+    info = call.workspace.datasets.import_files(*files, name=name, force=force).info()
+    call.show(info, f"Dataset {info.name} has {counted(info.triples, 'triple')} in <{info.graph}>.")
 
 
 @command(datasets, "remove")
-def remove_dataset(call: Invocation, name: Name, yes: Yes = False) -> None:
+def remove_dataset(call: Invocation, name: arguments.Dataset, yes: Yes = False) -> None:
     """Delete a dataset with its graphs, files and history. The source is not touched."""
     confirm(yes, f"Delete dataset {call.workspace.datasets[name].name} and all its history?")
     call.workspace.datasets.remove(name)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from graphingest.cli import options
+from graphingest import display
+from graphingest.cli import completion, options
 from graphingest.cli.application import Invocation, app, command
-from graphingest.cli.listing import as_pairs
-from graphingest.cli.output import counted, printable
-from graphingest.cli.reports import count_changes, print_changes, print_notes, show_run
+from graphingest.cli.listing import as_options, as_pairs, as_queries
+from graphingest.cli.reports import show_run
 
 if TYPE_CHECKING:
     from graphingest.api import IngestResult, Plan
@@ -27,7 +27,12 @@ def ingest(
     name: options.SourceName = None,
     dataset: Annotated[
         str | None,
-        Option("--dataset", metavar="NAME", help="The dataset to make or to add to. Default: the source's."),
+        Option(
+            "--dataset",
+            metavar="NAME",
+            help="The dataset to make or to add to. Default: the source's.",
+            autocompletion=completion.datasets,
+        ),
     ] = None,
     schemas: options.Schemas = None,
     tables: options.Tables = None,
@@ -63,6 +68,10 @@ def ingest(
     no_publish: NoPublish = False,
     defer_store: options.DeferStore = None,
     cluster: options.Cluster = None,
+    expected_plan: Annotated[
+        str | None,
+        Option(metavar="DIGEST", help="Refuse any plan but that of a --dry-run --json with this digest."),
+    ] = None,
 ) -> None:
     """Model a database or files and publish them as a graph.
 
@@ -74,7 +83,6 @@ def ingest(
 
     plan = _report(
         call,
-        dry_run,
         lambda: call.workspace.ingest(
             source,
             name=name,
@@ -94,8 +102,9 @@ def ingest(
             publish=not no_publish,
             defer_store=defer_store,
             cluster=cluster,
-            queries=as_pairs(queries, "--query", "'big=SELECT ...'"),
-            options=as_pairs(file_options, "--option", "NAME=VALUE"),
+            expected_plan=expected_plan,
+            queries=as_queries(queries),
+            options=as_options(file_options),
             schemas=schemas,
             tables=tables,
             exclude_tables=exclude_tables,
@@ -110,7 +119,9 @@ def ingest(
 @command(app, "apply")
 def apply(
     call: Invocation,
-    file: Annotated[Path, Argument(metavar="FILE", help="TOML, as `dataset export` writes it.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="TOML, as `dataset export-configuration` writes it.")
+    ],
     dataset: Annotated[
         str | None, Option("--dataset", metavar="NAME", help="Another name than the one in the file.")
     ] = None,
@@ -122,13 +133,12 @@ def apply(
     dry_run: DryRun = False,
     no_publish: NoPublish = False,
 ) -> None:
-    """Make or update a dataset from its configuration, and publish it.
+    """Make or update a dataset from its TOML, and publish it.
 
     The file's settings, selections and edits replace the dataset's own.
     """
     _report(
         call,
-        dry_run,
         lambda: call.workspace.apply(
             file,
             dataset=dataset,
@@ -140,7 +150,7 @@ def apply(
     )
 
 
-def _report(call: Invocation, dry_run: bool, work: Callable[[], "IngestResult"]) -> "Plan":
+def _report(call: Invocation, work: Callable[[], "IngestResult"]) -> "Plan":
     """Show the plan and the run, also when some of its jobs failed."""
     from graphingest.api import JobsFailedError
 
@@ -149,24 +159,12 @@ def _report(call: Invocation, dry_run: bool, work: Callable[[], "IngestResult"])
     except JobsFailedError as error:
         show_run(call, error.run, error.plan)
         raise
-    plan, name = result.plan, result.plan.dataset
+    plan = result.plan
     if result.run:
         show_run(call, result.run, plan)
-        return plan
-    jobs = [] if dry_run else result.dataset.jobs.list()
-
-    def as_text() -> None:
-        if dry_run:
-            print_changes([*(each for each in plan.changes if each.is_plain), *plan.differences])
-            if plan.dependents:
-                print("\nThis can break:", *map(printable, plan.dependents), sep="\n  ")
-            print(f"\nPlan for {name}: {count_changes(plan.changes)}. Nothing was changed.")
-            return
-        if plan.differences and not plan.is_new:
-            print_changes(plan.differences)
-            print()
-        print(f"Dataset {name} has {counted(len(jobs), 'job')}. Run them with `graphingest publish {name}`.")
-
-    call.show(plan if dry_run else {**vars(plan), "changes": plan.differences, "jobs": jobs}, as_text)
-    print_notes(plan.notes)
+    elif result.dry_run:
+        call.show({**vars(plan), "digest": plan.digest}, display.runs.ingest_report(result))
+    else:
+        outcome = {**vars(plan), "changes": plan.differences, "jobs": result.dataset.jobs.list()}
+        call.show(outcome, display.runs.ingest_report(result))
     return plan

@@ -6,15 +6,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from graphingest import display
+from graphingest.cli import arguments, completion
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Dataset, Job, Yes, confirm, show_list, show_removed
-from graphingest.cli.output import counted, note, print_fields, print_table, printable
-from graphingest.cli.reports import LOAD_HEADERS, job_status, load_cells, print_notes, show_edit
+from graphingest.cli.listing import Yes, confirm, show_removed
+from graphingest.cli.reports import show_edit
+from graphingest.display.blocks import Note, Table, counted
 from graphingest.errors import UsageError
 
 jobs = group("job", "The jobs of a dataset's pipeline, one for each table.")
 
-Jobs = Annotated[str, Argument(metavar="JOB", help="A job, or a pattern such as '*' or 'sales.*'.")]
+Jobs = Annotated[
+    str,
+    Argument(
+        metavar="JOB", help="A job, or a pattern such as '*' or 'sales.*'.", autocompletion=completion.jobs
+    ),
+]
 Mode = Enum("Mode", {name: name for name in ("merge", "append", "overwrite")})  # type: ignore[misc]
 Compare = Enum("Compare", {name: name for name in ("cursor", "rows")})  # type: ignore[misc]
 OnMisfit = Enum("OnMisfit", {name: name for name in ("keep", "reject", "fail")})  # type: ignore[misc]
@@ -24,55 +31,25 @@ def _columns(name: str, description: str) -> object:
     return Option(name, metavar="COLUMN", help=f"{description} A name or a pattern. Repeatable.")
 
 
-def print_job_list(call: Invocation, dataset: str) -> None:
-    """Show a dataset's jobs."""
-    found = call.workspace.datasets[dataset].jobs.list()
-    rows = ((j.name, j.class_name and f":{j.class_name}", j.state, j.rows, j.triples, j.run) for j in found)
-    show_list(call, found, ["job", "class", "state", "rows", "triples", "data from run"], rows)
-
-
 @command(jobs, "list")
-def list_jobs(call: Invocation, dataset: Dataset) -> None:
+def list_jobs(call: Invocation, dataset: arguments.Dataset) -> None:
     """List a dataset's jobs and their data in the Default Edition."""
-    print_job_list(call, dataset)
+    call.show(call.workspace.datasets[dataset].jobs.list())
 
 
 @command(jobs, "show")
-def show_job(call: Invocation, dataset: Dataset, job: Job) -> None:
+def show_job(call: Invocation, dataset: arguments.Dataset, job: arguments.Job) -> None:
     """Show a job, the rules that hold for it, and its history."""
     pipeline = call.workspace.datasets[dataset].jobs
     info, rules, history = pipeline[job], pipeline.rules(job), pipeline.history(job)
-
-    def as_text() -> None:
-        names = {"job": info.name, "source": info.source, "table": info.table, "class": info.class_name}
-        given = {
-            k.replace("_", "-"): v if isinstance(v, str) else ", ".join(map(str, v or ())) for k, v in rules
-        }
-        print_fields({**names, "state": info.state, **given})
-        print()
-        rows = (
-            (
-                h.run,
-                job_status(h),
-                h.rows,
-                h.triples,
-                float(h.seconds),
-                *load_cells(h),
-                h.cursor_after,
-                (h.error or h.reason or "").partition("\n")[0],
-            )
-            for h in history
-        )
-        print_table(["run", "status", "rows", "triples", "seconds", *LOAD_HEADERS, "cursor", "remark"], rows)
-        print_notes((), history[-1].misfits if history else ())
-
-    call.show({**vars(info), "rules": rules, "history": history}, as_text)
+    report = [*display.datasets.job_fields(info, rules), "", *display.runs.job_history(history)]
+    call.show({**vars(info), "rules": rules, "history": history}, report)
 
 
 @command(jobs, "set")
 def set_job(
     call: Invocation,
-    dataset: Dataset,
+    dataset: arguments.Dataset,
     job: Jobs,
     cursor: Annotated[
         str | None,
@@ -156,7 +133,7 @@ def _replacement(text: str) -> tuple[str, str, str]:
 @command(jobs, "reset")
 def reset_job(
     call: Invocation,
-    dataset: Dataset,
+    dataset: arguments.Dataset,
     job: Jobs,
     fields: Annotated[
         list[str] | None, Argument(metavar="[OPTION]...", help="Such as cursor or subject. Default: all.")
@@ -169,8 +146,8 @@ def reset_job(
 @command(jobs, "rejects")
 def show_rejects(
     call: Invocation,
-    dataset: Dataset,
-    job: Job,
+    dataset: arguments.Dataset,
+    job: arguments.Job,
     run: Annotated[
         int | None, Option(metavar="NUMBER", help="Default: the job's last successful one.")
     ] = None,
@@ -182,22 +159,21 @@ def show_rejects(
     pipeline = call.workspace.datasets[dataset].jobs
     if output:
         count = pipeline.export_rejects(job, output, run=run)
-        call.show({"rows": count}, lambda: note(f"Wrote {counted(count, 'row')} to {output}."))
-    elif len(table := pipeline.rejects(job, run=run)) or call.json:
-        rows = table.to_pylist()
-        call.show(rows, lambda: print_table(table.column_names, (list(row.values()) for row in rows)))
+        call.show({"rows": count}, Note(f"Wrote {counted(count, 'row')} to {output}."))
     else:
-        note("No row was rejected.")
+        rows = (table := pipeline.rejects(job, run=run)).to_pylist()
+        shown = Table(table.column_names, (list(row.values()) for row in rows))
+        call.show(rows, [shown if rows else Note("No row was rejected.")])
 
 
 @command(jobs, "remove")
-def remove_job(call: Invocation, dataset: Dataset, job: Job, yes: Yes = False) -> None:
+def remove_job(call: Invocation, dataset: arguments.Dataset, job: arguments.Job, yes: Yes = False) -> None:
     """Remove a job, and take its data out of the Default Edition.
 
     Links to its rows go too. `ingest --table` brings the job back.
     """
     pipeline = call.workspace.datasets[dataset].jobs
     name = pipeline[job].name
-    confirm(yes, printable(f"Remove job {name} and its data from {dataset}?"))
+    confirm(yes, f"Remove job {name} and its data from {dataset}?")
     pipeline.remove(name)
     show_removed(call, "job", name)

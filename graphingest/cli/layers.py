@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from graphingest.cli import arguments
 from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.graphmarts import graphmarts, show_saved
-from graphingest.cli.listing import Graphmart
 from graphingest.cli.querying import read_query_file
 from graphingest.errors import UsageError
 
@@ -25,7 +25,7 @@ SparqlFile = Annotated[Path | None, Option("--sparql-file", metavar="FILE", help
 
 
 @command(layers, "add")
-def add_layer(call: Invocation, name: Graphmart, layer: Layer, position: Position = None) -> None:
+def add_layer(call: Invocation, name: arguments.Graphmart, layer: Layer, position: Position = None) -> None:
     """Add an empty layer, by default at the end."""
     call.workspace.graphmarts[name].layers.add(layer, position=position)
     show_saved(call, name)
@@ -33,7 +33,10 @@ def add_layer(call: Invocation, name: Graphmart, layer: Layer, position: Positio
 
 @command(layers, "move")
 def move_layer(
-    call: Invocation, name: Graphmart, layer: Layer, position: Annotated[int, Argument(metavar="POSITION")]
+    call: Invocation,
+    name: arguments.Graphmart,
+    layer: Layer,
+    position: Annotated[int, Argument(metavar="POSITION")],
 ) -> None:
     """Put a layer in another place, counted from 1."""
     call.workspace.graphmarts[name].layers.move(layer, position)
@@ -42,7 +45,10 @@ def move_layer(
 
 @command(layers, "clone")
 def clone_layer(
-    call: Invocation, name: Graphmart, layer: Layer, new_name: Annotated[str, Argument(metavar="NEW_NAME")]
+    call: Invocation,
+    name: arguments.Graphmart,
+    layer: Layer,
+    new_name: Annotated[str, Argument(metavar="NEW_NAME")],
 ) -> None:
     """Add a copy of a layer after it."""
     call.workspace.graphmarts[name].layers.clone(layer, new_name)
@@ -50,21 +56,21 @@ def clone_layer(
 
 
 @command(layers, "enable")
-def enable_layer(call: Invocation, name: Graphmart, layer: Layer) -> None:
+def enable_layer(call: Invocation, name: arguments.Graphmart, layer: Layer) -> None:
     """Switch a layer on."""
     call.workspace.graphmarts[name].layers.enable(layer)
     show_saved(call, name)
 
 
 @command(layers, "disable")
-def disable_layer(call: Invocation, name: Graphmart, layer: Layer) -> None:
+def disable_layer(call: Invocation, name: arguments.Graphmart, layer: Layer) -> None:
     """Switch a layer off, and keep its steps."""
     call.workspace.graphmarts[name].layers.disable(layer)
     show_saved(call, name)
 
 
 @command(layers, "remove")
-def remove_layer(call: Invocation, name: Graphmart, layer: Layer) -> None:
+def remove_layer(call: Invocation, name: arguments.Graphmart, layer: Layer) -> None:
     """Remove a layer with its steps."""
     call.workspace.graphmarts[name].layers.remove(layer)
     show_saved(call, name)
@@ -88,7 +94,7 @@ def _settings(texts: list[str] | None, sparql_file: Path | None) -> dict[str, ob
 @command(steps, "add")
 def add_step(
     call: Invocation,
-    name: Graphmart,
+    name: arguments.Graphmart,
     layer: Layer,
     kind: Annotated[str, Argument(metavar="KIND")],
     settings: Settings = None,
@@ -98,8 +104,9 @@ def add_step(
     """Add a step to a layer. One that cannot work is refused.
 
     The kinds and their settings: edition (edition, classes); file (file); sparql (sparql, parameters,
-    parameters_query); link (property, from_class, from_values, to_class, to_values, normalise, matches);
-    infer; validate (shapes, on_violation); export (file). Most also take reads, timeout and max_triples.
+    parameters_query); link (property, from_class, from_values, to_class, to_values, normalise, matches,
+    ambiguous_class, unmatched_class); infer; validate (shapes, on_violation); export (file). All take timeout
+    and max_triples, and most take reads.
     """
     handle = call.workspace.graphmarts[name].layers
     handle.add_step(layer, kind, position=position, **_settings(settings, sparql_file))
@@ -109,7 +116,7 @@ def add_step(
 @command(steps, "set")
 def set_step(
     call: Invocation,
-    name: Graphmart,
+    name: arguments.Graphmart,
     layer: Layer,
     number: Number,
     settings: Settings = None,
@@ -123,7 +130,7 @@ def set_step(
 
 
 @command(steps, "remove")
-def remove_step(call: Invocation, name: Graphmart, layer: Layer, number: Number) -> None:
+def remove_step(call: Invocation, name: arguments.Graphmart, layer: Layer, number: Number) -> None:
     """Remove a step."""
     call.workspace.graphmarts[name].layers.remove_step(layer, number)
     show_saved(call, name)

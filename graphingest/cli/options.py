@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from graphingest.cli import completion
+
 
 def _patterns(name: str, description: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = Option(name, metavar="PATTERN", help=f"{description} Repeatable.")
@@ -18,6 +20,7 @@ Source = Annotated[
     Argument(
         metavar="SOURCE",
         help="A SQLAlchemy URL, a SQLite or data file, a folder, a glob, or a source's name.",
+        autocompletion=completion.sources,
     ),
 ]
 SourceName = Annotated[
@@ -81,4 +84,17 @@ TypePolicy = Annotated[
         metavar="POLICY",
         help="merge (widen the property, the default) or new-property.",
     ),
+]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="The file to write, in the format of its extension."),
+]
+RdfFormat = Annotated[
+    str | None, Option("--format", metavar="FORMAT", help="nt, nq, turtle, trig, xml or jsonld.")
+]
+DocumentFormat = Annotated[
+    str | None, Option("--format", metavar="FORMAT", help="turtle, nt, xml or jsonld.")
+]
+Force = Annotated[
+    bool, Option("--force", help="Publish even if the data is not valid, or too many rows are lost.")
 ]

@@ -4,13 +4,14 @@ import sys
 from enum import StrEnum
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from graphingest.cli import options
+from graphingest.cli import arguments, completion, options
 from graphingest.cli.application import Invocation, app, command
-from graphingest.cli.listing import as_pairs
-from graphingest.cli.output import counted, note
-from graphingest.cli.reports import print_notes, report_run
+from graphingest.cli.listing import as_options, as_queries
+from graphingest.cli.output import print_report
+from graphingest.cli.reports import report_run
+from graphingest.display.blocks import Note, counted, notes
 
 
 class Load(StrEnum):
@@ -30,9 +31,12 @@ class OnFailure(StrEnum):
 @command(app, "publish")
 def publish(
     call: Invocation,
-    dataset: Annotated[str, Argument(metavar="DATASET")],
+    dataset: arguments.Dataset,
     jobs: Annotated[
-        list[str] | None, Option("--job", metavar="TABLE", help="Run only this job. Repeatable.")
+        list[str] | None,
+        Option(
+            "--job", metavar="TABLE", help="Run only this job. Repeatable.", autocompletion=completion.jobs
+        ),
     ] = None,
     load: Annotated[
         Load, Option("--load", metavar="LOAD", help="full, or incremental for the jobs that have a rule.")
@@ -40,9 +44,7 @@ def publish(
     on_failure: Annotated[
         OnFailure, Option(metavar="ACTION", help="keep (a failed job's older data) or exclude.")
     ] = OnFailure.KEEP,
-    force: Annotated[
-        bool, Option("--force", help="Publish even if the data is not valid, or too many rows are lost.")
-    ] = False,
+    force: options.Force = False,
     defer_store: options.DeferStore = None,
     cluster: options.Cluster = None,
 ) -> None:
@@ -76,14 +78,13 @@ def convert(
     direct: Annotated[bool, Option("--direct", help="Use the W3C Direct Mapping.")] = False,
     base_iri: options.BaseIri = None,
     name: options.SourceName = None,
-    format: Annotated[
-        str | None, Option("--format", metavar="FORMAT", help="nt, nq, turtle, trig, xml or jsonld.")
-    ] = None,
+    format: options.RdfFormat = None,
     schemas: options.Schemas = None,
     tables: options.Tables = None,
     exclude_tables: options.ExcludeTables = None,
     columns: options.Columns = None,
     exclude_columns: options.ExcludeColumns = None,
+    queries: options.Queries = None,
     file_options: options.FileOptions = None,
     cluster: options.Cluster = None,
     scratch: Annotated[
@@ -106,7 +107,8 @@ def convert(
         name=name,
         base_iri=base_iri,
         format=format,
-        options=as_pairs(file_options, "--option", "NAME=VALUE"),
+        options=as_options(file_options),
+        queries=as_queries(queries),
         cluster=cluster,
         scratch=scratch,
         schemas=schemas,
@@ -115,7 +117,11 @@ def convert(
         columns=columns,
         exclude_columns=exclude_columns,
     )
-    print_notes(result.notes, result.misfits)
-    summary = f"Wrote {counted(result.triples, 'triple')} from {counted(result.rows, 'row')}"
+    print_report(notes((*result.notes, *result.misfits)))
     if output != "-":
-        call.show(result, lambda: note(f"{summary} to {output}."))
+        call.show(
+            result,
+            Note(
+                f"Wrote {counted(result.triples, 'triple')} from {counted(result.rows, 'row')} to {output}."
+            ),
+        )

@@ -2,15 +2,14 @@
 
 import logging
 import signal
-import sys
 import threading
-from contextlib import nullcontext
 from typing import Annotated
 
 from typer import Option
 
 from graphingest.cli.application import Invocation, app, command
 from graphingest.cli.output import note
+from graphingest.display.blocks import Note
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -30,38 +29,37 @@ def serve(
     ] = "127.0.0.1",
     allowed_hosts: Annotated[
         list[str] | None,
-        Option("--allow-host", metavar="NAME", help="A further name of this server. Repeatable."),
+        Option("--allowed-host", metavar="NAME", help="A further name of this server. Repeatable."),
     ] = None,
     max_queries: Annotated[int, Option(metavar="N", min=1, max=256, help="Queries that run at once.")] = 8,
     max_result_mb: Annotated[int, Option(metavar="MB", min=1, help="The size of a query's result.")] = 512,
     max_upload_mb: Annotated[int, Option(metavar="MB", min=1, help="The size of an upload.")] = 1024,
     scheduler: Annotated[bool, Option(help="Whether to run tasks on their schedules.")] = True,
 ) -> None:
-    """Run the web app, the SPARQL endpoints and the scheduler, until Ctrl-C or SIGTERM.
+    """Run the web app, the SPARQL endpoints and the scheduler.
 
-    If other machines could reach it, it starts only with an account or a token: see `graphingest access`.
+    Ctrl-C or SIGTERM stops it. Without an account or a token it answers only you, on this machine:
+    see `graphingest access`.
     """
-    from graphingest.web.app import create_app
-    from graphingest.web.compacting import start_compacting
-    from graphingest.web.serving import listening
-    from graphingest.web.settings import ServerSettings, is_loopback
-    from graphingest.web.warming import warm_up
+    from graphingest.web import serving
+    from graphingest.web.settings import is_loopback
 
     logging.basicConfig(format="%(asctime)s %(message)s")
-    workspace, names = call.workspace, tuple(allowed_hosts or ())
-    settings = ServerSettings(host, port, public_url, proxy, names, max_queries, max_result_mb, max_upload_mb)
-    web, stopped = create_app(workspace, settings), _on_stop_signal()
-    server = web.extensions["graphingest"]
-    with (
-        listening(web) as local,
-        server.workspace.served_at(url := (public_url or local).rstrip("/")),
-        workspace.tasks.scheduling() if scheduler else nullcontext(),
-    ):
-        warm_up(web)
-        start_compacting(server)
-        call.show({"url": url}, lambda: note(f"Serving {workspace.path} at {url}"))
-        sys.stdout.flush()
-        if not is_loopback(host) and not settings.uses_tls:
+    stopped = _on_stop_signal()
+    with serving.serve(
+        call.workspace,
+        port=port,
+        host=host,
+        public_url=public_url,
+        proxy=proxy,
+        allowed_hosts=allowed_hosts or (),
+        max_queries=max_queries,
+        max_result_mb=max_result_mb,
+        max_upload_mb=max_upload_mb,
+        scheduler=scheduler,
+    ) as url:
+        call.show({"url": url}, Note(f"Serving {call.workspace.path} at {url}"))
+        if not is_loopback(host) and not url.startswith("https:"):
             note("Passwords and data travel unencrypted. Put a TLS proxy in front, and give --public-url.")
         stopped.wait()
         note("Stopping.")

@@ -5,22 +5,26 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from graphingest.cli import options
+from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command
-from graphingest.cli.listing import Name, as_pairs
-from graphingest.cli.output import counted, note, print_table, printable
+from graphingest.cli.listing import as_options, as_queries
 from graphingest.cli.sources import sources
+from graphingest.display.blocks import counted
 from graphingest.errors import UsageError
+
+SourceTable = Annotated[str, Argument(metavar="TABLE", help="A table of the source.")]
+Take = Annotated[list[str] | None, Option("--take", metavar="NAME", help="One to read. Repeatable.")]
+Leave = Annotated[list[str] | None, Option("--leave", metavar="NAME", help="One not to read. Repeatable.")]
 
 
 @command(sources, "test")
 def try_source(call: Invocation, source: options.Source, file_options: options.FileOptions = None) -> None:
     """Check that a location or a known source can be opened. Nothing is recorded."""
-    found = call.workspace.sources.test(source, options=as_pairs(file_options, "--option", "NAME=VALUE"))
+    found = call.workspace.sources.test(source, options=as_options(file_options))
     holds = (
         f"{counted(len(found.schemas), 'schema')}, with {counted(found.tables, 'table')} in the default one"
     )
-    call.show(found, lambda: print(printable(f"Opened {found.location}: {holds}.")))
+    call.show(found, f"Opened {found.location}: {holds}.")
 
 
 @command(sources, "add")
@@ -31,16 +35,22 @@ def add_source(
     schemas: options.Schemas = None,
     tables: options.Tables = None,
     exclude_tables: options.ExcludeTables = None,
+    columns: options.Columns = None,
+    exclude_columns: options.ExcludeColumns = None,
+    queries: options.Queries = None,
     file_options: options.FileOptions = None,
 ) -> None:
     """Record a source and its schemas, without ingesting it."""
     added = call.workspace.sources.add(
         source,
         name=name,
-        options=as_pairs(file_options, "--option", "NAME=VALUE"),
+        options=as_options(file_options),
         schemas=schemas,
         tables=tables,
         exclude_tables=exclude_tables,
+        columns=columns,
+        exclude_columns=exclude_columns,
+        queries=as_queries(queries),
     )
     _show_taken(call, added.name)
 
@@ -48,7 +58,7 @@ def add_source(
 @command(sources, "upload")
 def upload_files(
     call: Invocation,
-    name: Name,
+    name: arguments.Source,
     files: Annotated[
         list[Path] | None, Argument(metavar="FILE...", help="Data files, or one SQLite file.")
     ] = None,
@@ -61,7 +71,7 @@ def upload_files(
 
     A file replaces the one with its name. If the files cannot be read, the source stays as it was.
     """
-    given = as_pairs(file_options, "--option", "NAME=VALUE")
+    given = as_options(file_options)
     call.workspace.sources.upload(name, *files or (), remove=remove or (), options=given)
     _show_taken(call, name)
 
@@ -69,42 +79,28 @@ def upload_files(
 @command(sources, "tables")
 def list_tables(
     call: Invocation,
-    name: Name,
+    name: arguments.Source,
     schema: Annotated[str | None, Option("--schema", metavar="NAME", help="Default: all.")] = None,
 ) -> None:
     """List the tables and views that a source has now, and which of them are selected."""
-    found = call.workspace.sources[name].tables(schema)
-    call.show(
-        found,
-        lambda: print_table(["table", "kind", "selected"], ((t.label, t.kind, t.selected) for t in found)),
-    )
+    call.show(call.workspace.sources[name].tables(schema))
 
 
 @command(sources, "sample")
 def sample_rows(
     call: Invocation,
-    name: Name,
-    table: Annotated[str, Argument(metavar="TABLE")],
+    name: arguments.Source,
+    table: SourceTable,
     rows: Annotated[int, Option("--rows", metavar="N", help="How many.")] = 20,
 ) -> None:
     """Show a table's first rows. What is excluded, dropped, masked or filtered out is not read."""
-    found = call.workspace.sources[name].sample(table, rows=rows)
-
-    def as_text() -> None:
-        if found.sampled:
-            print_table([*map(printable, found.sampled)], found.rows)
-        if not found.table.selected:
-            note(f"Table {table} is not selected, so it is not read.")
-        elif left := [each.name for each in found.columns if each.name not in found.sampled]:
-            note(f"Not read: {', '.join(left)}.")
-
-    call.show(found, as_text)
+    call.show(call.workspace.sources[name].sample(table, rows=rows))
 
 
 @command(sources, "select")
 def select(
     call: Invocation,
-    name: Name,
+    name: arguments.Source,
     schemas: options.Schemas = None,
     tables: options.Tables = None,
     exclude_tables: options.ExcludeTables = None,
@@ -114,50 +110,43 @@ def select(
     all_tables: Annotated[
         bool, Option("--all-tables", help="Take all tables, and --table only adds views.")
     ] = False,
+    default_schema: Annotated[bool, Option("--default-schema", help="Take it too, beside --schema.")] = False,
 ) -> None:
     """Replace a source's selection with these patterns. Its datasets take that in at their next ingest."""
-    if not any((schemas, tables, exclude_tables, columns, exclude_columns, queries, all_tables)):
+    if not any(
+        (schemas, tables, exclude_tables, columns, exclude_columns, queries, all_tables, default_schema)
+    ):
         raise UsageError("No pattern is given.", "To take everything again, give --all-tables.")
     call.workspace.sources[name].select(
         all_tables=all_tables or None,
+        default_schema=default_schema or None,
         schemas=schemas,
         tables=tables,
         exclude_tables=exclude_tables,
         columns=columns,
         exclude_columns=exclude_columns,
-        queries=as_pairs(queries, "--query", "'big=SELECT ...'"),
+        queries=as_queries(queries),
     )
     _show_taken(call, name)
 
 
-@command(sources, "choose")
-def choose(
-    call: Invocation,
-    name: Name,
-    take: Annotated[
-        list[str] | None, Option("--take", metavar="NAME", help="One to read. Repeatable.")
-    ] = None,
-    leave: Annotated[
-        list[str] | None, Option("--leave", metavar="NAME", help="One not to read. Repeatable.")
-    ] = None,
-    table: Annotated[
-        str | None, Option("--in", metavar="TABLE", help="The names are this table's columns.")
-    ] = None,
+@command(sources, "choose-tables")
+def choose_tables(call: Invocation, name: arguments.Source, take: Take = None, leave: Leave = None) -> None:
+    """Take or leave single tables. The rest of the selection stays."""
+    call.workspace.sources[name].choose_tables(take=take or (), leave=leave or ())
+    _show_taken(call, name)
+
+
+@command(sources, "choose-columns")
+def choose_columns(
+    call: Invocation, name: arguments.Source, table: SourceTable, take: Take = None, leave: Leave = None
 ) -> None:
-    """Take or leave single tables, or columns of one. The rest of the selection stays."""
-    source, wanted = (
-        call.workspace.sources[name],
-        dict.fromkeys(take or (), True) | dict.fromkeys(leave or (), False),
-    )
-    if not wanted:
-        raise UsageError("There is nothing to choose.", "Give --take or --leave.")
-    source.choose_columns(table, wanted) if table else source.choose_tables(wanted)
+    """Take or leave single columns of a table. The rest of the selection stays."""
+    call.workspace.sources[name].choose_columns(table, take=take or (), leave=leave or ())
     _show_taken(call, name)
 
 
 def _show_taken(call: Invocation, name: str) -> None:
     source = call.workspace.sources[name]
     tables = counted(sum(len(each.schema.tables) for each in source.schemas()), "table")
-    call.show(
-        source.info(), lambda: print(f"Source {name} has {tables} selected. Run `graphingest ingest {name}`.")
-    )
+    call.show(source.info(), f"Source {name} has {tables} selected. Run `graphingest ingest {name}`.")

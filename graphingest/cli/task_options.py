@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from graphingest.cli import upkeep
+from graphingest.cli import completion, upkeep
 
 
 def _text(metavar: str, description: str) -> Any:
@@ -15,6 +15,9 @@ def _text(metavar: str, description: str) -> Any:
 
 def _options(
     description: Annotated[str | None, _text("TEXT", "What the task is for.")] = None,
+    enabled: Annotated[
+        bool | None, Option("--enabled/--no-enabled", help="Whether it may be started.")
+    ] = None,
     cron: Annotated[str | None, _text("EXPRESSION", 'When to run, such as "30 2 * * *".')] = None,
     timezone: Annotated[str | None, _text("ZONE", "For --cron, such as Europe/Berlin. Default: UTC.")] = None,
     every: Annotated[str | None, _text("TIME", "How often to run, such as 15m, 2h or 1d.")] = None,
@@ -24,13 +27,20 @@ def _options(
     retry_delay: Annotated[
         str | None, _text("TIME", "The first wait, which then doubles. Default: 1m.")
     ] = None,
-    timeout: Annotated[str | None, _text("TIME", "When an execution is stopped. Default: never.")] = None,
+    timeout: Annotated[
+        str | None, _text("TIME", 'When an execution is stopped, or "" for never. Default: 1d.')
+    ] = None,
     keep_executions: Annotated[
         int | None, _text("N", "Successes to keep, and as many others. Default: 1000.")
     ] = None,
     webhook: Annotated[str | None, _text("URL", 'Where to POST each failure as JSON. "" stops that.')] = None,
     dataset: Annotated[
-        str | None, _text("NAME", "The dataset to act on. Default: all that the source feeds.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The dataset to act on. Default: all that the source feeds.",
+            autocompletion=completion.datasets,
+        ),
     ] = None,
     tables: Annotated[
         list[str] | None,

@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from graphingest.cli import arguments, completion
 from graphingest.cli.application import Invocation, app, command, group
-from graphingest.cli.listing import Name, Yes, confirm, show_list, show_removed
-from graphingest.cli.output import counted, note, print_fields, print_table, printable
-from graphingest.cli.reports import print_changes
+from graphingest.cli.listing import Yes, confirm, show_removed
+from graphingest.cli.output import note, print_report
 from graphingest.cli.task_options import as_settings, with_task_options
-from graphingest.errors import ConflictError, NotFoundError, UsageError
+from graphingest.display.blocks import Note, counted
+from graphingest.errors import ConflictError, NotFoundError
 
 if TYPE_CHECKING:
-    from graphingest.api import Execution, TaskInfo
+    from graphingest.api import TaskInfo
 
-Source = Annotated[str, Argument(metavar="SOURCE")]
 _SKIPPED = 99  # What Airflow's BashOperator takes for a skipped task.
 
-tasks = group("task", "Imports of metadata, transfers and clean-ups, on demand or on a schedule.")
+tasks = group("task", "Scheduled transfers, imports of metadata and clean-ups.")
 
 
 @command(tasks, "add")
 @with_task_options
 def add_task(
     call: Invocation,
-    source: Source,
-    name: Name,
+    source: arguments.Source,
+    name: arguments.Name,
     kind: Annotated[
         str, Option("--kind", metavar="KIND", help="transfer, metadata or storage.")
     ] = "transfer",
@@ -52,8 +52,8 @@ def add_task(
 @with_task_options
 def set_task(
     call: Invocation,
-    source: Source,
-    name: Name,
+    source: arguments.Source,
+    name: arguments.Task,
     new_name: Annotated[str | None, Option("--name", metavar="NAME", help="Another name.")] = None,
     reset: Annotated[
         list[str] | None,
@@ -67,66 +67,27 @@ def set_task(
 
 
 @command(tasks, "list")
-def list_tasks(call: Invocation, source: Annotated[str | None, Argument(metavar="[SOURCE]")] = None) -> None:
+def list_tasks(
+    call: Invocation,
+    source: Annotated[
+        str | None, Argument(metavar="[SOURCE]", help="Default: all.", autocompletion=completion.sources)
+    ] = None,
+) -> None:
     """List the tasks of all sources or of one, with status, last result and next time."""
     found = (call.workspace if source is None else call.workspace.sources[source]).tasks.list()
-    rows = (
-        (
-            t.source,
-            t.name,
-            t.settings.kind,
-            t.status,
-            t.schedule,
-            t.last and t.last.status,
-            t.last and t.last.started_at,
-            t.next_at,
-        )
-        for t in found
-    )
-    show_list(
-        call, found, ["source", "task", "kind", "status", "schedule", "last result", "last", "next"], rows
-    )
+    call.show(found)
     _note_if_unserved(call, found)
 
 
 @command(tasks, "show")
-def show_task(call: Invocation, source: Source, name: Name) -> None:
+def show_task(call: Invocation, source: arguments.Source, name: arguments.Task) -> None:
     """Show a task's settings and how it stands."""
     _show(call, call.workspace.tasks[source, name].info())
 
 
 def _show(call: Invocation, task: "TaskInfo") -> None:
-    def as_text() -> None:
-        settings = task.settings.model_dump(
-            exclude_defaults=True, exclude={"enabled", "cron", "timezone", "every"}
-        )
-        settings |= settings.pop("storage", {})
-        activity = task.running and task.running.activity
-        delivered = task.delivery.delivered if task.delivery else {}
-        print_fields(
-            {
-                "task": task.name,
-                "source": task.source,
-                **{
-                    k.replace("_", " "): ", ".join(v) if isinstance(v, tuple) else v
-                    for k, v in settings.items()
-                },
-                "status": task.status,
-                "doing": activity and activity.task,
-                "schedule": task.schedule,
-                "next": task.next_at,
-                "delivered": ", ".join(f"{dataset}@run:{run}" for dataset, run in delivered.items()),
-                "last": task.last and task.last.started_at,
-                "last result": task.last and f"{task.last.status}. {_outcome(task.last)}",
-            }
-        )
-
-    call.show(task, as_text)
+    call.show(task)
     _note_if_unserved(call, [task])
-
-
-def _outcome(execution: "Execution") -> str:
-    return (execution.error or execution.result).partition("\n")[0]
 
 
 def _note_if_unserved(call: Invocation, found: list["TaskInfo"]) -> None:
@@ -135,19 +96,19 @@ def _note_if_unserved(call: Invocation, found: list["TaskInfo"]) -> None:
 
 
 @command(tasks, "enable")
-def enable_task(call: Invocation, source: Source, name: Name) -> None:
+def enable_task(call: Invocation, source: arguments.Source, name: arguments.Task) -> None:
     """Let a task run again, from its next time on."""
     _show(call, call.workspace.tasks[source, name].enable())
 
 
 @command(tasks, "disable")
-def disable_task(call: Invocation, source: Source, name: Name) -> None:
+def disable_task(call: Invocation, source: arguments.Source, name: arguments.Task) -> None:
     """Keep a task from being started, by a scheduler or by `task run`."""
     _show(call, call.workspace.tasks[source, name].disable())
 
 
 @command(tasks, "remove")
-def remove_task(call: Invocation, source: Source, name: Name, yes: Yes = False) -> None:
+def remove_task(call: Invocation, source: arguments.Source, name: arguments.Task, yes: Yes = False) -> None:
     """Delete a task with its executions. What it has published or delivered stays."""
     task = call.workspace.tasks[source, name]
     confirm(yes, f"Delete task {name} of {source}?")
@@ -158,8 +119,8 @@ def remove_task(call: Invocation, source: Source, name: Name, yes: Yes = False) 
 @command(tasks, "run")
 def run_task(
     call: Invocation,
-    source: Source,
-    name: Name,
+    source: arguments.Source,
+    name: arguments.Task,
     resend: Annotated[
         bool, Option("--resend", help="Deliver all triples, and not just the difference.")
     ] = False,
@@ -182,59 +143,41 @@ def run_task(
     except TaskFailedError as error:
         execution = error.execution
 
-    def as_text() -> None:
-        if execution.changes:
-            print_changes(execution.changes)
-            print()
-        print(printable(execution.summary), flush=True)
-
-    call.show(execution, as_text)
+    call.show(execution)
     if execution.status != "succeeded":
-        note(execution.error or execution.status)
+        print_report([Note(execution.error or execution.status)])
         raise typer.Exit(1)
 
 
 @command(tasks, "history")
 def task_history(
     call: Invocation,
-    source: Source,
-    name: Name,
+    source: arguments.Source,
+    name: arguments.Task,
     limit: Annotated[int, Option(metavar="N", min=1, max=10**6, help="How many to list.")] = 20,
 ) -> None:
     """List a task's executions, newest first."""
-    found = call.workspace.tasks[source, name].history(limit)
-    rows = (
-        (str(e.number), e.status, e.trigger, e.attempt, e.started_at, e.seconds, _outcome(e)) for e in found
-    )
-    headers = ["execution", "status", "trigger", "attempt", "started", "seconds", "result"]
-    call.show(found, lambda: print_table(headers, rows) if found else note(f"Task {name} has not run yet."))
+    call.show(call.workspace.tasks[source, name].history(limit))
 
 
 @command(tasks, "log")
 def task_log(
     call: Invocation,
-    source: Source,
-    name: Name,
+    source: arguments.Source,
+    name: arguments.Task,
     number: Annotated[int | None, Argument(metavar="[EXECUTION]", help="Default: the newest.")] = None,
 ) -> None:
     """Print the log of an execution, also of one that is running."""
-    history = call.workspace.tasks[source, name].history(1 if number is None else None)
-    if not (found := [each for each in history if number in (None, each.number)]):
-        raise NotFoundError(
-            f"Task {name} has not run yet." if number is None else f"Task {name} has no execution {number}.",
-            f"See `graphingest task history {source} {name}`.",
-        )
-    log = call.workspace.tasks.log(found[0].number)
-    call.show({**vars(found[0]), "log": log}, lambda: print("\n".join(map(printable, log.splitlines()))))
+    task = call.workspace.tasks[source, name]
+    execution = task.execution(number)
+    log = task.log(execution.number)
+    call.show({**vars(execution), "log": log}, log.splitlines())
 
 
 @command(tasks, "cancel")
-def cancel_task(call: Invocation, source: Source, name: Name) -> None:
+def cancel_task(call: Invocation, source: arguments.Source, name: arguments.Task) -> None:
     """Stop a task's running execution. What it has not committed is dropped."""
-    if (running := call.workspace.tasks[source, name].info().running) is None:
-        raise UsageError(f"Task {name} of {source} is not running.")
-    execution = call.workspace.tasks.cancel(running.number)
-    call.show(execution, lambda: print(printable(execution.summary)))
+    call.show(call.workspace.tasks[source, name].cancel())
 
 
 @command(app, "scheduler")

@@ -1,15 +1,13 @@
 """The `store` and `workspace` commands."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from graphingest.cli import completion
 from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.listing import Yes, confirm
-from graphingest.cli.output import Number, counted, print_fields, print_table
-
-if TYPE_CHECKING:
-    from graphingest.api import StorageReport, Usage
+from graphingest.display.blocks import Fields, counted
 
 KeepVersions = Annotated[
     int | None, Option(metavar="N", help="Delete all but the newest N versions of each table, unless in use.")
@@ -56,35 +54,38 @@ def sync_store(call: Invocation) -> None:
     summary = (
         f"Loaded {', '.join(names)} into the graph store." if names else "The graph store is up to date."
     )
-    call.show({"editions": names}, lambda: print(summary))
+    call.show({"editions": names}, summary)
 
 
 @command(store, "rebuild")
 def rebuild_store(call: Invocation) -> None:
     """Recreate the graph store from the data store. No source is read."""
     triples = call.workspace.store.rebuild()
-    call.show(
-        {"triples": triples}, lambda: print(f"Rebuilt the graph store with {counted(triples, 'triple')}.")
-    )
+    call.show({"triples": triples}, f"Rebuilt the graph store with {counted(triples, 'triple')}.")
 
 
 @command(store, "compact")
 def compact_store(call: Invocation) -> None:
     """Merge the graph store's files, which makes queries faster."""
     triples = call.workspace.store.compact()
-    call.show(
-        {"triples": triples}, lambda: print(f"Compacted the graph store with {counted(triples, 'triple')}.")
-    )
+    call.show({"triples": triples}, f"Compacted the graph store with {counted(triples, 'triple')}.")
 
 
 @command(store, "clean")
 def clean_store(
     call: Invocation,
-    dataset: Annotated[str | None, Argument(metavar="[DATASET]", help="Default: all datasets.")] = None,
-    job: Annotated[
-        list[str] | None, Option("--job", metavar="TABLE", help="Only this table. Repeatable.")
+    dataset: Annotated[
+        str | None,
+        Argument(metavar="[DATASET]", help="Default: all datasets.", autocompletion=completion.datasets),
     ] = None,
-    source: Annotated[str | None, Option(metavar="NAME", help="Only this source's tables.")] = None,
+    jobs: Annotated[
+        list[str] | None,
+        Option("--job", metavar="TABLE", help="Only this table. Repeatable.", autocompletion=completion.jobs),
+    ] = None,
+    source: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Only this source's tables.", autocompletion=completion.sources),
+    ] = None,
     keep_versions: KeepVersions = None,
     keep_increments: KeepIncrements = None,
     keep_runs: KeepRuns = None,
@@ -99,9 +100,13 @@ def clean_store(
     yes: Yes = False,
 ) -> None:
     """Compact the graph store and clear leftovers. The options also delete, move or roll up older data."""
-    from graphingest.api import StoragePolicy
-
-    policy = StoragePolicy().changed(
+    if keep_versions and not dry_run:
+        confirm(yes, f"Delete all but the newest {counted(keep_versions, 'version')} of each table?")
+    report = call.workspace.store.clean(
+        source=source,
+        dataset=dataset,
+        jobs=jobs or None,
+        dry_run=dry_run,
         keep_versions=keep_versions,
         keep_increments=keep_increments,
         keep_runs=keep_runs,
@@ -111,51 +116,13 @@ def clean_store(
         max_file_size=max_file_size,
         compact=compact,
     )
-    if keep_versions and not dry_run:
-        confirm(yes, f"Delete all but the newest {counted(keep_versions, 'version')} of each table?")
-    report = call.workspace.store.clean(
-        policy, source=source, dataset=dataset, jobs=job or None, dry_run=dry_run
-    )
-    call.show(report, lambda: print_storage_report(report))
-
-
-def print_storage_report(report: "StorageReport") -> None:
-    """Print what a clean-up did or would do."""
-    if report.actions:
-        rows = ((a.action, a.dataset, a.job, a.subject, _size(a.bytes), a.reason) for a in report.actions)
-        print_table(["action", "dataset", "job", "what", "size", "why"], rows)
-    if runs := report.expired_runs:
-        shown = ", ".join(map(str, runs if len(runs) <= 10 else (*runs[:3], "...", runs[-1])))
-        print(f"{counted(len(runs), 'run')} {'would expire' if report.dry_run else 'expired'}: {shown}.")
-    print(report.summary)
+    call.show(report)
 
 
 @command(store, "usage")
 def show_usage(call: Invocation) -> None:
     """Show where the space goes: by part of the workspace, dataset, table, tier and kind of file."""
-    usage = call.workspace.store.usage()
-    call.show(usage, lambda: _print_usage(usage))
-
-
-def _print_usage(usage: "Usage") -> None:
-    parts = {**usage.parts, "total": usage.total}
-    print_table(["part", "size"], ((name, _size(size)) for name, size in parts.items()))
-    if len(usage.datasets) > 1:
-        print()
-        print_table(["dataset", "size"], ((name, _size(size)) for name, size in usage.datasets.items()))
-    if kinds := sorted({kind for each in usage.tables for kind in each.kinds}, key=str.casefold):
-        rows = (
-            (t.dataset, t.job, t.versions, t.files, *map(_size, (t.hot, t.cool, *map(t.kinds.get, kinds))))
-            for t in usage.tables
-        )
-        print()
-        print_table(["dataset", "job", "versions", "files", "hot", "cool", *kinds], rows)
-
-
-def _size(size: int | None) -> Number | None:
-    from graphingest.api import spelt_size
-
-    return None if size is None else Number(spelt_size(size))
+    call.show(call.workspace.store.usage())
 
 
 @command(workspace, "show")
@@ -208,6 +175,4 @@ def _show_settings(call: Invocation) -> None:
         **dict(call.workspace.settings()),
         **vars(call.workspace.data_store.info()),
     }
-    call.show(
-        fields, lambda: print_fields({name.replace("_", "-"): str(value) for name, value in fields.items()})
-    )
+    call.show(fields, [Fields({name.replace("_", "-"): str(value) for name, value in fields.items()})])

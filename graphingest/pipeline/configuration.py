@@ -138,5 +138,5 @@ def read_configuration(path: Path) -> Configuration:
             without_passwords(
                 f"{path} is not a dataset's configuration: {'.'.join(map(str, first['loc']))}: {fault}."
             ),
-            "`graphingest dataset export NAME` writes one to start from.",
+            "`graphingest dataset export-configuration NAME` writes one to start from.",
         ) from None

@@ -29,9 +29,9 @@ def test_cool_versions_are_backed_up_checked_and_erased(workspace, small, bucket
     assert cool and all("run-000002" in name for name in cool) and workspace.store.check()
 
     stored = bucket.contents()
-    workspace.backups.make(tmp_path / "backup")
+    workspace.backup(tmp_path / "backup")
     with graphingest.open(tmp_path / "restored") as restored:
-        restored.backups.restore(tmp_path / "backup")
+        restored.restore(tmp_path / "backup")
         assert triples(restored.datasets["db"]) == triples(small)
         restored.datasets.remove("db")
     assert bucket.contents() == stored

@@ -67,10 +67,10 @@ def test_the_first_ingest_of_an_added_source_takes_only_the_tables_named(workspa
 
 
 def test_chosen_tables_and_columns_reach_the_next_ingest(workspace, club):
-    club.choose_tables({"tmp_a": False, "tmp_b": False, "contacts": True, "visit": False})
-    club.choose_tables({"visit": True, "contacts": False})
-    club.choose_columns("person", {"email": False, "pay": False, "password": True})
-    selection = club.choose_columns("person", {"pay": True})
+    club.choose_tables(take="contacts", leave=["tmp_a", "tmp_b", "visit"])
+    club.choose_tables(take="visit", leave="contacts")
+    club.choose_columns("person", take="password", leave=["email", "pay"])
+    selection = club.choose_columns("person", take="pay")
     assert (selection.tables, selection.exclude_tables) == ((), ("tmp_a", "tmp_b"))
     dataset = workspace.ingest("club", defer_store=True).dataset
     found = dataset.query("SELECT DISTINCT ?p { ?s a :Person ; ?p ?o }")
@@ -87,9 +87,9 @@ def test_chosen_tables_and_columns_reach_the_next_ingest(workspace, club):
 def test_a_choice_that_a_pattern_forbids_is_refused(club):
     club.select(exclude_tables="tmp_*", exclude_columns="email")
     with pytest.raises(UsageError, match="tmp_a cannot be taken"):
-        club.choose_tables({"tmp_a": True})
+        club.choose_tables(take="tmp_a")
     with pytest.raises(UsageError, match="email cannot be taken"):
-        club.choose_columns("person", {"email": True})
+        club.choose_columns("person", take="email")
     with pytest.raises(NotFoundError, match="emial"):
         club.select(exclude_columns="person.emial")
     assert selected(club) == ["person", "visit"]
@@ -113,14 +113,14 @@ def test_each_database_limits_a_sample_itself(workspace, ingest, database):
     )
     (source,) = workspace.sources
     assert source.sample("t", rows=1).rows == (("1", "2024-02-29"),)
-    source.choose_columns("t", {"day": False})
+    source.choose_columns("t", leave="day")
     assert source.sample("t").rows == (("1",), ("2",))
 
 
 def test_a_sample_obeys_load_rules_also_in_tables_without_a_job(workspace, club):
     jobs = workspace.ingest("club", tables="person", publish=False).dataset.jobs
     jobs.set("person", mask=["email", "id"], drop="pay", filter="name <> 'Bo'")
-    club.choose_tables({"visit": True, "contacts": True})
+    club.choose_tables(take=["visit", "contacts"])
     person = club.sample("person")
     assert person.rows == (("Ann",),)
     assert [each.caution for each in person.columns] == ["masked", None, "masked", "credential", "dropped"]

@@ -125,9 +125,9 @@ def test_uploads_make_a_source_whose_keys_can_be_chosen(client, workspace):
     assert "Found in the rows" in client.page("/sources/stock/keys")
     done(client, "/sources/stock/keys", remove="item.code")
     assert "Without a primary key: item" in client.page("/sources/stock/keys")
-    refused = done(client, "/sources/stock/keys", "failed", add="item.size")
+    refused = done(client, "/sources/stock/keys", "failed", set="item.size")
     assert "several rows have (1)" in outcome(client, refused)
-    done(client, "/sources/stock/keys", add="item.code,size")
+    done(client, "/sources/stock/keys", set="item.code,size")
     assert "Chosen by you" in client.page("/sources/stock/keys")
     changed = upload("/sources/stock/uploads", "item.csv", "code;size;colour\na;1;red\n")
     assert "item.colour" in outcome(client, changed)
@@ -156,7 +156,7 @@ def test_the_selection_is_changed_by_ticks_and_by_patterns(client, club):
     assert "Ann" in page
     assert "ann@example.com" not in page
     assert "person.email</textarea>" in client.page("/sources/club/settings")
-    done(client, "/sources/club/selection", exclude_tables="vis*\r\n", new_queries="one=SELECT 1 AS n")
+    done(client, "/sources/club/select", exclude_tables="vis*\r\n", new_queries="one=SELECT 1 AS n")
     assert "ann@example.com" in client.page("/sources/club/tables/person")
     assert [each.label for each in club.tables() if each.selected] == ["person", "one"]
     done(client, "/sources/club/choose-tables?schema=main", whole="leave")
@@ -276,7 +276,7 @@ def test_editions_are_composed_changed_and_rolled_back(client, dataset, sqlite):
 
 
 def test_a_graphmart_is_edited_step_by_step(client, workspace, dataset):
-    done(client, "/add-graphmart", name="mart", edition="club", activate="false")
+    done(client, "/add-graphmart", name="mart", editions="club", activate="false")
     client.submit("/graphmarts/mart/layers", layer="links")
     url = "/graphmarts/mart/layers/links/step?kind=link"
     assert "club:Visit.personId" in client.page(url)
@@ -294,7 +294,7 @@ def test_a_graphmart_is_edited_step_by_step(client, workspace, dataset):
     assert (step.normalise, step.reads, step.timeout) == ((), "all", 600)
     done(client, "/graphmarts/mart/activate")
     assert "from: 2 linked" in client.page("/graphmarts/mart/edit")
-    edited = client.submit("/graphmarts/mart/layers/links/switch", enabled="False").text
+    edited = client.submit("/graphmarts/mart/layers/links/disable").text
     assert "its definition has changed" in edited
     assert "2 linked" not in edited
     client.submit("/graphmarts/mart/layers/links/move", position=1)
@@ -322,7 +322,7 @@ def test_a_task_is_added_edited_and_executed(client, workspace, dataset):
     assert workspace.tasks["club", "nightly"].info().status == "on demand"
     hook = {"settings": {"kind": "transfer", "webhook": "https://hooks.example/"}}
     assert client.post("/api/tasks/club/nightly/edit", json=hook).status_code == 400
-    assert client.submit("/tasks/club/nightly/execute").request.path == "/executions/1"
+    assert client.submit("/tasks/club/nightly/run").request.path == "/executions/1"
     *_, ended = workspace.tasks.watch(1)
     assert [job.job for job in workspace.runs[ended.runs[0]].jobs] == ["visit"]
     assert all("succeeded" in client.page(url) for url in ("/executions/1", "/tasks/club/nightly", "/tasks"))
@@ -344,7 +344,7 @@ def test_a_storage_task_keeps_its_policy_through_its_form(client, workspace, clu
 def test_queries_and_steps_reach_no_file_outside_the_allowed_folders(client, workspace, dataset, tmp_path):
     (outside := tmp_path / "outside.csv").write_text("word\nprivate\n")
     workspace.sources.upload("stock", ("item.csv", io.BytesIO(b"id\n1\n")))
-    done(client, "/sources/stock/selection", "failed", new_queries=f"q=SELECT * FROM read_csv('{outside}')")
+    done(client, "/sources/stock/select", "failed", new_queries=f"q=SELECT * FROM read_csv('{outside}')")
     assert client.submit("/add-source?by=location", location=str(outside)).status_code >= 400
     workspace.graphmarts.create("mart", "club", activate=False)
     export = {"settings.file": str(tmp_path / "outside.ttl")}

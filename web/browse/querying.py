@@ -114,7 +114,7 @@ def _answer(workspace: Workspace, frame: Frame | None, query: str, most: int) ->
 
 def _queries(workspace: Workspace, frame: Frame) -> SavedQueries:
     owners = workspace.graphmarts if frame.listing.kind == "graphmart" else workspace.datasets
-    return owners[frame.listing.name].queries
+    return owners[frame.listing.name].saved_queries
 
 
 @dataclass(frozen=True)

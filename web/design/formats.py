@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from jinja2.filters import do_filesizeformat
 from markupsafe import Markup
 
+from graphingest.display.blocks import counted
 from graphingest.web.design.hints import prose
 
 MISSING = "–"
@@ -28,11 +29,6 @@ def compact(value: int | None) -> str:
     rounded = float(f"{value:.3g}")
     unit, letter = next(each for each in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(rounded) >= each[0])
     return f"{rounded / unit:,g}{letter}"
-
-
-def counted(value: int, noun: str, plural: str = "") -> str:
-    """3 tables"""
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
 
 def size(value: int | None) -> str:

@@ -24,18 +24,38 @@ _FIELDS = [
         (r"Leave out --merge-rows", "Untick Merge rows"),
         (r"Choose a dataset with --dataset", "Choose a dataset above the editor"),
         (r"with --dry-run, and accept it with --allow-breaking", "in the Ingest dialog, and accept it there"),
-        (r"with --(?:name|dataset)(?=[.,])", "in the form"),
+        (r"Choose one with --dataset", "Choose one above the editor"),
+        (r"with --(?:name|dataset|cursor)(?=[.,])", "in the form"),
+        (r"add --dataset ([\w.-]*\w)", r"give \1 as the Dataset"),
+        (r"(?:another|an) --name", "another name"),
+        (r"Choose schemas with --schema", "Tick them in the Ingest dialog to read them"),
+        (r"with --schema:", "in the Ingest dialog:"),
+        (r"when --table selects it", "when it is ticked under Tables"),
+        (r"add --column '(.+?)'(?=\.$)", r"tick \1 on its table's page"),
+        (r"add --rename (\S+=NAME)", r"give `\1` under Advanced, as a rename"),
+        (r"add --compare (rows|cursor)", r"set Compare to \1 on the job's page"),
+        (r"choose a --mode", "choose a mode on the job's page"),
+        (r"--option is for", "File options are for"),
+        (r"Give --take or --leave", "Tick or untick something"),
     )
 ]
 _PAGES = [
     (re.compile(f"graphingest {command}"), label, path)
     for command, label, path in (
-        (f"ingest (?!SOURCE$){_NAME}", "Ingest", "/sources/{}/ingest"),
+        (f"ingest (?!SOURCE\\b){_NAME}(?: --.*)?", "Ingest", "/sources/{}/ingest"),
         (f"publish (?!DATASET$){_NAME}", "Publish All", "/pipelines/{}"),
         (f"source keys {_NAME}", "the Keys tab", "/sources/{}/keys"),
         (f"job remove {_NAME} (.+)", "you remove the job", "/pipelines/{}/jobs/{}"),
         (r"run resume (\d+)", "Resume", "/runs/{}"),
         (f"graphmart refresh {_NAME}", "Refresh", "/graphmarts/{}"),
+        (f"graphmart activate {_NAME}", "Activate", "/graphmarts/{}/edit"),
+        ("graphmart create.*", "New graphmart", "/add-graphmart"),
+        (f"source set {_NAME} --location.*", "the source's Settings", "/sources/{}/settings"),
+        (f"source show {_NAME}", "the source's tables", "/sources/{}"),
+        (f"dataset remove {_NAME}", "Remove dataset", "/pipelines/{}"),
+        ("run list", "the runs", "/runs"),
+        (f"task enable {_NAME} {_NAME}", "Enable", "/tasks/{}/{}"),
+        (f"task cancel {_NAME} {_NAME}", "Cancel", "/tasks/{}/{}"),
     )
 ]
 

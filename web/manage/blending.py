@@ -56,9 +56,9 @@ def edition_choices(workspace: Workspace) -> list[EditionChoice]:
 
 
 @routes.view("/add-graphmart", "manage/add_graphmart.html")
-def new(workspace: Workspace, edition: list[str] | None = None, search: str = "") -> NewGraphmart:
-    """The editions from which a graphmart can be made. Those in `edition` are picked."""
-    choices, picked = edition_choices(workspace), set(edition or ())
+def new(workspace: Workspace, editions: list[str] | None = None, search: str = "") -> NewGraphmart:
+    """The editions from which a graphmart can be made. Those in `editions` are picked."""
+    choices, picked = edition_choices(workspace), set(editions or ())
     others = paged(
         (each for each in choices if each.name not in picked),
         1,
@@ -77,15 +77,15 @@ def to_editor(_: object, arguments: Arguments) -> str:
 def create(
     workspace: Workspace,
     name: Name,
-    edition: list[str] | None = None,
+    editions: list[str] | None = None,
     refresh_on_publish: bool = False,
     activate: bool = True,
 ) -> GraphmartInfo:
-    """Make a graphmart with a layer for each `edition`, and build it."""
-    if not edition:
+    """Make a graphmart with a layer for each of the `editions`, and build it."""
+    if not editions:
         raise UsageError("No edition is chosen.", "Tick at least one.")
     return workspace.graphmarts.create(
-        name, edition, refresh_on_publish=refresh_on_publish, activate=activate
+        name, editions, refresh_on_publish=refresh_on_publish, activate=activate
     ).info()
 
 
@@ -138,10 +138,10 @@ def remove(workspace: Workspace, name: str) -> None:
 
 
 @routes.action("/graphmarts/<name>/layers", page=".editor")
-def add_layer(workspace: Workspace, name: str, layer: Name, copy_of: str | None = None) -> None:
-    """Add an empty layer at the end, or a copy of a layer after it."""
+def add_layer(workspace: Workspace, name: str, layer: Name, clone: str | None = None) -> None:
+    """Add an empty layer at the end, or a copy after the layer that `clone` names."""
     layers = workspace.graphmarts[name].layers
-    layers.clone(copy_of, layer) if copy_of else layers.add(layer)
+    layers.clone(clone, layer) if clone else layers.add(layer)
 
 
 @routes.action("/graphmarts/<name>/layers/<layer>/move", page=".editor")
@@ -150,11 +150,16 @@ def move_layer(workspace: Workspace, name: str, layer: str, position: int) -> No
     workspace.graphmarts[name].layers.move(layer, position)
 
 
-@routes.action("/graphmarts/<name>/layers/<layer>/switch", page=".editor")
-def switch_layer(workspace: Workspace, name: str, layer: str, enabled: bool) -> None:
-    """Switch a layer on or off."""
-    layers = workspace.graphmarts[name].layers
-    (layers.enable if enabled else layers.disable)(layer)
+@routes.action("/graphmarts/<name>/layers/<layer>/enable", page=".editor")
+def enable_layer(workspace: Workspace, name: str, layer: str) -> None:
+    """Switch a layer on."""
+    workspace.graphmarts[name].layers.enable(layer)
+
+
+@routes.action("/graphmarts/<name>/layers/<layer>/disable", page=".editor")
+def disable_layer(workspace: Workspace, name: str, layer: str) -> None:
+    """Switch a layer off, and keep its steps."""
+    workspace.graphmarts[name].layers.disable(layer)
 
 
 @routes.action("/graphmarts/<name>/layers/<layer>/remove", page=".editor", message="Removed layer {layer}.")

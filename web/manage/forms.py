@@ -19,7 +19,9 @@ def _as_pairs(given: object) -> object:
     pairs = [line.partition("=") for line in given.splitlines() if line.strip()]
     if not all(left.strip() and right.strip() for left, _, right in pairs):
         raise ValueError("each line needs two sides with = between them")
-    return {left.strip(): right.strip() for left, _, right in pairs}
+    if len(found := {left.strip(): right.strip() for left, _, right in pairs}) < len(pairs):
+        raise ValueError("two lines have the same name before =")
+    return found
 
 
 def _as_rows(given: object) -> object:

@@ -50,13 +50,13 @@ def change(
     workspace: Workspace,
     name: str,
     accept: list[str] | None = None,
-    add: list[str] | None = None,
+    set: list[str] | None = None,
     remove: list[str] | None = None,
 ) -> list[Key]:
-    """Accept, add and remove keys, each as `table.column,column` or `table.column=parent.column`."""
-    if not (accept or add or remove):
+    """Accept, set and remove keys, each as `table.column,column` or `table.column=parent.column`."""
+    if not (accept or set or remove):
         raise UsageError("No key is given.", "Tick one, or write one.")
     source = workspace.sources[name]
-    changed = source.change_keys(accept=accept, set=add, remove=remove)
+    changed = source.change_keys(accept=accept, set=set, remove=remove)
     source.reload()  # The pages show the snapshots.
     return changed

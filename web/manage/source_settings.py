@@ -42,7 +42,7 @@ def change(
     return source.info()
 
 
-@routes.action("/sources/<name>/selection", page=".settings", operation="Change the selection of {name}")
+@routes.action("/sources/<name>/select", page=".settings", operation="Change the selection of {name}")
 def select(
     workspace: Workspace,
     name: str,

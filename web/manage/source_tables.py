@@ -115,12 +115,9 @@ def choose_tables(
     """Take and leave tables by their labels; one in both lists is taken. `whole` is for all of `schema`."""
     source = workspace.sources[name]
     if whole:
-        return source.choose_tables({each.label: whole == "take" for each in source.tables(schema)})
-    return source.choose_tables(_wanted(take, leave))
-
-
-def _wanted(take: list[str] | None, leave: list[str] | None) -> dict[str, bool]:
-    return dict.fromkeys(leave or (), False) | dict.fromkeys(take or (), True)
+        labels = [each.label for each in source.tables(schema)]
+        take, leave = (labels, None) if whole == "take" else (None, labels)
+    return source.choose_tables(take=take or (), leave=leave or ())
 
 
 @routes.view("/sources/<name>/tables/<path:table>", "manage/source_table.html")
@@ -135,7 +132,7 @@ def choose_columns(
     workspace: Workspace, name: str, table: str, take: list[str] | None = None, leave: list[str] | None = None
 ) -> Selection:
     """Take and leave columns of a table. One in both lists is taken."""
-    return workspace.sources[name].choose_columns(table, _wanted(take, leave))
+    return workspace.sources[name].choose_columns(table, take=take or (), leave=leave or ())
 
 
 @routes.action("/sources/<name>/reload", page=".tables", operation="Reload the schema of {name}")

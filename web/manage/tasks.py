@@ -139,19 +139,25 @@ def change(
 
 
 @routes.action(
-    "/tasks/<source>/<name>/execute",
+    "/tasks/<source>/<name>/run",
     page=".task",
     then=lambda begun, _: url_for("executions.execution", number=begun.number),
 )
-def execute(workspace: Workspace, source: str, name: str) -> Execution:
+def run(workspace: Workspace, source: str, name: str) -> Execution:
     """Start a task now, and do not wait for it."""
     return workspace.tasks[source, name].start()
 
 
-@routes.action("/tasks/<source>/<name>/switch", page=".task")
-def switch(workspace: Workspace, source: str, name: str, enabled: bool) -> TaskInfo:
-    """Enable or disable a task."""
-    return workspace.tasks[source, name].set(enabled=enabled)
+@routes.action("/tasks/<source>/<name>/enable", page=".task")
+def enable(workspace: Workspace, source: str, name: str) -> TaskInfo:
+    """Let a task run again."""
+    return workspace.tasks[source, name].enable()
+
+
+@routes.action("/tasks/<source>/<name>/disable", page=".task")
+def disable(workspace: Workspace, source: str, name: str) -> TaskInfo:
+    """Keep a task from being started."""
+    return workspace.tasks[source, name].disable()
 
 
 @routes.action(

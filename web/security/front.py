@@ -23,7 +23,7 @@ _HEADERS = [
     ("Cross-Origin-Resource-Policy", "same-origin"),
 ]
 _WRONG_HOST = (
-    "This server does not answer to that Host. Its operator can add one with `serve --allow-host`.\n"
+    "This server does not answer to that Host. Its operator can add one with `serve --allowed-host`.\n"
 )
 
 

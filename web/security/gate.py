@@ -15,6 +15,7 @@ from graphingest.web.security.throttle import Throttle
 from graphingest.web.settings import ServerSettings
 from graphingest.web.state import User
 
+IS_OWN_USER = "graphingest.is_own_user"  # Absent from a request that is made within the process.
 SESSION_SECONDS = 12 * 3600
 _OPERATOR = User(None, "admin")
 _ADD_ONE = "Add one with `graphingest access add-account NAME --role admin`, or `access add-token NAME`."
@@ -52,6 +53,8 @@ class Gate:
         if not self.is_closed:
             if not _PROXY_HEADERS.isdisjoint(request.environ.keys()):
                 abort(403, f"The request came through a proxy, and the server has no account. {_ADD_ONE}")
+            if not request.environ.get(IS_OWN_USER, True):
+                abort(403, f"The server has no account, so it answers only the user who runs it. {_ADD_ONE}")
             return _OPERATOR
         if not (sent := request.authorization):
             found = self._of_session()

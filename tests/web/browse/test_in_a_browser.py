@@ -45,7 +45,7 @@ def test_from_the_catalog_to_an_entity_and_a_saved_query(open_page, url, library
     page.get_by_label("Name").fill("lille")
     page.get_by_role("button", name="Save the query").click()
     page.get_by_role("link", name="lille").wait_for()
-    assert "'Lil'" in library.datasets["shop"].queries["lille"].sparql
+    assert "'Lil'" in library.datasets["shop"].saved_queries["lille"].sparql
     page.get_by_role("button", name="Remove").click()
     page.get_by_role("dialog").get_by_role("button", name="Remove").click()
     page.get_by_text("The query lille is removed.").wait_for()

@@ -1,0 +1,43 @@
+"""The names that a shell completes. They are read with sqlite3 alone, since the API is slow to import."""
+
+import re
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+
+import typer
+
+from graphingest.location import RECORDS_FILE, workspace_path
+
+# A shell puts a name on its command line as it is, and zsh's script even evaluates it.
+_PLAIN = re.compile(r"\w[\w.@+-]*")
+_WAIT_SECONDS = 0.2
+_OWNERS = "SELECT name FROM datasets UNION SELECT name FROM graphmarts"
+
+
+def _names(sql: str, *owners: str) -> Callable[[typer.Context], list[str]]:
+    """`owners` are the parameters of a command that may hold the value of `:owner`."""
+
+    def complete(context: typer.Context) -> list[str]:
+        folder = context.params.get("workspace") or context.find_root().params.get("workspace")
+        owner = next(filter(None, map(context.params.get, owners)), None)
+        address = f"{(workspace_path(folder) / RECORDS_FILE).as_uri()}?mode=ro"
+        try:
+            with closing(sqlite3.connect(address, _WAIT_SECONDS, uri=True)) as records:
+                names = sorted(name for (name,) in records.execute(sql, {"owner": owner}))
+        except sqlite3.Error:  # There is no workspace, or it is busy.
+            return []
+        return [name for name in names if _PLAIN.fullmatch(name)]
+
+    return complete
+
+
+sources = _names("SELECT name FROM sources")
+datasets = _names("SELECT name FROM datasets")
+graphmarts = _names("SELECT name FROM graphmarts")
+owners = _names(_OWNERS)
+editions = _names(f"{_OWNERS} UNION SELECT dataset || '@' || name FROM saved_editions")
+saved_editions = _names("SELECT name FROM saved_editions WHERE dataset = :owner", "dataset")
+saved_queries = _names("SELECT name FROM saved_queries WHERE owner = :owner", "owner", "dataset", "graphmart")
+jobs = _names("SELECT name FROM jobs WHERE dataset = :owner", "dataset")
+tasks = _names("SELECT name FROM tasks WHERE source = :owner", "source")

@@ -1,0 +1,27 @@
+"""How results are shown. Each is described once, as blocks, for both the terminal and notebooks."""
+
+from graphingest.display import (
+    catalog,
+    changes,
+    datasets,
+    graphmarts,
+    quality,
+    queries,
+    runs,
+    sources,
+    tasks,
+    upkeep,
+)
+
+__all__ = [
+    "catalog",
+    "changes",
+    "datasets",
+    "graphmarts",
+    "quality",
+    "queries",
+    "runs",
+    "sources",
+    "tasks",
+    "upkeep",
+]

@@ -1,0 +1,50 @@
+"""The results of queries, and saved queries."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from graphingest.display.blocks import Note, Number, Report, Table, notes
+
+if TYPE_CHECKING:
+    from graphingest.api import QueryResult, SavedQuery
+
+_NUMBERS = tuple(
+    f"http://www.w3.org/2001/XMLSchema#{name}" for name in ("integer", "decimal", "double", "float")
+)
+
+
+def result_report(result: "QueryResult") -> Report:
+    """The rows, with IRIs as short as the query could write them."""
+    yield from notes(result.notes)
+    if result.form == "ask":
+        yield str(bool(result)).lower()
+        return
+    solutions = result.solutions()
+    names = {iri: name for name, iri in sorted(result.prefixes.items(), key=lambda entry: -len(entry[0]))}
+    headers = [variable.value for variable in solutions.variables]
+    yield Table(headers, ([_term(term, names) for term in solution] for solution in solutions))
+
+
+def _term(term: object, prefixes: Mapping[str, str]) -> str | None:
+    from pyoxigraph import Literal, NamedNode
+
+    if isinstance(term, Literal):
+        if term.datatype.value in _NUMBERS:
+            return Number(term.value)
+        return f"{term.value}@{term.language}" if term.language else term.value
+    if isinstance(term, NamedNode):
+        cut = max(term.value.rfind("#"), term.value.rfind("/")) + 1
+        if (prefix := prefixes.get(term.value[:cut])) is not None:
+            return f"{prefix}:{term.value[cut:]}"
+    return None if term is None else str(term)
+
+
+def saved_query_list(queries: Sequence["SavedQuery"]) -> Report:
+    """A line for each saved query."""
+    rows = ((each.name, each.description) for each in queries)
+    yield Table(["query", "description"], rows) if queries else Note("There is none.")
+
+
+def saved_query_text(query: "SavedQuery") -> Report:
+    """The query itself."""
+    yield from query.sparql.expandtabs(4).splitlines()
