@@ -13,6 +13,7 @@ from graphingest.errors import WorkspaceError
 from graphingest.records.database import from_json, to_json
 from graphingest.storage.places import durable_file
 
+ACCOUNTS_FILE = "access.json"
 Role = Literal["reader", "admin"]
 
 
@@ -41,7 +42,7 @@ class CredentialFile:
     """Only its owner can read it."""
 
     def __init__(self, workspace: Path) -> None:
-        self._path = workspace / "access.json"
+        self._path = workspace / ACCOUNTS_FILE
         self._read: tuple[bytes, Credentials] = b"{}", {}
 
     def read(self) -> Credentials:

@@ -133,11 +133,8 @@ def schema_versions(connection: sa.Connection, graph: Graph) -> dict[str, int | 
 
 
 def _save_vocabulary(connection: sa.Connection, vocabulary: Vocabulary) -> int:
-    own, row = (
-        tables.vocabularies.c,
-        {"dataset": vocabulary.namespace.dataset, "document": to_json(vocabulary)},
-    )
-    known: int | None = connection.scalar(sa.select(own.id).filter_by(**row))
+    row = {"dataset": vocabulary.namespace.dataset, "document": to_json(vocabulary)}
+    known: int | None = connection.scalar(sa.select(tables.vocabularies.c.id).filter_by(**row))
     return known or connection.execute(tables.vocabularies.insert(), row).lastrowid
 
 

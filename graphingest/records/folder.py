@@ -12,6 +12,7 @@ from secrets import token_hex
 import sqlalchemy as sa
 
 from graphingest.errors import BusyError, UsageError, WorkspaceError
+from graphingest.location import RECORDS_FILE
 from graphingest.progress import Advance, Progress
 from graphingest.records import tables
 from graphingest.records.database import Records, from_json, to_json
@@ -20,9 +21,10 @@ from graphingest.records.relocation import settle
 from graphingest.records.settings import WorkspaceSettings
 from graphingest.storage.faults import damaged_records
 from graphingest.storage.files import DataStore
-from graphingest.storage.locks import exclusive_lock, waiting_lock
+from graphingest.storage.locks import exclusive_lock, is_held, waiting_lock
 from graphingest.storage.places import durable_file, durable_folder, force_to_disk
 
+SECRETS_FILE = "secrets.json"
 _POLL_SECONDS = 0.05
 _MASK_KEY = ":mask"  # No source can have this name.
 
@@ -41,8 +43,8 @@ class WorkspaceFolder:
         self.store = path / "store"
         self.scratch = path / "scratch"
         self.tasks = path / "tasks"
-        self._secrets = path / "secrets.json"
-        self._records = Records(path / "records.sqlite", self._refuse_lost_records)
+        self._secrets = path / SECRETS_FILE
+        self._records = Records(path / RECORDS_FILE, self._refuse_lost_records)
 
     @property
     def data(self) -> DataStore:
@@ -128,8 +130,7 @@ class WorkspaceFolder:
 
     def has_writer(self) -> bool:
         """Whether some process is writing now."""
-        with exclusive_lock(self.path) as held:
-            return not held
+        return is_held(self.path)
 
     def _create(self) -> None:
         if self.path.exists() and not self.path.is_dir():

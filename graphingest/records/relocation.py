@@ -14,7 +14,7 @@ from graphingest.records.placement import IN_WORKSPACE, Placement, Placing, Site
 from graphingest.sources.location import Location
 from graphingest.storage.clouds.addresses import Address, is_cloud_url
 from graphingest.storage.clouds.buckets import Bucket
-from graphingest.storage.places import Folder, transfer
+from graphingest.storage.places import Folder, durable_folder, transfer
 from graphingest.storage.readers import outlast_readers
 
 LOCAL, NONE = "local", "none"
@@ -169,7 +169,7 @@ class _Move:
         if isinstance(place := placing.place(site, wanted.given), Bucket):
             place.copies()  # A bucket that cannot be listed could never be emptied, so it is not recorded.
         else:
-            place.path.mkdir(parents=True)
+            durable_folder(place.path)
         self._keep_secret(site, wanted)
         return site
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graphingest.storage.locks import exclusive_lock, shared_lock
+from graphingest.storage.locks import is_held, shared_lock
 
 _FILE = "server.url"
 
@@ -22,7 +22,7 @@ def announced(workspace: Path, url: str) -> Iterator[None]:
 
 def server_address(workspace: Path) -> str | None:
     """The URL of the running server, if there is one."""
-    with suppress(FileNotFoundError), exclusive_lock(path := workspace / _FILE) as is_left_over:
-        if not is_left_over:
+    with suppress(FileNotFoundError):
+        if is_held(path := workspace / _FILE):
             return path.read_text(encoding="utf-8")
     return None

@@ -11,6 +11,7 @@ from pathlib import Path
 from graphingest.errors import UsageError, WorkspaceError
 from graphingest.storage.output import open_output
 
+ALLOWED_FILE = "allowed.json"
 UPLOADS = "uploads"
 _current: ContextVar["Confinement | None"] = ContextVar("confinement", default=None)
 
@@ -35,7 +36,7 @@ class Confinement:
 
     @property
     def _file(self) -> Path:
-        return self.workspace / "allowed.json"
+        return self.workspace / ALLOWED_FILE
 
     def allowed(self) -> Allowed:
         """What the operator has listed."""

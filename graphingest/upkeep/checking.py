@@ -11,13 +11,14 @@ import sqlalchemy as sa
 
 from graphingest.errors import WorkspaceError
 from graphingest.graphs.components import Graph
+from graphingest.location import RECORDS_FILE
 from graphingest.model.documents import DOCUMENTS
 from graphingest.pipeline.run_folder import MANIFEST
 from graphingest.progress import Progress
 from graphingest.records import datasets, editions, erasures
 from graphingest.records.editions import StoredGraph
 from graphingest.records.files import pending_sweeps
-from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.folder import SECRETS_FILE, WorkspaceFolder
 from graphingest.storage.engine import open_engine
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import DataStore, StoredFile
@@ -28,7 +29,6 @@ from graphingest.store.generations import is_readable
 from graphingest.upkeep.findings import Damage, StoreCheck
 from graphingest.upkeep.inventory import Item, require_sound, take_inventory
 
-_RECORDS = "records.sqlite"
 _FROM_A_BACKUP = "Copy it from a backup."
 _ADVICE = {
     "rows": f"{_FROM_A_BACKUP} Without one, remove those editions, or the dataset and ingest it again.",
@@ -78,19 +78,19 @@ def check_workspace(folder: WorkspaceFolder, progress: Progress) -> StoreCheck:
 
 
 def _damaged_records(fault: str) -> StoreCheck:
-    return StoreCheck(damage=(Damage(_RECORDS, fault, "Restore the workspace from a backup."),))
+    return StoreCheck(damage=(Damage(RECORDS_FILE, fault, "Restore the workspace from a backup."),))
 
 
 def _loose_ends(folder: WorkspaceFolder, connection: sa.Connection) -> Iterator[Damage]:
     try:
         folder.secret("")
     except WorkspaceError as error:
-        yield Damage("secrets.json", "It cannot be read.", f"{_FROM_A_BACKUP} {error.hint}")
+        yield Damage(SECRETS_FILE, "It cannot be read.", f"{_FROM_A_BACKUP} {error.hint}")
     for dataset in (each.name for each in datasets.list_datasets(connection)):
         for each in erasures.load_erasures(connection, dataset):
             if not each.finished and not folder.has_writer():
                 fault = f"Erasure {each.number} is unfinished, so old files may still hold the values."
-                yield Damage(_RECORDS, fault, "Run its `graphingest erase` again.", dataset, each.job)
+                yield Damage(RECORDS_FILE, fault, "Run its `graphingest erase` again.", dataset, each.job)
 
 
 def _check_item(item: Item, items: Mapping[str, Item], data: DataStore) -> Iterator[Damage]:

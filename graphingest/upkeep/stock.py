@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from graphingest.location import RECORDS_FILE
 from graphingest.pipeline.collector import wanted_generations
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.places import Copy, Tier
@@ -70,7 +71,7 @@ def take_stock(folder: WorkspaceFolder, *, is_being_written: bool = False) -> St
     generations = (each for each in folder.store.glob("generation-*") if each.name.startswith(wanted))
     parts["graph store"] = _size(generations, seen)
     parts["other" if is_being_written else "leftovers"] += _size([*unwanted, folder.scratch], seen)
-    parts["records"] = _size(folder.path.glob("records.sqlite*"), seen)
+    parts["records"] = _size(folder.path.glob(f"{RECORDS_FILE}*"), seen)
     parts["cache"] += _size([folder.summaries("any").parent], seen)
     counted = folder.store, folder.data.root, *folder.data.local_folders
     parts["other"] += _size([folder.path], seen, counted)

@@ -52,7 +52,7 @@ def test_a_restored_workspace_works_without_the_original(used, tmp_path, cli):
             0,
             before,
         )  # So the mask key is the same.
-        restored.backups.make(tmp_path / "public", passwords=False)
+        restored.backup(tmp_path / "public")
         assert list(json.loads((tmp_path / "public/contents/secrets.json").read_text())) == [":mask"]
         restored.runs.remove(1)
     assert files_under(cool) == cooled
@@ -69,23 +69,23 @@ def test_publishes_and_clean_ups_go_on_while_it_copies(ingest, sqlite, workspace
             workspace.runs.remove(1)
             yield lambda _: None
 
-    graphingest.open(progress=Meanwhile()).backups.make(tmp_path / "saved")
+    graphingest.open(progress=Meanwhile()).backup(tmp_path / "saved")
     with graphingest.open(tmp_path / "restored") as restored:
-        restored.backups.restore(tmp_path / "saved")
+        restored.restore(tmp_path / "saved")
         assert [run.number for run in workspace.runs] == [2] and restored.store.check()
         assert set(values(restored.datasets["db"], "T.n").values()) == {("0", "integer")}
 
 
 def test_a_damaged_backup_is_refused_and_leaves_nothing(used, tmp_path):
-    saved, backups = tmp_path / "saved", graphingest.open(tmp_path / "restored").backups
-    used.backups.make(saved)
+    saved, restored = tmp_path / "saved", graphingest.open(tmp_path / "restored")
+    used.backup(saved)
     for name in files_under(saved):
         content = (saved / name).read_bytes()
         for harm in (flip_a_byte, lambda path: path.unlink()):
             harm(saved / name)
-            for act in (backups.verify, backups.restore):
+            for dry_run in (True, False):
                 with pytest.raises((WorkspaceError, NotFoundError), match="damaged|not a backup"):
-                    act(saved)
+                    restored.restore(saved, dry_run=dry_run)
             (saved / name).write_bytes(content)
     manifest = json.loads((saved / "backup.json").read_text())
     for files in (
@@ -94,33 +94,33 @@ def test_a_damaged_backup_is_refused_and_leaves_nothing(used, tmp_path):
     ):
         (saved / "backup.json").write_text(json.dumps(manifest | {"files": files}))
         with pytest.raises(WorkspaceError, match="backup.json is missing or damaged"):
-            backups.restore(saved)
+            restored.restore(saved)
     assert files_under(tmp_path / "restored") == []
 
 
 def test_nothing_is_overwritten_and_no_damage_is_copied(used, tmp_path):
-    used.backups.make(saved := tmp_path / "saved")
+    used.backup(saved := tmp_path / "saved")
     before = files_under(tmp_path)
     for act, error in [
-        (partial(used.backups.restore, saved), ConflictError),
-        (partial(graphingest.open(tmp_path).backups.restore, saved), ConflictError),
-        (partial(used.backups.make, saved), ConflictError),
-        (partial(used.backups.make, used.path / "data" / "saved"), UsageError),
+        (partial(used.restore, saved), ConflictError),
+        (partial(graphingest.open(tmp_path).restore, saved), ConflictError),
+        (partial(used.backup, saved), ConflictError),
+        (partial(used.backup, used.path / "data" / "saved"), UsageError),
     ]:
         with pytest.raises(error):
             act()
     flip_a_byte(next(used.path.rglob("t-0.parquet")))
     with pytest.raises(WorkspaceError, match="t-0.parquet is missing or damaged"):
-        used.backups.make(tmp_path / "second")
+        used.backup(tmp_path / "second")
     assert files_under(tmp_path) == before
 
 
 def back_up(target, workspace):
-    workspace.backups.make(target)
+    workspace.backup(target)
 
 
 def restore(saved, workspace):
-    workspace.backups.restore(saved)
+    workspace.restore(saved)
 
 
 def test_a_backup_that_is_killed_is_refused_and_can_be_made_again(
@@ -136,16 +136,16 @@ def test_a_backup_that_is_killed_is_refused_and_can_be_made_again(
         workspace.path, work, partial(back_up, saved), stride=stride(request, 9), **options
     ):
         with pytest.raises(WorkspaceError, match="cut short"):
-            workspace.backups.verify(saved)
-        graphingest.open(work).backups.make(saved)
-        workspace.backups.verify(saved)
+            workspace.restore(saved, dry_run=True)
+        graphingest.open(work).backup(saved)
+        workspace.restore(saved, dry_run=True)
 
 
 def test_a_restore_that_is_killed_leaves_a_whole_workspace_or_none(
     ingest, sqlite, workspace, tmp_path, request
 ):
     before = quads(exported(ingest(sqlite, TABLE)))
-    workspace.backups.make(saved := tmp_path / "saved")
+    workspace.backup(saved := tmp_path / "saved")
     (empty := tmp_path / "empty").mkdir()
     preload = ["graphingest.upkeep.backups.restoring"]
     for _ in killed_at_each_step(
@@ -153,5 +153,5 @@ def test_a_restore_that_is_killed_leaves_a_whole_workspace_or_none(
     ):
         with graphingest.open(work) as restored:
             if not (work / "records.sqlite").exists():
-                restored.backups.restore(saved)
+                restored.restore(saved)
             assert restored.store.check() and quads(exported(restored.datasets["db"])) == before

@@ -48,7 +48,7 @@ def test_every_answer_and_backup_is_of_one_edition(world, random, tmp_path):
 
     def keep_backing_up():
         while not stopped.wait(0.5):
-            backups.append(graphingest.open(path).backups.make(tmp_path / f"backup-{len(backups)}").path)
+            backups.append(graphingest.open(path).backup(tmp_path / f"backup-{len(backups)}").path)
 
     with _served(world.workspace) as url, ThreadPoolExecutor(7) as pool:
         readers = [
@@ -74,7 +74,7 @@ def test_every_answer_and_backup_is_of_one_edition(world, random, tmp_path):
     assert all(answers) and backups
     for backup in backups[:: len(backups) // 10 + 1]:
         restored = graphingest.open(backup.with_suffix(".restored"))
-        restored.backups.restore(backup)
+        restored.restore(backup)
         assert restored.store.check().damage == ()
         assert all(read(restored, name, "export") in states[name] for name in states)
     assert read(world.workspace, "db", "oxigraph") == states["db"][-1] and world.workspace.store.check()

@@ -93,7 +93,7 @@ def test_lost_records_cost_no_file(world, random):
 
 
 def test_a_changed_name_in_the_records(world, tmp_path):
-    world.workspace.backups.make(tmp_path / "backup")
+    world.workspace.backup(tmp_path / "backup")
     content = (path := world.workspace.path / "records.sqlite").read_bytes()
     for name in (b"Sale.total", b"graphingest.example", b"urn:spent"):
         _replace(path, content.replace(name, name.upper()))
@@ -101,7 +101,7 @@ def test_a_changed_name_in_the_records(world, tmp_path):
         assert errors and all("records are damaged" in each for each in errors), (name, errors)
         assert not world.workspace.store.check()
     shutil.rmtree(world.workspace.path)
-    world.workspace.backups.restore(tmp_path / "backup")
+    world.workspace.restore(tmp_path / "backup")
     assert not _errors(world)
 
 

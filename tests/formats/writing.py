@@ -52,7 +52,7 @@ def _live(workspace, source):
         nightly.run()
         if step == 2:
             workspace.store.clean(keep_versions=1, roll_up=True)
-    shop.queries.save("names", "SELECT ?name { ?c :Customer.name ?name }")
+    shop.saved_queries.save("names", "SELECT ?name { ?c :Customer.name ?name }")
     workspace.catalog.set("shop", title="The shop")
     workspace.sources.upload("crm", ("ticket.csv", io.BytesIO(_TICKETS.encode())))
     workspace.ingest("crm")
@@ -68,7 +68,7 @@ def _live(workspace, source):
     mart.layers.add_step("derived", "sparql", sparql="DELETE WHERE { ?c shop:Customer.city ?city }")
     mart.layers.add_step("derived", "infer")
     mart.activate()
-    mart.queries.save("topics", "SELECT ?topic { ?t :customer ?c ; crm:Ticket.topic ?topic }")
+    mart.saved_queries.save("topics", "SELECT ?topic { ?t :customer ?c ; crm:Ticket.topic ?topic }")
     shop.erase("customer", key=2)
     shop.validate()
     workspace.access.add_token("viewer")

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from graphingest.errors import BusyError, ConflictError, NotFoundError, WorkspaceError
+from graphingest.location import RECORDS_FILE
 from graphingest.records.database import from_json
 from graphingest.storage.files import StoredFile
 from graphingest.storage.locks import exclusive_lock
@@ -18,10 +19,6 @@ MANIFEST = "backup.json"
 # The manifest has this name until all that it lists is on disk.
 UNFINISHED = "backup.unfinished"
 CONTENTS = "contents"
-RECORDS = "records.sqlite"
-SECRETS = "secrets.json"
-ACCOUNTS = "access.json"
-ALLOWED = "allowed.json"
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,9 @@ def read_manifest(backup: Path) -> Manifest:
     if manifest.format > FORMAT:
         raise WorkspaceError(f"The backup {backup} was made by a newer version.", "Upgrade graphingest.")
     paths = [PurePosixPath(each.key) for each in manifest.files]
-    if PurePosixPath(RECORDS) not in paths or any(each.is_absolute() or ".." in each.parts for each in paths):
+    if PurePosixPath(RECORDS_FILE) not in paths or any(
+        each.is_absolute() or ".." in each.parts for each in paths
+    ):
         raise damaged(backup, MANIFEST)
     return manifest
 
@@ -69,7 +68,7 @@ def claimed(folder: Path, marker: str) -> Iterator[None]:
     with exclusive_lock(folder) as held:
         if not held:
             raise BusyError(f"Another process is writing to {folder}.", "Name a new or empty folder.")
-        if (folder / RECORDS).exists() or (any(folder.iterdir()) and not (folder / marker).exists()):
+        if (folder / RECORDS_FILE).exists() or (any(folder.iterdir()) and not (folder / marker).exists()):
             raise ConflictError(
                 f"{folder} is not empty, and nothing is overwritten.", "Name a new or empty folder."
             )

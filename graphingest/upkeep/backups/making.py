@@ -11,15 +11,18 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from graphingest.errors import BusyError, StorageError, UsageError
+from graphingest.location import RECORDS_FILE
 from graphingest.progress import Progress
 from graphingest.records import tables
+from graphingest.records.access import ACCOUNTS_FILE
 from graphingest.records.database import to_json
-from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.folder import SECRETS_FILE, WorkspaceFolder
 from graphingest.records.graphmarts import list_graphmarts
+from graphingest.storage.confinement import ALLOWED_FILE
 from graphingest.storage.files import DataStore, StoredFile
 from graphingest.storage.places import Folder, durable_file, force_to_disk
 from graphingest.upkeep.backups import folders
-from graphingest.upkeep.backups.folders import ACCOUNTS, ALLOWED, CONTENTS, RECORDS, SECRETS, Manifest
+from graphingest.upkeep.backups.folders import CONTENTS, Manifest
 from graphingest.upkeep.findings import Backup
 from graphingest.upkeep.inventory import Item, require_sound, take_inventory
 
@@ -47,8 +50,10 @@ def make_backup(folder: WorkspaceFolder, target: Path, passwords: bool, progress
         _write_private(target / folders.UNFINISHED, to_json(manifest))
         (target / folders.UNFINISHED).replace(target / folders.MANIFEST)
         force_to_disk(target, target.parent)
-    has_secrets = any(each.key == SECRETS for each in manifest.files)
-    return manifest.report(target, *[f"It has {SECRETS}, which only you can read. Keep it so."] * has_secrets)
+    has_secrets = any(each.key == SECRETS_FILE for each in manifest.files)
+    return manifest.report(
+        target, *[f"It has {SECRETS_FILE}, which only you can read. Keep it so."] * has_secrets
+    )
 
 
 def _fill(folder: WorkspaceFolder, contents: Path, passwords: bool, progress: Progress) -> Manifest:
@@ -62,18 +67,18 @@ def _fill(folder: WorkspaceFolder, contents: Path, passwords: bool, progress: Pr
                 data.copy_to(file, contents / "data" / file.key)
                 files.append(StoredFile(f"data/{file.key}", file.size, file.sha256))
                 advance(file.size)
-    others = [RECORDS, *(f"data/{each.key}" for each in items if not each.file)]
+    others = [RECORDS_FILE, *(f"data/{each.key}" for each in items if not each.file)]
     for name in _users_files(folder, WorkspaceFolder(contents)):
         with suppress(FileNotFoundError):  # It may have been removed since it was listed.
             Folder(contents).put(name, folder.path / name)
             others.append(name)
     # Hashes go along even without passwords, since a server that has no account asks for none.
-    for name in (each for each in (ACCOUNTS, ALLOWED) if (folder.path / each).exists()):
+    for name in (each for each in (ACCOUNTS_FILE, ALLOWED_FILE) if (folder.path / each).exists()):
         _write_private(contents / name, (folder.path / name).read_text(encoding="utf-8"))
         others.append(name)
     if secrets := folder.portable_secrets(passwords=passwords):
-        _write_private(contents / SECRETS, json.dumps(secrets, indent=2), insist=passwords)
-        others.append(SECRETS)
+        _write_private(contents / SECRETS_FILE, json.dumps(secrets, indent=2), insist=passwords)
+        others.append(SECRETS_FILE)
     return Manifest(folders.FORMAT, made_at, (*map(copy.seal, others), *files))
 
 
@@ -81,7 +86,7 @@ def _snapshot(folder: WorkspaceFolder, contents: Path) -> tuple[datetime, list[I
     """Copy the records, and the runs' manifests and documents, which a clean-up may write anew."""
     for _ in range(_ATTEMPTS):
         made_at = datetime.now(UTC).replace(microsecond=0)
-        with folder.transaction() as connection, closing(sqlite3.connect(contents / RECORDS)) as copy:
+        with folder.transaction() as connection, closing(sqlite3.connect(contents / RECORDS_FILE)) as copy:
             kept = _kept_by_components(connection)
             original = connection.connection.driver_connection
             assert original

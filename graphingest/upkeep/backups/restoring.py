@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from graphingest.errors import UsageError, WorkspaceError
+from graphingest.location import RECORDS_FILE
 from graphingest.pipeline.maintenance import rebuild_store
 from graphingest.progress import Progress
 from graphingest.records import runs, tasks
+from graphingest.records.access import ACCOUNTS_FILE
 from graphingest.records.deliveries import distrust_deliveries
-from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.folder import SECRETS_FILE, WorkspaceFolder
 from graphingest.storage.files import DataStore
 from graphingest.storage.places import force_to_disk
 from graphingest.upkeep.backups import folders
-from graphingest.upkeep.backups.folders import ACCOUNTS, CONTENTS, RECORDS, SECRETS, Manifest
+from graphingest.upkeep.backups.folders import CONTENTS, Manifest
 from graphingest.upkeep.findings import Backup
 
 # The workspace is made in this folder of its own, and moved up when it is whole.
@@ -42,7 +44,7 @@ def restore_backup(backup: Path, target: Path, keep_tasks: bool, progress: Progr
         except BaseException:
             folders.delete(stage)
             raise
-        for part in sorted(stage.iterdir(), key=lambda each: each.name == RECORDS):
+        for part in sorted(stage.iterdir(), key=lambda each: each.name == RECORDS_FILE):
             part.rename(target / part.name)
         stage.rmdir()
         force_to_disk(target, target.parent)
@@ -64,7 +66,7 @@ def _read(backup: Path, manifest: Manifest, into: Path | None, progress: Progres
             advance(file.size)
     listed = {each.key for each in manifest.files}
     if into:
-        for name in listed & {SECRETS, ACCOUNTS}:
+        for name in listed & {SECRETS_FILE, ACCOUNTS_FILE}:
             (into / name).chmod(0o600)
     if any(f"data/{key}" not in listed for key in WorkspaceFolder(into or contents.root).stored_keys()):
         raise folders.damaged(backup, folders.MANIFEST)

@@ -68,9 +68,8 @@ def commit_cut(
         _clear_graphmarts(connection, dataset, cut.report.graphmarts)
         for source in {job.source for job in history.jobs}:
             blank_executions(connection, source)
-        for each in datasets.list_datasets(
-            connection
-        ):  # A graphmart's profile can lie with any of its inputs.
+        # A graphmart's profile can lie with any of its inputs.
+        for each in datasets.list_datasets(connection):
             request_sweeps_of(connection, each.name)
         for entry in entries:
             entry.save(connection)
