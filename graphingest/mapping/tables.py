@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from graphingest.mapping.rules import Rule
+from graphingest.sources.origins import MadeOf
 from graphingest.sources.schema import ROW_MARKER, UNTREATED, Extraction, Table, Treatment
 from graphingest.sources.selection import with_columns
 from graphingest.storage.rowsets import ROW_IDENTITY, Conversion
@@ -25,6 +26,7 @@ class TableMapping:
     conversions: tuple[Conversion, ...] = ()
     whole: Table | None = None
     origins: tuple[tuple[str, str, str], ...] = ()
+    made_of: MadeOf = ()
 
     @property
     def joined(self) -> set[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from graphingest.mapping.tables import TableMapping
+from graphingest.sources.origins import MadeOf
 from graphingest.sources.schema import UNTREATED, Column, ForeignKey, Table, Treatment
 from graphingest.storage.rowsets import ROW_IDENTITY
 from graphingest.terms.datatypes import Kind
@@ -56,6 +57,7 @@ class Binding:
     replacement: TableMapping | None = None
     misfit: str = ""
     treatment: Treatment = UNTREATED
+    made_of: MadeOf = ()
 
     @cached_property
     def by_member(self) -> dict[str, Slot]:

@@ -22,6 +22,7 @@ def merged_records(own: Recorded, given: Recorded) -> Recorded:
             if theirs.setdefault(name, value) != value:
                 raise _clash(f"The {noun} {name}")
     merged.subject_paths = list(dict.fromkeys([*own.subject_paths, *merged.subject_paths]))
+    merged.excluded, merged.guarded = given.excluded | own.excluded, given.guarded | own.guarded
     claimed = {
         (s, t) for record in merged.classes.values() for s, table in record.tables.items() for t in table.ids
     }

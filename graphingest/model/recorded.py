@@ -112,12 +112,15 @@ class Recorded:
     """`row_paths` keeps each source's rows apart. `aliases` has the term for each name that a user gave.
 
     A term is written as it was generated: `Customer` or `Customer.name`. `subject_paths` are what the
-    user's templates have put after the dataset's IRI.
+    user's templates have put after the dataset's IRI. By source, `excluded` has the excluded tables that it
+    had at the last ingest, and `guarded` those that are excluded only because they may be hidden ones.
     """
 
     row_paths: dict[str, str] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     subject_paths: list[str] = field(default_factory=list)
+    excluded: dict[str, list[str]] = field(default_factory=dict)
+    guarded: dict[str, list[str]] = field(default_factory=dict)
     classes: dict[str, ClassRecord] = field(default_factory=dict)
 
     def class_names(self) -> set[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from graphingest.errors import UsageError
@@ -10,8 +10,8 @@ from graphingest.mapping.tables import TableMapping
 from graphingest.model.bindings import Binding
 from graphingest.model.names import words
 from graphingest.sources.load_rules import LoadRules, rules_for, selects
-from graphingest.sources.schema import Column, Incremental, Table, Treatment
-from graphingest.sources.selection import matches
+from graphingest.sources.origins import UNKNOWN, MadeOf
+from graphingest.sources.schema import Column, Incremental, Table, TableId, Treatment, table_label
 from graphingest.storage.transforms import Transform
 from graphingest.terms.datatypes import Kind
 
@@ -37,6 +37,7 @@ class Target:
     spellings: Mapping[str, Sequence[str]]
     owner: str | None = None
     origins: tuple[tuple[str, str, str], ...] = ()
+    made_of: MadeOf = ()
 
     def find(self, name: str) -> Column | None:
         """The column that a name means."""
@@ -63,12 +64,11 @@ def targets_of(bindings: Mapping[str, Binding], mappings: Mapping[str, TableMapp
             owner = None if whole.query else owners.get((source, whole.id))
             spellings = {column: (behind.get(column, column),) for column in whole.by_name}
             targets[name] = Target(
-                source, whole, spellings, None if owner == name else owner, mapping.origins
+                source, whole, spellings, None if owner == name else owner, mapping.origins, mapping.made_of
             )
         elif binding:
-            targets[name] = Target(
-                source, binding.table, {s.column: s.spellings or (s.column,) for s in binding.slots}
-            )
+            names = {slot.column: slot.spellings or (slot.column,) for slot in binding.slots}
+            targets[name] = Target(source, binding.table, names, made_of=binding.made_of)
     return targets
 
 
@@ -90,22 +90,27 @@ def treatments_of(
         for column, spellings in target.spellings.items()
         if (transform := _transform(resolved[name], spellings, target.table.by_name[column].type.kind))
     }
+    transforms = _shared(transforms, copies)
+    derived = _Derived(targets, rules, resolved)
+    while more := derived.of({column for column, each in transforms.items() if each.mask}, "mask"):
+        masks = {column: replace(transforms.get(column, Transform("")), mask=True) for column in more}
+        transforms = _shared(transforms | masks, copies)
     by_job = defaultdict(list)
-    for (name, column), transform in sorted(_shared(transforms, copies).items()):
+    for (name, column), transform in sorted(transforms.items()):
         by_job[name].append(replace(transform, column=column))
-    dropped = _dropped(resolved, targets, copies, erased)
+    dropped = _dropped(resolved, targets, copies, derived, erased)
     treatments = {
         name: _treatment(
             resolved[name], each, by_job[name], tuple(c for c in each.spellings if (name, c) in dropped)
         )
         for name, each in targets.items()
     }
-    _require_no_bypass(targets, treatments)
+    _require_no_bypass(targets, treatments, resolved)
     return treatments
 
 
 def _resolved(rules: Mapping[str, LoadRules], targets: Mapping[str, Target]) -> dict[str, LoadRules]:
-    """Each job's rules. What a view is made of is not known, so it hides what its source's tables hide."""
+    """Each job's rules. A view may get values from a function, so it hides the names that tables hide."""
     own = {name: rules_for(name, target.table.name, rules) for name, target in targets.items()}
     hidden: dict[tuple[str, str], set[str]] = defaultdict(set)
     for name, target in targets.items() if any(each.table.is_view for each in targets.values()) else ():
@@ -122,10 +127,45 @@ def _resolved(rules: Mapping[str, LoadRules], targets: Mapping[str, Target]) -> 
     return own
 
 
+class _Derived:
+    """The columns of views and queries that are made of others."""
+
+    def __init__(
+        self, targets: Mapping[str, Target], rules: Mapping[str, LoadRules], resolved: Mapping[str, LoadRules]
+    ) -> None:
+        self._targets = targets
+        self._rules = rules
+        self._resolved = resolved
+
+    def of(self, hidden: Set[JobColumn], field: str) -> set[JobColumn]:
+        """The further ones that a rule must hide, apart from those that the user takes out of it."""
+        read, secret = set(), set()
+        for name, target in self._targets.items():
+            for column in target.spellings:
+                read.add(place := (target.source, target.table.id, column))
+                secret |= {place} if (name, column) in hidden else set()
+
+        def is_secret(source: str, table: TableId, column: str) -> bool:
+            if (source, table, column) in read:
+                return (source, table, column) in secret
+            return selects(getattr(rules_for(table_label(table), table[1], self._rules), field), [column])
+
+        return {
+            (name, own)
+            for name, target in self._targets.items()
+            for own, origin in target.made_of
+            if own in target.spellings
+            and origin != UNKNOWN
+            and is_secret(target.source, *origin)
+            and selects(("*", *getattr(self._resolved[name], field)), target.spellings[own])
+        } - hidden
+
+
 def _dropped(
     rules: Mapping[str, LoadRules],
     targets: Mapping[str, Target],
     copies: Sequence[tuple[JobColumn, JobColumn]],
+    derived: _Derived,
     erased: Collection[JobColumn],
 ) -> set[JobColumn]:
     """The columns that rules drop, and those that hold their values too."""
@@ -135,7 +175,9 @@ def _dropped(
         for c, each in t.spellings.items()
         if selects(rules[job].drop, each)
     } | set(erased)
-    while more := {copy for copy, original in copies if original in dropped} - dropped:
+    while more := {copy for copy, original in copies if original in dropped} - dropped or derived.of(
+        dropped, "drop"
+    ):
         dropped |= more
     return dropped
 
@@ -255,9 +297,10 @@ def _shows_updates(cursor: Column, table: Table) -> bool:
     return cursor.type.kind is Kind.DATETIME and not any(map(_WORD_FOR_AN_EVENT.fullmatch, named))
 
 
-def _require_no_bypass(targets: Mapping[str, Target], treatments: Mapping[str, Treatment]) -> None:
-    """A query could read a hidden column under another name."""
-    hidden = [(targets[job].table, c) for job, each in treatments.items() for c in sorted(each.hidden)]
+def _require_no_bypass(
+    targets: Mapping[str, Target], treatments: Mapping[str, Treatment], rules: Mapping[str, LoadRules]
+) -> None:
+    hiding = {targets[job].source for job, each in treatments.items() if each.hidden}
     for name, target in targets.items():
         if filtered := [
             job for _, job, _ in target.origins if job in treatments and treatments[job].row_filter
@@ -267,14 +310,11 @@ def _require_no_bypass(targets: Mapping[str, Target], treatments: Mapping[str, T
                 f"so a filter on {filtered[0]} cannot hold for it.",
                 "Put the condition into an rr:sqlQuery.",
             )
-        spelt = set() if target.origins else set(re.findall(r"\w+", (target.table.query or "").casefold()))
-        for table, column in hidden if spelt else ():
-            if table is target.table or not spelt.issuperset(re.findall(r"\w+", table.name.casefold())):
-                continue
-            outputs = [each for each in target.table.by_name if matches(column, (each,))]
-            is_named = spelt.issuperset(re.findall(r"\w+", column.casefold()))
-            if not treatments[name].hidden.issuperset(outputs) or (is_named and not outputs):
-                raise UsageError(
-                    f"The query of job {name} reads {table.label}.{column}, which a rule drops or masks.",
-                    f"Take it out of the query, or select it as {column} and give that job the rule too.",
-                )
+        is_vouched_for = any(each.startswith("!") for each in (*rules[name].mask, *rules[name].drop))
+        if target.source in hiding and not is_vouched_for and any(UNKNOWN in each for each in target.made_of):
+            raise UsageError(
+                f"Job {name} reads a view whose definition the source does not show, "
+                "so it may repeat what a rule hides.",
+                "Grant SHOW VIEW and ingest again. Or first give that job --mask '!*', "
+                "and then the rules that its columns need.",
+            )

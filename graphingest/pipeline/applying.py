@@ -145,7 +145,10 @@ def _selection(opened: _Opened, pipeline: Pipeline) -> Selection:
         guarded = tuple(
             each for each in opened.known.settings.selection.guarded_columns if each not in lifted
         )
-        selection = selection.extended(Selection(guarded_columns=guarded))
+        excluded = opened.known.settings.selection.exclude_tables
+        suspected = pipeline.recorded.guarded.get(opened.source.name, ())
+        tables = tuple(each for each in suspected if each in excluded and each not in selection.tables)
+        selection = selection.extended(Selection(guarded_columns=guarded, exclude_tables=tables))
     for record in pipeline.recorded.classes.values():
         if (own := record.tables.get(opened.source.name)) and own.names:
             selection = to_recorded_names(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from graphingest.errors import SourceError
 from graphingest.model.description import Job
 from graphingest.sources.opened import OpenSource
+from graphingest.sources.origins import MadeOf, tracer
 from graphingest.sources.schema import Table, TableId
 from graphingest.storage.rowsets import DERIVED
 from graphingest.terms.datatypes import Kind
@@ -20,8 +21,9 @@ class Drift:
     runnable: list[Job]
 
 
-def find_drift(jobs: Sequence[Job], database: OpenSource, ingest_command: str) -> Drift:
-    """Check each job's table."""
+def find_drift(jobs: Sequence[Job], database: OpenSource, ingest_command: str, *, hides: bool) -> Drift:
+    """Check each job's table. If the dataset `hides` values, a view must also be made of what it was."""
+    trace = tracer(database)
     drift = Drift({}, [], [])
     current = _describe_tables([job.table for job in jobs if not job.table.query], database)
     hint = f"Run `{ingest_command}` to update the model and mappings."
@@ -30,7 +32,7 @@ def find_drift(jobs: Sequence[Job], database: OpenSource, ingest_command: str) -
         table = _describe_query(expected, database) if expected.query else current[expected.id]
         if isinstance(table, str):
             drift.faults[job.name] = f"{table}\n{hint}"
-        elif mismatch := _mismatch(job, table):
+        elif mismatch := _mismatch(job, table) or (hides and _other_origin(job, trace(table))):
             drift.faults[job.name] = f"{mismatch}\n{hint}"
         elif job.definition is None or job.binding is None:
             drift.runnable.append(_with_current_types(job, table))
@@ -81,6 +83,16 @@ def _describe_query(table: Table, database: OpenSource) -> Table | str:
         return database.describe_query(table.name, table.query or "")
     except SourceError as error:
         return error.cause
+
+
+def _other_origin(job: Job, made_of: MadeOf) -> str | None:
+    known = {*job.mapping.made_of, *(job.binding.made_of if job.binding else ())}
+    for column, origin in made_of:
+        if column in job.table.by_name and (column, origin) not in known:
+            return (
+                f'column "{column}" of {job.table.label} is now made of other columns, which may be hidden.'
+            )
+    return None
 
 
 def _mismatch(job: Job, table: Table) -> str | None:

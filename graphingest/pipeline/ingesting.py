@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from graphingest.errors import ConflictError
+from graphingest.model.erasures import Erasure
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.pipeline.dependents import broken_by
 from graphingest.pipeline.documents import read_document, read_ontology_file
@@ -22,6 +23,7 @@ from graphingest.pipeline.surveying import Feed
 from graphingest.pipeline.views import IngestOptions
 from graphingest.progress import Progress
 from graphingest.records import datasets, sources
+from graphingest.records.erasures import load_erasures
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import list_graphmarts
 from graphingest.records.pipelines import Pipeline, load_pipeline, save_pipeline
@@ -85,7 +87,8 @@ def planning_access(folder: WorkspaceFolder, proceeding: Proceeding, progress: P
 
 
 def current_pipeline(folder: WorkspaceFolder, dataset: str) -> Pipeline:
-    """The pipeline to update, which is empty for a new dataset."""
+    """The pipeline to update, which is empty for a new dataset, apart from a namesake's erasures."""
+    erasures: tuple[Erasure, ...] = ()
     if folder.exists:
         with folder.transaction() as connection:
             if datasets.list_datasets(connection, dataset):
@@ -94,7 +97,8 @@ def current_pipeline(folder: WorkspaceFolder, dataset: str) -> Pipeline:
                 raise ConflictError(
                     f"There is a graphmart named {dataset}.", "Give the dataset another name."
                 )
-    return Pipeline(dataset, DatasetSettings(base_iri=folder.settings().base_iri))
+            erasures = load_erasures(connection, dataset)
+    return Pipeline(dataset, DatasetSettings(base_iri=folder.settings().base_iri), erasures=erasures)
 
 
 def carry_out(

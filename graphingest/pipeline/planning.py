@@ -13,6 +13,7 @@ from graphingest.pipeline.surveying import Feed, Survey, survey
 from graphingest.pipeline.user_mappings import plan_mapped, with_replacements
 from graphingest.records.datasets import Gone
 from graphingest.records.pipelines import Pipeline
+from graphingest.sources.origins import tracer
 from graphingest.sources.probing import reads_as
 from graphingest.sources.reflection import Reflection
 from graphingest.sources.schema import Table, TableId
@@ -82,8 +83,9 @@ def _plan_generated(current: Pipeline, feed: Feed, once: Once) -> Draft:
     if once.regenerate_model:
         evolution.retire_all()
     known = {table.id: found.classes[table.id] for table in tables if table.id in found.classes}
+    trace = tracer(feed.database)
     bound = [
-        _with_withheld(each, recorded, found)
+        replace(_with_withheld(each, recorded, found), made_of=trace(each.table))
         for each in evolution.bind(feed.name, tables, found.reflection.whole, known)
     ]
     if feed.name in settings.merged_sources:

@@ -91,7 +91,7 @@ def _run(
             own = [job for job in jobs if job.source == source.name and job.name not in reading.loaded]
             try:
                 if own:
-                    _read_source(folder, source, own, reading)
+                    _read_source(folder, source, own, reading, hides=pipeline.hides_values)
             except SourceError as error:
                 if len(own) == len(jobs):
                     raise
@@ -115,10 +115,12 @@ def _with_followers(pipeline: Pipeline, chosen: Collection[str]) -> list[Job]:
     return [job for name, job in pipeline.live.items() if not wanted or wanted & {name, *job.mapping.follows}]
 
 
-def _read_source(folder: WorkspaceFolder, source: SourceInfo, jobs: Sequence[Job], reading: Reading) -> None:
+def _read_source(
+    folder: WorkspaceFolder, source: SourceInfo, jobs: Sequence[Job], reading: Reading, *, hides: bool
+) -> None:
     with known_source(folder, source).open() as database:
         database.executor = reading.executor
-        drift = find_drift(jobs, database, source.ingest_command(reading.run.dataset))
+        drift = find_drift(jobs, database, source.ingest_command(reading.run.dataset), hides=hides)
         reading.failures |= drift.faults
         reading.notes += drift.notes
         reading.read(drift.runnable, database)

@@ -20,6 +20,7 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.sources.keys.recorded import apply_keys
 from graphingest.sources.load_rules import LoadRules, rules_for, selects
 from graphingest.sources.opened import OpenSource
+from graphingest.sources.origins import UNKNOWN, tracer
 from graphingest.sources.schema import Column, Table
 from graphingest.sources.selection import Selection, is_credential, with_columns
 from graphingest.storage.fitting import Values, fit
@@ -36,7 +37,7 @@ def view_table(folder: WorkspaceFolder, name: str, label: str, rows: int) -> Tab
         listed, table = find_table(opened, selection, label)
         (table,) = apply_keys([table], opened.keys, [])
         selected = selection.narrow(table, opened.default_schema, []).by_name
-        limits = _Limits(table, selection, opened.default_schema)
+        limits = _Limits(table, selection, opened)
         with folder.transaction() as connection:
             for dataset in sources.get_source(connection, name).datasets:
                 limits.add_those_of(connection, dataset, name)
@@ -64,11 +65,12 @@ def view_table(folder: WorkspaceFolder, name: str, label: str, rows: int) -> Tab
 class _Limits:
     """The columns of a table that datasets hide, each with how, and their conditions on its rows."""
 
-    def __init__(self, table: Table, selection: Selection, default_schema: str) -> None:
+    def __init__(self, table: Table, selection: Selection, opened: OpenSource) -> None:
         self.hidden: dict[str, str] = {}
         self.filters: set[str] = set()
         self.has_erased_rows = False
-        self._table, self._selection, self._default = table, selection, default_schema
+        self._table, self._selection, self._default = table, selection, opened.default_schema
+        self._trace = tracer(opened)
 
     def add_those_of(self, connection: sa.Connection, dataset: str, source: str) -> None:
         rules, table = datasets.get_dataset(connection, dataset).settings.rules, self._table
@@ -87,10 +89,13 @@ class _Limits:
                 if self._secrets(job) - table.by_name.keys():  # One may be there under a new name.
                     self._withhold(table.by_name.keys() - _whole(job).by_name.keys())
             return
-        # What a table without a job repeats has not been worked out, so it hides what any job hides.
+        # A table without a job hides what any job hides, and what is made of that.
         self._obey(rules_for(table.label, table.name, rules))
+        made_of = self._trace(table)
         for job in (from_json(Job, each) for each in connection.scalars(query)):
             secrets = self._secrets(job)
+            origins = {UNKNOWN, *((job.table.id, name) for name in secrets)} if secrets else set()
+            self._withhold(own for own, origin in made_of if origin in origins)
             self._withhold([name for name in table.by_name if selects(secrets, [name])])
             for key in (each for each in table.foreign_keys if each.parent == job.table.id):
                 self._withhold(key.columns if secrets.intersection(key.parent_columns) else ())

@@ -19,7 +19,7 @@ from graphingest.sources.keys import recorded as keys
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.reflection import Reflection, reflect
 from graphingest.sources.schema import Table, TableId, table_label
-from graphingest.sources.selection import Selection
+from graphingest.sources.selection import Selection, spellings
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,9 @@ def survey(
         before, after = (label, rename.new) if rename.column else (table_label(rename.old), label)
         feed.database.keys = keys.renamed(feed.database.keys, before, rename.column, after)
         if rename.column is None:
+            if label in recorded.guarded.get(feed.name, ()):  # It is now known what the table is.
+                others = tuple(each for each in selection.exclude_tables if each != label)
+                selection = selection.model_copy(update={"exclude_tables": others})
             selection = carrying.to_renamed_table(selection, rename.old, rename.new_table, default)
     reflected, published = selection, [binding.table for binding in earlier.values()]
     reflection = reflect(feed.database, selection, feed.new, published)
@@ -73,28 +76,59 @@ def survey(
             selection = carrying.to_renamed_column(selection, table, rename.column, rename.new, default)
     guesses = _Guesses(selection, default, feed.new)
     lost = [b for name, b in earlier.items() if name not in tables and b.table.id not in reflection.existing]
-    guesses.of_tables(lost, [table for table in whole.values() if table.id not in classes])
+    added = [table for table in whole.values() if table.id not in classes]
+    guesses.of_excluded(_left_source(recorded.excluded.get(feed.name, ()), reflection, feed.database), added)
+    guesses.of_tables(lost, added)
     for name, binding in earlier.items():
         if name in tables:
             members = known_members(recorded.classes[name].tables[feed.name], tables[name].by_name)
             guesses.of_columns(binding, tables[name], members)
     if guesses.selection != reflected:
-        reflection = reflect(feed.database, guesses.selection, feed.new, published)
+        reflection = reflect(feed.database, guesses.selection, feed.new, published, may_be_empty=True)
+    _record_exclusions(recorded, feed.name, reflection, guesses)
     return Survey(reflection, guesses.selection, classes, (*reflection.notes, *guesses.notes))
 
 
+def _left_source(labels: Sequence[str], reflection: Reflection, database: OpenSource) -> list[str]:
+    """Those of the tables that are gone. One in a schema that is no longer read is only out of sight."""
+    present = {table_label(each).casefold() for each in reflection.existing}
+    gone = [label for label in labels if label.casefold() not in present]
+    unread = set(database.schema_names() if gone else ()) - {each.name for each in reflection.schemas}
+    return [label for label in gone if (label.rpartition(".")[0] or reflection.default_schema) not in unread]
+
+
+def _record_exclusions(recorded: Recorded, source: str, reflection: Reflection, guesses: "_Guesses") -> None:
+    excluded = sorted(
+        table_label((schema, name))
+        for schema, name in reflection.existing
+        if guesses.selection.excludes_table(schema or reflection.default_schema, name)
+    )
+    guarded = sorted({*recorded.guarded.get(source, ()), *guesses.guarded_tables}.intersection(excluded))
+    for lists, labels in ((recorded.excluded, excluded), (recorded.guarded, guarded)):
+        lists.pop(source, None)
+        lists.update({source: labels} if labels else {})
+
+
 class _Guesses:
-    """A likely rename is only suggested. But what may be an excluded column under a new name is not read."""
+    """A likely rename is only suggested. But what may be hidden data under a new name is not read."""
 
     def __init__(self, selection: Selection, default_schema: str, asked: Selection) -> None:
         self.selection = selection
         self.notes: list[str] = []
+        self.guarded_tables: list[str] = []
         self._default = default_schema
         self._asked = asked
+
+    def of_excluded(self, gone: Sequence[str], added: Sequence[Table]) -> None:
+        """Nothing is known of an excluded table but its name, so any new one may be it."""
+        for table in (each for each in added if gone and not each.query):
+            self._withhold_table(table, f"{' or '.join(gone[:3])}, which was excluded and is gone")
 
     def of_tables(self, lost: Sequence[Binding], added: Sequence[Table]) -> None:
         for old, new in likely_table_renames([each.table for each in lost], added):
             self._suggest(f"Table {old.label}", old.label, new.label)
+            if any(each.table is old and each.treatment.row_filter for each in lost):
+                self._withhold_table(new, f"{old.label}, which has a filter")
         # A table can change too much to be recognised, so a hidden column is looked for in every new one.
         hidden = {
             column.casefold(): f"{each.table.label}.{column}"
@@ -134,6 +168,16 @@ class _Guesses:
         self.notes.append(
             f"{subject} may have been renamed to {new}. To keep its IRIs, ingest with --rename '{old}={new}'."
         )
+
+    def _withhold_table(self, table: Table, suspected: str) -> None:
+        names = spellings((table.schema or self._default, table.name))
+        if not any(pattern.casefold() in names for pattern in self._asked.tables):
+            self.selection = self.selection.extended(Selection(exclude_tables=(table.label,)))
+            self.guarded_tables.append(table.label)
+            self.notes.append(
+                f"Table {table.label} may be {suspected}, so it is excluded. "
+                f"To read it, add --table '{table.label}'."
+            )
 
     def _withhold(self, table: Table, column: str, suspected: str) -> None:
         pattern = f"{table.label}.{column}"

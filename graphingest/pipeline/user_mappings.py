@@ -13,7 +13,8 @@ from graphingest.model.description import Job
 from graphingest.pipeline.joins import without_joins
 from graphingest.records.pipelines import Pipeline
 from graphingest.sources.opened import OpenSource
-from graphingest.sources.schema import ROW_MARKER
+from graphingest.sources.origins import tracer
+from graphingest.sources.schema import ROW_MARKER, Table
 from graphingest.sources.selection import Selection, with_columns
 
 
@@ -22,7 +23,7 @@ def plan_mapped(current: Pipeline, source: str, database: OpenSource) -> tuple[P
     namespace, edits, removed = current.namespace, current.edits, set(current.settings.removed_jobs)
     maps = read_mapping(edits.mapping or "", edits.mapping_base, namespace.base)
     earlier_names = {job.table.query: name for name, job in current.jobs.items() if job.table.query}
-    resolved = resolve_mapping(maps, database, earlier_names)
+    resolved = _traced(resolve_mapping(maps, database, earlier_names), database)
     mappings = [mapping for mapping in resolved if removed.isdisjoint((mapping.name, *mapping.follows))]
     jobs = (
         Job(source, replace(each, rules=in_one_graph(each.rules, namespace.blank_nodes))) for each in mappings
@@ -74,7 +75,9 @@ def with_replacements(
 
 def _resolved(turtle: str, binding: Binding, pipeline: Pipeline, database: OpenSource) -> list[TableMapping]:
     """The mapping of the job's own table, or else of the first, and then the others."""
-    mappings = resolve_mapping(read_mapping(turtle, None, pipeline.namespace.base), database)
+    mappings = _traced(
+        resolve_mapping(read_mapping(turtle, None, pipeline.namespace.base), database), database
+    )
     if not mappings:
         raise MappingError("The mapping gives no triples.", "Give its triples map a class or a predicate.")
     mappings.sort(
@@ -93,30 +96,41 @@ def _resolved(turtle: str, binding: Binding, pipeline: Pipeline, database: OpenS
     ]
 
 
+def _traced(mappings: Sequence[TableMapping], database: OpenSource) -> list[TableMapping]:
+    trace = tracer(database)
+    return [replace(each, made_of=trace(each.whole)) if each.whole else each for each in mappings]
+
+
 def _on(rule: Rule, names: Mapping[str, str]) -> Rule:
     join = rule.join and replace(rule.join, table=names[rule.join.table])
     return replace(rule, table=names[rule.table], join=join)
 
 
 def _within(selection: Selection, mappings: Sequence[TableMapping], default: str) -> list[TableMapping]:
-    """The mappings without what the selection excludes. What a query reads cannot be told."""
-    tables = {each.name: each.extraction.table for each in mappings}
+    """The mappings without what the selection excludes, and without what is made of that."""
+    by_name = {each.name: each for each in mappings}
+
+    def excludes(table: Table, column: str) -> bool:
+        is_left_out = selection.excludes_table(table.schema or default, table.name)
+        return is_left_out or selection.excludes_column(table, column, default)
 
     def is_excluded(name: str, column: str) -> bool:
-        table = tables[name]
-        return not table.query and (
-            selection.excludes_table(table.schema or default, table.name)
-            or selection.excludes_column(table, column, default)
+        table, made_of = by_name[name].extraction.table, by_name[name].made_of
+        return (not table.query and excludes(table, column)) or any(
+            excludes(Table(*of, ()), original)
+            for own, (of, original) in made_of
+            if own == column and original
         )
 
-    narrowed = []
-    for each in mappings:
-        table = tables[each.name]
-        table = with_columns(
-            table, [column for column in table.by_name if not is_excluded(each.name, column)]
+    def narrowed(name: str, table: Table) -> Table:
+        table = with_columns(table, [column for column in table.by_name if not is_excluded(name, column)])
+        return table if table.columns else replace(table, columns=(ROW_MARKER,))
+
+    return [
+        replace(
+            each.without(is_excluded),
+            extraction=replace(each.extraction, table=narrowed(each.name, each.extraction.table)),
+            whole=each.whole and narrowed(each.name, each.whole),
         )
-        extraction = replace(
-            each.extraction, table=table if table.columns else replace(table, columns=(ROW_MARKER,))
-        )
-        narrowed.append(replace(each.without(is_excluded), extraction=extraction))
-    return narrowed
+        for each in mappings
+    ]

@@ -124,7 +124,8 @@ class _Checker:
     def _compare_all(self, source: SourceInfo, jobs: Sequence[Job]) -> Iterator[TableCheck]:
         mask_key = partial(self._folder.mask_key, self._pipeline.settings.mask_key_variable)
         with known_source(self._folder, source).open() as database:
-            drift = find_drift(jobs, database, source.ingest_command(self._pipeline.dataset))
+            command = source.ingest_command(self._pipeline.dataset)
+            drift = find_drift(jobs, database, command, hides=self._pipeline.hides_values)
             self.notes += drift.notes
             yield from (
                 TableCheck(name, fault=fault.replace("\n", " ")) for name, fault in drift.faults.items()

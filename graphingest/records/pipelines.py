@@ -67,6 +67,11 @@ class Pipeline:
         """The jobs that are run."""
         return {name: job for name, job in self.jobs.items() if name not in self.gone}
 
+    @property
+    def hides_values(self) -> bool:
+        """Whether a rule or an erasure keeps some column's values out."""
+        return bool(self.erasures) or any(each.drop or each.mask for each in self.settings.rules.values())
+
     def edited(self, **edits: object) -> "Pipeline":
         """The pipeline with these fields of its edits replaced. Its jobs are still the old ones."""
         return replace(self, edits=self.edits.model_copy(update=edits))

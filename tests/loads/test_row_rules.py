@@ -129,8 +129,6 @@ def test_a_query_defines_a_table(ingest, database):
     dataset.publish()
     database.run("INSERT INTO t VALUES (3, 'x', 'b@x', 3), (4, 'x', 'b@x', 4)")
     assert dataset.publish("pets", load="incremental").jobs[0].inserted == 1
-    with pytest.raises(UsageError, match="query of job pets reads person.name"):
-        dataset.jobs.set("person", mask="name")
     with pytest.raises(SourceError, match="query broken does not work"):
         ingest(database, queries={"broken": "SELECT nothing FROM t"})
     assert job_states(ingest(database, "DROP TABLE t"))["pets"] == "table gone"
