@@ -53,7 +53,7 @@ _REPEATED = re.compile(
 )
 _NOUNS = "|".join(sorted([*_HANDLES, "graphmart step"], reverse=True))
 _IN_BACKTICKS = re.compile(rf"`(?:graphingest )?((?:{_NOUNS}) [a-z][a-z-]*|(?<=graphingest )[a-z-]+)[^`]*`")
-_OPTION = re.compile(r"(?<![\w-])--(?!help|debug)[a-z][a-z-]*[a-z]")
+_OPTION = re.compile(r"(?<![\w-])--(?!help|debug)[a-z][a-z-]*+(?! options)")
 
 
 def calls_of(command: str) -> list[str]:

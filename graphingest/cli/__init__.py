@@ -32,6 +32,7 @@ from graphingest.cli import (  # noqa: F401
     upkeep,
 )
 from graphingest.cli.application import app
+from graphingest.cli.completion import rejoin_editions
 from graphingest.cli.interrupts import exit_soon_after_interrupt
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -45,4 +46,5 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     exit_soon_after_interrupt()
+    rejoin_editions()
     app(prog_name="graphingest")

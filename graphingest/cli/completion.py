@@ -1,5 +1,6 @@
 """The names that a shell completes. They are read with sqlite3 alone, since the API is slow to import."""
 
+import os
 import re
 import sqlite3
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from graphingest.location import RECORDS_FILE, workspace_path
 
 # A shell puts a name on its command line as it is, and zsh's script even evaluates it.
 _PLAIN = re.compile(r"\w[\w.@+-]*")
+_KEPT = "_GRAPHINGEST_KEPT"
 _WAIT_SECONDS = 0.2
 _OWNERS = "SELECT name FROM datasets UNION SELECT name FROM graphmarts"
 
@@ -20,16 +22,29 @@ def _names(sql: str, *owners: str) -> Callable[[typer.Context], list[str]]:
 
     def complete(context: typer.Context) -> list[str]:
         folder = context.params.get("workspace") or context.find_root().params.get("workspace")
-        owner = next(filter(None, map(context.params.get, owners)), None)
+        # While an option lacks its value, the arguments have not been assigned to their parameters.
+        owner = next(filter(None, [*map(context.params.get, owners), *context.args]), None)
         address = f"{(workspace_path(folder) / RECORDS_FILE).as_uri()}?mode=ro"
         try:
             with closing(sqlite3.connect(address, _WAIT_SECONDS, uri=True)) as records:
                 names = sorted(name for (name,) in records.execute(sql, {"owner": owner}))
         except sqlite3.Error:  # There is no workspace, or it is busy.
             return []
-        return [name for name in names if _PLAIN.fullmatch(name)]
+        kept = os.environ.get(_KEPT, "")
+        return [name.removeprefix(kept) for name in names if _PLAIN.fullmatch(name) and name.startswith(kept)]
 
     return complete
+
+
+def rejoin_editions() -> None:
+    """Bash splits `shop@q3` into three words, and of the last name it replaces only what begins at `@`."""
+    if os.environ.get("_GRAPHINGEST_COMPLETE") != "complete_bash":
+        return
+    typed = os.environ["COMP_WORDS"].split("\n")[: int(os.environ["COMP_CWORD"]) + 1]
+    *words, last = re.sub(r"\n@\n?", "@", "\n".join(typed)).split("\n")
+    kept = last.partition("@")[0] if last != typed[-1] else ""
+    words.append(last.removeprefix(kept))
+    os.environ.update({"COMP_WORDS": "\n".join(words), "COMP_CWORD": str(len(words) - 1), _KEPT: kept})
 
 
 sources = _names("SELECT name FROM sources")

@@ -1,5 +1,7 @@
 import io
+import os
 import re
+import subprocess
 
 import pytest
 from werkzeug.exceptions import TooManyRequests
@@ -266,3 +268,17 @@ def test_the_commands(cli, workspace):
         workspace.access.add_token("ada")
     with pytest.raises(graphingest.UsageError, match="10 to"):
         workspace.access.add_account("bob", "short")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
+def test_without_accounts_only_the_servers_own_user_is_answered(workspace, server_url):
+    def status(user, *headers):
+        request = "\\r\\n".join(["GET /api/sources HTTP/1.0", *headers, "", ""])
+        script = (
+            f"exec 3<>/dev/tcp/127.0.0.1/{server_url.rpartition(':')[2]}; printf '{request}' >&3; cat <&3"
+        )
+        return subprocess.check_output(["bash", "-c", script], user=user, cwd="/", text=True).split()[1]
+
+    assert (status("root"), status("nobody")) == ("200", "403")
+    token = workspace.access.add_token("colleague", role="admin")
+    assert status("nobody", f"Authorization: Bearer {token}") == "200"
