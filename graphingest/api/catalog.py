@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from graphingest import display
 from graphingest.api.context import Context, Target
+from graphingest.api.listed import listed
 from graphingest.catalog.search import Hit, search
 from graphingest.errors import NotFoundError
 from graphingest.records import catalog, datasets, graphmarts
@@ -53,11 +55,13 @@ class Catalog:
             f"Dataset {dataset} is not in the catalog yet.", f"Run `graphingest publish {dataset}`."
         )
 
+    @listed(display.catalog.hit_list)
     def search(self, text: str, *, limit: int = 50) -> list[Hit]:
         """The datasets, editions, classes, properties and source columns that have all the words."""
         with self._context.reading() as connection:
             return search(connection, text, limit)
 
+    @listed(display.catalog.lineage_list)
     def lineage(self, dataset: str, name: str) -> list[Lineage]:
         """From `Class.property` to its columns, or from `table.column` to its properties."""
         entry = self[dataset]
@@ -160,6 +164,7 @@ class Catalog:
                 to_turtle(merged(catalog_resources(iri, entries)), PREFIXES), iri, stream, format_name
             )
 
+    @listed(display.catalog.entry_list)
     def list(self) -> list[CatalogEntry]:
         """All entries. Here they have no properties or jobs, and only their largest few classes."""
         if not self._context.folder.exists:

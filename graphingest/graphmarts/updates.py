@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from math import isfinite
+from re import Match
 
 from pyoxigraph import Literal, NamedNode
 
@@ -57,16 +58,20 @@ def parameter_terms(row: Mapping[str, object], prefixes: Mapping[str, str]) -> d
 
 def placeholders(text: str) -> set[str]:
     """The names that are written with `$`."""
-    return {
-        each[0][1:] for each in TOKEN.finditer(text) if each.lastgroup == "variable" and each[0][0] == "$"
-    }
+    return {each[0][1:] for each in TOKEN.finditer(text) if _is_placeholder(each)}
+
+
+def _is_placeholder(token: Match[str]) -> bool:
+    return token.lastgroup == "variable" and token[0][0] == "$"
 
 
 def filled(template: str, terms: Mapping[str, str]) -> str:
     """The template with a term for each `$name`. Strings and comments are left alone."""
     for name in sorted(placeholders(template) - terms.keys()):
         raise UsageError(f"The parameter ${name} has no value.", "Give it one, or write a variable with ?.")
-    return TOKEN.sub(lambda token: f" {terms[token[0][1:]]} " if token[0][0] == "$" else token[0], template)
+    return TOKEN.sub(
+        lambda token: f" {terms[token[0][1:]]} " if _is_placeholder(token) else token[0], template
+    )
 
 
 def operations(text: str) -> list[Operation]:

@@ -2,23 +2,57 @@
 
 import re
 from collections.abc import Mapping
+from multiprocessing.connection import Connection
 
 from graphingest.errors import QueryError, UsageError
 from graphingest.query.oxigraph import checked_variables, refuse_service
 from graphingest.query.syntax.tokens import tokens
 from graphingest.query.text import inspect_query
+from graphingest.storage.children import Child
 from graphingest.terms.namespaces import STANDARD_PREFIXES
 
+_CHECK_SECONDS = 30
 _TERM = re.compile("iri|name|word|(symbol )?(integer|decimal|double)|string( language| symbol (iri|name))?")
 
 
 def checked_query(query: str, prefixes: Mapping[str, str]) -> list[str]:
-    """The variables that a query selects. Raises QueryError if it would be refused."""
+    """The variables that a query selects. Raises QueryError if it would be refused.
+
+    A child process tries it, since Oxigraph's parser ends the process when it runs out of stack.
+    """
+    child = Child.take(serve)
     try:
-        refuse_service(query, prefixes)
-        return checked_variables(query, prefixes)
-    except SyntaxError as error:
-        raise malformed(error.msg, query, prefixes) from None
+        child.channel.send((query, dict(prefixes)))
+        if not child.channel.poll(_CHECK_SECONDS):
+            child.stop()
+            raise QueryError(f"The query could not be checked in {_CHECK_SECONDS} seconds.", "Simplify it.")
+        reply: list[str] | QueryError = child.channel.recv()
+    except (EOFError, ConnectionError):
+        raise process_ended() from None
+    child.rest()
+    if isinstance(reply, QueryError):
+        raise reply
+    return reply
+
+
+def serve(channel: Connection) -> None:
+    """Check queries until the other end closes the channel."""
+    while True:
+        query, prefixes = channel.recv()
+        try:
+            refuse_service(query, prefixes)
+            channel.send(checked_variables(query, prefixes))
+        except SyntaxError as error:
+            channel.send(malformed(error.msg, query, prefixes))
+        except (RuntimeError, ValueError) as error:
+            channel.send(QueryError(f"The query cannot be run: {error}."))
+
+
+def process_ended() -> QueryError:
+    """The error for a query that took its process with it."""
+    return QueryError(
+        "The query's process ended without an answer.", "The query may be nested too deeply. Simplify it."
+    )
 
 
 def require_term(text: str) -> str:

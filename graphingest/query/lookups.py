@@ -28,7 +28,9 @@ def is_lookup(query: Query, has_more: HasMore) -> bool:
     """`has_more` says whether a pattern has more than so many solutions, and stops at the first too many."""
     select, parts = query.select, list(walk(query.select))
     names = {each.name for each in parts if isinstance(each, tree.Call | tree.Aggregate)}
-    if "/" in names or names >= {"AVG", "*"}:  # Oxigraph leaves some of these unbound, such as 0 / 1.5.
+    if "/" in names or names >= {"AVG", "*"}:  # Oxigraph keeps fewer places of what is computed from these.
+        return False
+    if any(map(_is_miscounted, parts)):
         return False
     triples = [each for each in parts if isinstance(each, Triple)]
     # A variable predicate costs DuckDB a scan for each column.
@@ -39,6 +41,13 @@ def is_lookup(query: Query, has_more: HasMore) -> bool:
     limit = 1 if query.form == "ask" else select.limit
     reads_all = select.order or select.aggregates or select.keys or select.values
     return not reads_all and limit is not None and start.ends_early(select, limit)
+
+
+def _is_miscounted(part: object) -> bool:
+    """Oxigraph merges a path's alternatives, and tells solutions apart by the pattern's blank nodes too."""
+    if isinstance(part, tree.Aggregate):
+        return part.distinct and part.argument is None
+    return isinstance(part, tree.Union) and part.is_path
 
 
 class _Walk:

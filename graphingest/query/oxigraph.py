@@ -17,6 +17,7 @@ from pyoxigraph import (
     Store,
 )
 
+from graphingest.query.mending import FUNCTIONS
 from graphingest.query.protocol import Form, Request
 from graphingest.storage.locks import shared_lock
 from graphingest.store.checksums import open_generation
@@ -71,6 +72,7 @@ class Oxigraph:
                 prefixes=request.view.prefixes,
                 default_graph=[NamedNode(iri) for iri in request.default_graphs],
                 named_graphs=None if named is None else [NamedNode(iri) for iri in named],
+                custom_functions=FUNCTIONS,
             )
 
     def close_deleted(self) -> None:
@@ -83,9 +85,9 @@ class Oxigraph:
             self._stores = {generation: open_generation(generation)}
         return self._stores[generation]
 
-    def run(self, request: Request, output: IO[bytes]) -> Form:
+    def run(self, query: str, request: Request, output: IO[bytes]) -> Form:
         """Write the answer as SPARQL TSV, or as N-Triples for a graph."""
-        with self._results(request.query, request) as result:
+        with self._results(query, request) as result:
             if isinstance(result, QueryTriples):
                 result.serialize(output, RdfFormat.N_TRIPLES)
                 return "graph"

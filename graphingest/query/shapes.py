@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from graphingest.query.lookups import HasMore, is_lookup
+from graphingest.query.mending import mended
 from graphingest.query.protocol import Request
 from graphingest.query.syntax.parser import parse_query
 from graphingest.query.syntax.tokens import TOKEN
@@ -32,18 +33,21 @@ class Shapes:
     """The shapes of the lookups on one revision of a workspace."""
 
     def __init__(self) -> None:
-        self._probes: dict[Hashable, list[_Probe]] = {}
+        self._known: dict[Hashable, tuple[list[_Probe], str]] = {}
 
-    def recognises(self, request: Request, has_more: HasMore) -> bool:
-        """Whether a query has the shape of an earlier lookup, and the indexes say the same of its keys."""
+    def recognised(self, request: Request, has_more: HasMore) -> str | None:
+        """The mended query, if an earlier lookup had its shape and the indexes say the same of its keys."""
         shape, keys = _without_keys(request.query)
-        probes = self._probes.get((shape, request.view.edition))
+        if (known := self._known.get((shape, request.view.edition))) is None:
+            return None
+        probes, text = known
         try:
-            return probes is not None and all(
+            is_alike = all(
                 has_more(_with_keys(each.pattern, keys), each.solutions) == each.has_more for each in probes
             )
         except SyntaxError:  # A key is malformed, which the whole query's parser reports better.
-            return False
+            return None
+        return _with_keys(text, keys) if is_alike else None
 
     def is_lookup(self, request: Request, query: Query, has_more: HasMore) -> bool:
         """Judge a well-formed query, and remember its shape if it is a lookup."""
@@ -52,7 +56,7 @@ class Shapes:
             general = parse_query(shape, request.view.prefixes) if keys else None
         except UntranslatableError:
             general = None
-        if general is None:
+        if general is None or general.obstacle:
             return is_lookup(query, has_more)
         probes = []
 
@@ -62,9 +66,9 @@ class Shapes:
 
         if not is_lookup(general, probe):
             return False
-        if len(self._probes) >= _MOST_SHAPES:
-            self._probes.clear()
-        self._probes[shape, request.view.edition] = probes
+        if len(self._known) >= _MOST_SHAPES:
+            self._known.clear()
+        self._known[shape, request.view.edition] = probes, mended(shape, general)
         return True
 
 

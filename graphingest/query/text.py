@@ -4,13 +4,15 @@ import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from urllib.parse import urljoin
 
 from graphingest.query.protocol import Request
 from graphingest.query.syntax.tokens import tokens as all_tokens
 from graphingest.query.syntax.tree import InGraph, Query, Triple, Variable, children, walk
 
-_JOINED_KEYWORD = re.compile("PREFIX|FROM|NAMED", re.IGNORECASE)
+# SPARQL needs no space around a keyword, as in `ASKFROMe:graph`.
+_KEYWORD = re.compile("(BASE|PREFIX|FROM|NAMED|GRAPH)", re.IGNORECASE)
 _UPDATE_KEYWORDS = {"INSERT", "DELETE", "LOAD", "CLEAR", "DROP", "CREATE", "ADD", "MOVE", "COPY", "WITH"}
 
 
@@ -53,9 +55,12 @@ def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
     while tokens:
         kind, token = tokens.popleft()
         prefix = token.partition(":")[0]
+        if kind == "word" and len(words := [*filter(None, _KEYWORD.split(token))]) > 1:
+            tokens.extendleft((kind, each) for each in reversed(words))
+            continue
         if kind == "name" and prefix not in prefixes and before[1].upper() != "PREFIX":
-            if keyword := _JOINED_KEYWORD.match(token):  # SPARQL needs no space in `FROM e:graph`.
-                tokens.extendleft([("name", token[keyword.end() :]), ("word", keyword[0])])
+            if end := _end_of_keywords(prefix, prefixes):
+                tokens.extendleft([("name", token[end:]), ("word", token[:end])])
                 continue
             undeclared.append(prefix)
         earlier, last = (each.upper() for each in before)
@@ -81,6 +86,12 @@ def inspect_query(query: str, known_prefixes: Mapping[str, str]) -> QueryText:
         not {"GRAPH", "FROM"}.isdisjoint(keywords),
         frozenset(iris),
     )
+
+
+def _end_of_keywords(joined: str, prefixes: Mapping[str, str]) -> int:
+    """Where a prefix begins that is known or is being declared, or else 0."""
+    found = islice(_KEYWORD.finditer(joined), 4)
+    return next((k.end() for k in found if k[0].upper() == "PREFIX" or joined[k.end() :] in prefixes), 0)
 
 
 def graphs_read(request: Request, query: Query | None, among: frozenset[str]) -> frozenset[str]:

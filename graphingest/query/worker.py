@@ -12,6 +12,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import IO, TYPE_CHECKING, Any
 
+from graphingest.query.mending import mended
 from graphingest.query.oxigraph import Oxigraph, checked_variables, refuse_service
 from graphingest.query.protocol import (
     Answer,
@@ -39,18 +40,21 @@ _GRACE_SECONDS = 2
 _IDLE_SECONDS = 1
 _LONGEST_ALARM = 10**8
 _MOST_ROUTES = 500
+_ASKED = "it was asked for"
+_LOOKUP = "the query is a lookup, for which its indexes are faster"
 
 
 @dataclass(frozen=True)
 class _Route:
-    """Where a query goes and why. `behind` has the graphs that it reads and the store lacks."""
+    """Where a query goes and why. `behind` has the graphs that it reads and the store lacks.
 
+    `text` is what Oxigraph gets, if it comes to that.
+    """
+
+    text: str
     reason: str
     behind: frozenset[str] = frozenset()
     statement: "Statement | None" = None
-
-
-_LOOKUP = _Route("the query is a lookup, for which its indexes are faster")
 
 
 class _Frames(io.RawIOBase):
@@ -120,7 +124,8 @@ class _Server:
         if route.behind:
             return Failure("behind", graphs=route.behind)
         with self._output() as output:
-            return Answer(self._oxigraph.run(request, output), Explanation("oxigraph", route.reason))
+            form = self._oxigraph.run(route.text, request, output)
+        return Answer(form, Explanation("oxigraph", route.reason))
 
     @contextmanager
     def _output(self) -> Iterator[IO[bytes]]:
@@ -134,32 +139,34 @@ class _Server:
         self._last_frame = frames.last
 
     def _choose(self, request: Request) -> _Route:
-        refuse_service(request.query, request.view.prefixes)
-        asked = "it was asked for"
-        if request.engine == "oxigraph" and not request.view.behind:
-            return _Route(asked)
+        text, view, is_auto = request.query, request.view, request.engine == "auto"
+        refuse_service(text, view.prefixes)
+        if request.engine == "oxigraph" and not view.behind:
+            return _Route(text, _ASKED)
         has_more = partial(self._oxigraph.has_more, request)
-        if (
-            request.engine == "auto"
-            and not request.view.behind
-            and self._shapes.recognises(request, has_more)
-        ):
-            return _LOOKUP
-        variables, query = checked_variables(request.query, request.view.prefixes), None
+        if is_auto and not view.behind and (known := self._shapes.recognised(request, has_more)):
+            return _Route(known, _LOOKUP)
+        variables, query = checked_variables(text, view.prefixes), None
         try:
-            query = parse_query(request.query, request.view.prefixes)
-            behind = graphs_read(request, query, request.view.behind)
+            parsed = parse_query(text, view.prefixes)
+            text = mended(text, parsed) if is_auto else text
+            if parsed.obstacle:
+                raise UntranslatableError(parsed.obstacle)
+            behind = graphs_read(request, query := parsed, view.behind)
             if request.engine == "oxigraph":
-                return _Route(asked, behind)
-            if request.engine == "auto" and not behind and self._shapes.is_lookup(request, query, has_more):
-                return _LOOKUP
+                return _Route(text, _ASKED, behind)
+            if is_auto and not behind and self._shapes.is_lookup(request, query, has_more):
+                return _Route(text, _LOOKUP)
             reason = "the graph store is behind" if behind else "the query reads many triples"
             self._statements += 1
             statement = self._engine(request).prepare(request, query, variables)
-            return _Route(reason if request.engine == "auto" else asked, behind, statement)
+            return _Route(text, reason if is_auto else _ASKED, behind, statement)
         except UntranslatableError as error:
-            reason = asked if request.engine == "oxigraph" else str(error)
-            return _Route(reason, graphs_read(request, query, request.view.behind))
+            reason = str(error)
+        except RecursionError:
+            reason, query = "the query is nested too deeply to translate", None
+        reason = _ASKED if request.engine == "oxigraph" else reason
+        return _Route(text, reason, graphs_read(request, query, view.behind))
 
     def _engine(self, request: Request) -> "Columnar":
         from graphingest.query.columnar.running import Columnar

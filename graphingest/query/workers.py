@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from typing import IO
 
 from graphingest.errors import BusyError, QueryError
+from graphingest.query.faults import process_ended
 from graphingest.query.limits import QueryLimitError, QueryLimits, QueryTimeoutError, Turns
 from graphingest.query.protocol import (
     Answer,
@@ -104,9 +105,7 @@ def _exchange(
                 case _:
                     write(message)
     except (EOFError, ConnectionError):
-        raise QueryError(
-            "The query's process ended without an answer.", "The query may be nested too deeply. Simplify it."
-        ) from None
+        raise process_ended() from None
     setting = "`graphingest workspace set --query-timeout`" if limits else "--timeout"
     raise QueryTimeoutError(
         f"The query was stopped at the time limit of {request.timeout:g} seconds.",

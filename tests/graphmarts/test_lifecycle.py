@@ -237,29 +237,29 @@ def test_the_catalog_has_it_with_its_lineage(workspace, mart, derive):
 
 
 def test_saved_queries(cli, workspace, shop, mart):
-    shop.queries.save("count", CATEGORIES.replace("shop:", ":"), description="How many")
+    shop.saved_queries.save("count", CATEGORIES.replace("shop:", ":"), description="How many")
     cli("saved-query", "save", "mart", "count", CATEGORIES)
-    assert [row["n"] for row in shop.queries.run("count")] == [5]
+    assert [row["n"] for row in shop.saved_queries.run("count")] == [5]
     assert cli("query", "--graphmart", "mart", "--saved", "count", "--format", "csv").stdout.split() == [
         "n",
         "5",
     ]
     with pytest.raises(QueryError, match="not valid SPARQL"):
-        shop.queries.save("count", "SELECT {")
-    shop.queries.remove("count")
+        shop.saved_queries.save("count", "SELECT {")
+    shop.saved_queries.remove("count")
     with pytest.raises(NotFoundError):
-        shop.queries.run("count")
+        shop.saved_queries.run("count")
     workspace.graphmarts.remove("mart")
-    assert workspace.graphmarts.create("mart").queries.list() == []
+    assert workspace.graphmarts.create("mart").saved_queries.list() == []
 
 
 def test_a_dry_run_names_what_a_change_would_break(cli, workspace, shop, shop_file, mart):
     shop.editions.save("q3")
     limits = "SELECT * { ?c shop:Customer.creditLimit ?limit }"
-    workspace.graphmarts.create("pinned", "shop@q3").queries.save("limits", limits)
-    shop.queries.save("limits", limits.replace("shop:", ":"))
-    shop.queries.save("safe", "SELECT * { ?c :Customer.name ?name } # :Customer.creditLimit")
-    mart.queries.save("limits", limits)
+    workspace.graphmarts.create("pinned", "shop@q3").saved_queries.save("limits", limits)
+    shop.saved_queries.save("limits", limits.replace("shop:", ":"))
+    shop.saved_queries.save("safe", "SELECT * { ?c :Customer.name ?name } # :Customer.creditLimit")
+    mart.saved_queries.save("limits", limits)
     mart.layers.add_step("own", "sparql", sparql=MARK)
     mart.layers.add_step(
         "own", "sparql", sparql=f"DELETE WHERE {{ ?c <{BASE}shop/model#Customer.creditLimit> 0 }}"

@@ -135,6 +135,39 @@ def test_a_lookup_that_divides_gets_the_standards_answer(sample):
     assert scalar(sample, f"SELECT (AVG(?n) * 1.19 AS ?x) {{ VALUES ?n {{ 1 1 2 }} {ORDER} a :Orders }}")
 
 
+@pytest.mark.parametrize(
+    ("expression", "standard"),
+    [
+        ("0/1.5", "0"),
+        ("1000 / (1 / 3) * 0.001", "3.000000000000000003"),
+        ("(-1 / 3) # A third\n * 1.5", "-0.499999999999999999"),
+        ("0.0000000021 * 0.0000000031", "0.000000000000000006"),
+        ("COALESCE(1.5 / 0, 'x'^^xsd:decimal * 1.5, '1' * 1.5, 9223372036854775807 * 2, 7)", "7"),
+        ("IF('NaN'^^xsd:double<1, 1, 2)", "2"),
+        ("COALESCE('NaN'^^xsd:double >= 'a', 7)", "7"),
+        ("STRLEN(LANG(GROUP_CONCAT('a'@en)))", "0"),
+        ("SUM(0 / 1.5) + SUM(0 / 1.5)", "0"),
+        ("IF(EXISTS { _:b a :Orders }, 2, 3) * 1.5", "3"),
+    ],
+)
+def test_oxigraph_is_given_the_standard_s_meaning(sample, expression, standard):
+    for pattern in ("a+ ?class", "!:p :Orders FILTER NOT EXISTS { ?s ?p (1 []) }"):
+        result = sample.query(f"SELECT ({expression} AS ?x) {{ {ORDER} {pattern} }}")
+        assert [row["x"] for row in result] == [Decimal(standard)] and result.explanation.engine == "oxigraph"
+
+
+def test_lookups_give_the_standard_s_answers(sample):
+    for number in (1001, 1002):  # The second has a known shape.
+        start = f"{{ <{BASE}shop/Orders/{number}>"
+        result = sample.query(f"SELECT * {start} a ?c FILTER (!('NaN'^^xsd:double > {number})) }}")
+        assert result and "lookup" in result.explanation.reason
+    assert scalar(sample, f"SELECT (COUNT(*) AS ?n) {start} a|a ?c }}") == 2
+    assert scalar(sample, f"SELECT (COUNT(DISTINCT *) AS ?n) {start} a ?c ; ?p [] }}") == scalar(
+        sample, f"SELECT (COUNT(DISTINCT ?p) AS ?n) {start} ?p [] }}"
+    )
+    assert sample.query(f"DESCRIBE ?c {start} :Orders.customer ?c FILTER (0 / 1.5 = 0) }}")
+
+
 def test_a_constant_that_many_rows_have_is_no_lookup(sqlite, ingest):
     rows = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3000) SELECT i, i > 5 FROM n"
     dataset = ingest(sqlite, f"CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER); INSERT INTO t {rows}")

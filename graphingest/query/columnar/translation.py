@@ -11,7 +11,7 @@ from graphingest.query.columnar.matching import Matcher, RuleIndex
 from graphingest.query.columnar.patterns import Patterns
 from graphingest.query.columnar.terms import STRING, UNBOUND, Term, Variant, first_of
 from graphingest.query.protocol import Column
-from graphingest.query.syntax.tree import HIDDEN, InGraph, Node, Query, Triple, UntranslatableError, Variable
+from graphingest.query.syntax.tree import HIDDEN, InGraph, Node, Query, Triple, Variable
 from graphingest.terms.quoting import rdf_string_sql, sql_string
 
 
@@ -34,10 +34,7 @@ def translate(
 ) -> Translation:
     """Raises UntranslatableError unless the SQL, if it runs to its end, gives the exact answer."""
     algebra = Algebra()
-    try:
-        block = Patterns(default, named, Matcher(objects, algebra), narrow).select(query.select)
-    except RecursionError:
-        raise UntranslatableError("the query is nested too deeply to translate") from None
+    block = Patterns(default, named, Matcher(objects, algebra), narrow).select(query.select)
     if query.form == "ask":
         return Translation(f"SELECT {exists(block)}::VARCHAR")
     if query.form == "graph":

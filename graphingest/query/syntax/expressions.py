@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from graphingest.query.syntax.tokens import NUMBERS, Cursor
-from graphingest.query.syntax.tree import HIDDEN, Aggregate, Call, Exists, Expression, Group, Variable
+from graphingest.query.syntax.tree import HIDDEN, Aggregate, Call, Exists, Expression, Group, Place, Variable
 
 _AGGREGATES = ("COUNT", "SUM", "MIN", "MAX", "AVG", "SAMPLE", "GROUP_CONCAT")
 
@@ -31,10 +31,10 @@ class ExpressionParser:
         return Call(operator, tuple(operands)) if len(operands) > 1 else operands[0]
 
     def _relation(self) -> Expression:
-        left = self._sum()
+        start, left = self._cursor.start, self._sum()
         self._cursor.before_operator()
-        if operator := self._cursor.accept("=", "!=", "<", ">", "<=", ">="):
-            return Call(operator, (left, self._sum()))
+        if self._cursor.keyword in ("=", "!=", "<", ">", "<=", ">="):
+            return self._operation(start, left, self._sum)
         is_negated = self._cursor.accept("NOT")
         if self._cursor.accept("IN"):
             test = Call("IN", (left, *self._arguments()))
@@ -45,10 +45,17 @@ class ExpressionParser:
         return self._chain(("+", "-"), lambda: self._chain(("*", "/"), self._unary))
 
     def _chain(self, operators: tuple[str, ...], operand: Callable[[], Expression]) -> Expression:
-        left = operand()
-        while operator := self._cursor.accept(*operators):
-            left = Call(operator, (left, operand()))
+        start, left = self._cursor.start, operand()
+        while self._cursor.keyword in operators:
+            left = self._operation(start, left, operand)
         return left
+
+    def _operation(self, start: int, left: Expression, operand: Callable[[], Expression]) -> Call:
+        cursor = self._cursor
+        end, operator, second = cursor.passed, cursor.take("symbol"), cursor.start
+        call = Call(operator, (left, operand()))
+        cursor.places.append(Place(call, ((start, end), (second, cursor.passed))))
+        return call
 
     def _unary(self) -> Expression:
         if not (operator := self._cursor.accept("!", "+", "-")):
@@ -70,9 +77,9 @@ class ExpressionParser:
             return Call("!", (self.primary(),))
         if cursor.accept("EXISTS"):
             return Exists(self._group())
-        if name := cursor.accept(*_AGGREGATES):
+        if cursor.keyword in _AGGREGATES:
             hidden = Variable(f"{HIDDEN}#aggregate{len(self.aggregates)}")
-            return self.aggregates.setdefault(self._aggregate(name), hidden)
+            return self.aggregates.setdefault(self._aggregate(), hidden)
         if cursor.kind == "word" and cursor.keyword not in ("TRUE", "FALSE"):
             return Call(cursor.take("word").upper(), self._arguments())
         is_iri, constant = cursor.kind in ("iri", "name"), cursor.constant()
@@ -87,8 +94,9 @@ class ExpressionParser:
             arguments.append(self.expression())
         return tuple(arguments)
 
-    def _aggregate(self, name: str) -> Aggregate:
+    def _aggregate(self) -> Aggregate:
         cursor, separator = self._cursor, " "
+        start, name = cursor.start, cursor.take("word").upper()
         cursor.expect("(")
         distinct = bool(cursor.accept("DISTINCT"))
         argument = None if cursor.accept("*") else self.expression()
@@ -97,4 +105,6 @@ class ExpressionParser:
             cursor.expect("=")
             separator = cursor.string()
         cursor.expect(")")
-        return Aggregate(name, argument, distinct, separator)
+        aggregate = Aggregate(name, argument, distinct, separator)
+        cursor.places.append(Place(aggregate, ((start, cursor.passed),)))
+        return aggregate

@@ -1,4 +1,4 @@
-"""Parses the queries that can be translated (SPARQL 1.1, productions 2 to 74)."""
+"""Parses queries (SPARQL 1.1, productions 2 to 74)."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -34,8 +34,11 @@ class _Parser:
         cursor = self._cursor
         cursor.prologue()
         if cursor.accept("DESCRIBE"):
-            raise UntranslatableError("DESCRIBE is not translated")
-        if cursor.accept("ASK"):
+            cursor.obstacles.append("DESCRIBE is not translated")
+            while not cursor.accept("*") and cursor.kind in ("variable", "iri", "name"):
+                self._triples.node([])
+            query = Query("graph", self._body(self._expressions()))
+        elif cursor.accept("ASK"):
             query = Query("ask", self._body(self._expressions()))
         elif cursor.accept("CONSTRUCT"):
             template = self._group() if cursor.keyword == "{" else None
@@ -44,7 +47,7 @@ class _Parser:
         else:
             query = Query("select", self._select())
         cursor.take("end")
-        return query
+        return replace(query, places=tuple(cursor.places), obstacle=next(iter(cursor.obstacles), ""))
 
     def _expressions(self) -> ExpressionParser:
         return ExpressionParser(self._cursor, self._group)
@@ -83,7 +86,8 @@ class _Parser:
             cursor.accept("NAMED")
             cursor.iri()
         cursor.accept("WHERE")
-        where, keys, having, order = self._group(), [], [], []
+        where = self._group() if cursor.keyword == "{" else Group(())  # DESCRIBE needs none.
+        keys, having, order = [], [], []
         if cursor.accept("GROUP"):
             cursor.expect("BY")
             while self._clause_goes_on():

@@ -5,24 +5,32 @@ from collections.abc import Iterator, Mapping
 
 from pyoxigraph import Literal, NamedNode, RdfFormat, parse
 
-from graphingest.query.syntax.tree import UntranslatableError
+from graphingest.query.syntax.tree import Place, UntranslatableError
 from graphingest.terms.namespaces import XSD
 
+# Beyond ASCII, a character outside a string or an IRI is in a name or is a fault. `\w` would miss marks.
+_LETTER, _CHARACTER = r"[^\x00-@\[-`{-\x7f]", r"[^\x00-/:-@\[-^`{-\x7f]"
+_RUN = r"[^\x00-,./:-@\[-^`{-\x7f]"  # A hyphen too.
+_PREFIX = rf"{_LETTER}{_RUN}*+(?:\.{_RUN}++)?"
+# As in `?a<'x>y'` or `?a<5&&CONTAINS(?b,'>')`, which Oxigraph tells from an IRI by where they stand.
+_COMPARES_TEXT = r"(?![a-z]+:[a-z/]+[:/])(?:[^<>\s]*[(,=])?'"
+# What an alternative scans in vain, a later one takes: a word all of a prefix, a symbol an escaped quote.
+# Else the time would grow with the square of the length.
 TOKEN = re.compile(
-    r"""
+    rf"""
       (?P<comment> \#[^\r\n]* )
-    | (?P<variable> [?$]\w+ )
-    | (?P<language> @[A-Za-z0-9-]+ )
-    | (?P<blank> _:[\w-]*(?:\.+[\w-]+)* )
+    | (?P<variable> [?$]{_CHARACTER}+ )
+    | (?P<language> @[A-Za-z]+(?:--?[A-Za-z0-9]+)* )
+    | (?P<blank> _:{_RUN}*(?:\.+{_RUN}+)* )
     | (?P<string> \"\"\"(?:\\.|[^\\])*?\"\"\" | '''(?:\\.|[^\\])*?'''
-        | "(?:\\.|[^"\\\r\n])*" | '(?:\\.|[^'\\\r\n])*' )
-    | (?P<iri> <[^<>"{}|^`\x00-\x20]*> )
-    | (?P<name> (?:[^\W\d_][\w-]*+(?:\.[\w-]++)?)?:(?:(?![.-])(?:\\.|[\w:%-]|\.(?=[\w:%-]))*)? )
+        | "(?:\\.|[^"\\\r\n])*+" | '(?:\\.|[^'\\\r\n])*+' )
+    | (?P<iri> <(?!{_COMPARES_TEXT})[^<>"{{}}|^`\x00-\x20]*> )
+    | (?P<name> (?:{_PREFIX})?:(?:(?![.-])(?:\\.|{_RUN}|[:%]|\.(?={_RUN}|[:%\\]))*)? )
     | (?P<double> (?:[0-9]++\.?[0-9]*+|\.[0-9]++)[eE][+-]?[0-9]+ )
     | (?P<decimal> [0-9]*+\.[0-9]+ )
     | (?P<integer> [0-9]+ )
-    | (?P<word> [^\W\d]\w* )
-    | (?P<symbol> \^\^ | && | \|\| | [<>!]= | \S )
+    | (?P<word> {_PREFIX} )
+    | (?P<symbol> \^\^ | && | \|\| | [<>!]= | \\. | \S )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -35,25 +43,31 @@ def tokens(query: str) -> Iterator[tuple[str, str]]:
 
 
 class Cursor:
-    """Steps through a query. `kind` is that of the next token. The unexpected is left to Oxigraph."""
+    """Steps through a query. `kind` is that of the next token. The unexpected is left to Oxigraph.
+
+    That token has its `start`, and the one before ended at `passed`. Parsers note `places` and `obstacles`.
+    """
 
     def __init__(self, query: str, prefixes: Mapping[str, str]) -> None:
         self._query = query
         self._advance(0)
         self._prefixes = dict(prefixes)
         self.base: str | None = None
+        self.places: list[Place] = []
+        self.obstacles: list[str] = []
 
     def _advance(self, position: int) -> None:
+        self.passed = position
         while (token := TOKEN.search(self._query, position)) and token.lastgroup == "comment":
             position = token.end()
         self.kind, self._text = (token.lastgroup or "", token[0]) if token else ("end", "")
-        self._end = token.end() if token else position
+        self.start, self._end = token.span() if token else (position, position)
 
     def before_operator(self) -> None:
         """Where an operator is due, what looks like an IRI is one and more, as in `?a<5&&?b>1`."""
         if self.kind == "iri":
             operator = "<=" if self._text[1] == "=" else "<"
-            self.kind, self._text, self._end = "symbol", operator, self._end - len(self._text) + len(operator)
+            self.kind, self._text, self._end = "symbol", operator, self.start + len(operator)
 
     @property
     def keyword(self) -> str:

@@ -86,9 +86,10 @@ class Group:
 
 @dataclass(frozen=True)
 class Union:
-    """UNION, or with one branch a nested group."""
+    """UNION, the alternatives of a path, or with one branch a nested group."""
 
     branches: tuple[Group, ...]
+    is_path: bool = False
 
 
 @dataclass(frozen=True)
@@ -153,12 +154,25 @@ Element = Triple | Union | Optional | Minus | InGraph | Bind | Values | Select
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where an aggregate is in the text, or the two operands of an operator."""
+
+    part: Call | Aggregate
+    spans: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
 class Query:
-    """A whole query. `template` is that of a CONSTRUCT."""
+    """A whole query. `template` is that of a CONSTRUCT. Of `places`, inner ones come before outer ones.
+
+    With an `obstacle` to translation, the tree lacks something that the query has.
+    """
 
     form: OneOf["select", "ask", "graph"]
     select: Select
     template: tuple[Triple, ...] = ()
+    places: tuple[Place, ...] = ()
+    obstacle: str = ""
 
 
 def children(part: object) -> tuple[object, ...]:

@@ -13,7 +13,6 @@ from graphingest.query.syntax.tree import (
     Node,
     Triple,
     Union,
-    UntranslatableError,
     Variable,
 )
 from graphingest.terms.namespaces import RDF
@@ -44,6 +43,11 @@ class TripleParser:
         cursor = self._cursor
         if cursor.kind in ("variable", "blank"):
             return Variable(cursor.take("variable", "blank").lstrip("?$"))
+        if cursor.accept("("):
+            cursor.obstacles.append("RDF lists are not translated")
+            while not cursor.accept(")"):
+                self.node(found)
+            return self.hidden()
         if not cursor.accept("["):
             return cursor.constant()
         self._properties(blank := self.hidden(), found)
@@ -68,7 +72,9 @@ class TripleParser:
             paths.append(self._sequence())
         if len(paths) == 1:
             return paths[0]
-        return lambda start, end: [Union(tuple(Group(tuple(path(start, end))) for path in paths))]
+        return lambda start, end: [
+            Union(tuple(Group(tuple(path(start, end))) for path in paths), is_path=True)
+        ]
 
     def _sequence(self) -> _Path:
         first = self._element()
@@ -80,15 +86,16 @@ class TripleParser:
     def _element(self) -> _Path:
         cursor = self._cursor
         is_inverse = cursor.accept("^")
-        if cursor.keyword == "!":
-            raise UntranslatableError("paths with ! are not translated")
+        if cursor.accept("!"):
+            cursor.obstacles.append("paths with ! are not translated")
+            return self._element()
         if cursor.accept("("):
             path = self._alternatives()
             cursor.expect(")")
         else:
             path = _step(NamedNode(RDF + "type") if cursor.accept("A") else cursor.iri())
         if repeat := cursor.accept("*", "+", "?"):
-            raise UntranslatableError(f"paths with {repeat} are not translated")
+            cursor.obstacles.append(f"paths with {repeat} are not translated")
         return (lambda start, end: path(end, start)) if is_inverse else path
 
 
