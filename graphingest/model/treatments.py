@@ -20,9 +20,6 @@ _CURSOR_KINDS = (Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE, Kind.DATE, Kind.DATETI
 _WORD_FOR_A_CHANGE = re.compile(
     "(last|row)?(modif|updat|chang|edit|revis|touch|sync).*|(row)?version|ver|rev|mtime|lsn|scn"
 )
-_WORD_FOR_AN_EVENT = re.compile(
-    ".*ed|(creat|insert|order|birth|regist|event|start|ship).*|born|sent|paid|sold|due|end"
-)
 
 
 @dataclass(frozen=True)
@@ -292,9 +289,7 @@ def _shows_updates(cursor: Column, table: Table) -> bool:
     if cursor.name in table.primary_key:
         return False
     named = [word.casefold() for word in words(cursor.name)]
-    if any(map(_WORD_FOR_A_CHANGE.fullmatch, named)):
-        return named[-1] not in ("id", "by")
-    return cursor.type.kind is Kind.DATETIME and not any(map(_WORD_FOR_AN_EVENT.fullmatch, named))
+    return any(map(_WORD_FOR_A_CHANGE.fullmatch, named)) and named[-1] not in ("id", "by")
 
 
 def _require_no_bypass(

@@ -22,7 +22,9 @@ def check_requirements(
     run: Run, pipeline: Pipeline, old: Graph | None, new: Graph, engine: Engine, progress: Progress
 ) -> list[str]:
     """Raise RunRefusedError unless the new graph meets the dataset's requirements. Gives notes."""
-    if not (pipeline.settings.require_valid or pipeline.settings.max_lost_rows):
+    if not (
+        pipeline.settings.require_valid or pipeline.settings.max_lost_rows or (old and _archives(run, new))
+    ):
         return []
     if run.request.force:
         return ["The dataset's requirements were not checked, since the run was forced."]
@@ -34,7 +36,7 @@ def _check(
     run: Run, pipeline: Pipeline, old: Graph | None, new: Graph, engine: Engine, advance: Advance
 ) -> list[str]:
     settings, notes = pipeline.settings, []
-    faults = list(_losses(pipeline, old, new, engine)) if old and settings.max_lost_rows else []
+    faults = list(_losses(run, pipeline, old, new, engine)) if old else []
     validation = None
     if settings.require_valid:
         own = [read_shapes(settings.shapes, new.vocabulary.namespace)] if settings.shapes else []
@@ -50,16 +52,22 @@ def _check(
     return notes
 
 
-def _losses(pipeline: Pipeline, old: Graph, new: Graph, engine: Engine) -> Iterator[str]:
+def _archives(run: Run, new: Graph) -> set[str]:
+    """The jobs in append mode that the run loads in full. They may have rows that the source has given up."""
+    reloaded = (each.job for each in new.components if each.basis.version == run.number)
+    return {job.name for job in reloaded if (rule := job.treatment.incremental) and rule.mode == "append"}
+
+
+def _losses(run: Run, pipeline: Pipeline, old: Graph, new: Graph, engine: Engine) -> Iterator[str]:
     """The bound holds for each job, so that a small table cannot vanish beside a large one."""
     bound, now = pipeline.settings.max_lost_rows, {each.job.name: each for each in new.components}
-    for before in old.components:
-        if (name := before.job.name) not in pipeline.jobs:  # The user has removed it.
-            continue
-        had = before.rows.rows
+    bounded = pipeline.jobs.keys() if bound else _archives(run, new)
+    why = f"the bound is {bound}" if bound else "it is in append mode"
+    for before in (each for each in old.components if each.job.name in bounded):
+        name, had = before.job.name, before.rows.rows
         lost = _lost_rows(before, now[name], engine) if name in now else had
-        if lost > (Fraction(bound[:-1]) * had / 100 if bound.endswith("%") else int(bound)):
-            yield f"Job {name} would lose {lost:,} of its {had:,} rows, and the bound is {bound}."
+        if lost > (Fraction(bound[:-1]) * had / 100 if bound.endswith("%") else int(bound or 0)):
+            yield f"Job {name} would lose {lost:,} of its {had:,} rows, and {why}."
 
 
 def _lost_rows(old: Component, new: Component, engine: Engine) -> int:

@@ -1,5 +1,8 @@
 """A table that is excluded or filtered is not published whole under a new name."""
 
+import pytest
+
+from graphingest import ConflictError
 from tests.support.graphs import exported
 from tests.support.models import job_states
 
@@ -30,3 +33,9 @@ def test_a_filtered_table_waits_for_its_rename(ingest, sqlite):
     assert job_states(ingest(sqlite, "ALTER TABLE pay RENAME TO wages", publish=False)).keys() == {"pay", "t"}
     data = exported(ingest(sqlite, renames={"pay": "wages"}))
     assert b"open" in data and b"secret" not in data
+
+
+def test_a_rollback_does_not_bring_an_excluded_table_back(ingest, sqlite):
+    ingest(sqlite, TABLES)
+    with pytest.raises(ConflictError, match="the table pay, which is now hidden"):
+        ingest(sqlite, exclude_tables="pay").editions.rollback(1)

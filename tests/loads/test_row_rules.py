@@ -145,6 +145,7 @@ def misfits(ingest, sqlite):
 @pytest.mark.parametrize("mode", ["merge", "append"])
 def test_rejected_rows_are_listed_and_picked_up_once_mended(misfits, sqlite, tmp_path, cli, mode):
     misfits.jobs.set("t", cursor="version", mode=mode, on_misfit="reject")
+    misfits.set(max_lost_rows=1)
     for _ in ("full", "incremental"):
         assert increment(misfits).rejected == 1 and subjects(misfits, "T") == ["T/1", "T/3", "T/4"]
     row = {"reason": "n does not fit xsd:integer", "id": "2", "n": "=n/a", "version": "2"}

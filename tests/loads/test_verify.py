@@ -6,6 +6,7 @@ import shutil
 import pytest
 from pyoxigraph import Store
 
+from graphingest.store.checksums import seal_generation
 from tests.support.graphs import BASE
 
 
@@ -61,6 +62,7 @@ def test_a_store_that_disagrees_is_found(shop, workspace):
     store.update(f"DELETE DATA {{ {graph} {{ {row} 1 }} }}; INSERT DATA {{ {graph} {{ {row} 2, 3 }} }}")
     store.flush()
     del store
+    seal_generation(generation, None)  # As if a writer had made the mistake.
     result = shop.verify()
     assert (result.agrees, result.store_missing, result.store_extra) == (False, 1, 2)
     shutil.rmtree(generation)

@@ -89,3 +89,14 @@ def test_an_import_must_meet_the_requirements(workspace, shapes, tmp_path):
         path.write_text(f"<urn:a> <urn:n> {objects} .")
         with pytest.raises(RunRefusedError, match=fault):
             workspace.datasets.import_files(path)
+
+
+def test_a_full_load_does_not_drop_appended_rows_unasked(sqlite, ingest):
+    dataset = ingest(sqlite, TABLES)
+    dataset.jobs.set("t", cursor="id", mode="append")
+    ingest(sqlite, "INSERT INTO t VALUES (5, 5); DELETE FROM loose")
+    with pytest.raises(RunRefusedError, match="Job t would lose 2 of its 5 rows, and it is in append mode"):
+        ingest(sqlite, "DELETE FROM t WHERE id < 3; ALTER TABLE t ADD m int")
+    with pytest.raises(RunRefusedError):
+        dataset.publish(load="incremental")
+    assert dataset.publish(force=True).jobs[-1].deleted == 2

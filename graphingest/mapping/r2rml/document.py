@@ -10,7 +10,7 @@ from graphingest.mapping.rules import TermMap, constant_iri
 from graphingest.terms.namespaces import RDF, RR
 
 # With any comments after it. A quote would mean that the semicolon is inside a string.
-_FINAL_SEMICOLON = re.compile(r";(?:[\s;]|--[^\n']*+|/\*[^']*?\*/)*+\Z")
+_SEMICOLON = re.compile(r";(?:[\s;]|--[^\n']*+|/\*[^']*?(?:\*/|(?=')|\Z))*+")
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,9 @@ def _logical_table(node: Node) -> LogicalTable:
     name, query = table.text("tableName"), table.text("sqlQuery")
     if (name is None) == (query is None):
         raise node.fault("its logical table needs exactly one of rr:tableName and rr:sqlQuery.")
-    return LogicalTable(name, query and _FINAL_SEMICOLON.sub("", query).strip())
+    if query:
+        query = _SEMICOLON.sub(lambda found: "" if found.end() == found.endpos else found[0], query).strip()
+    return LogicalTable(name, query)
 
 
 def _reference(node: Node, positions: dict[Term, int]) -> ParentReference:
