@@ -18,6 +18,7 @@ from graphingest.records.sources import SchemaVersion
 from graphingest.sources.reflection import Reflection
 from graphingest.sources.selection import Selection
 from graphingest.sources.uploads import Uploads, is_database, safe_name
+from graphingest.storage.places import durable_folder, force_to_disk
 
 
 def add_source(
@@ -93,8 +94,7 @@ def _stage(files: Iterable[tuple[str, IO[bytes]]], folder: Path) -> list[str]:
             raise UsageError(f'Two of the files would both be kept as "{name}".', "Rename one.")
         with (folder / name).open("xb") as file:
             shutil.copyfileobj(stream, file)
-            file.flush()
-            os.fsync(file.fileno())
+        force_to_disk(folder / name)
         names.append(name)
     return names
 
@@ -119,10 +119,11 @@ def _staying(earlier: Collection[str], new: Collection[str], removed: Collection
 
 
 def _put_in_place(staged: Uploads, kept: Uploads) -> None:
-    kept.folder.mkdir(parents=True, exist_ok=True)
+    durable_folder(kept.folder)
     names = {each.name for each in staged.files()}
     for name in names:
         (staged.folder / name).replace(kept.folder / name)
     for each in kept.files():
         if each.name not in names:
             (kept.folder / each.name).unlink()
+    force_to_disk(kept.folder)

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from graphingest.errors import UsageError, WorkspaceError
-from graphingest.storage.output import open_output
+from graphingest.storage.places import durable_file
 
 ALLOWED_FILE = "allowed.json"
 UPLOADS = "uploads"
@@ -50,7 +50,7 @@ class Confinement:
 
     def save(self, allowed: Allowed) -> None:
         """Replace the lists."""
-        with open_output(self._file) as file:
+        with durable_file(self._file) as file:
             file.write(json.dumps(asdict(allowed), indent=2).encode())
 
     def require_paths(self, *paths: Path) -> None:

@@ -35,6 +35,8 @@ def storage_faults() -> Iterator[None]:
     except Exception as error:
         if "Query interrupted" in str(error):  # How DuckDB passes on a Ctrl-C.
             raise KeyboardInterrupt from None
+        if isinstance(error, UnicodeDecodeError) and error.object.startswith(b"malformed database schema"):
+            raise damaged_records("malformed database schema") from error  # SQLite has quoted the damage.
         fault = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's error.
         # DuckDB is not imported for this: if it raised the error, it is loaded.
         duckdb = sys.modules.get("duckdb")

@@ -1,10 +1,11 @@
 """Checksums of a generation's files. RocksDB verifies its own only for the blocks that it reads."""
 
 import json
-import zlib
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 
+from isal.isal_zlib import crc32
 from pyoxigraph import Store
 
 from graphingest.storage.places import force_to_disk
@@ -13,6 +14,7 @@ _FILE = "checksums.json"
 _TABLES = ".sst"
 _CHECKED = (f"*{_TABLES}", "*.log", "MANIFEST-*", "CURRENT")
 _CHUNK_BYTES = 2**20
+_MOST_BYTES_AT_OPENING = 256 * 10**6
 
 
 def seal_generation(generation: Path, previous: Path | None) -> None:
@@ -32,26 +34,45 @@ def seal_generation(generation: Path, previous: Path | None) -> None:
 
 
 def open_generation(generation: Path) -> Store:
-    """A generation for reading. Raises OSError if it is missing, or its list of files is damaged.
+    """A generation for reading. Raises OSError if it is missing or found damaged.
 
-    RocksDB takes a list that is cut short for the trace of a crash, and would show an earlier state.
+    RocksDB takes a list of files that is cut short for the trace of a crash, and would show an earlier state.
+    Oxigraph takes a damaged string in an expression for an unbound one. So a small store is checked whole.
     """
-    if not checksums_hold(generation, of_tables=False):
+    noted = _noted(generation) or {}
+    files = {generation / name: (generation / name).stat() for name in noted}
+    is_small = sum(each.st_size for each in files.values()) <= _MOST_BYTES_AT_OPENING
+    if not noted or any(
+        _remembered(_Version(status.st_ino, status.st_size, status.st_mtime_ns, path)) != noted[path.name]
+        for path, status in files.items()
+        if is_small or path.suffix != _TABLES
+    ):
         raise OSError(f"{generation} is missing or damaged")
     return Store.read_only(str(generation))
 
 
-def checksums_hold(generation: Path, *, of_tables: bool = True) -> bool:
-    """Whether each file is as it was written. The tables are nearly all of their size."""
+def checksums_hold(generation: Path) -> bool:
+    """Whether each file is now as it was written."""
     try:
         noted = _noted(generation)
-        return noted is not None and all(
-            _checksum(generation / name) == each
-            for name, each in noted.items()
-            if of_tables or not name.endswith(_TABLES)
-        )
+        return noted is not None and all(_checksum(generation / name) == each for name, each in noted.items())
     except OSError:
         return False
+
+
+@dataclass(frozen=True)
+class _Version:
+    """A file's content, under whichever name: generations share files by hard links."""
+
+    inode: int
+    size: int
+    modified: int
+    path: Path = field(compare=False)
+
+
+@lru_cache(2**12)
+def _remembered(version: _Version) -> int:
+    return _checksum(version.path)
 
 
 def _noted(generation: Path) -> dict[str, int] | None:
@@ -65,5 +86,5 @@ def _checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
         for chunk in iter(partial(file.read, _CHUNK_BYTES), b""):
-            checksum = zlib.crc32(chunk, checksum)
+            checksum = crc32(chunk, checksum)
     return checksum

@@ -36,6 +36,23 @@ def test_no_load_brings_a_row_back_until_the_erasure_is_lifted(ingest, sqlite, w
     assert values(dataset, "T.name") == {"1": "stays", "2": LATER, "3": "new"}
 
 
+def test_erasures_outlast_their_dataset_and_go_with_their_source(ingest, sqlite, new_sqlite, workspace):
+    dataset = ingest(sqlite, f"{TABLE}; ALTER TABLE t ADD card text; UPDATE t SET card = '{LATER}'")
+    dataset.erase("t", key=2)
+    dataset.erase("t", column="card")
+    script = "ALTER TABLE t RENAME TO people; ALTER TABLE people RENAME id TO number; ALTER TABLE people RENAME card TO pan"
+    ingest(sqlite, script, renames={"t": "people", "people.id": "number", "people.card": "pan"})
+    workspace.datasets.remove("db")
+    (other := new_sqlite()).run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (2)")
+    workspace.ingest(other.url, name="other", dataset="db")
+    assert subjects(dataset, "T") == ["T/2"]
+    assert list(values(ingest(sqlite, dataset="db"), "People.name").values()) == ["stays"]
+    assert files_with(workspace.path, SECRET, LATER) == set()
+    workspace.datasets.remove("db")
+    workspace.sources.remove("db")
+    assert SECRET in values(ingest(sqlite), "People.name").values()
+
+
 @pytest.mark.parametrize(
     ("other", "left"), [("bob", ["bob"]), ("bob'), ('BOB", ["%20ΟΔΥΣΣΕΑΣ", "BOB", "bob"])]
 )

@@ -76,6 +76,17 @@ def test_the_graph_store(world, random, rounds):
     assert not _errors(world, ["oxigraph"])
 
 
+def test_a_damaged_string_does_not_pass_for_an_unbound_one(world):
+    query = 'SELECT ?total { ?s :Sale.total ?total FILTER CONTAINS(STR(?s), "Sale") }'
+    for path in world.workspace.path.glob("store/*/*.sst"):
+        if b"id2str" in (content := path.read_bytes()):  # Oxigraph's table of strings.
+            _replace(path, bytes(100) + content[100:])
+    with pytest.raises(GraphingestError, match="graphingest store rebuild"):
+        world.dataset.query(query, engine="oxigraph")
+    world.perform(INCREMENTAL)  # A publish loads a damaged store afresh.
+    assert not _errors(world, ["oxigraph"])
+
+
 def test_lost_records_cost_no_file(world, random):
     files = sorted((world.workspace.path / "data").rglob("*"))
     content = (path := world.workspace.path / "records.sqlite").read_bytes()
@@ -100,6 +111,8 @@ def test_a_changed_name_in_the_records(world, tmp_path):
         errors = _errors(world)
         assert errors and all("records are damaged" in each for each in errors), (name, errors)
         assert not world.workspace.store.check()
+    _replace(path, content.replace(b"REFERENCES", b"\xd2EFERENCES"))
+    assert "records are damaged" in _errors(world, ["export"])[0]
     shutil.rmtree(world.workspace.path)
     world.workspace.restore(tmp_path / "backup")
     assert not _errors(world)

@@ -21,9 +21,7 @@ from graphingest.upkeep.erasing.reports import Erased
 def plan_column(history: History, name: str, data: DataStore) -> Cut:
     """Find the column, and those that repeat its values, in every edition. Nothing is written."""
     pipeline, names = history.pipeline, history.column_names(name)
-    repeated = (
-        e for e in pipeline.erasures if e.job == history.job.name and e.column and e.column[-1] in names
-    )
+    repeated = (e for e in history.erasures if e.column and e.column[-1] in names)
     erasure = replace(next(repeated, blank_erasure(history)), column=names)
     editions = {
         frozenset(history.components[n].job for n in each.components) for each in history.editions.values()

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from graphingest.errors import NotFoundError, UsageError
 from graphingest.graphs.components import Component
 from graphingest.model.description import Job
-from graphingest.model.erasures import target_of
+from graphingest.model.erasures import Erasure, target_of
 from graphingest.records import datasets, editions, runs
 from graphingest.records.holdings import HeldEdition, load_holdings
 from graphingest.records.pipelines import Pipeline, load_pipeline
@@ -52,6 +52,12 @@ class History:
         """Every job in every form that it has had, the present ones last."""
         past = (each.job for each in self.components.values())
         return list(dict.fromkeys([*past, *self.pipeline.jobs.values()]))
+
+    @property
+    def erasures(self) -> list[Erasure]:
+        """The job's earlier ones. A removed dataset's job of its name may have read another source."""
+        own = self.job.name, self.job.source
+        return [each for each in self.pipeline.erasures if (each.job, each.source) == own]
 
     @property
     def published(self) -> list[Component]:

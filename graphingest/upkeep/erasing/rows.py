@@ -32,21 +32,22 @@ _NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE)
 
 def plan_rows(history: History, request: EraseRequest, mask_key: Callable[[], bytes], engine: Engine) -> Cut:
     """Find the rows in every file. Nothing is written."""
-    earlier = history.pipeline.erasures
     # One salt for a dataset lets a load hash each row once, however many erasures there are.
-    salt = next((sieve.salt for each in earlier for sieve in each.sieves), secrets.token_hex(16))
+    salt = next(
+        (sieve.salt for each in history.pipeline.erasures for sieve in each.sieves), secrets.token_hex(16)
+    )
     asked = Sieve(tuple(map(history.column_names, request.by or _key_of(history.job))), salt)
     by = tuple(names[-1] for names in asked.columns)
     keys = list(dict.fromkeys(_parts(key, by) for key in request.keys))
     spellings = _spellings(history, asked.columns, keys, mask_key, engine)
     asked = asked.catching(spelt for each in spellings for spelt in each)
-    repeated = next((e for e in earlier if e.job == history.job.name and e.sieves[:1] == (asked,)), None)
+    repeated = next((e for e in history.erasures if e.sieves[:1] == (asked,)), None)
     erasure = repeated or replace(blank_erasure(history), sieves=(asked,), keys=len(keys))
     views = {*erasure.views, *repeating_views(history, erasure, engine)}
     erasure = replace(erasure, views=tuple(sorted(views)))
     search = _Search(history, erasure, engine)
     known = search.sieve_on(asked.columns).digests.union(
-        *(s.digests for e in earlier if e.job == erasure.job for s in e.sieves if s.columns == asked.columns)
+        *(s.digests for e in history.erasures for s in e.sieves if s.columns == asked.columns)
     )
     absent = [k for k, each in zip(keys, spellings, strict=True) if not asked.catching(each).digests & known]
     if absent and not request.even_if_absent:
