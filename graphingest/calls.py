@@ -90,7 +90,7 @@ def in_python(text: str) -> list[str]:
     """A sentence that translates the commands and options in a message, if it has any."""
     meanings = [f"`{command}` is {' or '.join(calls_of(command))}" for command in commands_in(text)]
     for option in options_in(text):
-        value = "False" if option.startswith("--no-") else "..."
-        meaning = " or ".join(f"{keyword}={value}" for keyword in keywords_of(option))
+        value = "False" if option.startswith("--no-") else ""
+        meaning = " or ".join(f"`{keyword}={value}`" for keyword in keywords_of(option))
         meanings.append(f"{option} is {'graphingest.open(path)' if option == '--workspace' else meaning}")
     return [f"In Python, {'; '.join(meanings)}."] if meanings else []

@@ -5,10 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from graphingest import TaskSettings, WorkspaceSettings
+from graphingest.api.serving import QueryLimits
+from graphingest.web.settings import ServerSettings
 from tests.support.graphs import ROOT, SHOP
 from tests.support.reference import command_reference
 from tests.support.servers import sqlite_database
@@ -62,3 +66,67 @@ def test_the_sample_database_is_what_its_script_makes(sqlite):
     sqlite.run(SHOP.with_name("shop-v2.sql").read_text(encoding="utf-8"))
     second = sqlite_database(SHOP.with_name("shop-v2.sqlite"))
     assert list(sqlite.connect().iterdump()) == list(second.connect().iterdump())
+
+
+def test_the_stated_limits_are_those_of_the_code():
+    def constant(place):
+        module, _, name = place.rpartition(".")
+        return getattr(import_module(f"graphingest.{module}"), name)
+
+    workspace, task, server = WorkspaceSettings(), TaskSettings(kind="transfer"), ServerSettings()
+    step = constant("records.definitions.InferStep")(kind="infer")
+    expected = {
+        "Columns of a file": constant("sources.files.streams.MAX_COLUMNS"),
+        "A cell, outside Parquet": constant("sources.files.streams.MAX_CELL_BYTES") >> 20,
+        "Unpacked size": constant("sources.files.streams._MAX_PACKING"),
+        "Cells of a sheet": constant("sources.files.workbooks._MAX_CELLS"),
+        "Rows of a header": constant("sources.files.layout._MAX_HEADER_ROWS"),
+        "Rows of a sample": constant("api.sources._MOST_SAMPLE_ROWS"),
+        "A mapping": constant("pipeline.documents.MAX_DOCUMENT_BYTES") >> 20,
+        "Datatypes and": constant("graphs.importing.MAX_KINDS"),
+        "Wait for": workspace.writer_wait,
+        "A query's time": workspace.query_timeout,
+        "A query's memory": workspace.query_memory_mb,
+        "A query's length": constant("query.running.MAX_QUERY_CHARACTERS"),
+        "A step's time": step.timeout,
+        "A step's triples": step.max_triples,
+        "Rows of a step's": constant("graphmarts.steps.MAX_PARAMETER_ROWS"),
+        "Triples for shapes": constant("catalog.validation.fallback.MAX_TRIPLES"),
+        "Executions at once": constant("tasks.scheduler._MOST_AT_ONCE"),
+        "An execution's time": int(task.timeout.removesuffix("d")),
+        "Retries": task.retries,
+        "Longest interval": constant("tasks.schedules._LONGEST").days,
+        "Successes kept": task.keep_executions,
+        "An execution's log": constant("tasks.logs._MOST_CHARACTERS"),
+        "Triples in a request": constant("graphs.differences._UPDATE_LINES"),
+        "A result's size": server.max_result_mb,
+        "Queries running": server.max_queries,
+        "Queries waiting": QueryLimits().waiting,
+        "Operations running": constant("api.operations._MOST_RUNNING"),
+        "Operations remembered": constant("api.operations._MOST_KEPT"),
+        "Requests that": constant("web.state._MOST_WAITING"),
+        "A change's wait": constant("api.serving._WRITER_WAIT_SECONDS"),
+        "A request's body": constant("web.settings.MAX_REQUEST_BYTES") >> 20,
+        "An upload": server.max_upload_mb,
+        "Connections": constant("web.serving._MOST_CONNECTIONS"),
+        "A session": constant("web.security.gate.SESSION_SECONDS") / 3600,
+        "Instances on": constant("catalog.exploring.instances.MAX_PAGE_SIZE"),
+        "Classes in": constant("web.browse.diagrams._MOST_BOXES"),
+        "Rows of a table": constant("display.markup.MOST_ROWS"),
+        "A cell in": constant("display.markup.MOST_CHARACTERS"),
+    }
+    rows = re.findall(
+        r"(?m)^\| (.+?) \| (\d[\d,]*)", (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    )
+    stated = {
+        start: int(value.replace(",", ""))
+        for name, value in rows
+        for start in expected
+        if name.startswith(start)
+    }
+    assert stated == expected
+
+
+def test_the_readme_links_to_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

@@ -60,11 +60,16 @@ _PAGES = [
 ]
 
 
-def prose(text: str) -> Markup:
-    """A message of the product's. What it has between backticks is code, or a link to a command's page."""
+def with_fields(text: str) -> str:
+    """The message with the names of fields in place of flags."""
     for flag, words in _FIELDS if "--" in text else ():
         text = flag.sub(words, text)
-    parts = text.split("`")
+    return text
+
+
+def prose(text: str) -> Markup:
+    """A message of the product's. What it has between backticks is code, or a link to a command's page."""
+    parts = (text := with_fields(text)).split("`")
     if len(parts) % 2 == 0:
         return escape(text)
     return Markup().join(_code(part) if n % 2 else part for n, part in enumerate(parts))
