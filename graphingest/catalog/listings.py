@@ -13,6 +13,7 @@ from graphingest.records import catalog, datasets, tables
 from graphingest.records.catalog import CatalogEntry
 from graphingest.records.settings import About
 from graphingest.records.verdicts import known_violations
+from graphingest.terms.edition_names import EditionName
 from graphingest.terms.namespaces import STANDARD_PREFIXES, local_name
 
 Health = Literal["healthy", "stale", "invalid", "failed", "unpublished", "inactive"]
@@ -76,7 +77,7 @@ def as_listing(entry: CatalogEntry, health: Health, reasons: Iterable[str] = ())
         updated=facts.issued,
         saved_editions=tuple(each.name for each in entry.editions[1:]),
         classes=tuple(local_name(each.iri) for each in facts.classes),
-        made_from=tuple(dict.fromkeys(each.name.partition("@")[0] for each in facts.inputs)),
+        made_from=tuple(dict.fromkeys(EditionName.of(each.name).owner for each in facts.inputs)),
     )
 
 

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,7 +13,7 @@ from graphingest.errors import QueryError
 from graphingest.graphmarts.statements import too_many
 from graphingest.graphs.blends import Blend
 from graphingest.progress import Progress
-from graphingest.query.protocol import Answer, EditionRules, Failure, GraphKey, Request, View
+from graphingest.query.protocol import Answer, EditionRules, Failure, GraphKey, Request, View, Wanted
 from graphingest.query.results import QueryResult
 from graphingest.query.text import inspect_query
 from graphingest.query.workers import Workers
@@ -81,15 +80,17 @@ class Asker:
         request = Request(query, "auto", view, (blend.iri,), tuple(graphs)[1:], 0)
         spool = TemporaryFile(dir=self._scratch)  # noqa: SIM115  The caller owns it.
 
-        def rules(wanted: Sequence[GraphKey]) -> list[EditionRules]:
-            return [EditionRules(graphs[key[1]], frozenset()) for key in wanted if isinstance(key, tuple)]
+        def rules(wanted: Wanted) -> list[EditionRules]:
+            return [
+                EditionRules(graphs[key[1]], frozenset()) for key in wanted.editions if isinstance(key, tuple)
+            ]
 
         def attempt(request: Request) -> Answer | Failure:
             output = spool if most_lines is None else cast(IO[bytes], _Bounded(spool, most_lines))
             # A little later than the step's own deadline, which gives the better message.
             return self._workers.run(replace(request, timeout=deadline - time.monotonic() + 1), rules, output)
 
-        on_store = replace(request, view=replace(view, generation=store, behind=frozenset()))
+        on_store = request.on_store(store)
         reply = attempt(on_store if store.is_dir() else request)
         if isinstance(reply, Failure) and reply.kind == "behind":
             load_graphs(

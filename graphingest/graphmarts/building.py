@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graphingest.errors import GraphingestError
-from graphingest.graphmarts.cataloguing import catalog_change, describe_build
+from graphingest.graphmarts.cataloguing import catalog_change, committing, describe_build
 from graphingest.graphmarts.inputs import (
     changes_since,
     definition_digest,
@@ -23,7 +23,7 @@ from graphingest.graphmarts.work import StepProcess, Work
 from graphingest.graphs.blends import Blend, digest
 from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.progress import Progress
-from graphingest.records import builds, editions, graphmarts
+from graphingest.records import builds, graphmarts
 from graphingest.records.build_results import Build, BuildFailedError, Contents, StepReport, StepResult
 from graphingest.records.definitions import EditionStep, ExportStep, SparqlStep, Step, file_of
 from graphingest.records.folder import WorkspaceFolder
@@ -55,15 +55,10 @@ def build_graphmart(folder: WorkspaceFolder, name: str, progress: Progress, *, a
         raise BuildFailedError(build, record.build is not None)
     with open_graph_store(folder, progress) as store:
         facts = describe_build(build, contents.blend, store.engine)
-        entry = catalog_change(folder, record, [facts])
-        generation = store.sync(None, None, entry.amendment()).generation
-    build = replace(
-        build, status="succeeded", triples=facts.triples, seconds=round(time.perf_counter() - start, 3)
-    )
-    with folder.transaction(write=True) as connection:
-        builds.finish_build(connection, build, contents)
-        editions.save_generation(connection, generation)
-        entry.save(connection)
+        with committing(folder, store, catalog_change(folder, record, [facts])) as connection:
+            seconds = round(time.perf_counter() - start, 3)
+            build = replace(build, status="succeeded", triples=facts.triples, seconds=seconds)
+            builds.finish_build(connection, build, contents)
     return build
 
 
@@ -191,7 +186,7 @@ class _Builder:
         if earlier := self._earlier.get(inputs := with_output()):
             return replace(earlier, report=replace(earlier.report, status="reused"))
         if edition and isinstance(step, EditionStep) and not step.classes:
-            return StepResult(inputs, replace(report, triples=triples), (edition,))
+            return StepResult(replace(report, triples=triples), (edition,), inputs=inputs)
         stem = f"{self.build.folder}/{report.layer}-{len(self.build.steps)}"
-        result = self._process.run(Work(step, report, inputs, blend, reads, self._home, stem, edition))
+        result = self._process.run(Work(step, report, blend, reads, self._home, stem, edition))
         return replace(result, inputs=with_output())

@@ -1,17 +1,21 @@
 """A graphmart's entry in the catalog."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+
+import sqlalchemy as sa
 
 from graphingest.graphs.blends import Blend, components_of, layer_iri, rules_of
 from graphingest.graphs.partitions import count_partitions
 from graphingest.pipeline.cataloguing import EntryChange
-from graphingest.records import catalog
+from graphingest.records import catalog, editions
 from graphingest.records.build_results import Build
 from graphingest.records.catalog import CatalogEntry, EditionFacts, InputFacts, TermFacts
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.storage.engine import Engine
+from graphingest.store.sync import GraphStore
 
 
 def describe_build(build: Build, blend: Blend, engine: Engine) -> EditionFacts:
@@ -49,3 +53,15 @@ def catalog_change(
     return EntryChange(
         old, replace(entry, about=about, editions=entry.editions if facts is None else tuple(facts))
     )
+
+
+@contextmanager
+def committing(
+    folder: WorkspaceFolder, store: GraphStore, entry: EntryChange, *, removing: bool = False
+) -> Iterator[sa.Connection]:
+    """The transaction in which the records change together with the catalog graph."""
+    generation = store.sync(None, None, entry.amendment(removing=removing)).generation
+    with folder.transaction(write=True) as connection:
+        editions.save_generation(connection, generation)
+        entry.save(connection)
+        yield connection

@@ -18,6 +18,7 @@ from graphingest.records.edition_names import find_edition
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.records.settings import checked_name
 from graphingest.storage.confinement import given_path
+from graphingest.terms.edition_names import EditionName
 from graphingest.terms.formats import RDF_FORMATS, choose_format
 from graphingest.terms.iris import is_absolute_iri
 
@@ -105,7 +106,7 @@ def _check_edition(
     connection: sa.Connection, step: definitions.EditionStep, prefixes: Mapping[str, str]
 ) -> None:
     dataset, edition = find_edition(connection, step.edition)
-    version, entry = step.edition.partition("@")[2] or "default", load_entry(connection, dataset)
+    version, entry = EditionName.of(step.edition).version, load_entry(connection, dataset)
     if edition is None or entry is None:
         raise UsageError(
             f"Dataset {dataset} has not been published yet.", f"Run `graphingest publish {dataset}`."

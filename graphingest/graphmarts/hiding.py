@@ -7,7 +7,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from graphingest.catalog.triples import Triples
-from graphingest.graphmarts.statements import COLUMNS, by_value, common_start, normalised, stored_spellings
+from graphingest.graphmarts.statements import (
+    COLUMNS,
+    by_value,
+    common_start,
+    normalised,
+    same_statement,
+    stored_spellings,
+)
 from graphingest.graphs.components import Component
 from graphingest.mapping.relations import BoundRule
 from graphingest.mapping.term_sql import datatype_sql, text_sql
@@ -19,6 +26,8 @@ from graphingest.storage.writing import AddedColumn, with_columns_added
 from graphingest.terms.datatypes import Kind, ValueType
 from graphingest.terms.namespaces import XSD
 from graphingest.terms.overlap import meets
+
+_SAME = same_statement("a", "b")
 
 
 class Hiding:
@@ -45,7 +54,7 @@ class Hiding:
         """What takes the component's place."""
         rules, marked, others = list(component.job.mapping.rules), list[BoundRule](), []
         for bound in filter(self._is_hit, component.bound_rules):
-            rest = f"FROM ({self._triples.sql([bound])}) a ANTI JOIN {self._hidden} b ON {_same('a', 'b')}"
+            rest = f"FROM ({self._triples.sql([bound])}) a ANTI JOIN {self._hidden} b ON {_SAME}"
             if not self._engine.rows(f"SELECT 1 FROM ({rest}) LIMIT 1"):
                 rules.remove(bound.rule)
             elif bound.rule.join:  # A row can give several such triples, so they are stored apart.
@@ -69,7 +78,7 @@ class Hiding:
         if predicate and not meets(start, self._subjects.get(predicate, ())):
             return False
         self._add_odd_spellings(bound)
-        own = f"FROM {self._hidden} b SEMI JOIN ({self._triples.sql([bound])}) a ON {_same('a', 'b')}"
+        own = f"FROM {self._hidden} b SEMI JOIN ({self._triples.sql([bound])}) a ON {_SAME}"
         return bool(self._engine.number(f"INSERT INTO {self._found} {own}"))
 
     def _add_odd_spellings(self, bound: BoundRule) -> None:
@@ -104,11 +113,3 @@ class Hiding:
             added.append(AddedColumn(f"{DERIVED}shown {number}", ValueType(Kind.BOOLEAN), f":shown{number}"))
         sql = f"SELECT r.*, {', '.join(markers)} FROM {rowset_sql(rows, self._engine)} r"
         return with_columns_added(rows, sql, added, self._engine, self._new_stem())
-
-
-def _same(spelt: str, normal: str) -> str:
-    value, datatype = by_value(f"{spelt}.value", f"{spelt}.datatype")
-    return (
-        f"{spelt}.subject = {normal}.subject AND {spelt}.predicate = {normal}.predicate "
-        f"AND {value} = {normal}.value AND {datatype} = {normal}.datatype"
-    )

@@ -12,9 +12,9 @@ from graphingest.catalog.triples import Triples
 from graphingest.graphmarts.statements import (
     COLUMNS,
     NO_STATEMENTS,
-    by_value,
     in_batches,
     normalised,
+    same_statement,
     sql_list,
     too_many,
 )
@@ -197,12 +197,10 @@ class Reasoner:
             rule for predicate in {p for p, _ in kinds} - {TYPE} for rule in self._triples.giving(predicate)
         ]
         rules += self._typing_rules({name for predicate, name in kinds if predicate == TYPE})
-        value, datatype = by_value("d.value", "d.datatype")
         table = self._derived
         for batch in in_batches(rules):
             table, _ = self._engine.materialize(
                 f"SELECT d.* FROM {table} d ANTI JOIN ({normalised(self._triples.sql(batch))}) s "
-                "ON d.subject = s.subject AND d.predicate = s.predicate "
-                f"AND {value} = s.value AND {datatype} = s.datatype"
+                f"ON {same_statement('d', 's')}"
             )
         return table

@@ -13,6 +13,7 @@ from graphingest.records.definitions import ExportStep, GraphmartDefinition, Ste
 from graphingest.records.edition_names import find_edition, load_named_edition
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.records.pipelines import load_pipeline
+from graphingest.terms.edition_names import EditionName
 
 
 def load_portion(connection: sa.Connection, name: str, layer: str) -> tuple[Portion, LoadedEdition, int]:
@@ -33,7 +34,7 @@ def shows_hidden(connection: sa.Connection, build: Build, dataset: str) -> bool:
     return any(
         not set(each.hidden[name]).issuperset(_hidden(job)) and _has_moved_on(connection, each)
         for each in build.editions
-        if _named(each.name) == (dataset, "default")
+        if EditionName.of(each.name) == (dataset, "default")
         for name, job in load_pipeline(connection, dataset).jobs.items()
         if name in each.hidden
     )
@@ -72,12 +73,7 @@ def changes_since(
     """Why the build is stale, if it is. A run that changed nothing does not make it so."""
     if build.definition != definition_digest(record.definition):
         yield "its definition has changed"
-    for each in (each for each in build.editions if record.loads(*_named(each.name))):
+    for each in (each for each in build.editions if record.loads(*EditionName.of(each.name))):
         if _has_moved_on(connection, each):
             yield f"{each.name} has moved on"
     yield from (f"{name} has changed" for name, was in build.files.items() if stamp(folder / name) != was)
-
-
-def _named(edition: str) -> tuple[str, str]:
-    dataset, _, version = edition.partition("@")
-    return dataset, version or "default"

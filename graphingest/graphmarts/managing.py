@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from graphingest.errors import ConflictError
-from graphingest.graphmarts.cataloguing import catalog_change
+from graphingest.graphmarts.cataloguing import catalog_change, committing
 from graphingest.graphmarts.checking import check_definition
 from graphingest.graphmarts.files import read_file, write_file
 from graphingest.model.description import Namespace
@@ -17,7 +17,7 @@ from graphingest.pipeline.cataloguing import EntryChange
 from graphingest.pipeline.collector import exclusive_work
 from graphingest.pipeline.maintenance import open_graph_store
 from graphingest.progress import Progress
-from graphingest.records import builds, catalog, datasets, editions, graphmarts, saved_queries, tables
+from graphingest.records import builds, catalog, datasets, graphmarts, saved_queries, tables
 from graphingest.records.definitions import GraphmartDefinition, read_definition
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord
@@ -146,10 +146,8 @@ def _commit(
     *,
     removing: bool = False,
 ) -> None:
-    """Change the records together with the catalog graph."""
-    with open_graph_store(folder, progress) as store:
-        generation = store.sync(None, None, entry.amendment(removing=removing)).generation
-    with folder.transaction(write=True) as connection:
-        editions.save_generation(connection, generation)
-        entry.save(connection)
+    with (
+        open_graph_store(folder, progress) as store,
+        committing(folder, store, entry, removing=removing) as connection,
+    ):
         change(connection)

@@ -78,6 +78,15 @@ def normalised(statements: str) -> str:
     return f"SELECT subject, predicate, {value} AS value, {datatype} AS datatype FROM ({statements}) t"
 
 
+def same_statement(spelt: str, normal: str) -> str:
+    """A condition on the aliases of a statement as it is spelt, and of a `normalised` one."""
+    value, datatype = by_value(f"{spelt}.value", f"{spelt}.datatype")
+    return (
+        f"{spelt}.subject = {normal}.subject AND {spelt}.predicate = {normal}.predicate "
+        f"AND {value} = {normal}.value AND {datatype} = {normal}.datatype"
+    )
+
+
 def too_many(limit: int) -> DataError:
     """The error for a step that passes its size limit."""
     return DataError(

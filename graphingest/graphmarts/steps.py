@@ -27,7 +27,7 @@ from graphingest.graphmarts.updates import (
 from graphingest.graphmarts.work import Work
 from graphingest.graphs.blends import Blend, Portion, digest, rules_of
 from graphingest.graphs.components import Component
-from graphingest.graphs.export import in_named_graph, write_statements
+from graphingest.graphs.export import write_graph
 from graphingest.graphs.importing import RdfFile, StagedTriples
 from graphingest.model.ontologies import read_ontology
 from graphingest.progress import Progress
@@ -79,9 +79,7 @@ class StepRun:
                 self._export(work.folder / step.file)
         before, after = work.blend.portions, self._blend.portions
         replaced = {n: now for n, (was, now) in enumerate(zip(before, after, strict=False)) if was != now}
-        return StepResult(
-            work.inputs, self._report, after[len(before) :], replaced, tuple(sorted(self._named()))
-        )
+        return StepResult(self._report, after[len(before) :], replaced, tuple(sorted(self._named())))
 
     def _named(self) -> Iterable[str]:
         step, prefixes = self._work.step, self._blend.prefixes
@@ -173,7 +171,7 @@ class StepRun:
             model = read_ontology(blend.document("model"), blend.namespace).triples
             known |= {each.subject.value for each in model if isinstance(each.subject, NamedNode)}
             for iri in sorted(wanted - known):
-                short = blend.as_graph().vocabulary.short
+                short = blend.as_graph(with_shapes=False).vocabulary.short
                 names = (short(each) for each in known if each)
                 raise NotFoundError(
                     f"It deletes by {short(iri)}, which no edition has.", name=short(iri), known=names
@@ -233,9 +231,7 @@ class StepRun:
         self._report = replace(self._report, notes=(*notes, *found.notes))
 
     def _export(self, path: Path) -> None:
-        name, rules = choose_format(None, path, RDF_FORMATS, "nt"), rules_of(self._read.portions)
-        rules = in_named_graph(rules, self._blend.iri) if name in ("nq", "trig") else rules
-        prefixes = self._read.as_graph().vocabulary.export_prefixes
+        name, graph = choose_format(None, path, RDF_FORMATS, "nt"), self._read.as_graph(with_shapes=False)
         with open_output(path) as stream:
-            count = write_statements(rules, self._engine, stream, name, prefixes, lambda _: None)
+            count = write_graph(graph, self._engine, stream, name, lambda _: None)
         self._report = replace(self._report, triples=count)

@@ -114,9 +114,7 @@ def _iris(column: str, form: Form | None, rows: str, engine: Engine) -> _Stored:
         f"{column}{place}": (ValueType(slot.value), sql if slot is Slot.INTEGER else f"url_decode({sql})")
         for place, (slot, sql) in enumerate(zip(form.slots, _slots(column, form), strict=True))
     }
-    names = iter(columns)
-    parts = tuple(each if isinstance(each, str) else Reference(next(names)) for each in form.template)
-    return _Stored(TermMap(TermKind.IRI, parts, is_template=True), columns)
+    return _Stored(form.term_map(columns), columns)
 
 
 def _literals(datatype: str, rows: str, engine: Engine) -> _Stored:

@@ -21,12 +21,11 @@ _MOST_IDLE_MB = 300
 class Work:
     """A step on the blend so far. Its paths start from `folder`, and the keys of its files with `stem`.
 
-    `inputs` is the digest for its result, and `edition` what it is to load classes of.
+    `edition` is what it is to load classes of.
     """
 
     step: Step
     report: StepReport
-    inputs: str
     blend: Blend
     reads: list[str]
     folder: Path

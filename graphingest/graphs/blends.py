@@ -88,9 +88,10 @@ class Blend:
         own = ((each.vocabulary, [c.job for c in each.components]) for each in self.portions)
         return "\n".join(dict.fromkeys(DOCUMENTS[part](words, jobs) for words, jobs in own if words))
 
-    def as_graph(self, triples: int = 0) -> Graph:
+    def as_graph(self, triples: int = 0, *, with_shapes: bool = True) -> Graph:
         """The blend for profiles, validation and export."""
         used = {each.vocabulary.namespace.terms for each in self.portions if each.vocabulary}
         prefixes = tuple((name, iri) for name, iri in self.prefixes.items() if name and iri in used)
-        vocabulary = Vocabulary(self.namespace, shapes=self.document("shapes"), prefixes=prefixes)
+        shapes = self.document("shapes") if with_shapes else ""
+        vocabulary = Vocabulary(self.namespace, shapes=shapes, prefixes=prefixes)
         return Graph(self.iri, vocabulary, components_of(self.portions), triples)

@@ -14,7 +14,7 @@ from graphingest.progress import Progress
 from graphingest.records.editions import current_generation
 from graphingest.records.files import Sweep, date_sweeps, finish_sweeps, pending_sweeps
 from graphingest.records.folder import WorkspaceFolder
-from graphingest.records.graphmarts import current_blends
+from graphingest.records.graphmarts import blend_store_name, current_blends
 from graphingest.records.runs import mark_interrupted, run_of_folder
 from graphingest.storage.readers import current_epoch, oldest_reader, outlast_readers
 from graphingest.store.generations import remove_generations, unwanted_generations
@@ -56,7 +56,7 @@ def collect(folder: WorkspaceFolder, patience: float = 0) -> bool:
 
 def wanted_generations(connection: sa.Connection) -> tuple[str, ...]:
     """What the names of the store's folders begin with that are not leftovers."""
-    blends = (f"generation-of-blend-{each}" for each in current_blends(connection))
+    blends = map(blend_store_name, current_blends(connection))
     return *filter(None, [current_generation(connection).name]), *blends
 
 

@@ -16,11 +16,11 @@ from graphingest.query.syntax.tree import (
     variables_in,
     walk,
 )
-from graphingest.terms.namespaces import RDF
+from graphingest.terms.documents import TYPE
 
 # Oxigraph finds about this many triples in the time that DuckDB needs to plan and run a small query.
 _STEPS = 1_200
-_TYPE = NamedNode(RDF + "type")
+_TYPE = NamedNode(TYPE)
 HasMore = Callable[[str, int], bool]
 
 

@@ -3,7 +3,7 @@
 import pickle
 import select
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -62,20 +62,28 @@ class Request:
     named_graphs: tuple[str, ...] | None
     timeout: float
 
+    def on_store(self, generation: Path) -> "Request":
+        """The request for a store that has all its graphs."""
+        return replace(self, view=replace(self.view, generation=generation, behind=frozenset()))
+
 
 @dataclass(frozen=True)
 class Wanted:
     """The worker asks for the `EditionRules` of these editions. It gets None if one has gone."""
 
     editions: tuple[GraphKey, ...]
+    with_models: bool
 
 
 @dataclass(frozen=True)
 class EditionRules:
-    """An edition's rules, and the predicates and classes that the user's part of its model graph has."""
+    """An edition's rules, and the predicates and classes that the user's part of its model graph has.
+
+    Those are None unless they were wanted.
+    """
 
     rules: "list[BoundRule]"
-    in_model: frozenset[str]
+    in_model: frozenset[str] | None
 
 
 @dataclass(frozen=True)

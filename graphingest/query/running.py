@@ -92,7 +92,7 @@ class Queries:
             outcome = self._attempt(scope, text, request)
             if isinstance(outcome, Failure) and outcome.kind == "behind" and scope.apart:
                 path = self.load(Lacking(edition, text.names_graphs))
-                outcome = self._attempt(scope, text, _on_store(request, path)) if path else outcome
+                outcome = self._attempt(scope, text, request.on_store(path)) if path else outcome
             if isinstance(outcome, QueryResult):
                 return outcome
             if outcome.kind == "malformed":
@@ -149,13 +149,13 @@ class Queries:
                 "Leave out FROM, or keep the layers apart with GRAPH.",
             )
         request = Request(query, engine, view, default, named, timeout)
-        return _on_store(request, path) if (path := apart.path(text.names_graphs)).is_dir() else request
+        return request.on_store(path) if (path := apart.path(text.names_graphs)).is_dir() else request
 
     def _attempt(self, scope: Scope, text: QueryText, request: Request) -> QueryResult | Failure:
         spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The result owns it.
         reply = self.workers.run(request, partial(load_rules, self._folder), spool)
         if isinstance(reply, Answer):
-            return QueryResult(reply, spool, scope.view.prefixes, _notes(text, scope, request))
+            return QueryResult(reply, spool, scope.view.prefixes, _notes(text, scope, request, reply))
         spool.close()
         return reply
 
@@ -173,10 +173,6 @@ def _check_arguments(query: str, timeout: float | None, engine: str) -> None:
         raise UsageError(f'There is no engine "{engine}".', "Give auto, oxigraph or columnar.")
 
 
-def _on_store(request: Request, generation: Path) -> Request:
-    return replace(request, view=replace(request.view, generation=generation, behind=frozenset()))
-
-
 def _graphs(text: QueryText, default: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
     if not text.default_graphs and not text.named_graphs:
         return default, None
@@ -186,7 +182,7 @@ def _graphs(text: QueryText, default: tuple[str, ...]) -> tuple[tuple[str, ...],
     )
 
 
-def _notes(text: QueryText, scope: Scope, request: Request) -> tuple[str, ...]:
+def _notes(text: QueryText, scope: Scope, request: Request, answer: Answer) -> tuple[str, ...]:
     seen = {
         *request.default_graphs,
         *(scope.default if request.named_graphs is None else request.named_graphs),
@@ -198,4 +194,6 @@ def _notes(text: QueryText, scope: Scope, request: Request) -> tuple[str, ...]:
     ]
     if scope.apart and scope.apart.note and text.names_graphs:
         notes.append(scope.apart.note)
+    if scope.spelling and answer.form != "graph" and not text.names_graphs:  # Those may have other terms.
+        notes += scope.spelling.notes(text.iris, request.view.prefixes)
     return tuple(notes)

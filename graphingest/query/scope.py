@@ -1,6 +1,6 @@
 """What the records say for a query: its graphs, prefixes and limits, and the rules of editions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from graphingest.errors import QueryError
 from graphingest.graphs.blends import layer_iri
 from graphingest.graphs.components import Graph, model_graph_iri
 from graphingest.progress import Progress
-from graphingest.query.protocol import EditionRules, GraphKey, View
+from graphingest.query.protocol import EditionRules, GraphKey, View, Wanted
+from graphingest.query.spelling import Spelling
 from graphingest.records import builds, editions, graphmarts
 from graphingest.records.catalog import catalog_iri
 from graphingest.records.datasets import (
@@ -25,7 +26,7 @@ from graphingest.records.edition_names import find_edition
 from graphingest.records.editions import StoredGraph
 from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.records.graphmarts import GraphmartRecord
-from graphingest.terms.namespaces import RDF
+from graphingest.terms.documents import TYPE
 from graphingest.terms.overlap import overlapping_groups
 
 _MOST_VIEWS = 16
@@ -60,6 +61,7 @@ class Scope:
     graphs: tuple[StoredGraph, ...] = ()
     apart: Apart | None = None
     is_graphmart: bool = False
+    spelling: Spelling | None = None
     disjoint: set[tuple[str, ...]] = field(default_factory=set)
     _views: dict[tuple[object, ...], View] = field(default_factory=dict)
 
@@ -135,7 +137,8 @@ def read_scope(folder: WorkspaceFolder, revision: tuple[int, ...], edition: str 
         if each.stale_jobs and not past
     }
     apart = _of_past_run(folder, f"{edition}", one, past) if one and past else None
-    return Scope(view, settings.query_timeout, default, known, stale, graphs, apart)
+    spelling = None if past else Spelling(folder)
+    return Scope(view, settings.query_timeout, default, known, stale, graphs, apart, spelling=spelling)
 
 
 def _of_past_run(folder: WorkspaceFolder, name: str, info: DatasetInfo, edition: int) -> Apart:
@@ -159,7 +162,7 @@ def _of_graphmart(
     layers = tuple(dict.fromkeys(layer_iri(record.namespace, each.layer) for each in build.steps))
 
     def path(names_graphs: bool) -> Path:
-        return folder.store / f"generation-of-blend-{record.blend}{'-layers' * names_graphs}"
+        return folder.store / (graphmarts.blend_store_name(f"{record.blend}") + "-layers" * names_graphs)
 
     def load(path: Path, names_graphs: bool, progress: Progress) -> Path:
         from graphingest.storage.engine import open_engine
@@ -168,7 +171,7 @@ def _of_graphmart(
         progress.note(f"Loading {record.name} into a graph store first, since this query needs Oxigraph.")
         iris = (whole, *layers) if names_graphs else (whole,)
         with folder.data.pinned(), open_engine(folder.data) as engine:
-            if found := load_rules(folder, [(number, iri) for iri in iris]):
+            if found := load_rules(folder, Wanted(tuple((number, iri) for iri in iris), with_models=False)):
                 load_graphs(
                     {iri: each.rules for iri, each in zip(iris, found, strict=True)}, path, engine, progress
                 )
@@ -178,7 +181,16 @@ def _of_graphmart(
     prefixes, memory = graphmarts.prefixes_of(connection, record), settings.query_memory_mb
     view = View(revision, record.name, folder.data, None, keys, frozenset(keys), prefixes, memory)
     apart = Apart(layers, path, load, may_overlap=True)
-    return Scope(view, settings.query_timeout, (whole,), list(keys), {}, apart=apart, is_graphmart=True)
+    return Scope(
+        view,
+        settings.query_timeout,
+        (whole,),
+        list(keys),
+        {},
+        apart=apart,
+        is_graphmart=True,
+        spelling=Spelling(folder, record.name),
+    )
 
 
 def _chosen_edition(connection: sa.Connection, name: str) -> tuple[DatasetInfo, int | None]:
@@ -192,13 +204,16 @@ def _chosen_edition(connection: sa.Connection, name: str) -> tuple[DatasetInfo, 
     return replace(info, graph=iri, namespace=namespace, run=run or info.run), edition if run else None
 
 
-def load_rules(folder: WorkspaceFolder, keys: Sequence[GraphKey]) -> list[EditionRules] | None:
+def load_rules(folder: WorkspaceFolder, wanted: Wanted) -> list[EditionRules] | None:
     """What the columnar engine needs of some graphs, or None if one has been removed meanwhile."""
+    keys = wanted.editions
     try:
         with folder.transaction() as connection:
             if isinstance(first := keys[0], int):
                 return [
-                    _rules_of(editions.load_edition(connection, key)) for key in keys if isinstance(key, int)
+                    _rules_of(editions.load_edition(connection, key), wanted.with_models)
+                    for key in keys
+                    if isinstance(key, int)
                 ]
             contents = builds.load_contents(connection, first[0])
     except sa.exc.NoResultFound:
@@ -209,11 +224,13 @@ def load_rules(folder: WorkspaceFolder, keys: Sequence[GraphKey]) -> list[Editio
     return [EditionRules(graphs.get(key[1], []), frozenset()) for key in keys if isinstance(key, tuple)]
 
 
-def _rules_of(graph: Graph) -> EditionRules:
+def _rules_of(graph: Graph, with_model: bool) -> EditionRules:
+    if not with_model:
+        return EditionRules(graph.bound_rules, None)
     from graphingest.model.documents import common_quads
 
     quads = common_quads(graph.vocabulary, graph.jobs, NamedNode(graph.iri))
-    terms = (each.object if each.predicate.value == RDF + "type" else each.predicate for each in quads)
+    terms = (each.object if each.predicate.value == TYPE else each.predicate for each in quads)
     return EditionRules(
         graph.bound_rules, frozenset(each.value for each in terms if isinstance(each, NamedNode))
     )

@@ -20,7 +20,6 @@ from graphingest.query.protocol import (
     Ending,
     Explanation,
     Failure,
-    GraphKey,
     Request,
     Restart,
     Wanted,
@@ -174,8 +173,8 @@ class _Server:
         self._columnar = self._columnar or Columnar(request.view, self._fetch)
         return self._columnar
 
-    def _fetch(self, editions: tuple[GraphKey, ...]) -> list[EditionRules]:
-        send(self._channel, Wanted(editions))
+    def _fetch(self, wanted: Wanted) -> list[EditionRules]:
+        send(self._channel, wanted)
         found: list[EditionRules] | None = self._channel.recv()
         if found is None:
             raise FileNotFoundError("an edition has been removed")

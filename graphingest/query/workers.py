@@ -1,7 +1,7 @@
 """Starts query workers, keeps them for the next query, and kills those that pass a limit."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import IO
 
@@ -13,7 +13,6 @@ from graphingest.query.protocol import (
     EditionRules,
     Ending,
     Failure,
-    GraphKey,
     Request,
     Restart,
     Wanted,
@@ -24,7 +23,7 @@ from graphingest.query.worker import serve
 from graphingest.storage.children import Child
 
 _CHECK_SECONDS = 0.05
-Rules = Callable[[Sequence[GraphKey]], list[EditionRules] | None]
+Rules = Callable[[Wanted], list[EditionRules] | None]
 
 
 class Workers:
@@ -97,8 +96,8 @@ def _exchange(
                     raise _out_of_memory(request)
                 case Failure():
                     return message
-                case Wanted(editions):
-                    send(worker.channel, rules(editions))
+                case Wanted():
+                    send(worker.channel, rules(message))
                 case Restart():
                     output.seek(0)
                     output.truncate()

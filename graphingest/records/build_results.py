@@ -7,6 +7,7 @@ from typing import Literal
 from graphingest.errors import GraphingestError
 from graphingest.graphs.blends import Blend, Portion
 from graphingest.model.description import Namespace
+from graphingest.terms.edition_names import EditionName
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Build:
 
     def has_loaded(self, dataset: str) -> bool:
         """Whether it has read an edition of the dataset."""
-        return any(each.name.partition("@")[0] == dataset for each in self.editions)
+        return any(EditionName.of(each.name).owner == dataset for each in self.editions)
 
     def without_quotes(self, notice: str) -> "Build":
         """The build without the findings and examples of its steps, and with a notice for each error."""
@@ -104,11 +105,11 @@ class StepResult:
     A DELETE has `replaced` portions, by their places in the blend. `named` are the IRIs that the step names.
     """
 
-    inputs: str
     report: StepReport
     added: tuple[Portion, ...] = ()
     replaced: dict[int, Portion] = field(default_factory=dict)
     named: tuple[str, ...] = ()
+    inputs: str = ""
 
     def applied(self, blend: Blend) -> Blend:
         """The blend after the step."""

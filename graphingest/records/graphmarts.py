@@ -13,6 +13,7 @@ from graphingest.records.builds import list_builds, load_contents
 from graphingest.records.database import from_json, to_json
 from graphingest.records.datasets import all_prefixes
 from graphingest.records.definitions import EditionStep, GraphmartDefinition
+from graphingest.terms.edition_names import EditionName
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class GraphmartRecord:
         steps = (
             step for *_, step in self.definition.steps(enabled_only=False) if isinstance(step, EditionStep)
         )
-        named = (step.edition.partition("@") for step in steps)
-        return any(name == dataset and version in (None, own or "default") for name, _, own in named)
+        named = (EditionName.of(step.edition) for step in steps)
+        return any(name == dataset and version in (None, own) for name, own in named)
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,11 @@ def get_graphmart(connection: sa.Connection, name: str) -> GraphmartRecord:
 def current_blends(connection: sa.Connection) -> list[str]:
     """The digests of what the active graphmarts hold."""
     return list(filter(None, connection.scalars(sa.select(tables.graphmarts.c.blend))))
+
+
+def blend_store_name(digest: str) -> str:
+    """What the folders of a blend's own graph stores begin with."""
+    return f"generation-of-blend-{digest}"
 
 
 def save_graphmart(connection: sa.Connection, record: GraphmartRecord) -> None:

@@ -226,3 +226,12 @@ def test_no_text_in_csv_or_tsv_runs_as_a_formula(shop, engine):
     assert texts("sparql-csv") == texts("sparql-tsv") == risky + plain and not result.notes
     assert texts("csv") == texts("tsv") == [f"'{each}" for each in risky] + plain
     assert len(result.notes) == 1 and "sparql-csv" in result.notes[0]
+
+
+def test_a_misspelt_term_gets_a_note(workspace, shop):
+    query = "SELECT * { ?c a shop:Category OPTIONAL { ?c shop:Category.nmae ?name ; shop:unlike ?other } }"
+    for queryable, prefix in ((shop, ""), (workspace.graphmarts.create("mart", "shop"), "shop")):
+        assert queryable.query(query).notes == (
+            f"No triple has {prefix}:Category.nmae. Did you mean {prefix}:Category.name?",
+        )
+    assert not shop.query(NAMES).notes

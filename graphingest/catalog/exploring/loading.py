@@ -12,6 +12,7 @@ from graphingest.records.editions import schema_versions
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import find_blend
 from graphingest.records.runs import get_run
+from graphingest.terms.edition_names import EditionName
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,12 @@ class Loaded:
 
 def load(folder: WorkspaceFolder, name: str) -> Loaded:
     """The catalog has no facts about the edition of a past run, so those are counted now."""
-    owner, _, version = name.partition("@")
+    owner, version = EditionName.of(name)
     with folder.transaction() as connection:
         blended = find_blend(connection, name)
-        graph = blended[0].as_graph() if blended else load_named_edition(connection, name)
+        graph = blended[0].as_graph(with_shapes=False) if blended else load_named_edition(connection, name)
         entry = catalog.load_entry(connection, owner)
-        facts = entry.edition(version or "default") if entry else None
+        facts = entry.edition(version) if entry else None
         if facts is None:
             schemas = schema_versions(connection, graph)
             run = get_run(connection, int(version.removeprefix("run:")), owner)

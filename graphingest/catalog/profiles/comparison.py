@@ -12,6 +12,7 @@ from graphingest.catalog.profiles.results import (
     ProfileDifference,
     PropertyProfile,
 )
+from graphingest.model.versions import paired
 
 Figure = int | float | Decimal | str | None
 _Part = TypeVar("_Part", ClassProfile, PropertyProfile)
@@ -31,11 +32,11 @@ def differences(old: Profile, new: Profile) -> Iterator[ProfileDifference]:
                 yield from _of_property(name, *member)
 
 
-def _paired(old: Sequence[_Part], new: Sequence[_Part]) -> list[tuple[str, _Part | None, _Part | None]]:
+def _paired(old: Sequence[_Part], new: Sequence[_Part]) -> Iterator[tuple[str, _Part | None, _Part | None]]:
     """By IRI, and otherwise by name."""
     names = {each.iri: each.name for each in old}
     before, after = {each.name: each for each in old}, {names.get(each.iri, each.name): each for each in new}
-    return [(name, before.get(name), after.get(name)) for name in before | after]
+    return paired(before, after)
 
 
 def _of_property(

@@ -1,5 +1,6 @@
 """Runs pySHACL on the triples that the shapes left to it can reach, in a process that can be stopped."""
 
+import signal
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ MAX_TRIPLES = 2_000_000
 LEAST_SECONDS = 60
 _SECONDS_PER_TRIPLE = 0.002
 _CHECK_SECONDS = 0.2
+_GRACE_SECONDS = 5
 _MOST_IDLE_MB = 200
 _READ_ANYTHING = {SH + "closed", SH + "select", SH + "ask"}
 
@@ -45,16 +47,16 @@ def run_pyshacl(shapes: Sequence[Triple], triples: Triples, progress: Progress) 
             f"These shapes need pySHACL on {size:,} triples, and the limit is {MAX_TRIPLES:,}.",
             "Use constraints that run as SQL, or fewer properties. sh:sparql and sh:closed read everything.",
         )
-    child = Child.take(serve)
+    child, seconds = Child.take(serve), LEAST_SECONDS + size * _SECONDS_PER_TRIPLE
     try:
-        child.channel.send((shapes, _ill_typed(rules, triples)))
+        child.channel.send((shapes, _ill_typed(rules, triples), seconds))
         with progress.task("Loading triples for pySHACL", "triples", size) as advance:
             for chunk in stream_lines(parts, triples.engine):
                 child.channel.send(chunk.data.to_pybytes())
                 advance(chunk.lines)
         child.channel.send(None)
         with progress.task("Running pySHACL"):
-            report = _awaited(child.channel, LEAST_SECONDS + size * _SECONDS_PER_TRIPLE, progress)
+            report = _awaited(child.channel, seconds, progress)
     except (EOFError, ConnectionError):
         child.stop()
         raise DataError(
@@ -90,8 +92,10 @@ def serve(channel: Connection) -> None:
     from graphingest.catalog.validation.pyshacl_process import validate
 
     while True:
-        shapes, ill_typed = channel.recv()
+        shapes, ill_typed, seconds = channel.recv()
         chunks = list(iter(channel.recv, None))  # All are taken, so that an error leaves none behind.
+        # Should the parent be killed, no thread of this process can end a regular expression that runs on.
+        signal.alarm(int(seconds) + _GRACE_SECONDS)
         try:
             channel.send(Report(*validate(shapes, chunks, ill_typed)))
         except GraphingestError as error:
@@ -101,6 +105,7 @@ def serve(channel: Connection) -> None:
         except Exception as error:  # noqa: BLE001  A faulty shape can end in almost any class of error.
             cause = str(error).partition("\n")[0][:300] or type(error).__name__
             channel.send(MappingError(f"The shapes cannot be used: {cause}", "Mend the shapes."))
+        signal.alarm(0)
 
 
 def _ill_typed(rules: Sequence[BoundRule], triples: Triples) -> set[tuple[str, ...]]:

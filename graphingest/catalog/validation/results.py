@@ -102,8 +102,8 @@ class RunRefusedError(GraphingestError):
     def __init__(self, run: int, dataset: str, faults: Iterable[str], validation: Validation | None) -> None:
         super().__init__(
             "\n".join([f"Run {run} was refused, so the Default Edition of {dataset} is as it was.", *faults]),
-            f"Mend the source, accept it as it is with `graphingest publish {dataset} --force`, "
-            "or change the requirement with `graphingest dataset set`.",
+            f"Mend the data, accept it as it is with --force (as in `graphingest publish {dataset} --force`),"
+            " or change the requirement with `graphingest dataset set`.",
         )
         self.run = run
         self.validation = validation

@@ -111,15 +111,19 @@ class Shapes:
             for value in values
         ]
 
-    def is_active(self, shape: Term, within: frozenset[Term] = frozenset()) -> bool:
+    def is_active(self, shape: Term) -> bool:
         """Whether a shape is switched on and constrains anything, itself or by its property shapes."""
-        is_off = any(each.value in ("true", "1") for each in self.values(shape, SH + "deactivated"))
-        return not (is_off or shape in within) and any(
-            parameter != SH + "property"
-            or not self.values(part, SH + "path")
-            or self.is_active(part, within | {shape})
-            for parameter, part in self.constraints(shape)
-        )
+        waiting, seen = [shape], set()
+        while waiting:
+            if (each := waiting.pop()) in seen:
+                continue
+            seen.add(each)
+            is_off = any(flag.value in ("true", "1") for flag in self.values(each, SH + "deactivated"))
+            for parameter, part in () if is_off else self.constraints(each):
+                if parameter != SH + "property" or not self.values(part, SH + "path"):
+                    return True
+                waiting.append(part)
+        return False
 
     def targets(self, shape: Term) -> list[tuple[str, Term]]:
         """A shape's targets. One that is also a class targets its instances (SHACL 2.1.3.3)."""

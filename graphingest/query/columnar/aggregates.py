@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from graphingest.query.columnar.alignment import one_of
+from graphingest.query.columnar.blocks import Block
 from graphingest.query.columnar.comparisons import sort_keys
 from graphingest.query.columnar.numbers import NUMERIC, calculated, is_number, promoted, widest
 from graphingest.query.columnar.terms import (
@@ -96,5 +97,5 @@ def _least(term: Term, *, descending: bool) -> Term:
         return Term(term.mapped(lambda part: f"{'max' if descending else 'min'}({part})").variants)
     # The last keys make all parts come from one row, even where 1 ties with 1.0.
     keys = [*sort_keys(term), *(each.present for each in term.variants)]
-    order = ", ".join(f"{key} {'DESC NULLS LAST' if descending else 'NULLS FIRST'}" for key in keys)
-    return Term(term.mapped(lambda part: f"first({part} ORDER BY {order})").variants)
+    order = Block(order=tuple((key, descending) for key in keys)).order_by
+    return Term(term.mapped(lambda part: f"first({part}{order})").variants)

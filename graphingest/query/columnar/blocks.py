@@ -16,7 +16,7 @@ from graphingest.query.columnar.alignment import (
     same_term,
 )
 from graphingest.query.columnar.terms import LONGEST_SQL, UNBOUND, Form, Term, Variant, all_of, any_of
-from graphingest.query.syntax.tree import UntranslatableError
+from graphingest.query.syntax.tree import HIDDEN, UntranslatableError
 
 _CROSS = "CROSS JOIN "
 
@@ -38,6 +38,11 @@ class Block:
     def is_empty(self) -> bool:
         """Whether it is known to have no solution."""
         return "false" in self.conditions
+
+    @property
+    def visible(self) -> list[str]:
+        """The variables that `*` stands for."""
+        return [name for name in self.terms if not name.startswith(HIDDEN)]
 
     @property
     def order_by(self) -> str:

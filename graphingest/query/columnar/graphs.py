@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pyoxigraph import NamedNode
 
 from graphingest.query.columnar.matching import RuleIndex
-from graphingest.query.protocol import EditionRules, GraphKey, Request
+from graphingest.query.protocol import EditionRules, GraphKey, Request, Wanted
 from graphingest.query.syntax import tree
 from graphingest.query.syntax.tree import Group, InGraph, UntranslatableError, Variable, walk
-from graphingest.terms.namespaces import RDF, STANDARD_PREFIXES
+from graphingest.terms.documents import TYPE
+from graphingest.terms.namespaces import STANDARD_PREFIXES
 
-Fetch = Callable[[tuple[GraphKey, ...]], list[EditionRules]]
+Fetch = Callable[[Wanted], list[EditionRules]]
 # The catalog and the generated part of a model graph take their predicates and classes from these.
 _DESCRIBING = tuple(iri for name, iri in STANDARD_PREFIXES.items() if name != "schema")
 
 
 class Graphs:
-    """Fetches each edition's rules once."""
+    """Keeps each edition's rules."""
 
     def __init__(self, fetch: Fetch) -> None:
         self._fetch = fetch
@@ -52,18 +53,19 @@ class Graphs:
         return {iri: self.merged(request, [iri]) for iri in iris}
 
     def _is_only_in_editions(self, group: Group, editions: tuple[GraphKey, ...]) -> bool:
-        in_models = {iri for each in self._loaded(editions) for iri in each.in_model}
+        in_models = {iri for each in self._loaded(editions, with_models=True) for iri in each.in_model or ()}
         return any(not iri.startswith(_DESCRIBING) and iri not in in_models for iri in _required_terms(group))
 
-    def _loaded(self, keys: tuple[GraphKey, ...]) -> list[EditionRules]:
-        if missing := tuple(each for each in keys if each not in self._editions):
-            self._editions |= zip(missing, self._fetch(missing), strict=True)
+    def _loaded(self, keys: tuple[GraphKey, ...], *, with_models: bool = False) -> list[EditionRules]:
+        known = {key for key, each in self._editions.items() if not with_models or each.in_model is not None}
+        if missing := tuple(each for each in keys if each not in known):
+            self._editions |= zip(missing, self._fetch(Wanted(missing, with_models)), strict=True)
         return [self._editions[each] for each in keys]
 
 
 def _required_terms(group: Group) -> Iterator[str]:
     """The predicates and classes without which a graph has no match."""
     for each in group.triples:
-        term = each.object if each.predicate == NamedNode(RDF + "type") else each.predicate
+        term = each.object if each.predicate == NamedNode(TYPE) else each.predicate
         if isinstance(term, NamedNode):
             yield term.value

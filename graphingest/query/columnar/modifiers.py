@@ -8,7 +8,7 @@ from graphingest.query.columnar.alignment import common_forms, converted, identi
 from graphingest.query.columnar.blocks import EMPTY, Algebra, Block
 from graphingest.query.columnar.comparisons import sort_keys
 from graphingest.query.columnar.terms import UNBOUND, Term, Variant
-from graphingest.query.syntax.tree import HIDDEN, Constant, Expression, Select, Values
+from graphingest.query.syntax.tree import Constant, Expression, Select, Values
 
 _MOST_ROWS = 2**62 - 1  # DuckDB's greatest LIMIT.
 
@@ -17,18 +17,17 @@ def grouped(block: Block, select: Select, term_of: Callable[[Expression], Term],
     """One solution for each group, with its keys and aggregates. The keys are bound in the block."""
     keys = [each.variable.name for each in select.keys]
     inputs = {name: identity(block.terms.get(name, UNBOUND)) for name in keys}
-    shown = [name for name in block.terms if not name.startswith(HIDDEN)]
     for variable, aggregate in select.aggregates:
         if aggregate.argument is not None:
             term = term_of(aggregate.argument)
             inputs[variable.name] = identity(term) if aggregate.distinct else term
         elif aggregate.distinct:
-            inputs |= {name: identity(block.terms[name]) for name in shown}
+            inputs |= {name: identity(block.terms[name]) for name in block.visible}
     rows = algebra.sealed(replace(block, terms=inputs))
     terms = {name: rows.terms[name] for name in keys}
     for variable, aggregate in select.aggregates:
         terms[variable.name] = (
-            count_solutions([rows.terms[name] for name in shown] if aggregate.distinct else None)
+            count_solutions([rows.terms[name] for name in block.visible] if aggregate.distinct else None)
             if aggregate.argument is None
             else aggregated(aggregate, rows.terms[variable.name], rows.order_by, can_be_empty=not keys)
         )

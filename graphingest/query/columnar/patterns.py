@@ -12,7 +12,6 @@ from graphingest.query.columnar.modifiers import distinct, grouped, sliced, sort
 from graphingest.query.columnar.terms import UNBOUND, Term, all_of
 from graphingest.query.syntax import tree
 from graphingest.query.syntax.tree import (
-    HIDDEN,
     Expression,
     Group,
     UntranslatableError,
@@ -55,7 +54,7 @@ class Patterns:
             block = sorted_by(
                 block, [(self._on(block).term(key), descends) for key, descends in select.order]
             )
-        names = [each.name for each in select.projection or ()] or visible(block)
+        names = [each.name for each in select.projection or ()] or block.visible
         block = replace(block, terms={name: block.terms.get(name, UNBOUND) for name in names}, scans={})
         if select.distinct:
             follows = all(isinstance(key, Variable) and key.name in names for key, _ in select.order)
@@ -187,11 +186,6 @@ class Patterns:
         inner, conditions = self.algebra.paired(outer, self._unfiltered(group, outer.terms))
         both = replace(inner, terms=merged_terms(outer, inner))
         return exists(self._filtered(both.where(*conditions), group.filters))
-
-
-def visible(block: Block) -> list[str]:
-    """The variables that `*` stands for."""
-    return [name for name in block.terms if not name.startswith(HIDDEN)]
 
 
 def _require_joinable(group: Group, outer: set[str], *, is_top: bool = False) -> None:

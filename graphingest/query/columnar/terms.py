@@ -69,6 +69,12 @@ class Form:
         """The template's slots."""
         return [each for each in self.template if isinstance(each, Slot)]
 
+    def term_map(self, columns: Iterable[str]) -> TermMap:
+        """The template with these columns in its slots."""
+        names = iter(columns)
+        parts = tuple(each if isinstance(each, str) else Reference(next(names)) for each in self.template)
+        return TermMap(TermKind.IRI, parts, is_template=True)
+
     @property
     def term_beginnings(self) -> frozenset[str]:
         """The beginnings of the terms, as `TermMap.beginning` has them."""
@@ -234,6 +240,4 @@ def _filled(form: Form, parts: Sequence[str]) -> str:
         str(place): _Filling(StoredColumn("", "", ValueType(slot.value)), part)
         for place, (slot, part) in enumerate(zip(form.slots, parts, strict=True))
     }
-    names = iter(columns)
-    pieces = tuple(each if isinstance(each, str) else Reference(next(names)) for each in form.template)
-    return concat(value_pieces(TermMap(TermKind.IRI, pieces, is_template=True), columns.__getitem__))
+    return concat(value_pieces(form.term_map(columns), columns.__getitem__))

@@ -15,7 +15,7 @@ from graphingest.query.syntax.tree import (
     Union,
     Variable,
 )
-from graphingest.terms.namespaces import RDF
+from graphingest.terms.documents import TYPE
 
 # The patterns that lead from a subject to an object.
 _Path = Callable[[Node, Node], list[Element]]
@@ -93,7 +93,7 @@ class TripleParser:
             path = self._alternatives()
             cursor.expect(")")
         else:
-            path = _step(NamedNode(RDF + "type") if cursor.accept("A") else cursor.iri())
+            path = _step(NamedNode(TYPE) if cursor.accept("A") else cursor.iri())
         if repeat := cursor.accept("*", "+", "?"):
             cursor.obstacles.append(f"paths with {repeat} are not translated")
         return (lambda start, end: path(end, start)) if is_inverse else path
