@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from graphingest import SourceError
+from graphingest.storage.clouds.addresses import Address
 from graphingest.storage.clouds.buckets import Bucket
 from tests.support.clouds import SECRET, WRONG_SECRET
 from tests.support.graphs import ROOT, converted, files_under, quads, values
@@ -82,3 +83,23 @@ def test_faults_name_the_place_and_no_secret(bucket):
     assert "not valid" in fault(f"{bucket.url('a.csv')}&sig={SECRET}")
     with bucket.refusing() as url:
         assert "were refused" in fault(url)
+
+
+def test_an_object_is_read_as_it_is_stored(s3, azure):
+    """A client may unpack what is labelled as packed, and it is then no longer of the listed size."""
+    from azure.storage.blob import ContentSettings
+
+    packed = gzip.compress(b"id,name\n1,a\n" + b"\n" * 1000)
+    s3.client.put_object(Bucket=s3.name, Key="t.csv.gz", Body=packed, ContentEncoding="gzip")
+    azure.client.upload_blob("t.csv.gz", packed, content_settings=ContentSettings(content_encoding="gzip"))
+    for bucket in (s3, azure):
+        fetched = Bucket(Address.parse(bucket.url())).chunks("t.csv.gz")
+        assert b"".join(fetched) == packed
+
+
+def test_an_archived_object_is_not_blamed_on_the_credentials(s3, azure):
+    s3.client.put_object(Bucket=s3.name, Key="t.csv", Body=b"id\n1\n", StorageClass="GLACIER")
+    azure.client.upload_blob("t.csv", b"id\n1\n").set_standard_blob_tier("Archive")
+    for bucket in (s3, azure):
+        with pytest.raises(SourceError, match="is archived"):
+            converted(bucket.url("t.csv"))

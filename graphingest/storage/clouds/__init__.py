@@ -1,1 +1,1 @@
-"""S3 and Azure, through fsspec. Their libraries are imported when a bucket is first used."""
+"""S3 and Azure. Their libraries are imported when a bucket is first used."""

@@ -1,19 +1,25 @@
 """Azure Blob Storage, and Data Lake Storage through its blob endpoint."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from adlfs import AzureBlobFileSystem
 from azure.core.exceptions import HttpResponseError, ResourceExistsError, ResourceNotFoundError
-from azure.storage.blob.aio import BlobServiceClient
-from fsspec.asyn import sync
+from azure.storage.blob import BlobServiceClient
 
 from graphingest.errors import StorageError
 from graphingest.storage.clouds.addresses import Account
-from graphingest.storage.clouds.service import CONNECT_SECONDS, READ_SECONDS, Entry, Service, no_credentials
+from graphingest.storage.clouds.service import (
+    CONNECT_SECONDS,
+    PARALLEL_PARTS,
+    READ_SECONDS,
+    Entry,
+    Service,
+    no_credentials,
+)
 
 # By default an endpoint that is down is tried for a minute.
 _SETTINGS = {
@@ -32,15 +38,6 @@ class Azure(Service):
 
     def __init__(self, account: Account) -> None:
         self._client = _client(account)
-        # adlfs has no setting for an endpoint or for retries, so it gets our client in place of its own.
-        self.files = AzureBlobFileSystem(
-            account_name="unused",
-            anon=True,
-            max_concurrency=4,
-            use_listings_cache=False,
-            skip_instance_cache=True,
-        )
-        self.files.service_client = self._client
 
     def entries(self, bucket: str, prefix: str, *, deep: bool = True) -> Iterator[Entry]:
         for each in self._blobs(bucket, prefix, deep=deep):
@@ -48,68 +45,71 @@ class Azure(Service):
                 cool = each.blob_tier in ("Cool", "Cold")
                 yield Entry(each.name, each.size, cool, each.etag, each.last_modified)
 
+    def read(self, bucket: str, name: str, start: int, end: int) -> bytes:
+        blob = self._client.get_blob_client(bucket, name)
+        try:
+            # By default, a blob with a Content-Encoding is unpacked, one range at a time.
+            return bytes(blob.download_blob(start, end - start, decompress=False).readall())
+        except ResourceNotFoundError:
+            raise FileNotFoundError(f"there is no az://{bucket}/{name}") from None
+
     def upload(self, source: Path, bucket: str, name: str) -> None:
-        self.files.put_file(str(source), f"{bucket}/{name}", validate_content=True)
+        blob = self._client.get_blob_client(bucket, name)
+        with source.open("rb") as file:
+            blob.upload_blob(file, overwrite=True, validate_content=True, max_concurrency=PARALLEL_PARTS)
 
     def purge(self, bucket: str, prefix: str, is_doomed: Callable[[str], bool]) -> None:
         container = self._client.get_container_client(bucket)
         doomed = [each for each in self._blobs(bucket, prefix, "uncommittedblobs") if is_doomed(each.name)]
         for each in sorted(doomed, key=lambda blob: blob.name, reverse=True):  # Folders after their files.
             try:
-                self._run(container.delete_blob, each.name)
+                container.delete_blob(each.name)
             except ResourceNotFoundError:
                 continue
             except ResourceExistsError:  # It has snapshots, or is a folder with files that are kept.
                 if not _is_folder(each):
-                    self._run(container.delete_blob, each.name, delete_snapshots="include")
+                    container.delete_blob(each.name, delete_snapshots="include")
         # In an account with versions, the deleted blobs have just become versions.
         for each in self._versions(bucket, prefix):
             if is_doomed(each.name):
                 with suppress(ResourceNotFoundError):
-                    self._run(container.delete_blob, each.name, version_id=each.version_id)
+                    container.delete_blob(each.name, version_id=each.version_id)
 
     def set_tier(self, bucket: str, name: str, *, cool: bool) -> None:
-        self._run(
-            self._client.get_blob_client(bucket, name).set_standard_blob_tier, "Cool" if cool else "Hot"
-        )
+        self._client.get_blob_client(bucket, name).set_standard_blob_tier("Cool" if cool else "Hot")
 
     def answer(self, error: BaseException) -> tuple[int, str] | None:
-        cause = error if isinstance(error, HttpResponseError) else error.__cause__ or error.__context__
-        if not (status := getattr(cause, "status_code", None)):
+        if not isinstance(error, HttpResponseError) or not error.status_code:
             return None
-        code = getattr(cause, "error_code", None) or status
-        return status, str(getattr(code, "value", code))
+        code = getattr(error, "error_code", None) or error.status_code
+        return error.status_code, str(getattr(code, "value", code))
 
     def _versions(self, bucket: str, prefix: str) -> list[Any]:
         try:
             return [each for each in self._blobs(bucket, prefix, "versions") if each.version_id]
         except HttpResponseError as error:
-            if "NotSupported" not in str(self.answer(error)).replace(
-                "Yet", ""
-            ):  # A Data Lake has no versions.
+            # A Data Lake has no versions.
+            if not re.search("Not(Yet)?Supported", str(self.answer(error))):
                 raise
             return []
 
     def _blobs(self, bucket: str, prefix: str, *include: str, deep: bool = True) -> list[Any]:
         container = self._client.get_container_client(bucket)
-
-        async def listed() -> list[Any]:
-            lister = container.list_blobs if deep else container.walk_blobs
-            return [each async for each in lister(prefix or None, include=["metadata", *include])]
-
-        blobs: list[Any] = self._run(listed)
-        return blobs
-
-    def _run(self, call: Callable[..., Awaitable[Any]], *arguments: object, **keywords: object) -> Any:
-        return sync(self.files.loop, call, *arguments, **keywords)
+        lister = container.list_blobs if deep else container.walk_blobs
+        return list(lister(prefix or None, include=["metadata", *include]))
 
 
 def _is_folder(blob: Any) -> bool:
-    return bool(blob.name.endswith("/") or (blob.metadata or {}).get("hdi_isfolder") == "true")
+    """A Data Lake marks its folders, and some programs spell the mark with a capital."""
+    if blob.name.endswith("/"):
+        return True
+    return any(
+        name.lower() == "hdi_isfolder" and value == "true" for name, value in (blob.metadata or {}).items()
+    )
 
 
 def _client(account: Account) -> Any:
-    """Left to itself, adlfs searches for credentials, and ends up at the metadata service."""
+    """A search for credentials ends up at the metadata service, so it is made only on request."""
     name = account.user or os.environ.get("AZURE_STORAGE_ACCOUNT_NAME")
     secret = (
         account.secret
@@ -128,7 +128,7 @@ def _client(account: Account) -> Any:
         )
     credential: object = None
     if account.credentials == "sdk":
-        from azure.identity.aio import DefaultAzureCredential
+        from azure.identity import DefaultAzureCredential
 
         credential = DefaultAzureCredential()
     elif not account.credentials:

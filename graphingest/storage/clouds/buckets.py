@@ -96,6 +96,13 @@ class Bucket:
             return StorageError(
                 f"The {noun} of {where} does not exist.", f"Check its name, or create the {noun}."
             )
+        if code in ("InvalidObjectState", "BlobArchived"):
+            return StorageError(
+                f"A file in {where} is archived, and cannot be read ({code}).",
+                "Restore it, and keep the bucket's lifecycle rules from archiving these files.",
+            )
+        if code == "RequestTimeTooSkewed":
+            return StorageError(f"{where} refused a request for its time.", "Set this machine's clock.")
         if status in (401, 403) or any(word in code for word in ("Credential", "Auth", "Signing")):
             return StorageError(
                 f"The credentials for {where} were refused ({code}).",

@@ -8,7 +8,14 @@ from typing import Any
 from s3fs import S3FileSystem
 
 from graphingest.storage.clouds.addresses import Account
-from graphingest.storage.clouds.service import CONNECT_SECONDS, READ_SECONDS, Entry, Service, no_credentials
+from graphingest.storage.clouds.service import (
+    CONNECT_SECONDS,
+    PARALLEL_PARTS,
+    READ_SECONDS,
+    Entry,
+    Service,
+    no_credentials,
+)
 
 _COOL_CLASSES = ("STANDARD_IA", "ONEZONE_IA", "GLACIER_IR")
 _PART_BYTES = 16 << 20
@@ -43,9 +50,12 @@ class S3(Service):
                     cool = each.get("StorageClass") in _COOL_CLASSES
                     yield Entry(each["Key"], each["Size"], cool, each["ETag"], each["LastModified"])
 
+    def read(self, bucket: str, name: str, start: int, end: int) -> bytes:
+        return bytes(self.files.cat_file(f"{bucket}/{name}", start=start, end=end))
+
     def upload(self, source: Path, bucket: str, name: str) -> None:
         part = max(_PART_BYTES, source.stat().st_size // _MOST_PARTS + 1)
-        self.files.put_file(str(source), f"{bucket}/{name}", chunksize=part, max_concurrency=4)
+        self.files.put_file(str(source), f"{bucket}/{name}", chunksize=part, max_concurrency=PARALLEL_PARTS)
 
     def purge(self, bucket: str, prefix: str, is_doomed: Callable[[str], bool]) -> None:
         self._delete(bucket, [each for each, _ in self._versions(bucket, prefix) if is_doomed(each["Key"])])

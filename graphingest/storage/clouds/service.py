@@ -1,16 +1,16 @@
-"""What S3 and Azure have in common: a file system of fsspec, and the few things that it cannot do."""
+"""What a bucket needs of S3 and of Azure."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from graphingest.errors import StorageError
 
 CONNECT_SECONDS = 10
 READ_SECONDS = 60
+PARALLEL_PARTS = 4
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,15 @@ class Entry:
 
 
 class Service(ABC):
-    """A connection to one account. Names are within a bucket, and `files` takes `bucket/name`."""
-
-    files: Any
+    """A connection to one account. Names are within a bucket."""
 
     @abstractmethod
     def entries(self, bucket: str, prefix: str, *, deep: bool = True) -> Iterator[Entry]:
         """The objects whose names begin with a prefix. Unless `deep`, not those with a slash after it."""
 
+    @abstractmethod
     def read(self, bucket: str, name: str, start: int, end: int) -> bytes:
-        """A stretch of an object."""
-        return bytes(self.files.cat_file(f"{bucket}/{name}", start=start, end=end))
+        """A stretch of an object as it is stored. Raises FileNotFoundError if the object is gone."""
 
     @abstractmethod
     def upload(self, source: Path, bucket: str, name: str) -> None:
