@@ -8,6 +8,8 @@ import pytest
 
 import graphingest
 from graphingest import ConflictError, JobsFailedError, MappingError, SourceError
+from graphingest.sources.databases import open_database
+from graphingest.sources.location import Location
 from tests.support.graphs import converted, exported, files_under, subjects
 from tests.support.servers import PASSWORD, free_port
 
@@ -193,6 +195,15 @@ def test_no_part_of_an_awkward_password_is_shown(workspace, password):
         assert "Zq9" not in str(raised.value)
 
 
+def test_no_setting_outlasts_its_transaction(postgresql):
+    """A pooler hands the session to another program between transactions."""
+    changed = "SELECT count(*) FROM pg_settings WHERE source = 'session' AND name !~ '^transaction_'"
+    with open_database(Location.parse(postgresql.url)) as database:
+        assert database.rows("SHOW transaction_read_only") == [("on",)]
+        database.connection.commit()
+        assert database.connection.connection.driver_connection.execute(changed).fetchall() == [(0,)]
+
+
 def test_a_mysql_reader_needs_only_select(ingest, mariadb):
     name = mariadb.url.rpartition("/")[2]
     mariadb.run(f"""CREATE TABLE t (id int PRIMARY KEY, hidden int); INSERT INTO t VALUES (1, 2);
@@ -213,3 +224,18 @@ def test_a_postgresql_database_without_an_encoding(ingest, postgresql):
     postgresql.url = postgresql.url.rpartition("/")[0] + "/legacy"
     with pytest.raises(SourceError, match="takes no table"):
         ingest(postgresql)
+
+
+def test_a_mysql_password_may_be_in_any_script(ingest, mariadb):
+    name = mariadb.url.rpartition("/")[2]
+    mariadb.run(f"{ONE_ROW}; GRANT SELECT ON t TO '{name}'@'127.0.0.1' IDENTIFIED BY 'é€'")
+    mariadb.url = f"mysql://{name}:é€@{mariadb.url.partition('@')[2]}?ssl_verify_cert=false"
+    assert subjects(ingest(mariadb), "T") == ["T/1"]
+
+
+def test_a_mysql_servers_row_limit_cuts_nothing_short(ingest, mariadb):
+    mariadb.run(f"{ONE_ROW}, (2), (3); SET GLOBAL sql_select_limit = 2")
+    try:
+        assert subjects(ingest(mariadb), "T") == ["T/1", "T/2", "T/3"]
+    finally:
+        mariadb.run("SET GLOBAL sql_select_limit = DEFAULT")

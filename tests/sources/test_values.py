@@ -284,8 +284,21 @@ class OtherDialect(PGDialect_psycopg):
     supports_statement_cache = True
 
 
-def test_the_generic_reader_gives_the_same_graph(postgresql):
-    sa.dialects.registry.register("other", __name__, "OtherDialect")
+class PlainDialect(OtherDialect):
+    """Like Firebird's, it knows no schemas, and lists isolation levels that its driver cannot set."""
+
+    supports_statement_cache = True
+
+    def get_schema_names(self, *_, **__):
+        raise NotImplementedError
+
+    def set_isolation_level(self, connection, level):
+        connection.no_such_method(level)
+
+
+@pytest.mark.parametrize("dialect", ["OtherDialect", "PlainDialect"])
+def test_the_generic_reader_gives_the_same_graph(postgresql, dialect):
+    sa.dialects.registry.register(dialect.lower(), __name__, dialect)
     postgresql.run("""
         CREATE TABLE parent (code varchar(5) PRIMARY KEY, n bigint, d numeric(30,10), r real, f float8, b boolean,
             day date, at timestamp, clock time, raw bytea, id uuid);
@@ -293,7 +306,7 @@ def test_the_generic_reader_gives_the_same_graph(postgresql):
         INSERT INTO parent VALUES ('a', 9007199254740993, 0.00000001, 32.38, 0.1, true, '2024-02-29',
             '2024-01-02 03:04:05.6', '03:04:05', '\\x00ff', gen_random_uuid());
         INSERT INTO parent (code) VALUES ('b'); INSERT INTO child VALUES (1, 'a'), (2, NULL)""")
-    generic = quads(converted(postgresql.url.replace("postgresql:", "other:")))
+    generic = quads(converted(postgresql.url.replace("postgresql:", f"{dialect.lower()}:")))
     assert generic == quads(converted(postgresql.url)) and len(generic) == 20
 
 

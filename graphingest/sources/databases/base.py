@@ -69,7 +69,7 @@ class Database(OpenSource):
         try:
             self.connection = self._engine.connect().execution_options(no_parameters=True)
             self._prepare_session()
-        except (sa.exc.SQLAlchemyError, OSError, TypeError, ValueError) as error:
+        except Exception as error:  # noqa: BLE001  Drivers share no base class.
             raise self._connect_error(self._message(error)) from None
 
     def __exit__(self, *_: object) -> None:
@@ -123,7 +123,8 @@ class Database(OpenSource):
 
     def _prepare_session(self) -> None:
         """Ask for the weakest isolation under which rows that were read stay as they are."""
-        with suppress(NotImplementedError):
+        # The dialects of Firebird and DuckDB list levels that they cannot set. Both begin with a snapshot.
+        with suppress(NotImplementedError, AttributeError):
             driver_connection: Any = self.connection.connection.dbapi_connection
             levels = self._engine.dialect.get_isolation_level_values(driver_connection)
             if level := next((each for each in ("REPEATABLE READ", "SERIALIZABLE") if each in levels), None):
@@ -141,7 +142,9 @@ class Database(OpenSource):
     def _message(self, error: BaseException) -> str:
         cause = getattr(error, "orig", None) or error
         detail = cause.args[-1] if cause.args and isinstance(cause.args[-1], str) else str(cause)
-        return self.location.scrub(" ".join(detail.strip().partition("\n")[0].split()))
+        return (
+            self.location.scrub(" ".join(detail.strip().partition("\n")[0].split())) or type(cause).__name__
+        )
 
     @contextmanager
     def faults(self, doing: str) -> Iterator[None]:
@@ -176,7 +179,9 @@ class Database(OpenSource):
     def schema_names(self) -> list[str]:
         """The schemas that can be selected."""
         with self.faults("list the schemas"):
-            names = set(self._inspector.get_schema_names()) - self.system_schemas
+            names = set[str]()
+            with suppress(NotImplementedError):  # Some databases have none.
+                names = set(self._inspector.get_schema_names()) - self.system_schemas
             return sorted(names | ({self.default_schema} - {""}) or {""})
 
     def list_tables(self, schema: str) -> dict[str, bool]:

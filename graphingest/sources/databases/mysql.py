@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from sqlalchemy.util import asbool
+
 from graphingest.errors import SourceError
 from graphingest.sources.databases.base import CONNECT_TIMEOUT_SECONDS, Database
 from graphingest.sources.databases.catalog import Definition
@@ -43,6 +45,7 @@ _PROTOCOL_TYPES = {
     245: "json",
     255: "geometry",
 }
+_SWITCHES = ("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity")
 _GEOMETRY = re.compile("geom.*|(multi)?(point|linestring|polygon)")
 # SHOW CREATE TABLE, which SQLAlchemy parses, needs more privileges than reading does.
 _TABLES = (
@@ -58,27 +61,37 @@ _KEYS = """
            column_name, referenced_column_name
     FROM information_schema.key_column_usage WHERE table_schema = :schema ORDER BY ordinal_position
 """
+# `key_column_usage` leaves out the parts of a key that are expressions, and the rest need not be unique.
+_EXPRESSION_KEYS = """
+    SELECT table_name, index_name FROM information_schema.statistics
+    WHERE table_schema = :schema AND column_name IS NULL
+"""
 
 
 class MySql(Database):
     """Each database on the server is a schema. Values that drivers would round or drop are read as text."""
 
     extra = "mysql"
-    extra_packages = "pymysql"
+    extra_packages = "'pymysql[rsa]'"
     system_schemas = frozenset({"information_schema", "mysql", "performance_schema", "sys"})
     schemas_belong_together = False
     ignores_case = True
 
     def _engine_options(self) -> dict[str, Any]:
+        given = self.url.query
         defaults = {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "charset": "utf8mb4"}
-        return {
-            "connect_args": {name: value for name, value in defaults.items() if name not in self.url.query}
-        }
+        arguments = {name: value for name, value in defaults.items() if name not in given}
+        if self.url.get_driver_name() == "pymysql":
+            # It would take the text "false" for true, and send a password as Latin-1.
+            arguments |= {name: asbool(given[name]) for name in _SWITCHES if name in given}
+            arguments |= {"password": self.url.password.encode()} if self.url.password else {}
+        return {"connect_args": arguments}
 
     def _prepare_session(self) -> None:
         self.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         # The server drops a client that pauses for a minute while it streams.
         self.rows("SET time_zone = '+00:00', net_write_timeout = 3600")
+        self.rows(f"SET sql_select_limit = {2**64 - 1}")  # A server's own limit would cut tables short.
         self._interruption = f"KILL QUERY {self.rows('SELECT CONNECTION_ID()')[0][0]}"
 
     def _begin(self) -> None:
@@ -98,7 +111,7 @@ class MySql(Database):
                 )
             definitions[table].is_view = kind == "VIEW"
             definitions[table].comment = None if kind == "VIEW" else comment
-        keys = defaultdict(list)
+        keys, incomplete = defaultdict(list), set(map(tuple, self.rows(_EXPRESSION_KEYS, schema=schema)))
         for *constraint, column, referred in self.rows(_KEYS, schema=schema):
             keys[tuple(constraint)].append((column, referred))
         for (table, constraint, parent_schema, parent), pairs in keys.items():
@@ -111,7 +124,7 @@ class MySql(Database):
                 # A system-versioned table's key also lists the hidden column row_end.
                 visible = definitions[table].primary_key
                 definitions[table].primary_key = tuple(c for c in columns if c != "row_end" or c in visible)
-            else:
+            elif (table, constraint) not in incomplete:
                 definitions[table].unique_keys.append(columns)
         return definitions
 
@@ -134,7 +147,9 @@ class MySql(Database):
     def _output(self, expression: str, column: Column) -> str:
         base = re.split(r"\W", column.declared)[0]
         if _GEOMETRY.fullmatch(base):
-            return f"CONCAT('SRID=', ST_SRID({expression}), ';', ST_AsText({expression}))"
+            # Only MySQL 8 runs the comment, and only it would put the latitude first.
+            text = f"ST_AsText({expression} /*!80001 , 'axis-order=long-lat' */)"
+            return f"CONCAT('SRID=', ST_SRID({expression}), ';', {text})"
         if base == "bit":
             return f"CAST({expression} AS UNSIGNED)"
         if column.type.kind is Kind.DOUBLE:

@@ -26,16 +26,16 @@ from graphingest.storage.executors import units_for
 from graphingest.terms.datatypes import Kind
 from graphingest.terms.quoting import sql_string
 
-_SESSION = (
-    "SET default_transaction_read_only = on",
-    "SET default_transaction_isolation = 'repeatable read'",
-    "SET client_encoding = 'UTF8'",
-    "SET standard_conforming_strings = on",
-    "SET TimeZone = 'UTC'",
-    "SET DateStyle = 'ISO'",
-    "SET IntervalStyle = 'iso_8601'",
-    "SET bytea_output = 'hex'",
-    "SET extra_float_digits = 3",
+# Each transaction begins with these. Behind a pooler, a session's settings would pass to other programs.
+_SETTINGS = (
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+    "SET LOCAL client_encoding = 'UTF8'",
+    "SET LOCAL standard_conforming_strings = on",
+    "SET LOCAL TimeZone = 'UTC'",
+    "SET LOCAL DateStyle = 'ISO'",
+    "SET LOCAL IntervalStyle = 'iso_8601'",
+    "SET LOCAL bytea_output = 'hex'",
+    "SET LOCAL extra_float_digits = 3",
 )
 # Everything else is read as the server's text: drivers misread infinite dates, nested arrays, money and more.
 _CASTS = {
@@ -106,10 +106,12 @@ class PostgreSql(Database):
             path = [self._earlier_default, *path]
         self._path: list[str] = path
         self._user: str = user
-        self._session = (*_SESSION, f"SET search_path = {', '.join(map(self.quote, path)) or 'DEFAULT'}")
-        for statement in self._session:
-            self.rows(statement)
-        self.connection.commit()
+        self._settings = (
+            *_SETTINGS,
+            f"SET LOCAL search_path = {', '.join(map(self.quote, path)) or 'DEFAULT'}",
+        )
+        self.connection.rollback()
+        sa.event.listen(self.connection, "begin", lambda _: self.rows("; ".join(self._settings)))
         try:
             self._can_export = bool(self.rows("SELECT pg_export_snapshot()"))
         except sa.exc.DBAPIError:  # Some servers that speak PostgreSQL's protocol cannot.
@@ -235,7 +237,7 @@ class PostgreSql(Database):
                 self._adbc, self._exported, self._large = self._connect_adbc(), None, None
                 if self._adbc:
                     stack.enter_context(closing(self._adbc))
-                for statement in (*self._session, "BEGIN", *first) if self._adbc else first:
+                for statement in ("BEGIN", *self._settings, *first) if self._adbc else first:
                     self._execute(statement)
                 # The first query fixes the snapshot.
                 self._interruption = f"SELECT pg_cancel_backend({self._first('SELECT pg_backend_pid()')})"
