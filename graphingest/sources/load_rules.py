@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from graphingest.errors import UsageError
+from graphingest.sources.selection import is_pattern as is_pattern
 from graphingest.sources.selection import matches
 
 COLUMN_RULES = ("drop", "trim", "upper", "lower", "mask")
@@ -86,11 +87,6 @@ class LoadRules(BaseModel):
         return self.model_copy(
             update=update | {"replace": tuple((*k, new) for k, new in replacements.items())}
         )
-
-
-def is_pattern(name: str) -> bool:
-    """Whether a name has a wildcard."""
-    return "*" in name or "?" in name
 
 
 def rules_for(job: str, table: str, rules: Mapping[str, LoadRules]) -> LoadRules:

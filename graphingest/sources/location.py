@@ -22,9 +22,9 @@ _HIDDEN = "***"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # The password runs to the last "@", so it needs no escaping, and no reading of the URL can show a part of it.
 _PASSWORD = re.compile(r"^([^:/]+://[^:/]*):(.*)(?=@)", re.DOTALL)
-_SECRET_OPTION = re.compile(
-    r"([?&;][\w-]*(?:pass|pwd|secret|token|odbc_connect|private_key)[\w-]*)=([^&]*)", re.I
-)
+_SECRET_NAMES = "pass|pwd|secret|token|odbc_connect|(?:private|api|access|account)_?key|credentials_"
+_SECRET_OPTION = re.compile(rf"([?&;](?=[\w-]*(?:{_SECRET_NAMES}))[\w-]*)=([^&]*)", re.I)
+_MOST_CHARACTERS = 4096
 _DEFAULT_DRIVERS = {
     "postgres": "postgresql+psycopg",
     "postgresql": "postgresql+psycopg",
@@ -62,13 +62,17 @@ class Location:
     @classmethod
     def _parse(cls, source: str | os.PathLike[str], beside: Path) -> "Location":
         text = os.fspath(source)
+        if len(text) > _MOST_CHARACTERS:
+            raise SourceError(
+                f"The source's path or URL has over {_MOST_CHARACTERS:,} characters, which is the limit."
+            )
         if text.startswith(("sqlite:", "sqlite+pysqlite:")) and not _VARIABLE.search(text):
             text = (cls(text).url().database or "").removeprefix("file:")
         if is_cloud_url(text) and not _VARIABLE.search(text):
             cls(text).source_path(listed=False)  # A secret in a URL that is not valid might not be hidden.
         if "://" in text or _VARIABLE.search(text):
             return cls(text)
-        if re.search(r"(?i)\b(?:password|pwd)\s*=|:[^/@]+@", text) and not Path(text).exists():
+        if re.search(r"(?i)\b(?:password|pwd)\s*=|:[^/@]+@", text) and not os.path.lexists(text):
             raise _malformed()
         if "\0" in text:
             raise SourceError("The source's path has a NUL character.")
@@ -80,7 +84,10 @@ class Location:
     def is_files(self) -> bool:
         """Whether this is a data file, a folder or a glob, and not a database."""
         text = self._expanded()
-        return is_cloud_url(text) or ("://" not in text and paths.names_files(self.path()))
+        try:
+            return is_cloud_url(text) or ("://" not in text and paths.names_files(self.path()))
+        except OSError as error:
+            raise SourceError(f"Cannot open {self.text}: {error.strerror}.", "Check the path.") from None
 
     def source_path(self, *, listed: bool = True) -> paths.SourcePath:
         """The path of a location that `is_files`. A bucket is contacted only if it is to be `listed`."""

@@ -8,7 +8,7 @@ from graphingest.errors import NotFoundError, SourceError, UsageError
 from graphingest.sources.keys.recorded import apply_keys
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Schema, Table, TableId
-from graphingest.sources.selection import Selection, matches_any, spellings
+from graphingest.sources.selection import Selection, is_pattern, matches, matches_any, spellings
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ def reflect(
     tables = apply_keys(tables, database.keys, notes)
     _require(new.columns, _column_paths(tables, default), "column")
     _require(new.exclude_columns, _column_paths([*tables, *published], default), "column")
+    notes += _idle(new.exclude_tables, listed, "table")
+    notes += _idle(new.exclude_columns, _column_paths(tables, default), "column")
     narrowed = [selection.narrow(table, default, notes) for table in tables]
     notes += [
         f"No column of {table.label} is selected, so it is left out."
@@ -135,10 +137,18 @@ def _column_paths(tables: Iterable[Table], default: str) -> list[tuple[str, str,
     ]
 
 
+def _idle(exclusions: Iterable[str], paths: Sequence[Sequence[str]], noun: str) -> list[str]:
+    return [
+        f"The exclusion '{pattern}' matches no {noun} yet."
+        for pattern in filter(is_pattern, exclusions)
+        if not any(matches(pattern, path) for path in paths)
+    ]
+
+
 def _require(patterns: Collection[str], paths: Sequence[Sequence[str]], noun: str) -> None:
     names = {spelling for path in paths for spelling in spellings(path)} if patterns else set()
     for pattern in patterns:
         # A wildcard may be there for what comes later. A plain name that matches nothing is a mistake.
-        if not set("*?") & set(pattern) and pattern.casefold() not in names:
+        if not is_pattern(pattern) and pattern.casefold() not in names:
             known = (".".join(path[-pattern.count(".") - 1 :]) for path in paths)
             raise NotFoundError(f'The source has no {noun} "{pattern}" to select.', name=pattern, known=known)

@@ -12,8 +12,8 @@ from graphingest.sources.schema import Table
 
 _CREDENTIAL = re.compile(
     r"(?:.*(?:password|passwd|passphrase)|(?:.*_)?(?:pwd|secret|api_?key|api_token|private_key|secret_key"
-    r"|secret_access_key|(?:access|refresh|auth)_token))s?"
-    r"(?:_?(?:[0-9]+|hash|hashed|digest|salt|enc|encrypted|md5|sha|plain|text|value|reset|token|old|new))*"
+    r"|secret_access_key|(?:access|refresh|auth|bearer|session|remember|reset)_token|(?:pass|pw)_?hash))s?"
+    r"(?:_?(?:[0-9]|hash|hashed|digest|salt|enc|encrypted|md5|sha|plain|text|value|reset|token|old|new))*"
 )
 _YES_OR_NO = re.compile(r"(?:is|has|must|needs|use|uses|requires?|force)_")
 
@@ -149,7 +149,12 @@ def with_columns(table: Table, names: Iterable[str]) -> Table:
 def is_credential(name: str) -> bool:
     """Whether a column is plainly named as a password, secret or key to a service."""
     words = re.sub(r"[\s-]+|(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
-    return bool(_CREDENTIAL.fullmatch(words)) and not _YES_OR_NO.match(words) and not set("*?") & set(name)
+    return bool(_CREDENTIAL.fullmatch(words)) and not _YES_OR_NO.match(words) and not is_pattern(name)
+
+
+def is_pattern(name: str) -> bool:
+    """Whether a name has a wildcard."""
+    return "*" in name or "?" in name
 
 
 def matches(pattern: str, path: Sequence[str]) -> bool:
@@ -166,7 +171,7 @@ def matches_any(patterns: tuple[str, ...], path: Sequence[str]) -> bool:
 
 @lru_cache(maxsize=16)
 def _sorted_out(patterns: tuple[str, ...]) -> tuple[frozenset[str], tuple[str, ...]]:
-    wildcards = tuple(each for each in patterns if "*" in each or "?" in each)
+    wildcards = tuple(each for each in patterns if is_pattern(each))
     return frozenset(each.casefold() for each in {*patterns} - {*wildcards}), wildcards
 
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
-from graphingest import SourceError
+from graphingest import GraphingestError, SourceError
 from tests.files.test_changes import failure
 from tests.support.graphs import values
 from tests.support.tables import column, numbered, read
@@ -206,6 +206,15 @@ def test_parquet_keeps_its_declared_types(tmp_path, write):
     }
     packed = write("t.parquet.gz", gzip.compress((tmp_path / "t.parquet").read_bytes()))
     assert read(tmp_path / "t.parquet")[0] == read(packed)[0] == {"T/18446744073709551615": expected}
+
+
+def test_sql_does_not_take_a_value_that_it_cannot_hold_for_null(workspace, tmp_path):
+    seen = pa.array([1_700_000_000_123_456_789], pa.timestamp("ns"))
+    pq.write_table(pa.table({"id": [1], "seen": seen}), file := tmp_path / "t.parquet")
+    with pytest.raises(GraphingestError, match="query cannot see '2023-11-14T22:13:20.123456789'"):
+        read(file, queries={"q": "SELECT seen FROM t"})
+    with pytest.raises(GraphingestError, match="filter cannot see '2023-11-14T22:13:20.123456789'"):
+        workspace.ingest(file).dataset.jobs.set("t", filter="seen > '2020-01-01'")
 
 
 def test_json_lines_keep_every_digit_and_what_is_nested(write):

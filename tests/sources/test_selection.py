@@ -207,3 +207,8 @@ def test_a_changed_search_path_changes_no_meaning(ingest, postgresql):
     postgresql.run(f"ALTER DATABASE {name} SET search_path = s1, public")
     assert dataset.publish().added == 0
     assert exported(ingest(postgresql), "model") == before and subjects(dataset, "T") == ["T/9"]
+
+
+def test_an_exclusion_that_matches_nothing_is_pointed_out(workspace, shop_file):
+    notes = workspace.ingest(shop_file.url, exclude_columns=["*nmae", "*name"], publish=False).notes
+    assert [each for each in notes if "exclusion" in each] == ["The exclusion '*nmae' matches no column yet."]

@@ -22,7 +22,7 @@ _BY_WORD = [
 def declared_type(declared: str) -> tuple[ValueType | None, int | None]:
     """The type and the length that a declaration stands for. The type is None if it says nothing."""
     kind = next((kind for words, kind in _BY_WORD if re.search(words, declared.upper())), None)
-    sizes = [int(size) for size in re.findall(r"[0-9]+", declared.partition("(")[2])]
+    sizes = [int(size) for size in re.findall(r"\b[0-9]{1,9}\b", declared.partition("(")[2])]
     if kind is Kind.DECIMAL and sizes:
         return ValueType(kind, sizes[0], sizes[1] if len(sizes) > 1 else 0), None
     if kind is Kind.DATETIME:

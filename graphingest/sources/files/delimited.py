@@ -120,9 +120,7 @@ class _Parser:
 
     def _parse(self, text: str, line: int) -> tuple[pa.Table, list[_Stray], bool]:
         dialect, invalid = self._dialect, list[csv.InvalidRow]()
-        if dialect.spaced:
-            text = re.sub(rf'("[^"]*")|({re.escape(dialect.separator)}) ', r"\1\2", text)
-        text += "" if not text or text[-1] in "\r\n" else "\n"
+        text = dialect.unspaced(text if not text or text[-1] in "\r\n" else text + "\n")
 
         def skip(row: csv.InvalidRow) -> str:
             invalid.append(row)

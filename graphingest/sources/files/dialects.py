@@ -35,11 +35,24 @@ class Dialect:
         return "\\" if self.quoting == "backslash" else None
 
     @property
+    def _ends(self) -> str:
+        return rf"\x{ord(self.separator):02x}\r\n"
+
+    @property
+    def _quoted_cell(self) -> str:
+        quote = self.quote
+        within = r'[^"\\]|""|\\[\s\S]' if self.escape else f"[^{quote}]|{quote}{quote}"
+        return f"{quote}(?:{within})*{quote} *" if quote else ""
+
+    @property
     def sound_cells(self) -> str:
         """A pattern for cells whose closing quote, if they open with one, is at their end."""
-        quote, ends = self.quote, rf"\x{ord(self.separator):02x}\r\n"
-        within = r'[^"\\]|""|\\[\s\S]' if self.escape else f"[^{quote}]|{quote}{quote}"
-        return f"(?:{quote}(?:{within})*{quote} *|[^{quote}{ends}][^{ends}]*)?[{ends}]"
+        return f"(?:{self._quoted_cell}|[^{self.quote}{self._ends}][^{self._ends}]*)?[{self._ends}]"
+
+    def unspaced(self, text: str) -> str:
+        """Whole lines without the space after each separator."""
+        cell = f"(?:{self._quoted_cell})?[^{self._ends}]*"
+        return re.sub(rf"({cell}[{self._ends}])(?:(?<![\r\n]) )?", r"\1", text) if self.spaced else text
 
     def rows(
         self, text: str, *, strict: bool = False, limit: int = SAMPLE_ROWS

@@ -15,15 +15,17 @@ from graphingest.sources.files.streams import DataFile
 from graphingest.sources.opened import RejectedRow
 from graphingest.storage.engine import closed_connection
 
-_STRING_OR_NUMBER = r'("(?:[^"\\]|\\.)*")|(-?[0-9][-+0-9.eE]*)'
+# A JSON parser would round 0.1234567890123456789. So 12 passes through it as "12~", and "12" as "~12".
+_MARKING = r'"((?:[^"\\]|\\.)*)"|(-?[0-9][-+0-9.eE]*)', r'"\2~\1"'
+_UNMARKING = r'(")~((?:[^"\\]|\\.)*")|"([^"~]*)~"', r"\1\2\3"
 _FAULTS = """
     SELECT CASE WHEN NOT json_valid(line) THEN 'the line is not valid JSON'
                 WHEN json_type(line) <> 'OBJECT' THEN 'the line is not a JSON object'
                 WHEN len(json_keys(line)) <> list_unique(json_keys(line)) THEN 'the line has a key twice'
            END FROM lines"""
-_CELLS = """
-    SELECT json_keys(line) AS keys, json_type(line, '$.*') AS types,
-           json_extract_string(line, '$.*') AS cells, json_extract_string(exact, '$.*') AS exact FROM lines"""
+_CELLS = (
+    "SELECT json_keys(line) AS keys, json_type(line, '$.*'), json_extract_string(marked, '$.*') FROM lines"
+)
 
 
 def read_json_lines(file: DataFile, options: Options, sink: Sink) -> Parsed:
@@ -53,12 +55,6 @@ def read_json_lines(file: DataFile, options: Options, sink: Sink) -> Parsed:
     return parsed
 
 
-def _with_numbers_quoted(lines: pa.Array) -> pa.Array:
-    """A JSON parser would round 0.1234567890123456789. The control character cannot be in valid JSON."""
-    marked = pc.replace_substring_regex(lines, _STRING_OR_NUMBER, '\\1"\x01\\2"')
-    return pc.replace_substring(pc.replace_substring(marked, '"\x01"', ""), "\x01", "")
-
-
 def _cells(
     lines: pa.Array,
     connection: duckdb.DuckDBPyConnection,
@@ -66,12 +62,16 @@ def _cells(
     parsed: Parsed,
     file: DataFile,
 ) -> pa.Table:
-    connection.register("lines", pa.table({"line": lines, "exact": _with_numbers_quoted(lines)}))
+    connection.register(
+        "lines", pa.table({"line": lines, "marked": pc.replace_substring_regex(lines, *_MARKING)})
+    )
     found = connection.sql(_CELLS).to_arrow_table()
-    keys, types, cells, exact = (pc.list_flatten(column).combine_chunks() for column in found.columns)
+    keys, types, marked = (pc.list_flatten(column).combine_chunks() for column in found.columns)
     rows = pc.list_parent_indices(found["keys"].combine_chunks())
     is_nested = pc.is_in(types, pa.array(["OBJECT", "ARRAY"]))
-    cells, encoded = pc.if_else(is_nested, cells, exact), keys.dictionary_encode()
+    cells, encoded = pc.replace_substring(marked, "~", "", max_replacements=1), keys.dictionary_encode()
+    if is_nested.true_count:
+        cells = pc.if_else(is_nested, pc.replace_substring_regex(marked, *_UNMARKING), cells)
     streams.require_width(file, len(names.keys() | set(encoded.dictionary.to_pylist())))
     columns = {}
     for number, key in enumerate(encoded.dictionary.to_pylist()):

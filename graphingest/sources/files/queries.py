@@ -30,26 +30,32 @@ def _schema(table: Table) -> pa.Schema:
     return pa.schema((column.name, arrow_type(column.type)) for column in table.columns)
 
 
-def _typed(batch: Batch, table: Table) -> pa.Table:
+def _fitted(batch: Batch, table: Table) -> Batch:
+    return [fit(values, column.type) for values, column in zip(batch, table.columns, strict=True)]
+
+
+def _typed(fitted: Batch, table: Table) -> pa.Table:
     """SQL has no place for a value that does not fit its column, so it sees NULL."""
-    arrays = [fit(values, column.type).values for values, column in zip(batch, table.columns, strict=True)]
-    return pa.Table.from_arrays(arrays, schema=_schema(table))
+    return pa.Table.from_arrays([each.values for each in fitted], schema=_schema(table))
+
+
+def _require_seen(unseen: pa.Array | None, table: Table, column: Column, noun: str) -> None:
+    if unseen is not None and len(found := unseen.drop_null()):
+        raise DataError(
+            f"the {noun} cannot see {found[0].as_py()[:80]!r} in {table.name}.{column.name}, "
+            f"which does not fit the type {column.declared}.",
+            f"Mend the value, or ingest with --option '{table.name}.{column.name}.type=string'.",
+        )
 
 
 def _whole(batch: Batch, table: Table, result: Table) -> pa.Table:
     """The typed rows, unless the query would then lose a value of a column that it may read."""
-    query = result.query or ""
-    for values, column in zip(batch, table.columns, strict=True):
-        lost = (part.drop_null() for part in (values.misfits, values.exact) if part is not None)
-        if (first := next(filter(len, lost), None)) and (
-            _ALL_COLUMNS.search(query) or names_in(query, [column.name])
-        ):
-            raise DataError(
-                f"the query cannot see {first[0].as_py()[:80]!r} in {table.name}.{column.name}, "
-                f"which does not fit the type {column.declared}.",
-                f"Mend the value, or ingest with --option '{table.name}.{column.name}.type=string'.",
-            )
-    return _typed(batch, table)
+    query, fitted = result.query or "", _fitted(batch, table)
+    for values, column in zip(fitted, table.columns, strict=True):
+        if _ALL_COLUMNS.search(query) or names_in(query, [column.name]):
+            _require_seen(values.misfits, table, column, "query")
+            _require_seen(values.exact, table, column, "query")
+    return _typed(fitted, table)
 
 
 @contextmanager
@@ -101,11 +107,16 @@ def run_query(result: Table, tables: Sequence[Table], read: Reader) -> Generator
 
 def filtered(batches: Iterator[Batch], table: Table, condition: str) -> Iterator[Batch]:
     """The rows that meet a condition, with all their values, those that do not fit too."""
+    named = names_in(condition, list(table.by_name))
     plain = [at for at, column in enumerate(table.columns) if column.name.isprintable()]
     seen = Table(None, table.name, tuple(table.columns[at] for at in plain))
     with _connected({}) as connection:
         for batch in batches:
-            rows = _typed([batch[at] for at in plain], seen)
+            fitted = _fitted([batch[at] for at in plain], seen)
+            for values, column in zip(fitted, seen.columns, strict=True):
+                # Such a value is valid, so to take it for NULL would drop rows that meet the condition.
+                _require_seen(values.exact if column.name in named else None, seen, column, "filter")
+            rows = _typed(fitted, seen)
             connection.register("t", rows.append_column(":row", pa.arange(0, len(rows))))
             sql = f"SELECT {sql_identifier(':row')} FROM t WHERE {condition}\nORDER BY 1"
             kept = _select(connection, sql).to_arrow_table()[0].combine_chunks()

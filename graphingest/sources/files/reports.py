@@ -63,7 +63,8 @@ def _other_readings(table: FileTable, name: str, counts: Counter[str]) -> Iterat
     if not format.brackets and may_be_owed(counts):
         yield (
             f"In {column}, values such as (8) or 8- are kept as text. "
-            f"If they are negative numbers, ingest with {table.options.advice('type', 'decimal', name)}."
+            f"If they are negative, ingest with {table.options.advice('type', 'decimal', name)} "
+            "--regenerate-model."
         )
     elif 0 < counts[Hint.SERIAL] == count_values(counts) and _NAMED_AS_DATE.search(name):
         kind = "date" if format.type is Kind.INTEGER else "dateTime"
