@@ -40,7 +40,7 @@ class _Connection(HTTPChannel):
     def __init__(self, app: Flask, *arguments: Any, **options: Any) -> None:
         self.parser_class = lambda _: _Request(app, self)  # type: ignore[assignment]
         super().__init__(*arguments, **options)
-        self.is_own_user = is_own_user(self.socket)
+        self.is_own_user = self.socket is not None and is_own_user(self.socket)
 
     def writable(self) -> bool:
         """A small answer goes in one packet, once it is whole. Until then, waitress's loop would spin."""

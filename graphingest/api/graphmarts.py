@@ -43,9 +43,13 @@ class GraphmartInfo:
         return build.definition == definition_digest(self.definition)
 
 
+def _current_build(connection: sa.Connection, record: GraphmartRecord) -> Build | None:
+    return builds.list_builds(connection, record.name, record.build)[0] if record.build else None
+
+
 def _info(connection: sa.Connection, record: GraphmartRecord, workspace: Path) -> GraphmartInfo:
     file, own = workspace / record.file, record.namespace
-    build = builds.list_builds(connection, record.name, record.build)[0] if record.build else None
+    build = _current_build(connection, record)
     reasons = tuple(changes_since(connection, build, record, file.parent)) if build else ()
     status: Literal["active", "stale", "inactive"] = "stale" if reasons else "active" if build else "inactive"
     return GraphmartInfo(
@@ -136,7 +140,9 @@ class Graphmart:
 
         terms = " ".join(map(require_term, (subject, predicate, value)))
         found = {row["g"].rpartition("/")[2] for row in self.query(f"SELECT ?g {{ GRAPH ?g {{ {terms} }} }}")}
-        order = [each.layer for each in build.steps] if (build := self.info().build) else []
+        with self._context.reading() as connection:
+            build = _current_build(connection, graphmarts.get_graphmart(connection, self.name))
+        order = [each.layer for each in build.steps] if build else []
         return [name for name in dict.fromkeys(order) if name in found]
 
     def profile(self, *, classes: str | Iterable[str] | None = None) -> Profile:
@@ -165,10 +171,16 @@ class Graphmarts:
             return Graphmart(self._context, graphmarts.get_graphmart(connection, name).name)
 
     def __iter__(self) -> Iterator[Graphmart]:
-        return (Graphmart(self._context, each.name) for each in self.list())
+        return (Graphmart(self._context, name) for name in self._names())
 
     def __contains__(self, name: object) -> bool:
-        return any(each.name == name for each in self.list())
+        return name in self._names()
+
+    def _names(self) -> tuple[str, ...]:
+        if not self._context.folder.exists:
+            return ()
+        with self._context.reading() as connection:
+            return tuple(each.name for each in graphmarts.list_graphmarts(connection))
 
     @storage_faults()
     def create(

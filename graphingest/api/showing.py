@@ -23,6 +23,7 @@ def _workspace(workspace: api.Workspace) -> Report:
 
 _COLLECTIONS = (
     api.Access,
+    api.Catalog,
     api.Datasets,
     api.Editions,
     api.Erasures,
@@ -38,7 +39,6 @@ _REPORTS: dict[type, Callable[[Any], Report]] = {
     **dict.fromkeys(_COLLECTIONS, lambda handle: report_of(handle.list())),
     **dict.fromkeys((api.Graphmart, api.Model, api.Task), lambda handle: report_of(handle.info())),
     api.Workspace: _workspace,
-    api.Catalog: lambda catalog: display.catalog.entry_list(catalog.list()),
     api.Allowed: display.upkeep.allowed_report,
     api.Build: display.graphmarts.build_report,
     api.CatalogEntry: display.catalog.entry_report,
@@ -56,7 +56,7 @@ _REPORTS: dict[type, Callable[[Any], Report]] = {
     api.Listings: display.catalog.listings_report,
     api.ModelInfo: display.datasets.model_report,
     api.Plan: display.changes.edit_report,
-    api.Profile: display.quality.profile_report,
+    api.Profile: lambda profile: display.quality.profile_report(profile, brief=True),
     api.QueryResult: display.queries.result_report,
     api.Run: display.runs.run_details,
     api.SavedEdition: display.datasets.edition_report,

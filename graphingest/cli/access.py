@@ -1,8 +1,7 @@
 """The commands that say who may use the web app, and what may be read through it."""
 
 import sys
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -13,15 +12,10 @@ from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.output import note
 from graphingest.display.blocks import Note
 
-
-class _Role(StrEnum):
-    READER = "reader"
-    ADMIN = "admin"
-
-
 access = group("access", "Say who may use the web app, and what may be read through it.")
 Role = Annotated[
-    _Role, Option("--role", metavar="ROLE", help="reader, or admin to see sources and change things.")
+    Literal["reader", "admin"],
+    Option("--role", metavar="ROLE", help="reader, or admin to see sources and change things."),
 ]
 Folders = Annotated[
     list[str] | None,
@@ -41,7 +35,7 @@ def list_access(call: Invocation) -> None:
 
 
 @command(access, "add-account")
-def add_account(call: Invocation, name: arguments.Name, role: Role = _Role.READER) -> None:
+def add_account(call: Invocation, name: arguments.Name, role: Role = "reader") -> None:
     """Let a person sign in. The password is asked for, or is the first line of standard input.
 
     Once there is an account or a token, every request needs one, also on loopback.
@@ -51,14 +45,14 @@ def add_account(call: Invocation, name: arguments.Name, role: Role = _Role.READE
         if sys.stdin.isatty()
         else sys.stdin.readline().rstrip("\r\n")
     )
-    added = call.workspace.access.add_account(name, password, role=role.value)
+    added = call.workspace.access.add_account(name, password, role=role)
     call.show(added, Note(f"Added the {role} account {name}."))
 
 
 @command(access, "add-token")
-def add_token(call: Invocation, name: arguments.Name, role: Role = _Role.READER) -> None:
+def add_token(call: Invocation, name: arguments.Name, role: Role = "reader") -> None:
     """Make a token for a program, and print it. Only its hash is kept."""
-    token = call.workspace.access.add_token(name, role=role.value)
+    token = call.workspace.access.add_token(name, role=role)
     call.show({"name": name, "role": role, "token": token}, token)
     note("Send it as `Authorization: Bearer TOKEN`. It cannot be shown again.")
 

@@ -17,8 +17,7 @@ catalog = group("catalog", "What the datasets are, hold and come from. The catal
 @command(catalog, "list")
 def list_entries(call: Invocation) -> None:
     """List the datasets and graphmarts in the catalog."""
-    found = call.workspace.catalog.list()
-    call.show(found, display.catalog.entry_list(found))
+    call.show(call.workspace.catalog.list())
 
 
 @command(catalog, "show")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from graphingest import display
 from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Yes, confirm, show_removed
+from graphingest.cli.removing import Yes, confirm, show_removed
 from graphingest.display.blocks import counted
 
 datasets = group("dataset", "Models with their pipelines and editions.")
@@ -71,7 +71,7 @@ def set_dataset(
         ntriples=ntriples,
         defer_store=defer_store,
         one_snapshot=one_snapshot,
-        on_type_mismatch=on_type_mismatch and on_type_mismatch.value,
+        on_type_mismatch=on_type_mismatch,
         fail_on_breaking=fail_on_breaking,
         mask_key_variable=mask_key_variable,
         require_valid=require_valid,

@@ -11,8 +11,8 @@ from typer import Argument, Option
 from graphingest import display
 from graphingest.cli import arguments, completion
 from graphingest.cli.application import Invocation, app, command, group
-from graphingest.cli.listing import Yes, confirm
 from graphingest.cli.output import print_report
+from graphingest.cli.removing import Yes, confirm
 from graphingest.errors import UsageError
 
 erasure = group("erasure", "What has been erased, and is kept out of loads.")

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from graphingest.cli import arguments
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import as_pairs
+from graphingest.cli.options import as_pairs
 
 explorer = group("explorer", "Browse datasets, instances and entities.")
 

@@ -9,7 +9,8 @@ from typer import Argument, Option
 from graphingest import display
 from graphingest.cli import arguments, completion
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Yes, as_pairs, confirm, show_removed
+from graphingest.cli.options import as_pairs
+from graphingest.cli.removing import Yes, confirm, show_removed
 from graphingest.display.blocks import Note, notes
 from graphingest.errors import NotFoundError
 

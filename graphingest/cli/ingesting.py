@@ -9,7 +9,7 @@ from typer import Argument, Option
 from graphingest import display
 from graphingest.cli import completion, options
 from graphingest.cli.application import Invocation, app, command
-from graphingest.cli.listing import as_options, as_pairs, as_queries
+from graphingest.cli.options import as_options, as_pairs, as_queries
 from graphingest.cli.reports import show_run
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def ingest(
             mapping=mapping,
             model=model,
             ntriples=ntriples,
-            on_type_mismatch=on_type_mismatch and on_type_mismatch.value,
+            on_type_mismatch=on_type_mismatch,
             merge_rows=merge_rows,
             renames=as_pairs(renames, "--rename", "table.old=new"),
             regenerate_model=regenerate_model,

@@ -1,15 +1,14 @@
 """The `job` commands."""
 
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from graphingest import display
 from graphingest.cli import arguments, completion
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Yes, confirm, show_removed
+from graphingest.cli.removing import Yes, confirm, show_removed
 from graphingest.cli.reports import show_edit
 from graphingest.display.blocks import Note, Table, counted
 from graphingest.errors import UsageError
@@ -22,9 +21,6 @@ Jobs = Annotated[
         metavar="JOB", help="A job, or a pattern such as '*' or 'sales.*'.", autocompletion=completion.jobs
     ),
 ]
-Mode = Enum("Mode", {name: name for name in ("merge", "append", "overwrite")})  # type: ignore[misc]
-Compare = Enum("Compare", {name: name for name in ("cursor", "rows")})  # type: ignore[misc]
-OnMisfit = Enum("OnMisfit", {name: name for name in ("keep", "reject", "fail")})  # type: ignore[misc]
 
 
 def _columns(name: str, description: str) -> object:
@@ -60,7 +56,7 @@ def set_job(
         Option(metavar="AMOUNT", help="How far before the cursor to read again, such as 2h or 1000."),
     ] = None,
     mode: Annotated[
-        Mode | None,
+        Literal["merge", "append", "overwrite"] | None,
         Option(
             "--mode",
             metavar="MODE",
@@ -68,7 +64,7 @@ def set_job(
         ),
     ] = None,
     compare: Annotated[
-        Compare | None,
+        Literal["cursor", "rows"] | None,
         Option(metavar="WHAT", help="How merge finds updates: by the cursor, or in whole rows."),
     ] = None,
     filter: Annotated[
@@ -83,7 +79,7 @@ def set_job(
         list[str] | None, Option(metavar="COLUMN:OLD=NEW", help="Replace a text within values. Repeatable.")
     ] = None,
     on_misfit: Annotated[
-        OnMisfit | None,
+        Literal["keep", "reject", "fail"] | None,
         Option(metavar="ACTION", help="A value does not fit: keep (as text), reject (the row) or fail."),
     ] = None,
     max_misfits: Annotated[
@@ -107,8 +103,8 @@ def set_job(
         mapping=mapping,
         cursor=cursor,
         look_back=look_back,
-        mode=mode and mode.value,
-        compare=compare and compare.value,
+        mode=mode,
+        compare=compare,
         filter=filter,
         drop=drop,
         trim=trim,
@@ -116,7 +112,7 @@ def set_job(
         lower=lower,
         mask=mask,
         replace=(replace and list(map(_replacement, replace))) or None,
-        on_misfit=on_misfit and on_misfit.value,
+        on_misfit=on_misfit,
         max_misfits=max_misfits,
     )
     show_edit(call, plan)

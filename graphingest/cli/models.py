@@ -1,13 +1,13 @@
 """The `model` commands."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import as_pairs
+from graphingest.cli.options import as_pairs
 from graphingest.cli.reports import show_edit
 from graphingest.errors import UsageError
 
@@ -30,7 +30,10 @@ def show_model(
 def export_model(
     call: Invocation,
     dataset: arguments.Dataset,
-    part: Annotated[str, Option("--part", metavar="PART", help="model, mapping or shapes.")] = "model",
+    part: Annotated[
+        Literal["model", "mapping", "shapes"],
+        Option("--part", metavar="PART", help="model, mapping or shapes."),
+    ] = "model",
     format: options.DocumentFormat = None,
     output: options.Output = None,
 ) -> None:

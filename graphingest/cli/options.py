@@ -1,13 +1,14 @@
 """The options that several commands share."""
 
-from enum import Enum
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from graphingest.cli import completion
+from graphingest.errors import UsageError
 
 
 def _patterns(name: str, description: str) -> typer.models.OptionInfo:
@@ -72,13 +73,8 @@ FailOnBreaking = Annotated[
 ]
 
 
-class _TypePolicy(Enum):
-    MERGE = "merge"
-    NEW_PROPERTY = "new-property"
-
-
 TypePolicy = Annotated[
-    _TypePolicy | None,
+    Literal["merge", "new-property"] | None,
     Option(
         "--on-type-mismatch",
         metavar="POLICY",
@@ -98,3 +94,24 @@ DocumentFormat = Annotated[
 Force = Annotated[
     bool, Option("--force", help="Publish even if the data is not valid, or too many rows are lost.")
 ]
+
+
+def as_pairs(texts: Iterable[str] | None, option: str, form: str) -> dict[str, str]:
+    """The two sides of each `A=B` that was given with an option."""
+    pairs = [text.partition("=") for text in texts or ()]
+    if not all(right for _, _, right in pairs):
+        raise UsageError(f"{option} needs two sides.", f"Write it as {option} {form}.")
+    if len(found := {left: right for left, _, right in pairs}) < len({*pairs}):
+        left = next(left for left, _, right in pairs if found[left] != right)
+        raise UsageError(f'{option} gives "{left}" two values.', "Leave one out.")
+    return found
+
+
+def as_options(texts: Iterable[str] | None) -> dict[str, str]:
+    """What was given with --option."""
+    return as_pairs(texts, "--option", "NAME=VALUE")
+
+
+def as_queries(texts: Iterable[str] | None) -> dict[str, str]:
+    """What was given with --query."""
+    return as_pairs(texts, "--query", "'big=SELECT ...'")

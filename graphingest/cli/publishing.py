@@ -1,31 +1,16 @@
 """The commands that read rows with mappings as they are: publish and convert."""
 
 import sys
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
 from graphingest.cli import arguments, completion, options
 from graphingest.cli.application import Invocation, app, command
-from graphingest.cli.listing import as_options, as_queries
+from graphingest.cli.options import as_options, as_queries
 from graphingest.cli.output import print_report
 from graphingest.cli.reports import report_run
 from graphingest.display.blocks import Note, counted, notes
-
-
-class Load(StrEnum):
-    """How much of each table is read."""
-
-    FULL = "full"
-    INCREMENTAL = "incremental"
-
-
-class OnFailure(StrEnum):
-    """What becomes of a failed job's older data."""
-
-    KEEP = "keep"
-    EXCLUDE = "exclude"
 
 
 @command(app, "publish")
@@ -39,11 +24,13 @@ def publish(
         ),
     ] = None,
     load: Annotated[
-        Load, Option("--load", metavar="LOAD", help="full, or incremental for the jobs that have a rule.")
-    ] = Load.FULL,
+        Literal["full", "incremental"],
+        Option("--load", metavar="LOAD", help="full, or incremental for the jobs that have a rule."),
+    ] = "full",
     on_failure: Annotated[
-        OnFailure, Option(metavar="ACTION", help="keep (a failed job's older data) or exclude.")
-    ] = OnFailure.KEEP,
+        Literal["keep", "exclude"],
+        Option(metavar="ACTION", help="keep (a failed job's older data) or exclude."),
+    ] = "keep",
     force: options.Force = False,
     defer_store: options.DeferStore = None,
     cluster: options.Cluster = None,
@@ -58,8 +45,8 @@ def publish(
         call,
         lambda: handle.publish(
             jobs,
-            load=load.value,
-            on_failure=on_failure.value,
+            load=load,
+            on_failure=on_failure,
             force=force,
             defer_store=defer_store,
             cluster=cluster,

@@ -1,9 +1,8 @@
 """The commands that read editions: query and export."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -22,23 +21,6 @@ QueryFile = Annotated[
     Path | None,
     Option("--file", "-f", metavar="FILE", help="Read the query from a file, or - for standard input."),
 ]
-
-
-class Engine(StrEnum):
-    """What answers a query."""
-
-    AUTO = "auto"
-    OXIGRAPH = "oxigraph"
-    COLUMNAR = "columnar"
-
-
-class Part(StrEnum):
-    """The parts of an edition."""
-
-    DATA = "data"
-    MODEL = "model"
-    MAPPING = "mapping"
-    SHAPES = "shapes"
 
 
 @command(app, "query")
@@ -87,8 +69,9 @@ def query(
         Option("--timeout", metavar="SECONDS", help="The time limit. Default: the workspace's, 60."),
     ] = None,
     engine: Annotated[
-        Engine, Option("--engine", metavar="ENGINE", help="auto, oxigraph, or columnar (SQL on the Parquet).")
-    ] = Engine.AUTO,
+        Literal["auto", "oxigraph", "columnar"],
+        Option("--engine", metavar="ENGINE", help="auto, oxigraph, or columnar (SQL on the Parquet)."),
+    ] = "auto",
     explain: Annotated[
         bool, Option("--explain", help="Also print which engine ran, why, and the SQL, to standard error.")
     ] = False,
@@ -107,7 +90,7 @@ def query(
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise UsageError("Parquet is not text.", "Give a file with -o.")
     result = call.workspace.query(
-        sparql, dataset=dataset, graphmart=graphmart, timeout=timeout, engine=engine.value
+        sparql, dataset=dataset, graphmart=graphmart, timeout=timeout, engine=engine
     )
     if explain:
         how = result.explanation
@@ -159,8 +142,9 @@ def export(
     call: Invocation,
     edition: arguments.Edition,
     part: Annotated[
-        Part, Option(metavar="PART", help="data, model (OWL), mapping (R2RML) or shapes (SHACL).")
-    ] = Part.DATA,
+        Literal["data", "model", "mapping", "shapes"],
+        Option(metavar="PART", help="data, model (OWL), mapping (R2RML) or shapes (SHACL)."),
+    ] = "data",
     format: options.RdfFormat = None,
     output: options.Output = None,
 ) -> None:
@@ -170,6 +154,6 @@ def export(
     compressed.
     """
     format = format or ("jsonld" if call.json and not output else None)
-    call.workspace.export(edition, output or sys.stdout.buffer, part=part.value, format=format)
+    call.workspace.export(edition, output or sys.stdout.buffer, part=part, format=format)
     if call.json and output:
-        call.show({"edition": edition, "part": part.value, "file": output}, ())
+        call.show({"edition": edition, "part": part, "file": output}, ())

@@ -8,8 +8,8 @@ from typer import Argument
 from graphingest import display
 from graphingest.cli import arguments, completion
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Yes, confirm, show_removed
 from graphingest.cli.output import note
+from graphingest.cli.removing import Yes, confirm, show_removed
 from graphingest.cli.reports import report_run
 
 if TYPE_CHECKING:

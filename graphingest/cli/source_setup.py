@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command
-from graphingest.cli.listing import as_options, as_queries
+from graphingest.cli.options import as_options, as_queries
 from graphingest.cli.sources import sources
 from graphingest.display.blocks import counted
 from graphingest.errors import UsageError

@@ -7,7 +7,8 @@ from typer import Option
 from graphingest import display
 from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command, group
-from graphingest.cli.listing import Yes, as_options, confirm, show_removed
+from graphingest.cli.options import as_options
+from graphingest.cli.removing import Yes, confirm, show_removed
 from graphingest.errors import UsageError
 
 sources = group("source", "The databases and files that feed datasets.")

@@ -3,15 +3,15 @@
 import signal
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from graphingest.cli import arguments, completion
 from graphingest.cli.application import Invocation, app, command, group
-from graphingest.cli.listing import Yes, confirm, show_removed
 from graphingest.cli.output import note, print_report
+from graphingest.cli.removing import Yes, confirm, show_removed
 from graphingest.cli.task_options import as_settings, with_task_options
 from graphingest.display.blocks import Note, counted
 from graphingest.errors import ConflictError, NotFoundError
@@ -31,12 +31,13 @@ def add_task(
     source: arguments.Source,
     name: arguments.Name,
     kind: Annotated[
-        str, Option("--kind", metavar="KIND", help="transfer, metadata or storage.")
+        Literal["transfer", "metadata", "storage"],
+        Option("--kind", metavar="KIND", help="transfer, metadata or storage."),
     ] = "transfer",
     **options: Any,
 ) -> None:
     """Add a task to a source. The options from --keep-versions on are for storage tasks."""
-    task = call.workspace.tasks.add(name, kind, source=source, **as_settings(options))  # type: ignore[arg-type]
+    task = call.workspace.tasks.add(name, kind, source=source, **as_settings(options))
     _show(call, info := task.info())
     others = call.workspace.sources[source].tasks.list()
     if (

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from flask import current_app, url_for
 from pydantic import Field
 
-from graphingest.api import Explored, Listing, NotFoundError, Workspace
+from graphingest.api import EditionName, Explored, Listing, NotFoundError, Workspace
 from graphingest.web.state import is_admin
 
 OWNER = "/<any(datasets, graphmarts):kind>/<name>"
@@ -58,9 +58,9 @@ def page_of(items: Sequence[Item], page: int, size: int) -> Page[Item]:
 
 def frame_on(workspace: Workspace, on: str) -> Frame:
     """The frame for an edition's full name."""
-    name, _, edition = on.partition("@")
+    name, edition = EditionName.of(on)
     listing = workspace.explorer.listing(name, unpublished=is_admin())
-    return Frame(listing, None if edition in ("", "default") else edition)
+    return Frame(listing, None if edition == "default" else edition)
 
 
 def frame_of(workspace: Workspace, kind: Kind, name: str, edition: str | None) -> Frame:

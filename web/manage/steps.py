@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from graphingest.api import GraphmartInfo, NotFoundError, Step, UsageError, Workspace
+from graphingest.api import EditionName, GraphmartInfo, NotFoundError, Step, UsageError, Workspace
 from graphingest.web.manage.blending import edition_choices, to_editor
 from graphingest.web.manage.forms import Lines, Rows
 from graphingest.web.routing import Routes
@@ -45,10 +45,10 @@ def _terms(workspace: Workspace, graphmart: GraphmartInfo) -> tuple[list[str], l
     """The classes and the properties of the editions that it loads, as a query writes them."""
     classes, properties = dict[str, None](), dict[str, None]()
     for loaded in {step.edition for *_, step in graphmart.definition.steps() if step.kind == "edition"}:
-        name, _, saved = loaded.partition("@")
+        name, saved = EditionName.of(loaded)
         dataset, edition = (
             workspace.datasets[name].info(),
-            workspace.catalog[name].edition(saved or "default"),
+            workspace.catalog[name].edition(saved),
         )
         for found, terms in ((classes, edition.classes), (properties, edition.properties)) if edition else ():
             own = (term.iri for term in terms if term.iri.startswith(dataset.namespace))
