@@ -48,7 +48,7 @@ def plain(texts: pa.Array, currencies: tuple[str, ...] = CURRENCIES, *, brackets
 
 
 def count_dressings(texts: pa.Array, weights: pa.Array) -> Counter[str]:
-    """How many cells have each currency, and how many are `OWED` and `MAYBE_OWED`."""
+    """How many cells have each currency, or are `OWED` or `MAYBE_OWED`. Empty if all are plain."""
     if not (is_dressed := pc.match_substring_regex(texts, _DRESSED)).true_count:
         return Counter()
     texts, weights = texts.filter(is_dressed), weights.filter(is_dressed)

@@ -163,10 +163,10 @@ def count_spellings(cells: pa.Array, missing: list[str] | None) -> Counter[str]:
     counts = Counter[str]({Hint.NULL_WORD: cells.null_count, Hint.MISSING: total(weights.filter(is_mark))})
     is_value = pc.invert(pc.or_(is_empty, is_mark))
     texts, weights = texts.filter(is_value), weights.filter(is_value)
-    counts.update(count_dressings(texts, weights))
+    counts.update(dressings := count_dressings(texts, weights))
     if not pc.match_substring_regex(texts[:_SAMPLED], _RECENT_SERIAL).false_count:
         counts[Hint.SERIAL] = total(weights)
-    texts, counts[Spelling.TEXT] = plain(texts), total(weights)
+    texts, counts[Spelling.TEXT] = plain(texts) if dressings else texts, total(weights)
     for spelling, positions in by_spelling(texts):
         own = weights.take(positions)
         counts.update({spelling: total(own), Spelling.TEXT: -total(own)})
