@@ -57,6 +57,7 @@ def lines(queryable, query, engine):
         "SELECT ?o { ?o :Orders.orderedOn ?a ; :Orders.customer ?c FILTER NOT EXISTS { [] :Orders.customer ?c ; :Orders.orderedOn ?b FILTER (?b > ?a) } }",
         r"SELECT (xsd:integer(' 12') AS ?a) (xsd:date('2020-01-01\n') AS ?b) (true > false AS ?c) {}",
         "SELECT (GROUP_CONCAT(STR(?v)) AS ?x) { SELECT ?v { VALUES ?v { '5' 9 true 0 10 <a:b> '10:00:00'^^xsd:time '2020-01-01'^^xsd:date 'a'@en } } ORDER BY ?v }",
+        "SELECT ?x (CONTAINS(LCASE(?x), 'ib') AS ?a) (CONTAINS(LCASE(?x), 'ki') AS ?b) { VALUES ?x { 'İb' 'IBΣ'@el '\u212aİ' 1 } }",
         "SELECT (?a * ?a AS ?x) { VALUES ?a { 123456789.25 0.5 } }",
         "SELECT ?x { VALUES ?x { '2020-01-01T12:00:00Z'^^xsd:dateTime } FILTER (?x = '2020-01-01T14:00:00+02:00'^^xsd:dateTime) }",
         r"""SELECT ?x { VALUES ?x { "'; DROP TABLE t; --" "\u0000\"\\\t\r\n$1?" '''a'b''' "x"^^<urn:it's> <urn:it's> } }""",

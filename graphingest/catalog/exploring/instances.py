@@ -124,7 +124,7 @@ def _pattern(of: ClassOutline, choice: Choice, is_blend: bool) -> str:
     texts = [each for each in of.properties if each.is_text and each.values]
 
     def test(variable: str) -> str:
-        return f"CONTAINS(LCASE(STR({variable})), LCASE({Literal(choice.containing)}))"
+        return f"CONTAINS(LCASE(STR({variable})), {Literal(choice.containing.lower())})"
 
     if not texts:
         return f"{pattern} FILTER (false)"

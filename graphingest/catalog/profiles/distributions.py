@@ -93,17 +93,16 @@ def of_numbers(values: str, engine: Engine) -> Distribution | None:
         least = _constant(Decimal(low), number, scale)
         offset = float(_EXACT.subtract(_EXACT.divide(added, count), Decimal(low)))
         deviation, unit = f"(x::DECIMAL(38, {scale}) - {least})::DOUBLE - '{offset!r}'::DOUBLE", 1.0
-    ((below, above, squares, drift),) = engine.rows(
+    edges = _edges(Decimal(low), Decimal(high), integers=not is_floating and not scale)
+    reached = "".join(f", sum(n) FILTER (x >= {_constant(edge, number, scale)})" for edge in edges[1:-1])
+    ((below, above, squares, drift, *beyond),) = engine.rows(
         f"SELECT min(x) FILTER (upto >= {(count + 1) // 2}), min(x) FILTER (upto > {count // 2}), "
-        f"fsum(n * ({deviation}) ** 2), fsum(n * ({deviation})) "
+        f"fsum(n * ({deviation}) ** 2), fsum(n * ({deviation})){reached} "
         f"FROM (SELECT x, n, sum(n) OVER (ORDER BY x ROWS UNBOUNDED PRECEDING) AS upto FROM {table})"
     )
     squares = max(squares - drift**2 / count, 0)  # The mean is rounded, which shows if values are close.
-    edges = _edges(Decimal(low), Decimal(high), integers=not is_floating and not scale)
-    reached = ", ".join(f"sum(n) FILTER (x >= {_constant(edge, number, scale)})" for edge in edges[1:-1])
-    tails = [count, *(engine.rows(f"SELECT {reached} FROM {table}")[0] if reached else ()), 0]
     engine.drop(table)
-    counts = ((tail or 0) - (rest or 0) for tail, rest in pairwise(tails))
+    counts = ((tail or 0) - (rest or 0) for tail, rest in pairwise([count, *beyond, 0]))
     details = NumberProfile(
         count,
         _plain(added),
@@ -154,9 +153,12 @@ def of_dates(values: str, engine: Engine) -> Distribution:
     local = "TRY_CAST(regexp_replace(value, '(Z|[+-][0-9]{2}:[0-9]{2})$', '') AS TIMESTAMP)"
     dated = f"(SELECT value, n, if({zoned}, {utc}, {local}) AS x FROM {values})"
     is_usual = f"year(x) BETWEEN 1 AND 9999 AND {_YEAR} > 0"
-    moments, order = f"(FROM {dated} WHERE {is_usual})", f"(if({is_usual}, year(x), {_YEAR}), x)"
-    ((low, high),) = engine.rows(f"SELECT arg_min(value, {order}), arg_max(value, {order}) FROM {dated}")
-    ((count, first, last),) = engine.rows(f"SELECT sum(n), min(x)::DATE, max(x)::DATE FROM {moments}")
+    moments = f"(FROM {dated} WHERE {is_usual})"
+    ((low, high, count, first, last),) = engine.rows(
+        "SELECT arg_min(value, place), arg_max(value, place), sum(n) FILTER (usual), "
+        "(min(x) FILTER (usual))::DATE, (max(x) FILTER (usual))::DATE "
+        f"FROM (SELECT *, {is_usual} AS usual, (if(usual, year(x), {_YEAR}), x) AS place FROM {dated})"
+    )
     if not count:
         return Distribution(low, high)
     label: Callable[[int], str]

@@ -28,17 +28,18 @@ def profile_property(name: str, iri: str, values: Values, instances: int, engine
         f"SELECT value, if(well_formed, datatype, '{XSD}string') AS datatype, count(*) AS n "
         f"FROM ({values.sql}) GROUP BY 1, 2"
     )
+    # Samples go by hash, so that the same rows always give the same ones.
     types = engine.rows(
-        f"SELECT datatype, sum(n), sum(n) FILTER (value = ''), count(*), max(n) FROM {table} "
-        "GROUP BY 1 ORDER BY 2 DESC, 1"
+        "SELECT datatype, sum(n), sum(n) FILTER (value = ''), count(*), max(n), "
+        f"min((-n, text), {LISTED}), min((hash(value), text), {SAMPLES}) "
+        f"FROM (SELECT *, {shown('value')} AS text FROM {table}) GROUP BY 1 ORDER BY 2 DESC, 1"
     )
     total = sum(row[1] for row in types)
     present = (
         total if values.at_most_one else engine.number(f"SELECT count(DISTINCT node) FROM ({values.sql})")
     )
-    frequent = f"(FROM {table} ORDER BY n DESC, value LIMIT {LISTED}) ORDER BY n DESC, value"
-    # By hash, so that the same rows always give the same samples.
-    samples = f"(FROM {table} ORDER BY hash(value) LIMIT {SAMPLES}) ORDER BY value"
+    frequent = sorted(each for row in types for each in row[5])[:LISTED]
+    samples = sorted(each for row in types for each in row[6])[:SAMPLES]
     profile = PropertyProfile(
         name,
         iri,
@@ -48,11 +49,11 @@ def profile_property(name: str, iri: str, values: Values, instances: int, engine
         sum(row[2] or 0 for row in types),
         distinct,
         tuple(Frequency(_datatype_name(row[0]), row[1]) for row in types),
-        tuple(Frequency(*row) for row in engine.rows(f"SELECT {shown('value')}, n FROM {frequent}")),
-        tuple(row[0] for row in engine.rows(f"SELECT {shown('value')} FROM {samples}")),
+        tuple(Frequency(text, -negated) for negated, text in frequent),
+        tuple(sorted(text for _, text in samples)),
     )
     families, sizes = defaultdict(list), Counter[str]()
-    for datatype, count, _, targets, most in types:
+    for datatype, count, _, targets, most, *_ in types:
         families[_family(datatype)].append(sql_string(datatype))
         sizes[_family(datatype)] += count
         if not datatype:

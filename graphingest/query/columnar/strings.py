@@ -7,6 +7,7 @@ from graphingest.query.columnar.terms import (
     INTEGER,
     STRING,
     Variant,
+    all_of,
     strictly,
     unless,
     value,
@@ -45,6 +46,16 @@ def recased(function: str, text: Variant) -> Variant | None:
     is_special = f"strlen({sql}) <> length({sql}) AND regexp_matches({sql}, '{_SPECIAL_CASES[function]}')"
     plain = f"replace({sql}, 'ß', 'SS')" if function == "upper" else sql
     return value(text.form, unless(is_special, "a letter has special rules of case", f"{function}({plain})"))
+
+
+def has_when_lowered(text: Variant, part: Variant) -> Variant | None:
+    """CONTAINS(LCASE(text), part) for a fixed part in ASCII, which needs no search for special letters."""
+    if not text.form.is_text:
+        return None
+    texts = [text.sql]
+    if "i" in _fixed(part)[:-1]:  # The small form of İ has a mark after the i. Only matches are read again.
+        texts.append(f"replace({text.sql}, 'İ', 'i\u0307')")
+    return value(BOOLEAN, all_of(f"contains(lower({each}), {part.sql})" for each in texts))
 
 
 def substring(text: Variant, start: Variant, length: Variant | None = None) -> Variant | None:
