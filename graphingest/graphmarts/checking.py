@@ -37,6 +37,7 @@ def check_definition(
     is_alike = before and before.prefixes == definition.prefixes
     known = [step for *_, step in before.steps(enabled_only=False)] if before and is_alike else []
     prefixes = graphmarts.prefixes_of(connection, record)
+    read_files = {(home / file_read(step)).resolve() for *_, step in definition.steps(enabled_only=False)}
     for layer, number, step in definition.steps(enabled_only=False):
         try:
             for name in definition.layers_read(layer, step):
@@ -46,6 +47,8 @@ def check_definition(
                     raise UsageError(f"It reads layer {name}, which comes later.", "Move one of the layers.")
             if isinstance(step, definitions.SparqlStep):
                 _check_graphs(step, record, definition.layers_read(layer, step), prefixes)
+            if isinstance(step, definitions.ExportStep) and (home / step.file).resolve() in read_files:
+                raise UsageError(f"It would overwrite {step.file}, which a step reads.", "Name another file.")
             if step not in known:
                 _check_step(connection, step, record, prefixes, home)
         except GraphingestError as error:

@@ -15,6 +15,7 @@ from graphingest.terms.datatypes import Kind
 from graphingest.terms.iris import is_absolute_iri
 
 _REFUSED = ("WITH", "USING", "FROM", "LOAD", "CLEAR", "DROP", "CREATE", "ADD", "MOVE", "COPY")
+_ARBITRARY = ("RAND", "SAMPLE", "LIMIT", "OFFSET")
 
 
 @dataclass(frozen=True)
@@ -113,10 +114,20 @@ def _update(prologue: str, parts: list[str]) -> Operation:
         case ["DELETE", hidden, "WHERE", where]:
             return Operation(hides=query(hidden, where))
         case ["DELETE", hidden, "INSERT", added, "WHERE", where]:
+            _require_repeatable(where)
             return Operation(query(hidden, where), query(added, where))
     raise QueryError(
         "The SPARQL is not a whole CONSTRUCT, INSERT or DELETE.", "Write it as INSERT { ... } WHERE { ... }."
     )
+
+
+def _require_repeatable(where: str) -> None:
+    """The pattern is evaluated for each part, and other solutions would lose values or double them."""
+    for word in (each[0].upper() for each in TOKEN.finditer(where) if each[0].upper() in _ARBITRARY):
+        raise QueryError(
+            f"DELETE with INSERT cannot use {word}, which could choose other solutions for each of them.",
+            "Mark the chosen ones with an INSERT first, and match that mark.",
+        )
 
 
 def _outermost(text: str) -> list[str]:

@@ -69,6 +69,11 @@ def test_a_changed_file_makes_it_stale(of_turtle, tmp_path):
     ]
 
 
+def test_an_export_cannot_overwrite_what_a_step_reads(of_turtle):
+    with pytest.raises(UsageError, match="would overwrite"):
+        of_turtle("ex:a ex:p 1 .", {"kind": "export", "file": "./data.ttl"})
+
+
 def test_a_build_keeps_its_files_and_frees_them(workspace, mart, derive, shop, shop_file):
     derive("sparql", sparql=MARK)
     shop_file.run(ADD)
@@ -144,6 +149,11 @@ def test_layers_move_clone_and_switch_off(mart, derive):
             "layer own, which comes later",
         ),
         ("sparql", {"sparql": "DELETE WHERE { GRAPH ?g { ?s ?p ?o } }"}, "GRAPH cannot stand"),
+        (
+            "sparql",
+            {"sparql": "DELETE { ?s a ?c } INSERT {} WHERE { SELECT * {} LIMIT 1 }"},
+            "cannot use LIMIT",
+        ),
         ("export", {"file": "out.foo"}, "tells no format"),
         ("edition", {"edition": "shpo"}, 'Did you mean "shop"'),
         ("edition", {"edition": "shop@q9"}, 'no edition "q9"'),

@@ -189,6 +189,10 @@ def test_patterns_on_one_subject_are_one_scan_and_joins_use_keys(sample):
            OPTIONAL { ?c :Customer.city ?city } FILTER (?o != <https://graphingest.example/shop/Orders/7>) }"""
     ).explanation.sql
     assert sql.count("read_parquet") == 2 and BASE not in sql
+    assert (
+        sample.query(f"SELECT * {{ {ORDER} ?p ?o }}", engine="columnar").explanation.sql.count("read_parquet")
+        == 1
+    )
 
 
 def test_explain(cli, shop):

@@ -19,6 +19,8 @@ LISTED = 10
 SHOWN_CHARACTERS = 200
 PATTERN_SAMPLE = 10_000
 _PATTERN_CHARACTERS = 40
+_CLASSES = (r"[\p{Ll}\p{Lo}\p{Lm}]", r"[\p{Lu}\p{Lt}]", r"\p{Nd}")
+_ASCII_CLASSES = ("[a-z]", "[A-Z]", "[0-9]")  # The others take milliseconds to compile.
 _DATE_BINS = 31
 _EXACT = Context(prec=80)
 _YEAR = "TRY_CAST(regexp_extract(value, '^-?[0-9]+') AS DOUBLE)"
@@ -181,15 +183,15 @@ def of_dates(values: str, engine: Engine) -> Distribution:
 
 def of_texts(values: str, engine: Engine) -> Distribution:
     """Patterns come from a sample where there are very many distinct texts."""
-    ((count, distinct, shortest, letters, longest, low, high),) = engine.rows(
+    ((count, distinct, shortest, letters, longest, low, high, is_ascii),) = engine.rows(
         "SELECT sum(n), count(*), min(length(value)), sum(n * length(value)), max(length(value)), "
-        f"{shown('min(value)')}, {shown('max(value)')} FROM {values}"
+        f"{shown('min(value)')}, {shown('max(value)')}, bool_and(strlen(value) = length(value)) FROM {values}"
     )
     # A value that occurs at least `stride` times is always taken, and a rarer one in proportion.
     stride = math.ceil(distinct / PATTERN_SAMPLE)
     sample = f"SELECT value, greatest(n, {stride}) AS weight FROM {values} WHERE hash(value) % {stride} < n"
     pattern = f"left(value, {_PATTERN_CHARACTERS})"
-    for characters, symbol in ((r"[\p{Ll}\p{Lo}\p{Lm}]", "a"), (r"[\p{Lu}\p{Lt}]", "A"), (r"\p{Nd}", "9")):
+    for characters, symbol in zip(_ASCII_CLASSES if is_ascii else _CLASSES, "aA9", strict=True):
         pattern = f"regexp_replace({pattern}, '{characters}', '{symbol}', 'g')"
     pattern = (
         f"regexp_replace({pattern}, 'aa+', 'a+', 'g') || if(length(value) > {_PATTERN_CHARACTERS}, '…', '')"

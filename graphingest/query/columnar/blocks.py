@@ -13,6 +13,7 @@ from graphingest.query.columnar.alignment import (
     first_bound,
     identity,
     in_forms,
+    one_of,
     same_term,
 )
 from graphingest.query.columnar.terms import LONGEST_SQL, UNBOUND, Form, Term, Variant, all_of, any_of
@@ -142,6 +143,24 @@ class Algebra:
             terms[name] = Term(tuple(variants), all(each.certain for each in own))
         sql = "\nUNION ALL ".join(block.select(found) for block, found in zip(blocks, outputs, strict=True))
         return Block(terms=terms).reading(f"({sql})", alias)
+
+    def side_by_side(self, blocks: Sequence[Block]) -> Block:
+        """The union of blocks that have the same sources and variables, from one reading."""
+        if len(blocks := [each for each in blocks if not each.is_empty]) < 2:
+            return self.union(blocks)
+        alias, first = self.alias(), blocks[0]
+        turns = [(f"({alias}.range = {number})", each) for number, each in enumerate(blocks)]
+        shared = [test for test in first.conditions if all(test in each.conditions for each in blocks)]
+        own = any_of(all_of([turn, *(t for t in each.conditions if t not in shared)]) for turn, each in turns)
+        terms = {
+            name: one_of(
+                [variant for turn, each in turns for variant in each.terms[name].where(turn).variants],
+                certain=all(each.terms[name].certain for each in blocks),
+            )
+            for name in first.terms
+        }
+        rows = Block(first.sources, terms=terms).reading(f"range({len(blocks)})", alias)
+        return self.sealed(rows.where(*shared, own))
 
     def paired(self, left: Block, right: Block) -> tuple[Block, list[str]]:
         """The right block, and the conditions under which its solutions are compatible with the left's."""

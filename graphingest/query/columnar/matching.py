@@ -112,11 +112,18 @@ class Matcher:
                 block = self._statement(block, triple, single[0], graph)
                 continue
             statement = partial(self._statement, Block(), triple, graph=graph)
-            branches = list(map(statement, single))
+            branches = [self._of_one_row(triple, each, graph) for each in _by_row(triple, single)]
             if not (several := self.algebra.union(list(map(statement, repeating)))).is_empty:
                 branches.append(self.algebra.sealed(several, distinct=True))
             block = self.algebra.join(block, self.algebra.union(branches))
         return block
+
+    def _of_one_row(self, triple: Triple, rules: Sequence[BoundRule], graph: RuleIndex) -> Block:
+        """The statements of rules that share a scan, whose row is repeated for each."""
+        if len(rules) == 1:
+            return self._statement(Block(), triple, rules[0], graph)
+        row, _ = self._scan(Block(), triple.subject, rules[0].rule.subject, rules[0].rows, self.algebra.alias)
+        return self.algebra.side_by_side([self._statement(row, triple, each, graph) for each in rules])
 
     def _statement(self, block: Block, triple: Triple, bound: BoundRule, graph: RuleIndex) -> Block:
         block, aliases = self._rows(block, triple, bound, self.algebra.alias)
@@ -176,6 +183,19 @@ def _positions(
 
 def _names_one_row(term: TermMap, rows: Rowset) -> bool:
     return term.kind is not TermKind.LITERAL and term.is_injective and rows.is_key(term.columns)
+
+
+def _by_row(triple: Triple, rules: Iterable[BoundRule]) -> Iterable[list[BoundRule]]:
+    """The rules that read the one row of a given subject, together. For many rows, a scan each is faster."""
+    groups = defaultdict(list)
+    for number, each in enumerate(rules):
+        shares = (
+            not isinstance(triple.subject, Variable)
+            and each.rule.join is None
+            and _names_one_row(each.rule.subject, each.rows)
+        )
+        groups[(each.rule.subject, each.rows.id) if shares else number].append(each)
+    return groups.values()
 
 
 def _gives_no_repeats(bound: BoundRule) -> bool:
