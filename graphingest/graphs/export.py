@@ -18,16 +18,11 @@ from graphingest.terms.formats import RDF_FORMATS
 from graphingest.terms.xml import guarded
 
 
-def in_named_graph(bound: Iterable[BoundRule], iri: str) -> list[BoundRule]:
-    """The rules with their statements in one named graph."""
-    return [replace(each, rule=replace(each.rule, graph=constant_iri(iri))) for each in bound]
-
-
 def write_graph(graph: Graph, engine: Engine, output: IO[bytes], format_name: str, advance: Advance) -> int:
     """Write a graph's triples, under its IRI in N-Quads and TriG, and give their number."""
-    rules = (
-        in_named_graph(graph.bound_rules, graph.iri) if format_name in ("nq", "trig") else graph.bound_rules
-    )
+    rules = graph.bound_rules
+    if format_name in ("nq", "trig"):
+        rules = [replace(each, rule=replace(each.rule, graph=constant_iri(graph.iri))) for each in rules]
     return write_statements(rules, engine, output, format_name, graph.vocabulary.export_prefixes, advance)
 
 

@@ -7,8 +7,8 @@ from graphingest.mapping.rules import Join, Reference, Rule, TermKind, TermMap, 
 from graphingest.mapping.tables import TableMapping
 from graphingest.sources.schema import Extraction, Table
 from graphingest.storage.rowsets import ROW_IDENTITY
+from graphingest.terms.documents import TYPE
 from graphingest.terms.iris import iri_safe
-from graphingest.terms.namespaces import RDF
 
 
 def direct_mapping(tables: Sequence[Table], base: str) -> list[TableMapping]:
@@ -17,7 +17,7 @@ def direct_mapping(tables: Sequence[Table], base: str) -> list[TableMapping]:
     mappings = []
     for table in tables:
         name, row = _name(table), _row_node(table, base)
-        rules = [Rule(name, row, constant_iri(RDF + "type"), constant_iri(base + name))]
+        rules = [Rule(name, row, constant_iri(TYPE), constant_iri(base + name))]
         rules += [
             Rule(
                 name, row, constant_iri(f"{base}{name}#{iri_safe(column.name)}"), natural_literal(column.name)

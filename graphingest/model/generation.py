@@ -118,7 +118,8 @@ class _Generator:
                 for value in self._objects(binding, slot, conversions)
             ]
         read = {*(slot.column for slot in slots), *subject.columns, *self._referred_columns(binding)}
-        read.update(binding.key if binding.treatment.incremental else ())
+        if (increments := binding.treatment.incremental) and increments.mode == "append":
+            read.update(binding.key)
         lookups = []
         for link in binding.links:
             if not terms.edits.of(class_id, link.name).ignored and (

@@ -103,12 +103,16 @@ def _require_sound(given: Recorded) -> None:
     for name, record in given.classes.items():
         names += [name, *record.properties, *record.links]
         used = {*record.variants, *record.variants.values()}
+        used |= {member for link in record.links.values() for member in link.members}
         for table in record.tables.values():
             used |= {*table.columns.values(), *table.uses.values(), *table.types}
             names += [part for key in table.keys for part in key.suffix.split(".")]
-        if unknown := sorted(used - record.properties.keys()) + sorted(
-            record.tables.keys() - given.row_paths.keys()
-        ):
+        unknown = [
+            *sorted(used - record.properties.keys()),
+            *sorted(record.tables.keys() - given.row_paths.keys()),
+            *sorted({link.parent for link in record.links.values()} - given.classes.keys()),
+        ]
+        if unknown:
             raise _unsound(f'"{unknown[0]}" in class {name} is not defined')
     if wrong := [name for name in names if not is_name(f"_{name}")]:
         raise _unsound(f'"{wrong[0]}" cannot be a name')

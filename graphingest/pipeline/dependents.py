@@ -10,6 +10,7 @@ from graphingest.records import definitions, graphmarts
 from graphingest.records.datasets import get_dataset
 from graphingest.records.pipelines import Pipeline
 from graphingest.records.saved_queries import list_queries
+from graphingest.terms.documents import TYPE
 from graphingest.terms.namespaces import STANDARD_PREFIXES
 
 
@@ -40,7 +41,7 @@ def _affected(old: Pipeline, changes: Sequence[Change]) -> tuple[set[str], tuple
                 t.constant for rule in job.mapping.rules for t in (rule.predicate, rule.object) if t.constant
             }
         terms |= iris.get(change.term, {change.term})
-    return terms - {"", STANDARD_PREFIXES["rdf"] + "type"}, tuple(rows)
+    return terms - {"", TYPE}, tuple(rows)
 
 
 def _dependents(connection: sa.Connection, old: Pipeline) -> Iterator[tuple[str, str, Mapping[str, str]]]:
@@ -60,11 +61,7 @@ def _dependents(connection: sa.Connection, old: Pipeline) -> Iterator[tuple[str,
             if isinstance(step, definitions.SparqlStep):
                 yield label, f"{step.sparql}\n{step.parameters_query}", prefixes
             elif isinstance(step, definitions.LinkStep):
-                yield (
-                    label,
-                    _as_text([step.from_class, step.to_class, *step.from_values, *step.to_values]),
-                    prefixes,
-                )
+                yield label, _as_text(step.terms()), prefixes
             elif (
                 isinstance(step, definitions.EditionStep)
                 and step.edition.removesuffix("@default") == old.dataset

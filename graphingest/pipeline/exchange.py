@@ -134,8 +134,13 @@ def import_dataset(
         # What the user has said of the dataset here outranks what came with it.
         given = incoming.settings | ({"about": None} if any(dict(current.settings.about).values()) else {})
         pipeline = replace(current, settings=current.settings.changed(**given), edits=incoming.edits)
-        for text in filter(None, (*pipeline.edits.ontologies.values(), pipeline.edits.shapes)):
-            read_ontology(text, pipeline.namespace)
+        edits = pipeline.edits
+        for noun, text in (
+            *edits.ontologies.items(),
+            ("shapes file", edits.shapes),
+            ("mapping", edits.mapping),
+        ):
+            read_ontology(text or "", pipeline.namespace, noun=noun)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="graphingest-")))
         engine = stack.enter_context(open_engine(folder.data, scratch))
         with progress.task("Reading", "triples") as advance:

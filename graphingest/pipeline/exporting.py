@@ -60,9 +60,9 @@ def _find(
         blend, triples = found
         if part == "mapping":
             raise UsageError("A graphmart has no mapping.", "Export those of its editions.")
-        return (
-            (blend.as_graph(triples), None) if part == "data" else (None, (blend.document(part), blend.iri))
-        )
+        if part == "data":
+            return blend.as_graph(triples, with_shapes=False), None
+        return None, (blend.document(part), blend.iri)
     dataset, edition = (name, None) if upcoming else find_edition(connection, name)
     if edition is None:
         pipeline = load_pipeline(connection, dataset)
@@ -71,7 +71,6 @@ def _find(
     else:
         graph = editions.load_edition(connection, edition)
         vocabulary, jobs = graph.vocabulary, graph.jobs
-    return graph, None if part == "data" else (
-        DOCUMENTS[part](vocabulary, jobs),
-        vocabulary.namespace.ontology,
-    )
+    if part == "data":
+        return graph, None
+    return graph, (DOCUMENTS[part](vocabulary, jobs), vocabulary.namespace.ontology)

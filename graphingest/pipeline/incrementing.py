@@ -78,8 +78,8 @@ class CursorIncrement:
         return *self._run(_merge, self._old, fetched, present, self._engine, self._fetcher.stem), fetched
 
     def _appended(self, fetched: Fetched) -> Outcome:
-        key, stem = self._fetcher.job.table_key, self._fetcher.stem
-        return *self._run(_append, self._old, fetched.rows, key, self._engine, stem), fetched
+        key = self._fetcher.job.table_key if self._rule.mode == "append" else ()
+        return *self._run(_append, self._old, fetched.rows, key, self._engine, self._fetcher.stem), fetched
 
     def _fetch_changed(self, pairs: Rowset) -> Fetched | None:
         """The rows whose pair differs and those at the newest or no cursor value, if they are found."""

@@ -31,7 +31,7 @@ from graphingest.terms.formats import RDF_FORMATS, choose_format
 
 @contextmanager
 def _opened(
-    folder: WorkspaceFolder, name: str
+    folder: WorkspaceFolder, name: str, *, with_shapes: bool = True
 ) -> Iterator[tuple[Graph, DatasetSettings, Engine, Verdict | None]]:
     """There is a verdict to fill in unless the edition is a saved or a past one."""
     owner, version = EditionName.of(name)
@@ -39,7 +39,7 @@ def _opened(
     with folder.data.pinned():  # Keeps the collector from the edition's files.
         with folder.transaction() as connection:
             if found := find_blend(connection, name):
-                graph, settings = found[0].as_graph(found[1]), DatasetSettings()
+                graph, settings = found[0].as_graph(found[1], with_shapes=with_shapes), DatasetSettings()
             else:
                 graph = load_named_edition(connection, name)
                 settings = get_dataset(connection, graph.vocabulary.namespace.dataset).settings
@@ -60,7 +60,7 @@ def _threads() -> Iterator[Executor]:
 
 def profile(folder: WorkspaceFolder, name: str, classes: Collection[str], progress: Progress) -> Profile:
     """The profile of some or all of an edition's classes."""
-    with _opened(folder, name) as (graph, _, engine, _), _threads() as threads:
+    with _opened(folder, name, with_shapes=False) as (graph, _, engine, _), _threads() as threads:
         profiler, found = Profiler(graph, engine, threads), []
         chosen = profiler.classes(classes)
         with progress.task(f"Profiling {name}", "classes", len(chosen)) as advance:

@@ -111,9 +111,8 @@ def _begin(folder: WorkspaceFolder, dataset: str, request: RunRequest) -> tuple[
     with folder.transaction(write=True) as connection:
         edition = editions.default_edition(connection, dataset)
         request = replace(request, follows=edition and editions.edition_graph(connection, edition)[1])
-        return runs.begin_run(connection, dataset, request), editions.load_edition(
-            connection, edition
-        ) if edition else None
+        old = editions.load_edition(connection, edition) if edition else None
+        return runs.begin_run(connection, dataset, request), old
 
 
 @contextmanager

@@ -337,3 +337,12 @@ def test_append_knows_a_row_whose_naming_column_has_changed(ingest, sqlite):
     sqlite.run(f"INSERT INTO t VALUES (5, 'a', {stamp(5)})")
     with pytest.raises(JobsFailedError, match="would get the IRI of an earlier one"):
         increment(dataset)
+
+
+def test_a_timestamp_is_not_trusted_for_its_type(ingest, sqlite):
+    dataset = ingest(
+        sqlite, f"{table(sqlite)}; INSERT INTO t VALUES {ROWS}".replace("modified", "payment_date")
+    )
+    dataset.jobs.set("t", cursor="payment_date")
+    sqlite.run("UPDATE t SET name = 'z' WHERE id = 1")
+    assert counts(increment(dataset)) == (0, 1, 0)

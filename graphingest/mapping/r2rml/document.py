@@ -7,7 +7,8 @@ from graphingest.errors import MappingError, suggest
 from graphingest.mapping.r2rml.graph import MappingGraph, Node, Term, triples_map_fault
 from graphingest.mapping.r2rml.term_maps import read_term_maps
 from graphingest.mapping.rules import TermMap, constant_iri
-from graphingest.terms.namespaces import RDF, RR
+from graphingest.terms.documents import TYPE
+from graphingest.terms.namespaces import RR
 
 # With any comments after it. A quote would mean that the semicolon is inside a string.
 _SEMICOLON = re.compile(r";(?:[\s;]|--[^\n']*+|/\*[^']*?(?:\*/|(?=')|\Z))*+")
@@ -71,7 +72,7 @@ def _triples_map(node: Node, positions: dict[Term, int], base: str) -> TriplesMa
     subject_map = node.one("subjectMap")
     subject_graphs = read_term_maps(subject_map, "graph", base) if subject_map else []
     statements = [
-        Statement(constant_iri(RDF + "type"), constant_iri(each.iri("class")), graph)
+        Statement(constant_iri(TYPE), constant_iri(each.iri("class")), graph)
         for each in (subject_map.all("class") if subject_map else ())
         for graph in _targets(subject_graphs)
     ]

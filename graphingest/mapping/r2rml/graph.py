@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
 
 from graphingest.errors import MappingError, suggest
-from graphingest.terms.namespaces import RDF, RR
+from graphingest.terms.documents import TYPE
+from graphingest.terms.namespaces import RR
 
 Term = NamedNode | BlankNode | Literal
 
@@ -116,9 +117,7 @@ class MappingGraph:
         telling = {RR + name for name in _TRIPLES_MAP}
         nodes: list[Node] = []
         for term, properties in self._statements.items():
-            if telling & properties.keys() or NamedNode(RR + "TriplesMap") in properties.get(
-                RDF + "type", ()
-            ):
+            if telling & properties.keys() or NamedNode(RR + "TriplesMap") in properties.get(TYPE, ()):
                 assert isinstance(term, Term)
                 self.allowed[term] |= _TRIPLES_MAP
                 name = re.split("[#/]", term.value.rstrip("#/"))[-1] if isinstance(term, NamedNode) else ""
