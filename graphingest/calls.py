@@ -51,6 +51,7 @@ _REPEATED = re.compile(
     "allowed_host|class|code|edition|facet|folder|location|option|prefix|query|rename|schema|tag|variable|"
     "(exclude_|remove_)?(column|job|table)"
 )
+_ALSO_SINGLE = ("--column", "--location")
 _NOUNS = "|".join(sorted([*_HANDLES, "graphmart step"], reverse=True))
 _IN_BACKTICKS = re.compile(rf"`(?:graphingest )?((?:{_NOUNS}) [a-z][a-z-]*|(?<=graphingest )[a-z-]+)[^`]*`")
 _OPTION = re.compile(r"(?<![\w-])--(?!help|debug)[a-z][a-z-]*+(?! options)")
@@ -91,6 +92,7 @@ def in_python(text: str) -> list[str]:
     meanings = [f"`{command}` is {' or '.join(calls_of(command))}" for command in commands_in(text)]
     for option in options_in(text):
         value = "False" if option.startswith("--no-") else ""
-        meaning = " or ".join(f"`{keyword}={value}`" for keyword in keywords_of(option))
+        keywords = keywords_of(option)[0 if option in _ALSO_SINGLE else -1 :]
+        meaning = " or ".join(f"`{keyword}={value}`" for keyword in keywords)
         meanings.append(f"{option} is {'graphingest.open(path)' if option == '--workspace' else meaning}")
     return [f"In Python, {'; '.join(meanings)}."] if meanings else []

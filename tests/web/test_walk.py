@@ -76,7 +76,7 @@ def test_from_an_empty_workspace_to_a_graphmart(workspace, server_url, open_page
     expect(page.get_by_label("Result", exact=True).first).to_contain_text("The Tin Kettle")
 
     press(page, "Catalog", "link")
-    page.locator("input[name=edition][value=shop]").check()
+    page.locator("input[name=editions][value=shop]").check()
     press(page, "Create a graphmart")
     page.get_by_label("Name").fill("sales")
     page.get_by_label("Activate it now").uncheck()
