@@ -68,11 +68,20 @@ class Lineage:
     def _parsed(self, sql: str | None) -> _Columns:
         if not sql:
             return [(_ANY, frozenset([UNKNOWN]))]
+        # With ANSI_QUOTES, double quotes delimit names. A text that is taken for one does no harm.
+        if self._dialect == "mysql":
+            sql = sql.replace('"', "`")
         try:
             return self._result(parse_one(sql, dialect=self._dialect), {}, ())
         except (SqlglotError, ValueError, RecursionError, _UnclearError):
-            named = ((s, name) for s in self._schemas for name in names_in(sql, list(self._listing(s))))
-            return _blurred(column for table in named for column in self._table(*table))
+            return _blurred(self._named_in(sql))
+
+    def _named_in(self, text: str) -> _Columns:
+        """The columns of all tables whose names are in a text."""
+        tables = (
+            (each, name) for each in self._schemas for name in names_in(text, list(self._listing(each)))
+        )
+        return [column for table in tables for column in self._table(*table)]
 
     def _table(self, schema: str, name: str) -> _Columns:
         if (schema, name) not in self._stored:
@@ -148,8 +157,10 @@ class Lineage:
             scope = self._sources(inner, named, outer)
         elif isinstance(node, exp.Subquery):
             scope = [("", self._result(inner, named, outer))]
-        else:
-            scope = [(inner.name.casefold() if inner else "", [(_ANY, self._origins(node, named, outer))])]
+        else:  # A function, which may be given a table's name as text.
+            texts = " ".join(each.name for each in node.find_all(exp.Literal) if each.is_string)
+            origins = self._origins(node, named, outer) | _all(self._named_in(texts) if texts else ())
+            scope = [(inner.name.casefold() if inner else "", [(_ANY, origins)])]
         if node.alias:
             columns = [column for _, own in scope for column in own]
             scope = [(node.alias.casefold(), _renamed(columns, node.alias_column_names))]
@@ -177,11 +188,13 @@ class Lineage:
                 yield from _all(self._result(node, named, scope))
             elif isinstance(node, exp.Column):
                 yield from _referred(node, scope)
+            elif isinstance(node, exp.Identifier):  # As in `f(doc -> 'a')`, which is parsed as a lambda.
+                yield from _referred(exp.Column(this=node.copy()), scope)
             elif isinstance(node, exp.Star | exp.Columns | exp.PositionalColumn):
                 yield from _all(column for _, own in scope for column in own)
             else:
                 for child in node.iter_expressions():
-                    yield from () if isinstance(child, exp.Join) else parts(child)
+                    yield from () if child.arg_key in ("alias", "joins") else parts(child)
 
         return frozenset(parts(node))
 

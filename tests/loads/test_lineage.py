@@ -7,7 +7,7 @@ from graphingest import JobsFailedError, UsageError
 from graphingest.sources.databases import open_database
 from graphingest.sources.location import Location
 from graphingest.sources.origins import tracer
-from tests.support.graphs import exported, values
+from tests.support.graphs import converted, exported, values
 from tests.support.servers import PASSWORD
 
 TABLES = """
@@ -20,6 +20,7 @@ QUERIES = {
     "SELECT id, upper(ssn) AS a FROM person": "a",
     "SELECT p.id, name, p.SSN AS a FROM pet JOIN person p ON p.id = pet.id WHERE ssn <> ''": "a",
     "SELECT * FROM person JOIN pet USING (id)": "ssn",
+    'SELECT id, "ssn" AS a FROM "person"': "a",
     "SELECT n, code AS a FROM renamed": "a",
     "SELECT id, name FROM pet UNION SELECT * FROM person": "name",
     "SELECT name, (SELECT max(ssn) FROM person) AS a FROM pet": "a",
@@ -38,6 +39,7 @@ POSTGRESQL_QUERIES = {
     "SELECT id, value FROM person p, json_each_text(row_to_json(p))": "id value",
     "WITH person AS (SELECT id, ssn AS a FROM person) SELECT * FROM person": "a",
     "SELECT (s.p).ssn AS a FROM (SELECT p FROM person p) s": "a",
+    "SELECT id, concat(ssn -> 'a') AS a FROM (SELECT id, to_json(ssn) AS ssn FROM person) s": "a",
     "TABLE person": "ssn",
 }
 
@@ -45,7 +47,8 @@ POSTGRESQL_QUERIES = {
 def test_columns_are_followed_through_queries_and_views(database):
     queries = QUERIES | (POSTGRESQL_QUERIES if database.kind == "postgresql" else {})
     database.run(";".join([TABLES, *(f"CREATE VIEW v{n} AS {sql}" for n, sql in enumerate(queries))]))
-    with open_database(Location.parse(database.url), None) as source:
+    options = "?sql_mode=ANSI_QUOTES" if database.kind == "mariadb" else ""
+    with open_database(Location.parse(database.url + options), None) as source:
         trace = tracer(source)
 
         def secret(table):
@@ -66,6 +69,18 @@ def test_a_rule_reaches_what_is_made_of_its_column(ingest, sqlite, rule):
     dataset.jobs.set("q", **{rule: "!start"})
     dataset.publish()
     assert b"secret" not in exported(dataset) and list(values(dataset, "Q.start").values()) == ["se"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["SELECT id, p::text AS a FROM person p", "SELECT #2 AS a FROM person", "SELECT upper(COLUMNS('s.n')) AS a FROM person",
+     "SELECT * RENAME (ssn AS a) FROM person", "FROM person p (a, b)", "FROM query_table('person') p (a, b)"],
+)  # fmt: skip
+def test_a_query_on_files_is_followed(workspace, tmp_path, query):
+    (path := tmp_path / "person.csv").write_text("id,ssn\n1,secret\n")
+    dataset = workspace.ingest(path, queries={"q": query}, publish=False).dataset
+    dataset.jobs.set("person", mask="ssn")
+    assert b"secret" not in converted("person") and b"#Q.a" in converted("person")
 
 
 def test_a_view_that_comes_to_read_a_masked_column_waits_for_an_ingest(ingest, sqlite):
