@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from graphingest.errors import GraphingestError, StorageError, WorkspaceError
+from graphingest.errors import GraphingestError, StorageError, UsageError, WorkspaceError
 
 _FULL = ("no space left", "disk is full", "disk quota exceeded")
 _DAMAGED = (
@@ -38,6 +38,10 @@ def storage_faults() -> Iterator[None]:
         if isinstance(error, UnicodeDecodeError) and error.object.startswith(b"malformed database schema"):
             raise damaged_records("malformed database schema") from error  # SQLite has quoted the damage.
         fault = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's error.
+        if "surrogates not allowed" in str(fault):  # How an argument arrives that is not UTF-8.
+            raise UsageError(
+                "A name or a text that was given is not UTF-8.", "Set the terminal or the script to UTF-8."
+            ) from None
         # DuckDB is not imported for this: if it raised the error, it is loaded.
         duckdb = sys.modules.get("duckdb")
         from_duckdb = duckdb and isinstance(fault, duckdb.IOException | duckdb.OutOfMemoryException)

@@ -69,6 +69,7 @@ def test_a_respelt_key_stays_out_unless_spelling_tells_rows_apart(ingest, sqlite
 def test_a_column_stays_out_under_a_new_name_and_keeps_appended_rows(ingest, sqlite, workspace):
     dataset = ingest(sqlite, TABLE)
     dataset.jobs.set("t", cursor="version", mode="append")
+    dataset.set(max_lost_rows=1)
     dataset.model.set("T.name", codes={"stays": "http://example.com/stays"})
     dataset.publish()
     dataset.erase("t", column="name")
