@@ -55,9 +55,9 @@ from graphingest.errors import (
 )
 from graphingest.graphs.comparison import EditionDiff
 from graphingest.model.edit_reports import EditInfo
-from graphingest.pipeline.plans import BreakingChangeError, Plan, PlanChangedError
-from graphingest.pipeline.requests import Converted, TableCheck, Verification
-from graphingest.pipeline.views import ColumnView, Connection, IngestOptions, ListedTable, TableView
+from graphingest.pipeline.planning.plans import BreakingChangeError, Plan, PlanChangedError
+from graphingest.pipeline.planning.requests import Converted, TableCheck, Verification
+from graphingest.pipeline.sourcing.views import ColumnView, Connection, IngestOptions, ListedTable, TableView
 from graphingest.progress import Progress
 from graphingest.query.limits import QueryLimitError, QueryTimeoutError
 from graphingest.query.protocol import Explanation

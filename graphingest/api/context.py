@@ -11,7 +11,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from graphingest.errors import UsageError
-from graphingest.pipeline.plans import Plan
+from graphingest.pipeline.planning.plans import Plan
 from graphingest.progress import Progress
 from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
@@ -66,7 +66,7 @@ class Context:
     @storage_faults()
     def edit(self, dataset: str, cause: str, change: Callable[[Pipeline], Pipeline]) -> Plan:
         """Change a dataset's edits or settings."""
-        from graphingest.pipeline.editing import edit_dataset
+        from graphingest.pipeline.planning.editing import edit_dataset
 
         return edit_dataset(self.folder, dataset, change, cause, self.progress)
 
@@ -80,7 +80,7 @@ class Context:
     @storage_faults()
     def export(self, edition: str, output: Target, part: str, format: str | None) -> None:
         """Write a part of an edition."""
-        from graphingest.pipeline.exporting import export
+        from graphingest.pipeline.editions.exporting import export
 
         export(self.folder, edition, as_output(output), part, format, self.progress)
 
@@ -98,7 +98,7 @@ def sync_store(
     folder: WorkspaceFolder, progress: Progress, graphs: Collection[str] | None = None
 ) -> list[str]:
     """Bring these graphs of the store up to date, or all."""
-    from graphingest.pipeline import maintenance
+    from graphingest.pipeline.workspace import maintenance
 
     return maintenance.sync_store(folder, graphs, progress)
 

@@ -18,7 +18,7 @@ from graphingest.api.saved_queries import SavedQueries
 from graphingest.catalog.profiles.results import Profile
 from graphingest.catalog.validation.results import Validation
 from graphingest.errors import UsageError
-from graphingest.pipeline.requests import Verification
+from graphingest.pipeline.planning.requests import Verification
 from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
 from graphingest.records import datasets
@@ -102,7 +102,7 @@ class Dataset:
     @storage_faults()
     def export_configuration(self, output: Target) -> None:
         """Write the sources, settings, edits and recorded names as TOML for `Workspace.apply`."""
-        from graphingest.pipeline.configuration import configuration_text
+        from graphingest.pipeline.planning.configuration import configuration_text
 
         with self._context.reading() as connection, open_output(as_output(output)) as stream:
             stream.write(configuration_text(connection, self.name).encode())
@@ -126,7 +126,7 @@ class Dataset:
         RunRefusedError and changes nothing, unless it is made with `force`. With `defer_store`, the graph
         store is left behind until it is needed. `cluster` is the address of a Dask scheduler.
         """
-        from graphingest.pipeline.publishing import publish
+        from graphingest.pipeline.runs.publishing import publish
 
         if on_failure not in ("keep", "exclude"):
             raise UsageError(f'on_failure cannot be "{on_failure}".', 'Give "keep" or "exclude".')
@@ -146,7 +146,7 @@ class Dataset:
     @storage_faults()
     def verify(self, *, keys: int = 10) -> Verification:
         """Compare the Default Edition with its sources and the store. Up to `keys` keys are named."""
-        from graphingest.pipeline.verifying import verify
+        from graphingest.pipeline.editions.verifying import verify
 
         return verify(self._context.folder, self.name, max(int(keys), 0), self._context.progress)
 
@@ -193,7 +193,7 @@ class Datasets:
     @storage_faults()
     def import_files(self, *files: PathLike, name: str | None = None, force: bool = False) -> Dataset:
         """Make a dataset of an exported edition, or of RDF files. Importing again updates it."""
-        from graphingest.pipeline.exchange import import_dataset
+        from graphingest.pipeline.editions.exchange import import_dataset
 
         if not files:
             raise UsageError("No file is given to import.")
@@ -204,6 +204,6 @@ class Datasets:
     @storage_faults()
     def remove(self, name: str) -> None:
         """Delete a dataset with its graphs, files and history. Its source stays."""
-        from graphingest.pipeline.removal import remove_dataset
+        from graphingest.pipeline.editions.removal import remove_dataset
 
         remove_dataset(self._context.folder, name, self._context.progress)

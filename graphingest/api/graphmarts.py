@@ -114,7 +114,7 @@ class Graphmart:
     @storage_faults()
     def _build(self, *, afresh: bool, must_be_active: bool) -> Build:
         from graphingest.graphmarts.building import build_graphmart
-        from graphingest.pipeline.collector import exclusive_work
+        from graphingest.pipeline.workspace.collector import exclusive_work
 
         folder, progress = self._context.folder, self._context.progress
         with exclusive_work(folder, progress):

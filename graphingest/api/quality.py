@@ -29,7 +29,7 @@ class ValidateOptions(TypedDict, total=False):
 @storage_faults()
 def profile(context: Context, edition: str, classes: str | Iterable[str] | None) -> Profile:
     """The profile of an edition."""
-    from graphingest.pipeline import inspecting
+    from graphingest.pipeline.editions import inspecting
 
     return inspecting.profile(context.folder, edition, as_tuple(classes, "classes"), context.progress)
 
@@ -45,7 +45,7 @@ def validate(
     examples: int = 5,
 ) -> Validation:
     """The validation of an edition."""
-    from graphingest.pipeline import inspecting
+    from graphingest.pipeline.editions import inspecting
 
     files = [Path(each) for each in ([shapes] if isinstance(shapes, str | os.PathLike) else shapes or ())]
     if shapes is not None and not files:
@@ -61,7 +61,7 @@ def shapes_setting(context: Context, dataset: str, file: PathLike | None) -> str
     """What the dataset's settings keep of a file of shapes. An empty name takes the shapes away."""
     if not file:
         return None if file is None else ""
-    from graphingest.pipeline.inspecting import read_shapes_file
+    from graphingest.pipeline.editions.inspecting import read_shapes_file
 
     with context.reading() as connection:
         namespace = load_pipeline(connection, dataset).namespace

@@ -10,7 +10,7 @@ from graphingest.api.context import Context
 from graphingest.api.following import follow
 from graphingest.api.listed import listed
 from graphingest.errors import GraphingestError, NotFoundError, UsageError
-from graphingest.pipeline.plans import Plan
+from graphingest.pipeline.planning.plans import Plan
 from graphingest.records import datasets, runs
 from graphingest.records.activity import Signals
 from graphingest.records.datasets import JobInfo
@@ -121,7 +121,7 @@ class Runs:
     @storage_faults()
     def resume(self, number: int) -> Run:
         """Start a run of only those jobs that this one failed or did not finish, with the same load."""
-        from graphingest.pipeline.publishing import resume
+        from graphingest.pipeline.runs.publishing import resume
 
         context = self._context
         return require_success(resume(context.folder, self[number].number, context.progress), context)
@@ -129,6 +129,6 @@ class Runs:
     @storage_faults()
     def remove(self, number: int) -> None:
         """Forget a past run, and delete those of its files that no other edition uses."""
-        from graphingest.pipeline.removal import remove_run
+        from graphingest.pipeline.editions.removal import remove_run
 
         remove_run(self._context.folder, self[number].number, self._context.progress)

@@ -23,8 +23,14 @@ from graphingest.catalog.validation.results import Validation
 from graphingest.errors import UsageError
 from graphingest.graphs.comparison import EditionDiff
 from graphingest.location import workspace_path
-from graphingest.pipeline.plans import Plan
-from graphingest.pipeline.requests import Converted, ConvertRequest, Ingested, IngestRequest, Proceeding
+from graphingest.pipeline.planning.plans import Plan
+from graphingest.pipeline.planning.requests import (
+    Converted,
+    ConvertRequest,
+    Ingested,
+    IngestRequest,
+    Proceeding,
+)
 from graphingest.progress import Progress
 from graphingest.query.protocol import QueryEngine
 from graphingest.query.results import QueryResult
@@ -128,7 +134,7 @@ class Workspace:
         fail, the others are published and JobsFailedError is raised. With `expected_plan`, the `digest` of
         a dry run's plan, any other plan is refused.
         """
-        from graphingest.pipeline.ingesting import ingest
+        from graphingest.pipeline.runs.ingesting import ingest
 
         settings = {
             "base_iri": base_iri,
@@ -175,7 +181,7 @@ class Workspace:
 
         `locations` says where sources are, by name, if they are not where the file says.
         """
-        from graphingest.pipeline.applying import apply_configuration
+        from graphingest.pipeline.runs.applying import apply_configuration
 
         context, proceeding = self._context, Proceeding(dry_run, allow_breaking, publish)
         places = {name: os.fspath(location) for name, location in (locations or {}).items()}
@@ -212,7 +218,7 @@ class Workspace:
         `ingest` would generate. A file appears whole or not at all. The workers of a Dask `cluster` put
         their files in `scratch`, a shared folder or a bucket, or else beside the output.
         """
-        from graphingest.pipeline.converting import convert
+        from graphingest.pipeline.runs.converting import convert
 
         request = ConvertRequest(
             source,
@@ -259,14 +265,14 @@ class Workspace:
     @storage_faults()
     def export_edition(self, edition: str, output: Target) -> None:
         """Write an edition as a ZIP file that `Datasets.import_files` reads in any workspace."""
-        from graphingest.pipeline.exchange import export_edition
+        from graphingest.pipeline.editions.exchange import export_edition
 
         export_edition(self._context.folder, edition, as_output(output), self._context.progress)
 
     @storage_faults()
     def diff(self, old: str, new: str, *, limit: int | None = 5) -> EditionDiff:
         """How edition `new` differs from `old`, with `limit` entities per class and change, or all."""
-        from graphingest.pipeline.history import diff
+        from graphingest.pipeline.editions.history import diff
 
         return diff(self._context.folder, old, new, limit and max(int(limit), 0), self._context.progress)
 
@@ -275,7 +281,7 @@ class Workspace:
         self, old: str, new: str, output: Target, *, format: str | None = None, graph: str | None = None
     ) -> None:
         """Write the "rdf-patch" or "sparql-update" that turns `old` into `new`, in `graph` if given."""
-        from graphingest.pipeline.history import write_patch
+        from graphingest.pipeline.editions.history import write_patch
 
         write_patch(self._context.folder, old, new, as_output(output), format, graph, self._context.progress)
 

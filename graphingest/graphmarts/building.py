@@ -21,7 +21,7 @@ from graphingest.graphmarts.managing import withdraw
 from graphingest.graphmarts.updates import operations
 from graphingest.graphmarts.work import StepProcess, Work
 from graphingest.graphs.blends import Blend, digest
-from graphingest.pipeline.maintenance import open_graph_store
+from graphingest.pipeline.workspace.maintenance import open_graph_store
 from graphingest.progress import Progress
 from graphingest.records import builds, graphmarts
 from graphingest.records.build_results import Build, BuildFailedError, Contents, StepReport, StepResult

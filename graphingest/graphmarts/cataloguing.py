@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from graphingest.graphs.blends import Blend, components_of, layer_iri, rules_of
 from graphingest.graphs.partitions import count_partitions
-from graphingest.pipeline.cataloguing import EntryChange
+from graphingest.pipeline.workspace.cataloguing import EntryChange
 from graphingest.records import catalog, editions
 from graphingest.records.build_results import Build
 from graphingest.records.catalog import CatalogEntry, EditionFacts, InputFacts, TermFacts

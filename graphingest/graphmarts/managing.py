@@ -13,9 +13,9 @@ from graphingest.graphmarts.cataloguing import catalog_change, committing
 from graphingest.graphmarts.checking import check_definition
 from graphingest.graphmarts.files import read_file, write_file
 from graphingest.model.description import Namespace
-from graphingest.pipeline.cataloguing import EntryChange
-from graphingest.pipeline.collector import exclusive_work
-from graphingest.pipeline.maintenance import open_graph_store
+from graphingest.pipeline.workspace.cataloguing import EntryChange
+from graphingest.pipeline.workspace.collector import exclusive_work
+from graphingest.pipeline.workspace.maintenance import open_graph_store
 from graphingest.progress import Progress
 from graphingest.records import builds, catalog, datasets, graphmarts, saved_queries, tables
 from graphingest.records.definitions import GraphmartDefinition, read_definition

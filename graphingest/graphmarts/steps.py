@@ -215,7 +215,7 @@ class StepRun:
     def _validate(self, step: definitions.ValidateStep) -> None:
         from graphingest.catalog.validation.shapes import read_shapes
         from graphingest.catalog.validation.validating import Validator, generated_shapes
-        from graphingest.pipeline.inspecting import read_shapes_file
+        from graphingest.pipeline.editions.inspecting import read_shapes_file
 
         graph, namespace = self._read.as_graph(), self._blend.namespace
         own = step.shapes and read_shapes_file(self._work.folder / step.shapes, namespace)

@@ -10,8 +10,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 from graphingest.errors import BusyError, CancelledError, GraphingestError, UsageError, without_passwords
-from graphingest.pipeline.control import Control
-from graphingest.pipeline.plans import BreakingChangeError
+from graphingest.pipeline.loading.control import Control
+from graphingest.pipeline.planning.plans import BreakingChangeError
 from graphingest.progress import Progress
 from graphingest.records.executions import Execution
 from graphingest.records.folder import WorkspaceFolder

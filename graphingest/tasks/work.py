@@ -7,12 +7,12 @@ from functools import partial
 
 from graphingest.changes import Change
 from graphingest.errors import BusyError, CancelledError, GraphingestError, UsageError
-from graphingest.pipeline.control import Control
-from graphingest.pipeline.ingesting import ingest
-from graphingest.pipeline.plans import BreakingChangeError
-from graphingest.pipeline.publishing import publish
-from graphingest.pipeline.reloading import reload_source
-from graphingest.pipeline.requests import IngestRequest, Proceeding
+from graphingest.pipeline.loading.control import Control
+from graphingest.pipeline.planning.plans import BreakingChangeError
+from graphingest.pipeline.planning.requests import IngestRequest, Proceeding
+from graphingest.pipeline.runs.ingesting import ingest
+from graphingest.pipeline.runs.publishing import publish
+from graphingest.pipeline.sourcing.reloading import reload_source
 from graphingest.records.datasets import get_dataset
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.runs import Load, Run, RunRequest

@@ -13,7 +13,7 @@ from graphingest.errors import WorkspaceError
 from graphingest.graphs.components import Graph
 from graphingest.location import RECORDS_FILE
 from graphingest.model.documents import DOCUMENTS
-from graphingest.pipeline.run_folder import MANIFEST
+from graphingest.pipeline.workspace.run_folder import MANIFEST
 from graphingest.progress import Progress
 from graphingest.records import datasets, editions, erasures
 from graphingest.records.editions import StoredGraph

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from graphingest.model.description import Job
-from graphingest.pipeline.collector import collect
-from graphingest.pipeline.maintenance import compact
+from graphingest.pipeline.workspace.collector import collect
+from graphingest.pipeline.workspace.maintenance import compact
 from graphingest.progress import Progress
 from graphingest.records import datasets, sources
 from graphingest.records.builds import forget_builds

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from graphingest.location import RECORDS_FILE
-from graphingest.pipeline.collector import wanted_generations
+from graphingest.pipeline.workspace.collector import wanted_generations
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.places import Copy, Tier
 from graphingest.store.generations import unwanted_generations

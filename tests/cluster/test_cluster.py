@@ -14,7 +14,7 @@ from pyoxigraph import RdfFormat
 import graphingest
 from graphingest import CancelledError, ClusterError, UsageError
 from graphingest.pipeline.cluster import coordinating
-from graphingest.pipeline.reading import Reading
+from graphingest.pipeline.loading.reading import Reading
 from graphingest.sources.files.parsing import Parser
 from graphingest.storage.confinement import Confinement, NotAllowedError, confined
 from graphingest.storage.engine import Engine

@@ -8,7 +8,7 @@ import pytest
 
 import graphingest
 from graphingest import CancelledError, JobsFailedError, UsageError
-from graphingest.pipeline import reading
+from graphingest.pipeline.loading import reading
 from tests.support.graphs import exported, values
 from tests.support.models import job_states
 

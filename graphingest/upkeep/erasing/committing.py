@@ -12,7 +12,7 @@ from graphingest.graphmarts.cataloguing import catalog_change
 from graphingest.graphs.components import Component, Graph
 from graphingest.graphs.measures import count_triples
 from graphingest.model.erasures import Erasure
-from graphingest.pipeline.cataloguing import EntryChange
+from graphingest.pipeline.workspace.cataloguing import EntryChange
 from graphingest.progress import Progress
 from graphingest.records import builds, catalog, datasets, editions, erasures, graphmarts
 from graphingest.records.components import replace_components

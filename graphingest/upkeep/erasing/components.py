@@ -10,7 +10,7 @@ from graphingest.mapping.data_errors import report_misfits
 from graphingest.mapping.relations import bind
 from graphingest.mapping.rules import Rule
 from graphingest.model.description import Job
-from graphingest.pipeline.triple_files import count_statements, write_ntriples
+from graphingest.pipeline.runs.triple_files import count_statements, write_ntriples
 from graphingest.storage.cursors import Cursor, spelt
 from graphingest.storage.engine import Engine
 from graphingest.storage.files import StoredFile

@@ -6,9 +6,9 @@ from dataclasses import replace
 from graphingest.errors import ConflictError, NotFoundError
 from graphingest.model.description import Job
 from graphingest.model.erasures import Erasure, target_of
-from graphingest.pipeline.browsing import find_table
-from graphingest.pipeline.locations import NamedLocation, find_source
-from graphingest.pipeline.sifting import Sifter
+from graphingest.pipeline.loading.sifting import Sifter
+from graphingest.pipeline.sourcing.browsing import find_table
+from graphingest.pipeline.sourcing.locations import NamedLocation, find_source
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Table

@@ -1,0 +1,1 @@
+"""Work on what has been published."""

@@ -1,0 +1,150 @@
+"""Loads one job's rows: all of them, or an increment on top of those that are published."""
+
+from dataclasses import dataclass, replace
+
+from graphingest.graphs.components import Basis, Component
+from graphingest.model.description import Job
+from graphingest.pipeline.loading.fetching import Fetched, Fetcher
+from graphingest.pipeline.loading.incrementing import CursorIncrement, FileIncrement
+from graphingest.pipeline.loading.rejected_rows import with_unread_rows
+from graphingest.records.runs import JobRun, Load
+from graphingest.sources.opened import RejectedRow
+from graphingest.sources.schema import Incremental
+from graphingest.storage.conversions import as_read
+from graphingest.storage.cursors import position_of, spelt
+from graphingest.storage.engine import Engine
+from graphingest.storage.increments import RowCounts, count_changes
+from graphingest.storage.inspection import same_rows
+from graphingest.storage.rowsets import Rowset
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A job's next rows, what later increments build on, and the record of how they were loaded."""
+
+    job: Job
+    rows: Rowset
+    basis: Basis
+    report: JobRun
+
+
+def load(fetcher: Fetcher, old: Component | None, asked: Load, run: int) -> Loaded:
+    """Load as asked, or in full if an increment could not be trusted."""
+    job, rule = fetcher.job, _rule(fetcher)
+    if old and old.basis.cursor and rule and rule.cursor == old.basis.cursor[0]:
+        fetcher.note_newest(old.rows, position_of(old.basis.cursor[1]))
+    obstacle = _obstacle(fetcher, old) if asked == "incremental" else None
+    report = JobRun(run, job.name, "succeeded", 0, load_asked=asked, load="full", reason=obstacle)
+    if asked == "incremental" and old and rule and not obstacle:
+        report = replace(report, load="incremental", mode=rule.mode or "merge")
+        basis = replace(old.basis, rule=_signature(rule), fingerprint=None)
+        increment = (FileIncrement if fetcher.files else CursorIncrement)(fetcher, old, rule)
+        rows, counts, fetched = {"append": increment.append, "overwrite": increment.overwrite}.get(
+            rule.mode or "", increment.merge
+        )()
+        report = replace(report, reason=increment.remark)
+    elif old and _is_unchanged(fetcher, old):
+        fetched, rows, counts, basis = Fetched(old.rows), old.rows, RowCounts(), old.basis
+    else:
+        fetched = fetcher.fetch()
+        rows, counts = _whole(fetched.rows, old, fetcher)
+        basis = Basis(old.basis.version if old and rows is old.rows else run, fetcher.origin, fetcher.mask)
+        basis = replace(basis, fingerprint=None if fetched.rejected else fetcher.fingerprint)
+    unread = _unread_rows(fetcher)
+    rejects, engine = fetcher.settle_misfits(rows, fetched), fetcher.engine
+    if unread:
+        rejects = engine.executor.run(with_unread_rows, rejects, unread, engine, fetcher.stem)
+    report = replace(
+        report,
+        cursor_before=spelt(fetcher.newest(old.rows)) if old else None,
+        cursor_after=spelt(fetcher.newest(rows)),
+        read=fetcher.rows_read,
+        rejected=len(unread) + fetched.rejected_rows,
+        rejects=rejects,
+        **vars(counts),
+    )
+    cursor = (rule.cursor, report.cursor_after) if rule and rule.cursor and report.cursor_after else None
+    basis = replace(basis, cursor=cursor, has_rejects=bool(fetched.rejected), files=fetcher.files)
+    return Loaded(job, rows, basis, report)
+
+
+def _rule(fetcher: Fetcher) -> Incremental | None:
+    """Files need no cursor, nor any rule."""
+    rule = fetcher.job.treatment.incremental
+    if fetcher.files:
+        return rule or Incremental(None)
+    return rule if rule and (rule.cursor or rule.mode == "merge") else None
+
+
+def _unread_rows(fetcher: Fetcher) -> list[RejectedRow]:
+    """The lines of files that gave no row. Their text is left out if it could hold what is hidden."""
+    job = fetcher.job
+    whole = job.binding.table if job.binding else job.mapping.whole or job.table
+    is_hidden = job.treatment.hidden or not job.table.by_name.keys() >= whole.by_name.keys()
+    return [
+        replace(each, text="") if is_hidden or fetcher.sifter.erasures else each
+        for each in fetcher.database.findings(job.table).rejected
+    ]
+
+
+def _is_unchanged(fetcher: Fetcher, old: Component) -> bool:
+    """Whether the published rows came from these very files, read in this very way."""
+    if fetcher.fingerprint is None or old.job.mapping.conversions != fetcher.job.mapping.conversions:
+        return False
+    is_whole = old.rows.by_name.keys() >= fetcher.job.table.by_name.keys()
+    was, now = ((each.fingerprint, each.origin, each.mask) for each in (old.basis, fetcher))
+    return is_whole and was == now
+
+
+def _whole(rows: Rowset, old: Component | None, fetcher: Fetcher) -> tuple[Rowset, RowCounts]:
+    if old is None:
+        return rows, RowCounts(rows.rows)
+    counts = fetcher.engine.executor.run(_compare_versions, as_read(old.rows), as_read(rows), fetcher.engine)
+    return (rows, counts) if counts else (old.rows, RowCounts())
+
+
+def _compare_versions(old: Rowset, new: Rowset, engine: Engine) -> RowCounts | None:
+    """None if the rows keep their files: they have not changed, and are no earlier version's increments."""
+    return None if not old.increments and same_rows(old, new, engine) else count_changes(old, new, engine)
+
+
+def _signature(rule: Incremental) -> str:
+    return f"{rule.mode or 'merge'} {rule.cursor} {rule.shows_updates}"
+
+
+def _obstacle(fetcher: Fetcher, old: Component | None) -> str | None:
+    """Why the job cannot be loaded as an increment, if it cannot."""
+    job, rule = fetcher.job, _rule(fetcher)
+    if rule is None:
+        return "no rule"
+    if job.is_keyless and not rule.mode:
+        return "no key, and no mode chosen"
+    if old is None:
+        return "no basis yet"
+    was, now = old.job.mapping, job.mapping
+    whole = [(each.binding.table if each.binding else each.table) for each in (old.job, job)]
+    changes = {
+        "source moved": old.basis.origin != fetcher.origin,
+        "filter changed": old.job.table.row_filter != job.table.row_filter,
+        "rules changed": replace(old.job.treatment, incremental=None)
+        != replace(job.treatment, incremental=None),
+        "mask key changed": old.basis.mask != fetcher.mask,
+        "incremental rule changed": old.basis.rule not in (None, _signature(rule)),
+    }
+    is_read_alike = (
+        _shape(old.job) == _shape(job)
+        and (was.extraction.identity, was.conversions) == (now.extraction.identity, now.conversions)
+        and old.rows.by_name.keys() >= job.table.by_name.keys()
+    )
+    changes[
+        "schema changed" if job.binding and whole[0] != whole[1] else "mapping changed"
+    ] = not is_read_alike
+    return next((reason for reason, holds in changes.items() if holds), None)
+
+
+def _shape(job: Job) -> object:
+    return (
+        job.table.id,
+        job.table.query,
+        [(each.name, each.declared, each.type) for each in job.table.columns],
+    )

@@ -1,0 +1,1 @@
+"""From schemas and edits to jobs."""

@@ -1,0 +1,1 @@
+"""From rowsets to an edition, and the commands that start a run."""
