@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from graphingest.sources.schema import Table
 
+PATTERN_FIELDS = ("schemas", "tables", "exclude_tables", "columns", "exclude_columns")
 _CREDENTIAL = re.compile(
     r"(?:.*(?:password|passwd|passphrase)|(?:.*_)?(?:pwd|secret|api_?key|api_token|private_key|secret_key"
     r"|secret_access_key|(?:access|refresh|auth|bearer|session|remember|reset)_token|(?:pass|pw)_?hash))s?"

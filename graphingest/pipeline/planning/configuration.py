@@ -20,9 +20,8 @@ from graphingest.sources.files.formats import Formats
 from graphingest.sources.keys.recorded import Keys
 from graphingest.sources.load_rules import is_pattern
 from graphingest.sources.location import Location
-from graphingest.sources.selection import Selection, matches
+from graphingest.sources.selection import PATTERN_FIELDS, Selection, matches
 
-PATTERN_FIELDS = ("schemas", "tables", "exclude_tables", "columns", "exclude_columns")
 _FAULTS = {
     ("extra", "unexpected"): "is not a known key",
     ("tuple", "list"): "must be a list",

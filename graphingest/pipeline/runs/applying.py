@@ -10,7 +10,6 @@ from graphingest.errors import ConflictError, NotFoundError, UsageError
 from graphingest.model.lookup import find_term
 from graphingest.model.merging import merged_records
 from graphingest.pipeline.planning.configuration import (
-    PATTERN_FIELDS,
     Configuration,
     SourceEntry,
     read_configuration,
@@ -37,7 +36,7 @@ from graphingest.sources.carrying import to_recorded_names
 from graphingest.sources.keys.recorded import with_key
 from graphingest.sources.location import Location
 from graphingest.sources.opened import OpenSource
-from graphingest.sources.selection import Selection
+from graphingest.sources.selection import PATTERN_FIELDS, Selection
 from graphingest.sources.uploads import Uploads
 from graphingest.storage.confinement import given_variable
 

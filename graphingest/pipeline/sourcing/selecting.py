@@ -11,9 +11,7 @@ from graphingest.progress import Progress
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.reflection import reflect
-from graphingest.sources.selection import Selection, spellings
-
-_PATTERNS = ("schemas", "tables", "exclude_tables", "columns", "exclude_columns")
+from graphingest.sources.selection import PATTERN_FIELDS, Selection, spellings
 
 
 def change_selection(
@@ -29,7 +27,7 @@ def change_selection(
         with source.open() as opened, progress.task("Reading the schema"):
             opened.learn()
             selection = change(opened, old)
-            added = {each: _without(getattr(selection, each), getattr(old, each)) for each in _PATTERNS}
+            added = {each: _without(getattr(selection, each), getattr(old, each)) for each in PATTERN_FIELDS}
             queries = dict(selection.queries.items() - old.queries.items())
             reflection = reflect(
                 opened, selection, Selection.model_validate(added | {"queries": queries}), may_be_empty=True
