@@ -82,7 +82,7 @@ def test_the_stated_limits_are_those_of_the_code():
         "Cells of a sheet": constant("sources.files.workbooks._MAX_CELLS"),
         "Rows of a header": constant("sources.files.layout._MAX_HEADER_ROWS"),
         "Rows of a sample": constant("api.sources._MOST_SAMPLE_ROWS"),
-        "A mapping": constant("pipeline.documents.MAX_DOCUMENT_BYTES") >> 20,
+        "A mapping": constant("pipeline.planning.documents.MAX_DOCUMENT_BYTES") >> 20,
         "Datatypes and": constant("graphs.importing.MAX_KINDS"),
         "Wait for": workspace.writer_wait,
         "A query's time": workspace.query_timeout,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from graphingest.storage.engine import Engine
+from graphingest.storage.executors import units_for
 from graphingest.storage.misfits import MisfitExample, Misfits
 from graphingest.storage.rowsets import ColumnSql, Rowset, rowset_sql, same_values_sql
 
@@ -18,12 +19,14 @@ def _columns(rowset: Rowset, names: Sequence[str], alias: str = "r") -> list[Col
 def repeated_key(rowset: Rowset, key: Sequence[str], engine: Engine) -> str | None:
     """A value of the key that two rows share, if there is one."""
     columns = _columns(rowset, key)
+    rows = f"{rowset_sql(rowset, engine)} r WHERE {' AND '.join(column.present for column in columns)}"
+    values = ", ".join(column.identity for column in columns)
+    # Most tables come in the order of their key. Seeing that takes a tenth of the time, and no memory.
+    descent = f"SELECT 1 FROM {rows} QUALIFY row({values}) <= lag(row({values})) OVER () LIMIT 1"
+    if units_for(rowset.rows) > 1 and not engine.rows(descent):
+        return None
     shown = ", ".join(f"min({column.identity})::VARCHAR" for column in columns)
-    found = engine.rows(
-        f"SELECT {shown} FROM {rowset_sql(rowset, engine)} r "
-        f"WHERE {' AND '.join(column.present for column in columns)} "
-        f"GROUP BY {', '.join(column.identity for column in columns)} HAVING count(*) > 1 LIMIT 1"
-    )
+    found = engine.rows(f"SELECT {shown} FROM {rows} GROUP BY {values} HAVING count(*) > 1 LIMIT 1")
     return ", ".join(found[0]) if found else None
 
 

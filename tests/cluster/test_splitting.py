@@ -225,3 +225,16 @@ def test_rows_without_a_key_are_numbered_and_compared_in_stretches(sqlite, works
     run = dataset.publish()
     assert (run.jobs[0].inserted, run.jobs[0].deleted, run.added, run.removed) == (70, 70, 140, 140)
     assert_store_matches_export(dataset)
+
+
+@pytest.mark.parametrize("last", ["19,2", "3,1"])
+def test_a_repeat_after_ascending_keys_is_found(workspace, tmp_path, unit_rows, last):
+    unit_rows(5)
+    rows = [f"{order},{line}" for order in range(20) for line in (1, 2)]
+    (file := tmp_path / "lines.csv").write_text("\n".join(["order_id,line_number", *rows]))
+    dataset = workspace.ingest(file).dataset
+    file.write_text(f"{file.read_text()}\n{last}")
+    with pytest.raises(
+        JobsFailedError, match=f"not unique: several rows have \\({last.replace(',', ', ')}\\)"
+    ):
+        dataset.publish()

@@ -135,9 +135,9 @@ def test_a_renamed_or_adopted_workspace_keeps_its_prefix_and_a_copy_does_not(wor
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"location": "workspace/scratch/x"}, "inside the workspace"),
-        ({"location": "not/there"}, "no folder"),
-        ({"location": ""}, "no place"),
+        ({"data_store": "workspace/scratch/x"}, "inside the workspace"),
+        ({"data_store": "not/there"}, "no folder"),
+        ({"data_store": ""}, "no place"),
         ({"cool_folder": "s3://bucket"}, "cannot be a URL"),
         ({"cache_mb": -1}, "negative"),
     ],

@@ -233,3 +233,12 @@ def test_doubles_that_are_one_bit_apart(sqlite, ingest):
     numbers = dataset.profile()["T"]["x"].numbers
     assert [each.count for each in numbers.histogram] == [1, 0, 0, 0, 0, 1, 0, 0, 0, 1]
     assert numbers.standard_deviation == pytest.approx(statistics.stdev(values), rel=1e-9, abs=0)
+
+
+def test_medians_at_the_edges_of_bins(sqlite, ingest):
+    columns = {"apart": [0, 0, 0, 99, 99, 99], "low": [0, 0, 0, 0, 1, 99], "high": [0, 90, 98, 99, 99, 99]}
+    columns |= {"edge": [0, 9, 9, 10, 10, 99], "same": [7] * 6, "odd": [0, 49, 50, 51, 99, None]}
+    rows = ", ".join(str(row).replace("None", "NULL") for row in zip(*columns.values(), strict=True))
+    dataset = ingest(sqlite, f"CREATE TABLE t ({' INT, '.join(columns)} INT); INSERT INTO t VALUES {rows}")
+    medians = {each.name: each.numbers.median for each in dataset.profile().classes[0].properties}
+    assert medians == {"apart": 49.5, "low": 0, "high": 98.5, "edge": 9.5, "same": 7, "odd": 50}

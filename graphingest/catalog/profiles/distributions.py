@@ -96,15 +96,15 @@ def of_numbers(values: str, engine: Engine) -> Distribution | None:
         offset = float(_EXACT.subtract(_EXACT.divide(added, count), Decimal(low)))
         deviation, unit = f"(x::DECIMAL(38, {scale}) - {least})::DOUBLE - '{offset!r}'::DOUBLE", 1.0
     edges = _edges(Decimal(low), Decimal(high), integers=not is_floating and not scale)
-    reached = "".join(f", sum(n) FILTER (x >= {_constant(edge, number, scale)})" for edge in edges[1:-1])
-    ((below, above, squares, drift, *beyond),) = engine.rows(
-        f"SELECT min(x) FILTER (upto >= {(count + 1) // 2}), min(x) FILTER (upto > {count // 2}), "
-        f"fsum(n * ({deviation}) ** 2), fsum(n * ({deviation})){reached} "
-        f"FROM (SELECT x, n, sum(n) OVER (ORDER BY x ROWS UNBOUNDED PRECEDING) AS upto FROM {table})"
+    reached = [f"x >= {_constant(edge, number, scale)}" for edge in edges[1:-1]]
+    ((squares, drift, *beyond),) = engine.rows(
+        f"SELECT fsum(n * ({deviation}) ** 2), fsum(n * ({deviation}))"
+        f"{''.join(f', coalesce(sum(n) FILTER ({each}), 0)' for each in reached)} FROM {table}"
     )
+    below, above = _middle_values(table, count, dict(zip(reached, beyond, strict=True)), engine)
     squares = max(squares - drift**2 / count, 0)  # The mean is rounded, which shows if values are close.
     engine.drop(table)
-    counts = ((tail or 0) - (rest or 0) for tail, rest in pairwise([count, *beyond, 0]))
+    counts = (tail - rest for tail, rest in pairwise([count, *beyond, 0]))
     details = NumberProfile(
         count,
         _plain(added),
@@ -117,6 +117,18 @@ def of_numbers(values: str, engine: Engine) -> Distribution | None:
     rough = () if is_exact or is_floating else ("sum", "mean", "median", "mode", "histogram")
     estimated = (*(f"numbers.{name}" for name in rough), *(("minimum", "maximum") if rough else ()))
     return Distribution(low, high, details, estimated)
+
+
+def _middle_values(table: str, count: int, reached: dict[str, int], engine: Engine) -> tuple[object, ...]:
+    """Only the bins that hold the median are sorted. `reached` counts the values from each edge on."""
+    lower, upper = (count + 1) // 2, count // 2 + 1
+    passed = {edge: count - n for edge, n in reached.items() if count - n < lower}
+    bounds = [*passed, *(f"NOT {edge}" for edge, n in reached.items() if count - n >= upper)]
+    upto = f"{max(passed.values(), default=0)} + sum(n) OVER (ORDER BY x ROWS UNBOUNDED PRECEDING)"
+    return engine.rows(
+        f"SELECT min(x) FILTER (upto >= {lower}), min(x) FILTER (upto >= {upper}) "
+        f"FROM (SELECT x, {upto} AS upto FROM {table} WHERE {' AND '.join(bounds) or 'true'})"
+    )[0]
 
 
 def _edges(low: Decimal, high: Decimal, *, integers: bool) -> list[Decimal]:
