@@ -240,5 +240,7 @@ def test_medians_at_the_edges_of_bins(sqlite, ingest):
     columns |= {"edge": [0, 9, 9, 10, 10, 99], "same": [7] * 6, "odd": [0, 49, 50, 51, 99, None]}
     rows = ", ".join(str(row).replace("None", "NULL") for row in zip(*columns.values(), strict=True))
     dataset = ingest(sqlite, f"CREATE TABLE t ({' INT, '.join(columns)} INT); INSERT INTO t VALUES {rows}")
-    medians = {each.name.removeprefix("T."): each.numbers.median for each in dataset.profile().classes[0].properties}
+    medians = {
+        each.name.removeprefix("T."): each.numbers.median for each in dataset.profile().classes[0].properties
+    }
     assert medians == {"apart": 49.5, "low": 0, "high": 98.5, "edge": 9.5, "same": 7, "odd": 50}
