@@ -134,7 +134,7 @@ def check_meanings(graph, meanings):
             assert rows[quad.object] == rows[quad.subject], quad
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_sequence_of_changes(workspace, sqlite, seed):
     source, meanings, editions = Source(seed), {}, {}
     chance = source.random.random

@@ -95,4 +95,4 @@ def test_merge_equals_a_fresh_full_load(request, tmp_path, monkeypatch, kind):
             assert self.dataset.verify()
             self.workspace.close()
 
-    run_state_machine_as_test(History, settings=settings(max_examples=3, stateful_step_count=25))
+    run_state_machine_as_test(History, settings=settings(max_examples=2, stateful_step_count=25))

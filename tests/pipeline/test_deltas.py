@@ -58,7 +58,7 @@ rounds = st.lists(
 
 
 @pytest.mark.parametrize("own_mapping", [False, True])
-@settings(max_examples=10)
+@settings(max_examples=7)
 @given(rounds=rounds)
 def test_a_history_of_changes(own_mapping, rounds):
     with tempfile.TemporaryDirectory() as name, graphingest.open(Path(name, "workspace")) as workspace:

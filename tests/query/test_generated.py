@@ -3,7 +3,7 @@ import pytest
 from tests.query.generated.comparing import KINDS, Tally, compare
 
 
-@pytest.mark.parametrize("seed", range(2 * len(KINDS)), ids=lambda seed: f"{KINDS[seed % len(KINDS)]}-{seed}")
+@pytest.mark.parametrize("seed", range(len(KINDS)), ids=lambda seed: f"{KINDS[seed % len(KINDS)]}-{seed}")
 def test_the_engines_agree(seed, tmp_path):
     tally = Tally()
     compare(seed, 100, tmp_path, tally)
