@@ -78,7 +78,6 @@ from graphingest.records.saved_queries import SavedQuery
 from graphingest.records.settings import DatasetSettings, OnTypeMismatch, WorkspaceSettings
 from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.records.storage_policy import StorageAction, StoragePolicy, StorageReport, spelt_size
-from graphingest.records.usage import TableUsage, Usage
 from graphingest.sources.files.formats import FileInfo, FileTableInfo
 from graphingest.sources.keys.recorded import Key
 from graphingest.sources.load_rules import LoadRules, rules_for
@@ -93,6 +92,7 @@ from graphingest.tasks.settings import TaskSettings
 from graphingest.terms.edition_names import EditionName
 from graphingest.upkeep.erasing.reports import Erased, ErasureInfo, Referring
 from graphingest.upkeep.findings import Backup, Damage, StoreCheck
+from graphingest.upkeep.sizes import TableUsage, Usage
 
 __all__ = [
     "Access",

@@ -7,9 +7,9 @@ from graphingest.api.context import Context, as_tuple, sync_store
 from graphingest.errors import UsageError
 from graphingest.records.datasets import find_job, get_dataset
 from graphingest.records.storage_policy import StoragePolicy, StorageReport
-from graphingest.records.usage import Usage
 from graphingest.storage.faults import storage_faults
 from graphingest.upkeep.findings import StoreCheck
+from graphingest.upkeep.sizes import Usage
 
 
 class Store:

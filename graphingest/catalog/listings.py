@@ -9,6 +9,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from graphingest.errors import UsageError, suggest
+from graphingest.plurals import counted
 from graphingest.records import catalog, datasets, tables
 from graphingest.records.catalog import CatalogEntry
 from graphingest.records.settings import About
@@ -116,7 +117,7 @@ def read_listings(
 
 
 def _invalid(listing: Listing, violations: int) -> Listing:
-    reason = f"Validation found {violations:,} {'violation' if violations == 1 else 'violations'}."
+    reason = f"Validation found {counted(violations, 'violation')}."
     health: Health = "failed" if listing.health == "failed" else "invalid"
     return replace(listing, health=health, reasons=(*listing.reasons, reason), violations=violations)
 

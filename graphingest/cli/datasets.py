@@ -10,7 +10,7 @@ from graphingest import display
 from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.removing import Yes, confirm, show_removed
-from graphingest.display.blocks import counted
+from graphingest.plurals import counted
 
 datasets = group("dataset", "Models with their pipelines and editions.")
 

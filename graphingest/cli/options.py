@@ -94,7 +94,8 @@ def format_option(*names: str, about: str = "{}.") -> Any:
 
 
 RdfFormat = Annotated[str | None, format_option("nt", "nq", "turtle", "trig", "xml", "jsonld")]
-DocumentFormat = Annotated[str | None, format_option("turtle", "nt", "xml", "jsonld")]
+DOCUMENT_FORMATS = ("turtle", "nt", "xml", "jsonld")
+DocumentFormat = Annotated[str | None, format_option(*DOCUMENT_FORMATS)]
 Force = Annotated[
     bool, Option("--force", help="Publish even if the data is not valid, or too many rows are lost.")
 ]

@@ -59,9 +59,7 @@ def validate(
     ] = None,
     format: Annotated[
         str | None,
-        options.format_option(
-            "turtle", "nt", "xml", "jsonld", about="{}. Without -o, print only the report."
-        ),
+        options.format_option(*options.DOCUMENT_FORMATS, about="{}. Without -o, print only the report."),
     ] = None,
     examples: Annotated[
         int, Option(metavar="NUMBER", min=0, help="How many nodes to name for each constraint.")

@@ -9,8 +9,8 @@ from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command
 from graphingest.cli.options import as_options, as_queries
 from graphingest.cli.sources import sources
-from graphingest.display.blocks import counted
 from graphingest.errors import UsageError
+from graphingest.plurals import counted
 
 SourceTable = Annotated[str, Argument(metavar="TABLE", help="A table of the source.")]
 Take = Annotated[list[str] | None, Option("--take", metavar="NAME", help="One to read. Repeatable.")]

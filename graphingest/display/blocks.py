@@ -81,11 +81,6 @@ def spelt(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """3 tables"""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def cut(text: str, length: int) -> str:
     """The text, or its start and an ellipsis."""
     return text if len(text) <= length else f"{text[: length - 1]}…"

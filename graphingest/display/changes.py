@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from graphingest.display.blocks import Note, Report, Table, counted, notes
+from graphingest.display.blocks import Note, Report, Table, notes
+from graphingest.plurals import counted
 
 if TYPE_CHECKING:
     from graphingest.api import Change, EditInfo, EditionDiff, ModelVersion, Plan

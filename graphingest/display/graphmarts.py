@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from graphingest.display.blocks import Fields, Note, Report, Table, counted, cut, notes
+from graphingest.display.blocks import Fields, Note, Report, Table, cut, notes
+from graphingest.plurals import counted
 
 if TYPE_CHECKING:
     from graphingest.api import Build, GraphmartInfo

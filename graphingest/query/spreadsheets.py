@@ -11,8 +11,8 @@ from pyoxigraph import Literal, NamedNode, QuerySolutions
 # In SPARQL TSV: the quote that opens a cell, before what a spreadsheet would run and is no number.
 _FORMULA = re.compile(rb'"(?<![^\t\n]")(?=\\[tr]|(?: |\\[nrt])*+[-+=@])(?!-[0-9.]+(?:[eE][-+]?[0-9]+)?")')
 # Where the decimal mark is a comma, a spreadsheet splits at semicolons. It then misses most quotes, and so
-# starts a cell at each semicolon and line break inside a text.
-_AFTER_SPLIT = re.compile(rb'(;|\\[nr])(?=(?:\\")*+[-+=@])(?!-[0-9.,]+(?:[;"]|\\[nr]))')
+# starts a cell at each semicolon and line break inside a text. A break is an odd number of \ and n or r.
+_AFTER_SPLIT = re.compile(rb'(;|\\(?<!\\\\)(?:\\\\)*+[nr])(?=(?:\\")*+[-+=@])(?!-[0-9.,]+(?:[;"]|\\[nr]))')
 _PIECE_BYTES = 1 << 18
 
 

@@ -13,6 +13,7 @@ from graphingest.pipeline.planning.requests import IngestRequest, Proceeding
 from graphingest.pipeline.runs.ingesting import ingest
 from graphingest.pipeline.runs.publishing import publish
 from graphingest.pipeline.sourcing.reloading import reload_source
+from graphingest.plurals import counted
 from graphingest.records.datasets import get_dataset
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.runs import Load, Run, RunRequest
@@ -72,7 +73,7 @@ class Work:
             self.live.write(f"{'Breaking change' if change.breaking else 'Change'}: {change}")
         count, breaking = len(self.changes), sum(each.breaking for each in self.changes)
         self.results.append(
-            f"The schemas have {count:,} change{'s' * (count > 1)}, {breaking:,} breaking."
+            f"The schemas have {counted(count, 'change')}, {breaking:,} breaking."
             if count
             else "The schemas have not changed."
         )

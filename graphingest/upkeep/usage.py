@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from graphingest.records.datasets import list_datasets
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.holdings import Holdings, load_holdings
-from graphingest.records.usage import TableUsage, Usage
 from graphingest.storage.places import Copy
+from graphingest.upkeep.sizes import TableUsage, Usage
 from graphingest.upkeep.stock import take_stock
 from graphingest.upkeep.versions import versions_of
 

@@ -219,7 +219,7 @@ def test_before_anything_is_published(workspace, shop_file):
 @ENGINES
 def test_no_text_in_csv_or_tsv_runs_as_a_formula(shop, engine):
     risky = ["=1+1", "+49 30", "-2+3", "@x", " \t=1", "\tx", "\rx"]
-    plain = ["-1.5e3", 'a"=b', "a\t=b", "1-2", "'=x", "1;-2,5;-3"]
+    plain = ["-1.5e3", 'a"=b', "a\t=b", "1-2", "'=x", "1;-2,5;-3", "C:\\n-x", "\\\\r=1"]
     rows = " ".join(f"({n} {json.dumps(text)} -{n + 1})" for n, text in enumerate(risky + plain))
     result = shop.query(f"SELECT ?t ?m {{ VALUES (?n ?t ?m) {{ {rows} }} }} ORDER BY ?n", engine=engine)
 
@@ -231,14 +231,14 @@ def test_no_text_in_csv_or_tsv_runs_as_a_formula(shop, engine):
             ]
         else:
             found = list(csv.reader(io.StringIO(data.decode(), newline="")))[1:]
-        assert [int(number) for _, number in found] == list(range(-1, -14, -1))
+        assert [int(number) for _, number in found] == list(range(-1, -16, -1))
         return [text for text, _ in found]
 
     assert texts("sparql-csv") == texts("sparql-tsv") == risky + plain and not result.notes
     assert texts("csv") == texts("tsv") == [f"'{each}" for each in risky] + plain
     assert len(result.notes) == 1 and "sparql-csv" in result.notes[0]
-    split = shop.query("SELECT ?t { VALUES ?t { 'a;=1+1;-A1' 'b\\n@c' } }", engine=engine)
-    assert written(split, "csv") == b"t\r\na;'=1+1;'-A1\r\n\"b\n'@c\"\r\n"
+    split = shop.query("SELECT ?t { VALUES ?t { 'a;=1+1;-A1' 'b\\\\\\n@c' } }", engine=engine)
+    assert written(split, "csv") == b"t\r\na;'=1+1;'-A1\r\n\"b\\\n'@c\"\r\n"
 
 
 def test_a_misspelt_term_gets_a_note(workspace, shop):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from jinja2.filters import do_filesizeformat
 from markupsafe import Markup
 
-from graphingest.display.blocks import counted
+from graphingest.plurals import counted
 from graphingest.web.design.hints import prose
 
 MISSING = "–"

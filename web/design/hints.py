@@ -19,7 +19,7 @@ FIELDS = [
         (r"ingest with --rename(?=\.)", "ingest with a rename under Advanced"),
         (r"--option '(.+?)'(?=[\s.,)]|$)", r"the file option `\1`"),
         (r"--option ([\w-]+=\w+)", r"the file option `\1`"),
-        (r"add --exclude-table '(.+?)'(?=\.$)", r"untick the table \1"),
+        (r"add --exclude-table '(.+?)'(?=\.$)", r"untick the table \1, or leave its file out"),
         (r"add --regenerate-model", "tick Regenerate Entire Model"),
         (r"Leave out --merge-rows", "Untick Merge rows"),
         (r"Choose a dataset with --dataset", "Choose a dataset above the editor"),

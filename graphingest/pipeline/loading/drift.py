@@ -29,15 +29,12 @@ def find_drift(jobs: Sequence[Job], database: OpenSource, ingest_command: str, *
     hint = f"Run `{ingest_command}` to update the model and mappings."
     for job in jobs:
         expected = job.table
-        table = _describe_query(expected, database) if expected.query else current[expected.id]
-        if isinstance(table, str):
-            drift.faults[job.name] = f"{table}\n{hint}"
+        actual = _describe_query(expected, database) if expected.query else current[expected.id]
+        if isinstance(actual, str):
+            drift.faults[job.name] = f"{actual}\n{hint}"
             continue
-        former = _former_names(job, table, database)
-        actual, table = (
-            table,
-            replace(table, columns=tuple(replace(c, name=former.get(c.name, c.name)) for c in table.columns)),
-        )
+        former = _former_names(job, actual, database)
+        table = _with_names(actual, former)
         if mismatch := _mismatch(job, table) or (hides and _other_origin(job, trace(actual), former)):
             drift.faults[job.name] = f"{mismatch}\n{hint}"
         elif job.definition is None or job.binding is None:
@@ -47,6 +44,11 @@ def find_drift(jobs: Sequence[Job], database: OpenSource, ingest_command: str, *
             if new := ", ".join(name for name in table.by_name if name not in job.binding.table.by_name):
                 drift.notes.append(f"{table.label} has new columns, which are left out: {new}. {hint}")
     return drift
+
+
+def _with_names(table: Table, names: Mapping[str, str]) -> Table:
+    columns = tuple(replace(each, name=names.get(each.name, each.name)) for each in table.columns)
+    return replace(table, columns=columns)
 
 
 def _with_current_types(job: Job, table: Table) -> Job:
@@ -69,8 +71,8 @@ def _describe_tables(tables: Iterable[Table], database: OpenSource) -> dict[Tabl
             now = name if name in existing else _respelling(name, existing)
             if now == name or (now and _answers(database, "1", database.quote(relative, name))):
                 spellings[name] = now
-            elif now:
-                found[relative, name] = f'{found[relative, name]} It is now spelt "{now}".'
+            else:
+                found[relative, name] = _with_spelling(f"{found[relative, name]}", now)
         try:
             described = database.describe(schema, list(spellings.values()))
             found |= {(relative, name): each for name, each in zip(spellings, described, strict=True)}
@@ -86,6 +88,10 @@ def _describe_tables(tables: Iterable[Table], database: OpenSource) -> dict[Tabl
 def _respelling(name: str, names: Iterable[str]) -> str:
     """The one of the names that differs only in case, if there is one."""
     return next((each for each in names if each.casefold() == name.casefold()), "")
+
+
+def _with_spelling(fault: str, respelling: str) -> str:
+    return f'{fault} It is now spelt "{respelling}".' if respelling else fault
 
 
 def _answers(database: OpenSource, output: str, relation: str) -> bool:
@@ -132,9 +138,8 @@ def _mismatch(job: Job, table: Table) -> str | None:
         if column.name.startswith(DERIVED):
             continue
         if (found := table.by_name.get(column.name)) is None:
-            now = _respelling(column.name, table.by_name)
-            respelt = f' It is now spelt "{now}".' if now else ""
-            return f'column "{column.name}" is no longer in table {table.label}.{respelt}'
+            fault = f'column "{column.name}" is no longer in table {table.label}.'
+            return _with_spelling(fault, _respelling(column.name, table.by_name))
         if found.declared.casefold() != column.declared.casefold():
             change = f"from {column.declared or 'no type'} to {found.declared or 'no type'}"
             return f'column "{column.name}" of table {table.label} has changed {change}.'

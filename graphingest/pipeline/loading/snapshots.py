@@ -7,6 +7,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from graphingest.errors import DataError, SourceError
+from graphingest.plurals import counted
 from graphingest.progress import Advance, Progress, Subtasks
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.shares import LostSnapshotError, Reader
@@ -36,7 +37,7 @@ def in_snapshot(
     executor = source.executor = engine.executor
     if executor.is_remote and not source.is_divisible:
         # One connection must read all tables, so one worker does.
-        with progress.task(f"Reading {len(steps):,} table{'s' * (len(steps) != 1)}", "rows") as advance:
+        with progress.task(f"Reading {counted(len(steps), 'table')}", "rows") as advance:
             (attempts,) = executor.map([partial(_read_source, source.opener(), steps, engine)], advance)
         for each in attempts:
             done(each)

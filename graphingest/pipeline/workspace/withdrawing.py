@@ -34,17 +34,12 @@ class Withdrawal:
     def of(cls, folder: WorkspaceFolder, pipeline: Pipeline, old: Graph | None, new: Graph) -> "Withdrawal":
         """What follows from `new` replacing `old` as the Default Edition."""
         with folder.transaction() as connection:
-            exposing = [
-                each.name
-                for each in graphmarts.list_graphmarts(connection)
-                if each.build
-                if _shows_hidden(builds.list_builds(connection, each.name, each.build)[0], pipeline, old, new)
-            ]
             entries = {}
-            for name in exposing:
-                entry = catalog.load_entry(connection, name)
-                assert entry
-                entries[name] = EntryChange(entry, replace(entry, editions=()))
+            for build in graphmarts.current_builds(connection):
+                if _shows_hidden(build, pipeline, old, new):
+                    entry = catalog.load_entry(connection, build.graphmart)
+                    assert entry
+                    entries[build.graphmart] = EntryChange(entry, replace(entry, editions=()))
         return cls(pipeline.dataset, entries)
 
     def amendment(self) -> Amendment:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from graphingest.errors import SourceError
+from graphingest.plurals import counted
 from graphingest.sources.files import paths, streams
 from graphingest.sources.files.cells import NULL_WORD, Parsed, Sink, as_rows
 from graphingest.sources.files.dialects import SAMPLE_SIZE, Dialect, find_dialect
@@ -94,7 +95,7 @@ def read_delimited(file: DataFile, options: Options, sink: Sink) -> Parsed:
 
 
 def _reason(cells: int, width: int) -> str:
-    return f"the row has {cells} cell{'s' * (cells != 1)} where the table has {width}"
+    return f"the row has {counted(cells, 'cell')} where the table has {width:,}"
 
 
 class _Parser:

@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphingest.plurals import counted
 from graphingest.sources.files import streams
 from graphingest.sources.files.cells import NULL_WORD, Parsed, Sink, as_rows
 from graphingest.sources.files.footers import FOOTER_ROWS, footer_start
@@ -90,13 +91,12 @@ def read_sheet(file: DataFile, options: Options, sink: Sink) -> Parsed:
     layout = Layout(header_line=header.line, header_rows=header.rows, footer_rows=footer)
     parsed = Parsed(layout, header.names, header.unnamed)
     if failed:
-        plural = "s" * (len(failed) > 1)
         parsed.omissions += (
-            f"without {len(failed):,} error cell{plural} such as #N/A, from row {min(failed)} on",
+            f"without {counted(len(failed), 'error cell')} such as #N/A, from row {min(failed)} on",
         )
     if unsaved:
         parsed.omissions += (
-            f"without {unsaved:,} formula{'s' * (unsaved > 1)} with no saved result "
+            f"without {counted(unsaved, 'formula')} with no saved result "
             "(open and save it in a spreadsheet program)",
         )
     for name, (_, fractions) in zip(header.names, cells, strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from graphingest.plurals import counted
 from graphingest.sources.keys.names import Names, singular
 from graphingest.sources.keys.probe import Probe
 from graphingest.sources.keys.recorded import Key, Status
@@ -76,7 +77,7 @@ class Discovery:
         if not (rows := self._probe.rows(table, columns).rows):
             return
         if self._probe.fault(table, columns) is None:
-            evidence = f"unique and never empty in {rows:,} row{'s' * (rows != 1)}"
+            evidence = f"unique and never empty in {counted(rows, 'row')}"
         elif certain and self._probe.is_key_of_each_file(table, columns):
             evidence = "unique and never empty within each file"
         else:
