@@ -26,6 +26,8 @@ _UNMERGED_BATCHES = 10
 # Small batches sort faster, but a merge opens all its files at once, and a process may be allowed only 256.
 _SMALL_BATCH = 100_000
 _BATCHES_PER_MERGE = 160
+# How many triples are merged in the time that one thread takes to load one.
+_MERGING_SPEED = 3
 
 Batch = tuple[bytes, int]
 
@@ -61,12 +63,15 @@ def insert(draft: Draft, graph: NamedNode, triples: Triples, engine: Engine, adv
 def _plan_rounds(lines: int) -> list[_Round]:
     """Merging takes one core, so the last round is a few large batches loaded beside it, on the others."""
     largest = _LINES_IN_FLIGHT // max(THREADS, 2)
-    rest = lines - _UNMERGED_BATCHES * largest
-    if rest <= 0:
+    if lines <= (most := _UNMERGED_BATCHES * largest):
         return [_Round(lines, THREADS * math.ceil(lines / largest / THREADS), THREADS)]
+    loaders = max(THREADS - 1, 1)
+    # A last round that outlasted the merge would have RocksDB merge everything again.
+    beside = min(most, lines * loaders // (loaders + _MERGING_SPEED))
+    rest = lines - beside
     rounds = math.ceil(rest / (2 * _SMALL_BATCH * _BATCHES_PER_MERGE))
     batches = min(math.ceil(rest / rounds / _SMALL_BATCH), _BATCHES_PER_MERGE)
-    last = _Round(lines - rest, _UNMERGED_BATCHES, max(THREADS - 1, 1), merge=True)
+    last = _Round(beside, math.ceil(beside / largest), loaders, merge=True)
     return [*[_Round(rest // rounds, batches, THREADS)] * rounds, last]
 
 
