@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pyoxigraph import NamedNode
 
@@ -12,8 +11,7 @@ from graphingest.mapping.relations import BoundRule
 from graphingest.mapping.statements import compile_rules, count_lines
 from graphingest.progress import Progress
 from graphingest.storage.engine import Engine
-from graphingest.storage.locks import shared_lock
-from graphingest.store.generations import Draft, write_generation
+from graphingest.store.generations import Draft, drafting_folder, write_generation
 from graphingest.store.loading import insert
 
 
@@ -30,10 +28,7 @@ def load_graphs(
                 insert(draft, NamedNode(iri), triples, engine, advance)
             draft.store.add_graph(NamedNode(iri))
 
-    with (
-        TemporaryDirectory(prefix="generation-draft-", dir=path.parent) as name,
-        shared_lock(root := Path(name)),
-    ):
+    with drafting_folder(path.parent) as root:
         made = root / write_generation(root, None, fill)
         with suppress(OSError):  # Another query has been quicker.
             made.rename(path)

@@ -3,15 +3,16 @@
 import secrets
 import shutil
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pyoxigraph import Store
 
 from graphingest.records.database import from_json, to_json
-from graphingest.storage.locks import exclusive_lock
+from graphingest.storage.locks import exclusive_lock, shared_lock
 from graphingest.store.checksums import open_generation, seal_generation
 
 _WEAR = "wear.json"
@@ -61,6 +62,18 @@ def write_generation(root: Path, previous: str | None, change: Callable[[Draft],
         draft.close()
     seal_generation(draft.folder, root / previous if previous else None)
     return draft.folder.name
+
+
+@contextmanager
+def drafting_folder(root: Path) -> Iterator[Path]:
+    """A locked folder in which a query makes a store beside the writer. After a kill, it is collected."""
+    while True:
+        with TemporaryDirectory(prefix="generation-draft-", dir=root) as name, ExitStack() as lock:
+            with suppress(FileNotFoundError):
+                lock.enter_context(shared_lock(Path(name)))
+            if Path(name).is_dir():  # Until it was locked, the collector could take it for a leftover.
+                yield Path(name)
+                return
 
 
 def _new_folder(root: Path) -> Path:

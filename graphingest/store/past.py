@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy.exc import NoResultFound
 
@@ -12,6 +11,7 @@ from graphingest.records.editions import Generation
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.engine import open_engine
 from graphingest.storage.locks import shared_lock
+from graphingest.store.generations import drafting_folder
 from graphingest.store.sync import GraphStore
 
 
@@ -19,8 +19,7 @@ def load_past(folder: WorkspaceFolder, dataset: str, edition: int, path: Path, p
     """Make the store at `path` from the current one, by the difference. Gives where the edition is."""
     with (
         folder.data.pinned(),
-        TemporaryDirectory(prefix="generation-past-", dir=folder.store) as name,
-        shared_lock(root := Path(name)),
+        drafting_folder(folder.store) as root,
         open_engine(folder.data) as engine,
         ExitStack() as stack,
     ):
