@@ -76,4 +76,5 @@ def test_without_the_libraries(open_page, library):
         page.get_by_label("SPARQL query").fill("ASK { ?c a shop:Customer }")
         page.keyboard.press("Control+Enter")
         page.get_by_role("cell", name="true").wait_for()
+        page.close()  # A file that it still loads would fail when the server stops.
     assert not [each for each in asked if "/vendor/" in each]
