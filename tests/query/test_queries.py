@@ -237,8 +237,10 @@ def test_no_text_in_csv_or_tsv_runs_as_a_formula(shop, engine):
     assert texts("sparql-csv") == texts("sparql-tsv") == risky + plain and not result.notes
     assert texts("csv") == texts("tsv") == [f"'{each}" for each in risky] + plain
     assert len(result.notes) == 1 and "sparql-csv" in result.notes[0]
-    split = shop.query("SELECT ?t { VALUES ?t { 'a;=1+1;-A1' 'b\\\\\\n@c' } }", engine=engine)
-    assert written(split, "csv") == b"t\r\na;'=1+1;'-A1\r\n\"b\\\n'@c\"\r\n"
+    split = shop.query("SELECT ?t { VALUES ?t { 'a;=1+1;-A1' 'b\\n@c' } }", engine=engine)
+    assert written(split, "csv") == b"t\r\na;'=1+1;'-A1\r\n\"b\n'@c\"\r\n"
+    after_backslash = shop.query("SELECT ?t { VALUES ?t { 'b\\\\\\n@c' } }", engine=engine)
+    assert written(after_backslash, "csv") == b't\r\n"b\\\n\'@c"\r\n'
 
 
 def test_a_misspelt_term_gets_a_note(workspace, shop):
