@@ -1,0 +1,1 @@
+"""JSON and XML: streaming readers, and the tables that nested records become."""
