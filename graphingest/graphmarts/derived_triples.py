@@ -23,5 +23,6 @@ def store_statements(statements: str, templates: Sequence[Form], engine: Engine,
     table = respelt(statements, engine)
     tables = TripleTables(table, engine, known)
     job, rowsets = tables.job(), tables.store(stem)
-    engine.drop(table)
+    if table != statements:
+        engine.drop(table)
     return Component(0, job, rowsets, tables.triples, Basis(0, ""))

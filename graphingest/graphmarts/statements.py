@@ -52,6 +52,11 @@ def in_batches(rules: Iterable[BoundRule]) -> Iterator[Sequence[BoundRule]]:
     return (unique[start : start + _RULES_PER_QUERY] for start in range(0, len(unique), _RULES_PER_QUERY))
 
 
+def has_one_spelling(datatype: str) -> bool:
+    """Whether objects of this datatype are the same only if their texts are, as IRIs and strings are."""
+    return datatype in ("", Kind.STRING.datatype) or datatype.startswith("@")
+
+
 def by_value(value: str, datatype: str) -> tuple[str, str]:
     """An object's text and datatype, made alike for the usual spellings that a query takes for one term."""
     derived = " ".join(f"WHEN '{own}' THEN '{base}'" for own, base in DERIVED_DATATYPES.items())
@@ -88,8 +93,13 @@ def stored_spellings(literals: str, engine: Engine) -> str:
 
 
 def respelt(statements: str, engine: Engine) -> str:
-    """A copy of a table of statements in which each value has one spelling, the canonical one if possible."""
+    """The statements with one spelling for each value, the canonical one if possible.
+
+    That is a new table, unless there is nothing to respell.
+    """
     datatypes = {each for (each,) in engine.rows(f"SELECT DISTINCT datatype FROM {statements}")}
+    if all(map(has_one_spelling, datatypes)):
+        return statements
     cases = []
     for datatype in sorted(datatypes - WITHOUT_SQL_TYPE):
         if is_valid := validity_sql(datatype):

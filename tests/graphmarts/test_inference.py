@@ -7,6 +7,9 @@ import pytest
 import rdflib
 
 from graphingest import BuildFailedError
+from graphingest.graphmarts import closure
+from graphingest.rdf.documents import TYPE
+from graphingest.storage.engine import open_engine
 from tests.support.graphs import exported, scalar
 
 EXAMPLE = "http://example.com/"
@@ -64,6 +67,38 @@ def test_the_same_as_owlrl(of_turtle, tmp_path, seed):
     ours = rdflib.Graph().parse(data=exported(mart), format="nt")
     assert about_instances(ours) == about_instances(theirs)
     assert mart.info().build.steps[-1].triples == len(ours) - stated > 20
+
+
+@pytest.mark.parametrize(
+    "axioms",
+    [
+        "ex:p0 rdfs:subPropertyOf rdfs:subClassOf . ex:C1 ex:p0 ex:C2 . ex:i0 a ex:C1 .",
+        "ex:p0 owl:sameAs rdfs:subPropertyOf . ex:p1 ex:p0 ex:p2 .",
+        "ex:p0 owl:inverseOf rdf:type . rdf:type rdfs:subPropertyOf ex:p3 . ex:C1 ex:p0 ex:i1 .",
+        "ex:C0 rdfs:subClassOf owl:TransitiveProperty . ex:p2 rdfs:domain ex:C0 . ex:p1 ex:p2 ex:i3 .",
+        "ex:C1 owl:sameAs ex:C2 . ex:i1 a ex:C1 . ex:i2 a ex:C2 . rdf:type rdfs:domain ex:C3 .",
+    ],
+)
+def test_axioms_that_follow_from_others_count(of_turtle, tmp_path, axioms):
+    facts = "".join(f"ex:i{n} ex:p1 ex:i{n + 1} . " for n in range(3))
+    mart = of_turtle(f"{axioms} {facts} ex:C2 rdfs:subClassOf ex:C4 .", {"kind": "infer"})
+    theirs = rdflib.Graph().parse(tmp_path / "data.ttl")
+    stated = about_instances(theirs)
+    owlrl.DeductiveClosure(WithoutLiteralSubjects).expand(theirs)
+    ours = about_instances(rdflib.Graph().parse(data=exported(mart), format="nt"))
+    assert ours == about_instances(theirs) > stated
+
+
+def test_a_large_closure_is_found_in_slices(monkeypatch, tmp_path):
+    monkeypatch.setattr(closure, "_SLICE_ROWS", 10)
+    with open_engine(None, tmp_path) as engine:
+        given, _ = engine.materialize(
+            "SELECT 'i' || n AS subject, 'p' AS predicate, 'i' || (n + 1) AS value, '' AS datatype, "
+            "true AS is_stated FROM range(20) t (n) "
+            f"UNION ALL SELECT 'p', '{TYPE}', '{closure.TRANSITIVE}', '', true"
+        )
+        found = engine.rows(f"SELECT subject, value FROM {closure.Closure(given, engine, 1000).derived()}")
+    assert sorted(found) == sorted((f"i{a}", f"i{b}") for a in range(21) for b in range(a + 2, 21))
 
 
 def test_the_axioms_of_an_editions_model_count(shop, mart, derive):
