@@ -26,7 +26,8 @@ _SAMPLE = 20_000
 _LEAST_USES = 32
 _MOST_FAMILIES, _MOST_SMALL_FAMILIES, _MOST_SLOTS = 48, 16, 4
 _SEPARATORS = re.compile(f"([^{UNRESERVED}%]+)")
-_NUMBERED = re.compile(r"([^%]*[^0-9%]|)(?:0|[1-9][0-9]{0,17})([^0-9%]*)")
+_NUMBER = "(?:0|[1-9][0-9]{0,17})"
+_NUMBERED = re.compile(f"([^%]*[^0-9%]|){_NUMBER}([^0-9%]*)")
 _DIRECTORY = re.compile(r".*[/#:]|")
 _WITHOUT_HOST = re.compile(r"(?:[^:]*:/*)?")
 # What can follow a start to make a longer one: a further segment, or the letters before a number.
@@ -130,14 +131,17 @@ def find_families(statements: str, count: int, known: Sequence[Template], engine
     """
     # By their hash, the same statements give the same sample in any order.
     every = 1 << (count // _SAMPLE).bit_length()
-    sample = engine.rows(
-        f"SELECT subject, if(datatype = '', value, NULL) FROM {statements} "
+    sample = (
+        f"SELECT subject, if(datatype = '', value, NULL) AS value FROM {statements} "
         f"WHERE hash(subject, predicate, value) % {every} = 0 LIMIT {2 * _SAMPLE}"
     )
-    uses = Counter[str](iri for row in sample for iri in row if iri)
     families = _occurring(known, statements, engine)
     starts = tuple(each.start for each in families)
-    others = Counter({iri: used for iri, used in uses.items() if not iri.startswith(starts)})
+    uses = engine.rows(
+        f"SELECT iri, count(*) FROM (SELECT unnest([subject, value]) AS iri FROM ({sample})) "
+        f"WHERE iri <> '' AND {family_sql('iri', [Family(each) for each in starts])} = 0 GROUP BY iri"
+    )
+    others = Counter[str](dict(uses))
     found = [each for group in _apart(others, starts).items() for each in _divided(*group, others)]
     found.sort(key=lambda each: (-sum(map(others.__getitem__, each[1])), each[0]))
     families += (_family(*each) for each in found[:_MOST_FAMILIES])
@@ -170,6 +174,8 @@ def _occurring(known: Sequence[Template], statements: str, engine: Engine) -> li
 def _apart(iris: Iterable[str], starts: Collection[str]) -> dict[str, list[str]]:
     """The IRIs by the shortest beginning that none of the starts has. One that has none is alone."""
     taken = {start[:length] for start in starts for length in range(len(start) + 1)}
+    if not taken:
+        return {"": list(iris)}
     groups = defaultdict(list)
     for iri in iris:
         start = next((iri[:length] for length in range(len(iri)) if iri[:length] not in taken), iri)
@@ -232,21 +238,32 @@ def _lengthened(start: str, iris: Sequence[str]) -> str:
 
 def _family(start: str, iris: Sequence[str]) -> Family:
     """The narrowest family of IRIs that have this start."""
-    split = [_SEPARATORS.split(iri[len(start) :]) for iri in iris]
-    if len({tuple(pieces[1::2]) for pieces in split}) > 1:
-        return Family(start)
+    rests = [iri[len(start) :] for iri in iris]
+    segments = [set(rests)]
+    if _SEPARATORS.search("".join(rests)):
+        split = list(map(_SEPARATORS.split, rests))
+        if len({tuple(pieces[1::2]) for pieces in split}) > 1:
+            return Family(start)
+        segments = list(map(set, zip(*split, strict=True)))
     parts: list[str | KeySlot] = [start]
-    for texts in map(set, zip(*split, strict=True)):
-        around = {found.groups() if (found := _NUMBERED.fullmatch(text)) else None for text in texts}
+    for texts in segments:
         if len(texts) == 1:
             parts += texts
-        elif len(around) == 1 and (fixed := around.pop()):
+        elif fixed := _around_number(texts):
             parts += fixed[0], KeySlot(Kind.INTEGER), fixed[1]
         else:
             parts.append(KeySlot(Kind.STRING))
     first, *template = _joined(parts)
     family = Family(str(first), tuple(template))
     return family if 0 < len(family.slots) <= _MOST_SLOTS else Family(start)
+
+
+def _around_number(texts: Collection[str]) -> tuple[str, ...] | None:
+    """What stands before and after a number, if that is all in which the texts differ."""
+    if not (first := _NUMBERED.fullmatch(next(iter(texts)))):
+        return None
+    pattern = re.compile(_NUMBER.join(map(re.escape, first.groups())))
+    return first.groups() if all(map(pattern.fullmatch, texts)) else None
 
 
 def _joined(parts: Iterable[Part]) -> tuple[Part, ...]:

@@ -132,22 +132,20 @@ class GroupedTriples:
     def _fitting_families(self) -> list[Family]:
         """Each family in the narrowest form that all its IRIs fit."""
         choices = [each.fallbacks() for each in self._families]
-        needed = [0] * len(choices)
-        for family, rest in ((_SUBJECT_FAMILY, "s"), (_OBJECT_FAMILY, "o")):
-            cases = [
-                f"WHEN {number} THEN CASE "
-                + " ".join(f"WHEN {each.fits_sql(rest)} THEN {place}" for place, each in enumerate(forms))
-                + " END"
-                for number, forms in enumerate(choices)
-                if len(forms) > 1
-            ]
-            sql = (
-                f"SELECT family, max(CASE family {' '.join(cases)} ELSE 0 END) "
-                f"FROM (SELECT {family} AS family, {rest} FROM {self._table}) GROUP BY family"
-            )
-            for number, place in self._engine.rows(sql) if cases else ():
-                needed[number] = max(needed[number], place)
-        return [forms[place] for forms, place in zip(choices, needed, strict=True)]
+        cases = [
+            f"WHEN {number} THEN CASE "
+            + " ".join(f"WHEN {each.fits_sql('rest')} THEN {place}" for place, each in enumerate(forms))
+            + " END"
+            for number, forms in enumerate(choices)
+            if len(forms) > 1
+        ]
+        sql = (
+            f"SELECT family, max(CASE family {' '.join(cases)} ELSE 0 END) "
+            f"FROM (SELECT {_SUBJECT_FAMILY} AS family, s AS rest FROM {self._table} "
+            f"UNION ALL SELECT {_OBJECT_FAMILY}, o FROM {self._table}) GROUP BY family"
+        )
+        needed = dict(self._engine.rows(sql) if cases else ())
+        return [forms[needed.get(number, 0)] for number, forms in enumerate(choices)]
 
     def _named_groups(self) -> list[TripleGroup]:
         """A group for each code, or for each class where the subjects of a family have only a few."""

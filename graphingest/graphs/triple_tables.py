@@ -21,6 +21,7 @@ from graphingest.rdf.datatypes import Kind, ValueType
 from graphingest.rdf.overlap import common_start
 from graphingest.sources.schema import Extraction, Table
 from graphingest.storage.engine import Engine
+from graphingest.storage.executors import side_by_side
 from graphingest.storage.rowset_writer import rows_per_batch, write_rowset
 from graphingest.storage.rowsets import Rowset
 from graphingest.storage.typed_values import Values, arrow_type
@@ -33,6 +34,7 @@ _SPARSE = 32
 # DuckDB cannot spill the texts that an aggregate holds, so a wide table is put together in slices.
 _SLICE_BYTES = 160 << 20
 _CELL_BYTES = 32
+_SMALL_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,15 @@ class _Table:
         pairs = zip(self.predicates, self.objects, strict=True)
         return tuple((*own, *predicate.columns, *value.columns) for predicate, value in pairs)
 
+    @property
+    def count(self) -> int:
+        """About how many rows it has."""
+        return (max if self.is_wide else sum)(each.rows for each in self.groups)
+
+    @property
+    def row_bytes(self) -> int:
+        return sum(each.bytes for each in self.groups) // self.count + _CELL_BYTES * len(self.columns)
+
     def triples(self, rows: Rowset) -> int:
         return sum(rows.rows - rows.by_name[next(iter(each.columns))].nulls for each in self.objects)
 
@@ -101,9 +112,12 @@ class TripleTables:
 
     def store(self, stem: str) -> dict[str, Rowset]:
         """Write the tables, in files whose keys begin with `stem`. This is the last thing to ask."""
-        rowsets = {
-            table.name: self._write(table, f"{stem}-{number}") for number, table in enumerate(self._tables)
-        }
+        writes = {t.name: partial(self._write, t, f"{stem}-{n}") for n, t in enumerate(self._tables)}
+        # A large table takes all threads and all the memory allowed. Small ones can be written together.
+        small = [each.name for each in self._tables if each.count * each.row_bytes < _SMALL_BYTES]
+        written = side_by_side([writes[name] for name in small], self._engine.threads, lambda: None)
+        done = dict(zip(small, written, strict=True))
+        rowsets = {name: done[name] if name in done else write() for name, write in writes.items()}
         self._grouped.drop()
         self.triples = sum(table.triples(rowsets[table.name]) for table in self._tables)
         return rowsets or {JOB: write_rowset([], {"subject": TEXT}, self._engine.data, stem)}
@@ -160,9 +174,7 @@ class TripleTables:
         rows = f"FROM {groups[0].table} WHERE {codes_sql(groups)}"
         if any(each.class_iri for each in groups):
             rows += f" AND ({' OR '.join(each.condition for each in groups)})"
-        size = sum(each.bytes for each in groups)
-        count = (max if table.is_wide else sum)(each.rows for each in groups)
-        row_bytes = size // count + _CELL_BYTES * len(columns)
+        count, row_bytes = table.count, table.row_bytes
         engine.make_room(min(count, _FEW_ROWS) * row_bytes)
         outputs = ", ".join(f'{sql} AS "{name}"' for name, (_, sql) in columns.items())
         sliced = None
