@@ -33,6 +33,7 @@ from graphingest.cli import (  # noqa: F401
 )
 from graphingest.cli.application import app, keep_only
 from graphingest.cli.completion import finish_zsh_script, rejoin_editions
+from graphingest.cli.head_start import start_child_for
 from graphingest.cli.interrupts import exit_soon_after_interrupt
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -46,6 +47,7 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     exit_soon_after_interrupt()
+    start_child_for(sys.argv[1:])
     rejoin_editions()
     if "--install-completion" in sys.argv:
         atexit.register(finish_zsh_script)

@@ -16,15 +16,17 @@ from graphingest.graphmarts.process import StepProcess
 from graphingest.graphmarts.updates import operations
 from graphingest.graphmarts.work import StepWork
 from graphingest.graphs.blends import Blend, digest
+from graphingest.model.description import Namespace
 from graphingest.progress import Progress
 from graphingest.rdf.edition_names import EditionName
 from graphingest.records import builds, graphmarts
 from graphingest.records.build_results import Build, BuildFailedError, Contents, StepReport, StepResult
+from graphingest.records.database import to_json
 from graphingest.records.definitions import EditionStep, ExportStep, MergeStep, SparqlStep, Step, file_of
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.storage.confinement import Confinement
-from graphingest.storage.engine import open_engine
+from graphingest.storage.engine import open_engine, start_database
 from graphingest.storage.faults import storage_faults
 
 
@@ -105,6 +107,12 @@ def _refreshed(folder: WorkspaceFolder, name: str, progress: Progress, errors: l
         errors.append(Message("Graphmart {} could not be refreshed.\n{}", name, error))
         return errors[-1]
     return f"Graphmart {name} was refreshed, in build {build.number}."
+
+
+def _prepare_commit() -> None:
+    """Do what the end of a build needs once in each process, and what takes as long as a small step."""
+    to_json(Contents(Namespace("", ""), {}, ()))
+    start_database()
 
 
 class _Builder:
@@ -207,4 +215,4 @@ class _Builder:
         work = StepWork(
             step, report, blend, reads, self._home, stem, edition, self._named, self.register, is_last_merge
         )
-        return replace(self._process.run(work), inputs=with_output())
+        return replace(self._process.run(work, _prepare_commit), inputs=with_output())

@@ -1,6 +1,8 @@
 """The child process in which steps run, so that one can be stopped at its time limit."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from graphingest.errors import DataError, GraphingestError
 from graphingest.graphmarts.work import StepWork
 from graphingest.records.build_results import StepResult
 from graphingest.storage.children import Child
+from graphingest.storage.engine import open_engine, start_database
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.files import DataStore
 
@@ -23,8 +26,8 @@ class StepProcess:
         self._child: Child | None = None
         self._is_sound = False
 
-    def run(self, work: StepWork) -> StepResult:
-        """Carry out a step."""
+    def run(self, work: StepWork, meanwhile: Callable[[], object]) -> StepResult:
+        """Carry out a step. `meanwhile` is brief work for this process, which would else only wait."""
         self._is_sound = False
         try:
             if self._child is None:
@@ -32,6 +35,7 @@ class StepProcess:
                 self._child.channel.send(self._setting)
                 self._child.channel.recv()  # Starting is not the step's time.
             self._child.channel.send(work)
+            meanwhile()
             if not self._child.channel.poll(work.seconds):
                 raise DataError(
                     f"It was stopped at its time limit of {work.seconds:g} seconds.",
@@ -60,16 +64,17 @@ class StepProcess:
 
 def serve(channel: Connection) -> None:
     """Serve one build after another, until the other end closes the channel."""
+    import_module("graphingest.graphmarts.steps")  # While the parent is still getting ready.
+    start_database()
     while True:
         _serve_build(channel, *channel.recv())
         channel.send(None)
 
 
 def _serve_build(channel: Connection, data: DataStore, scratch: Path, memory_mb: int) -> None:
-    # The parent imports this module too, and needs none of these.
+    # The parent imports this module too, and needs neither of these.
     from graphingest.graphmarts.queries import StepQueries
     from graphingest.graphmarts.steps import StepRun
-    from graphingest.storage.engine import open_engine
 
     with open_engine(data, scratch) as engine:
         queries = StepQueries(engine, scratch, memory_mb)

@@ -22,19 +22,22 @@ from pathlib import Path
 _SCRATCH = "GRAPHINGEST_CHILD_SCRATCH"
 Serve = Callable[[Connection], None]
 # An idle child belongs to no workspace, so those that a program opens share them.
-_idle: defaultdict[Serve, deque["Child"]] = defaultdict(deque)
+_idle: defaultdict[str, deque["Child"]] = defaultdict(deque)
 
 
 class Child:
-    """Runs `serve(channel)`. Unlike `multiprocessing`, it does not import the user's script."""
+    """Runs `serve(channel)`. Unlike `multiprocessing`, it does not import the user's script.
 
-    def __init__(self, serve: Serve, environment: Mapping[str, str] | None = None) -> None:
-        self._serve = serve
+    Given as `module:function`, the function need not be imported here.
+    """
+
+    def __init__(self, serve: Serve | str, environment: Mapping[str, str] | None = None) -> None:
+        self._serve = serve if isinstance(serve, str) else _name_of(serve)
         scratch = Path(tempfile.gettempdir(), f"graphingest-{secrets.token_hex(8)}")
         self.channel, theirs = Pipe()
         with theirs:
             # -P keeps the current folder out of the path, which is passed on as this process has it.
-            arguments = [serve.__module__, serve.__name__, str(theirs.fileno())]
+            arguments = [*self._serve.split(":"), str(theirs.fileno())]
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *arguments],
                 stdin=subprocess.DEVNULL,
@@ -55,7 +58,7 @@ class Child:
     def take(cls, serve: Serve) -> "Child":
         """An idle child that runs this function, or else a new one."""
         with suppress(IndexError):
-            while not (child := _idle[serve].pop()).is_usable:
+            while not (child := _idle[_name_of(serve)].pop()).is_usable:
                 pass
             return child
         return cls(serve)
@@ -86,6 +89,10 @@ class Child:
     def is_usable(self) -> bool:
         """Whether the child is alive and belongs to this process, and not to one that was forked from."""
         return self._owner == os.getpid() and self.process.poll() is None
+
+
+def _name_of(serve: Serve) -> str:
+    return f"{serve.__module__}:{serve.__name__}"
 
 
 def stop_idle_children() -> None:

@@ -159,6 +159,12 @@ def _empty_database(spill: str, threads: int) -> Iterator[duckdb.DuckDBPyConnect
             _idle_databases.append(database)
 
 
+def start_database() -> None:
+    """Have a database ready for the next engine."""
+    if not _idle_databases:
+        _idle_databases.append(_new_database())
+
+
 def _new_database() -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={

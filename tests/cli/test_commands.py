@@ -4,12 +4,16 @@ import os
 import pty
 import subprocess
 import sys
+from importlib import import_module
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from pyoxigraph import DefaultGraph, parse
 
 from graphingest import DataError
+from graphingest.cli.head_start import start_child_for
+from graphingest.storage.children import Child, stop_idle_children
 from tests.support.graphs import ROOT, SHOP, exported, quads
 
 
@@ -110,6 +114,18 @@ def test_help_loads_no_heavy_library():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
     assert not {"duckdb", "pyarrow", "sqlalchemy", "pydantic", "pyoxigraph"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("words", "module"), [("query", "sparql.worker"), ("graphmart refresh", "graphmarts.process")]
+)
+def test_a_child_that_got_a_head_start_is_the_one_that_is_used(words, module):
+    stop_idle_children()
+    start_child_for(words.split())
+    started = {each.pid for each in psutil.Process().children()}
+    child = Child.take(import_module(f"graphingest.{module}").serve)
+    child.stop()
+    assert child.process.pid in started
 
 
 def test_long_work_shows_a_bar_on_a_terminal():
