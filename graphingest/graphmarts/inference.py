@@ -4,6 +4,7 @@ A domain that the rules already state costs nothing.
 """
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 import pyarrow as pa
 from pyoxigraph import NamedNode, Triple
@@ -108,7 +109,10 @@ class Reasoner:
         predicates, classes = predicates - self._predicates, classes - self._classes
         self._predicates |= predicates
         self._classes |= classes
-        self._read_where(self._rules_giving(predicates, classes), _giving(predicates, classes))
+        rules = self._rules_giving(predicates, classes)
+        # DuckDB plans a condition anew for each rule, which takes long if it names a thousand classes.
+        self._read_where(filterfalse(self._is_unread, rules), "true")
+        self._read_where(filter(self._is_unread, rules), _giving(predicates, classes))
 
     def _rules_giving(self, predicates: Iterable[str], classes: set[str]) -> list[BoundRule]:
         rules = self._triples.rules
@@ -119,6 +123,7 @@ class Reasoner:
         ]
 
     def _is_unread(self, bound: BoundRule) -> bool:
+        """Whether the rule can give a statement that `_read` has not been asked for."""
         predicate = bound.rule.predicate.constant
         is_read_type = predicate == TYPE and bound.rule.object.constant in self._classes
         return predicate not in self._predicates and not is_read_type
