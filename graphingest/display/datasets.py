@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphingest.errors import Message
 from graphingest.plurals import counted
-from graphingest.reports.blocks import NOTHING_YET, Fields, Note, Report, Table
+from graphingest.reports.blocks import NOTHING_YET, Fields, Note, Report, Table, notes
 
 if TYPE_CHECKING:
     from graphingest.api import Dataset, DatasetInfo, DatasetSettings, JobInfo, ModelInfo, SavedEdition
@@ -79,20 +79,21 @@ def job_fields(job: "JobInfo", rules: Iterable[tuple[str, Any]] = ()) -> Report:
 
 def model_report(model: "ModelInfo") -> Report:
     """Each class, with its properties below it."""
+    from graphingest.model.constraints import summary, unexpressed
 
     def short(iri: str | None) -> str:
         return model.short(iri) if iri else ""
 
-    rows = [(short(iri), "", short(kind), "") for iri, kind in model.mapped_terms.items()]
+    rows = [(short(iri), "", short(kind), "", "") for iri, kind in model.mapped_terms.items()]
     for each in model.classes:
-        rows.append((f":{each.name}", each.label, short(each.external), "deprecated" * each.deprecated))
+        rows.append((f":{each.name}", each.label, short(each.external), "deprecated" * each.deprecated, ""))
         for member in each.properties:
             state = "deprecated" if member.deprecated else "" if member.filled else "not filled"
-            rows.append(
-                (f"  {short(member.iri)}", member.label, " or ".join(map(short, member.ranges)), state)
-            )
+            ranges, values = " or ".join(map(short, member.ranges)), summary(each, member.id)
+            rows.append((f"  {short(member.iri)}", member.label, ranges, state, values))
     yield from (f"Version {model.version} of <{model.namespace}>", "")
-    yield Table(["term", "label", "type", "state"], rows)
+    yield Table(["term", "label", "type", "state", "values"], rows, optional=["values"])
+    yield from notes(text for each in model.classes for text in unexpressed(each))
 
 
 def edition_list(editions: Sequence["SavedEdition"]) -> Report:

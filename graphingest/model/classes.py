@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from graphingest.model.bindings import Binding
+from graphingest.model.constraints import merged_constraints
 from graphingest.model.description import ClassDefinition, Job, Property
 from graphingest.model.recorded import CLASS, ClassRecord, Recorded
 from graphingest.model.terms import Terms
@@ -41,6 +42,7 @@ def _merged(parts: Sequence[ClassDefinition]) -> ClassDefinition:
         properties=tuple(_among(each, properties) if each.id in shared else each for each in properties),
         # A key of one table does not hold across two.
         keys=tuple(key for key in first.keys if shared.isdisjoint(key)) if len(rows) == 1 else (),
+        constraints=merged_constraints(parts, shared, share_rows),
     )
 
 

@@ -7,7 +7,7 @@ from graphingest.mapping.rules import TermMap
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.bindings import Binding
 from graphingest.rdf.namespaces import XSD, shortened
-from graphingest.sources.schema import Table, Treatment
+from graphingest.sources.schema import Constraint, Table, Treatment
 from graphingest.storage.rowsets import ROW_IDENTITY
 
 
@@ -83,7 +83,7 @@ class ClassDefinition:
     """A class. `id` is its generated name, and `external` a further type of its rows.
 
     `rows` is what their IRIs begin with. It is None if no generated mapping gives any, and nothing is then
-    promised of them. `keys` list properties by `id`.
+    promised of them. `keys` and `constraints` list properties by `id`.
     """
 
     id: str
@@ -95,6 +95,7 @@ class ClassDefinition:
     keys: tuple[tuple[str, ...], ...] = ()
     rows: str | None = None
     deprecated: bool = False
+    constraints: tuple[Constraint, ...] = ()
 
     def key_properties(self) -> list[list[Property]]:
         """The properties of each primary or unique key."""

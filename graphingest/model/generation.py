@@ -19,6 +19,7 @@ from graphingest.mapping.rules import (
 )
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.bindings import Binding, BoundLink, Slot
+from graphingest.model.constraints import with_constraints
 from graphingest.model.description import ClassDefinition, Job, Property
 from graphingest.model.terms import Terms
 from graphingest.rdf.datatypes import Kind
@@ -149,7 +150,7 @@ class _Generator:
             subject.beginning,
         )
         mapping = TableMapping(binding.job, extraction, tuple(rules), conversions=tuple(conversions))
-        return mapping, definition
+        return mapping, with_constraints(definition, binding, rules)
 
     def _property(self, binding: Binding, slot: Slot) -> Property:
         column = binding.table.by_name[slot.column]

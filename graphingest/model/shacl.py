@@ -1,15 +1,19 @@
 """The SHACL form of a dataset's description."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from pyoxigraph import Literal, NamedNode
 
 from graphingest.model.description import ClassDefinition, Namespace, Property
 from graphingest.model.terms import ANY_RESOURCE, TAGGED_TEXT
-from graphingest.rdf.documents import TYPE, Resource, text
+from graphingest.rdf.datatypes import Kind
+from graphingest.rdf.documents import TYPE, Resource, Value, text
 from graphingest.rdf.namespaces import SH, XSD
+from graphingest.sources.schema import Condition
 
 _ONE = Literal(1)
+_Statements = list[tuple[str, Value | None]]
 
 
 def class_shapes(definition: ClassDefinition, namespace: Namespace) -> list[Resource]:
@@ -26,6 +30,7 @@ def class_shapes(definition: ClassDefinition, namespace: Namespace) -> list[Reso
             (TYPE, NamedNode(SH + "NodeShape")),
             (SH + "targetClass", NamedNode(own)),
             *((SH + "property", _property_shape(each)) for each in filled.values()),
+            *((SH + "property", each) for each in _constraint_shapes(definition)),
             *((SH + "sparql", _key_query(key, own, namespace)) for key in keys if key not in simple),
         ],
     )
@@ -50,6 +55,56 @@ def _property_shape(described: Property) -> Resource:
             (SH + "maxLength", None if described.length is None else Literal(described.length)),
         ],
     )
+
+
+def _constraint_shapes(definition: ClassDefinition) -> Iterator[Resource]:
+    """The shapes for enums and CHECK constraints. Those of a property share one, as far as SHACL allows."""
+    by_id = {each.id: each for each in definition.properties}
+    grouped: dict[tuple[Property, bool], list[_Statements]] = defaultdict(list)
+    for each in definition.constraints:
+        if each.condition:
+            described, *others = (by_id[name] for name in each.columns)
+            grouped[described, each.is_certain].append(
+                [(SH + each.condition.parameter, NamedNode(others[0].iri))]
+                if others
+                else _statements(each.condition, described.ranges[0])
+            )
+    for (described, is_certain), conditions in grouped.items():
+        path = SH + "path", NamedNode(described.iri)
+        severity = SH + "severity", None if is_certain else NamedNode(SH + "Warning")
+        yield from (Resource(None, [path, *each, severity]) for each in _packed(conditions))
+
+
+def _packed(conditions: Iterable[_Statements]) -> list[_Statements]:
+    """The statements in as few lists as have each parameter once."""
+    packs: list[_Statements] = []
+    for statements in conditions:
+        if (pack := next((each for each in packs if statements[0][0] not in dict(each)), None)) is None:
+            packs.append(pack := [])
+        pack += statements
+    return packs
+
+
+def _statements(condition: Condition, datatype: str) -> _Statements:
+    """What says a condition on the values of a datatype."""
+    name, values = condition.parameter, condition.values
+    if name == "pattern":
+        return [(SH + name, Literal(values[0])), (SH + "flags", text(values[1]))]
+    if name.endswith(("Length", "Count")):
+        return [(SH + name, Literal(int(values[0])))]
+    if values:
+        literals = [_literal(each, datatype) for each in values]
+        return [(SH + name, literals if name == "in" else literals[0])]
+    if not condition.parts:  # No value meets it.
+        return [(SH + "maxCount", Literal(0))]
+    parts = [Resource(None, _statements(each, datatype)) for each in condition.parts]
+    return [(SH + name, parts[0] if name == "not" else parts)]
+
+
+def _literal(value: str, datatype: str) -> Literal:
+    """A bound on integers may itself have a fraction."""
+    is_fraction = datatype == Kind.INTEGER.datatype and "." in value
+    return Literal(value, datatype=NamedNode(Kind.DECIMAL.datatype if is_fraction else datatype))
 
 
 def _single_key(key: Property, namespace: Namespace) -> Resource:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from graphingest.changes import Action, Change
 from graphingest.model.classes import classes_of
+from graphingest.model.constraints import constraint_changes
 from graphingest.model.description import ClassDefinition, Job, Namespace, Property, Vocabulary
 from graphingest.model.ontologies import read_ontology
 from graphingest.model.owl import named_terms, read_classes
@@ -125,6 +126,7 @@ class _Comparison:
                 yield "changed", f"also a {self.new.short(now.external)}", False
         if was.keys != now.keys and now.rows is not None:
             yield "changed", "keys", False
+        yield from (("changed", text, False) for text in constraint_changes(was, now))
 
     def _property_findings(self, was: Property | None, now: Property | None) -> Iterator[Finding]:
         if was is None or now is None:

@@ -7,6 +7,7 @@ from graphingest.changes import Change
 from graphingest.errors import ConflictError, GraphingestError, Message
 from graphingest.graphs.blends import digest
 from graphingest.mapping.templates import format_template
+from graphingest.model.constraints import constraint_notes
 from graphingest.model.description import Job
 from graphingest.model.edit_reports import EditInfo, EditReport
 from graphingest.model.ontologies import known_prefixes
@@ -99,6 +100,7 @@ def edit_notes(pipeline: Pipeline) -> list[str]:
 def make_plan(old: Pipeline, new: Pipeline, notes: Iterable[str] = ()) -> Plan:
     """The difference between two states of a dataset."""
     changes = compare_models(old.model, new.model)
+    notes = (*notes, *constraint_notes(new.dataset, old.model.classes, new.model.classes))
     jobs = list(paired(old.jobs, new.jobs))
     changes += [_mapping_change(name, was, now, old, new) for name, was, now in jobs]
     changes += [_job_change(name, was, now, old, new) for name, was, now in jobs]

@@ -12,6 +12,7 @@ from graphingest.mapping.relations import BoundRule, rule_groups
 from graphingest.mapping.rule_sets import RuleSet
 from graphingest.mapping.rules import TermKind, TermMap, natural_literal
 from graphingest.mapping.statements import triples_sql
+from graphingest.rdf.datatypes import Kind
 from graphingest.rdf.documents import TYPE
 from graphingest.rdf.overlap import meets, overlapping_groups
 from graphingest.rdf.quotes import sql_string
@@ -44,13 +45,15 @@ class Nodes:
 class ValueQuery:
     """A query with `node`, `node_type`, `value`, `datatype` and `well_formed`, and no repeats.
 
-    The flags say what is proved for every node without reading the rows.
+    The flags say what is proved for every node without reading the rows. The values have one of
+    `datatypes`, unless that is None.
     """
 
     sql: str
     rules: tuple[BoundRule, ...]
     at_most_one: bool
     at_least_one: bool
+    datatypes: frozenset[str] | None
 
     def surely_have(self, datatype: str) -> bool:
         """Whether all values come from columns of this very type, in which every value fits."""
@@ -151,7 +154,8 @@ class TripleQueries:
             sql = f"SELECT v.* FROM ({sql}) v SEMI JOIN ({nodes.sql}) n USING (node, node_type)"
         filled = {_origin(each) for each in rules if each.rule.predicate.constant and each.holds_for_all_rows}
         at_least_one = not inverse and nodes.only_origins and nodes.origins <= filled
-        return ValueQuery(sql, tuple(rules), _once_each(rules, inverse=inverse), at_least_one)
+        datatypes = None if inverse else _datatypes(rules)
+        return ValueQuery(sql, tuple(rules), _once_each(rules, inverse=inverse), at_least_one, datatypes)
 
     def sql(self, rules: Iterable[BoundRule], predicate: str | None = None) -> str:
         """`triples_sql` on this engine."""
@@ -177,6 +181,21 @@ def _natural_datatype(bound: BoundRule) -> str | None:
         return None
     column = bound.rows.by_name[term.columns[0]]
     return None if column.misfits else column.type.kind.datatype
+
+
+def _datatypes(rules: Iterable[BoundRule]) -> frozenset[str] | None:
+    """The datatypes that the rules' objects can have, if they are all literals without a language."""
+    found = set()
+    for each in rules:
+        term = each.rule.object
+        if term.kind is not TermKind.LITERAL or term.language or each.rule.join:
+            return None
+        if term.datatype or term.is_template or not term.columns:
+            found.add(term.datatype or Kind.STRING.datatype)
+        else:
+            column = each.rows.by_name[term.columns[0]]
+            found |= {column.type.kind.datatype, *[Kind.STRING.datatype] * bool(column.misfits)}
+    return frozenset(found)
 
 
 def _origin(bound: BoundRule) -> Origin:

@@ -25,7 +25,7 @@ class Resource:
     statements: Sequence[tuple[str, "Value | None"]]
 
 
-Value = NamedNode | Literal | Resource | list[NamedNode] | list[Resource]
+Value = NamedNode | Literal | Resource | list[NamedNode] | list[Literal] | list[Resource]
 
 
 def text(value: str | None) -> Literal | None:
@@ -105,9 +105,13 @@ def to_quads(resource: Resource, graph: NamedNode) -> Iterator[Quad]:
 
     def state(subject: NamedNode | BlankNode, predicate: NamedNode, value: Value) -> Iterator[Quad]:
         if isinstance(value, list):
-            rest: Value = value[1:] or NamedNode(RDF + "nil")
-            value = Resource(None, [(RDF + "first", value[0]), (RDF + "rest", rest)])
-        if isinstance(value, Resource):
+            for item in value:
+                cell = next(labels)
+                yield Quad(subject, predicate, cell, graph)
+                yield from state(cell, NamedNode(RDF + "first"), item)
+                subject, predicate = cell, NamedNode(RDF + "rest")
+            yield Quad(subject, predicate, NamedNode(RDF + "nil"), graph)
+        elif isinstance(value, Resource):
             node = next(labels)
             yield Quad(subject, predicate, node, graph)
             yield from describe(node, value)

@@ -49,6 +49,8 @@ def _compare_table(old: Table, new: Table) -> Iterator[Change]:
     before, after = _keys(old), _keys(new)
     yield from (Change("key", new.label, "removed", key) for key in before if key not in after)
     yield from (Change("key", new.label, "added", key) for key in after if key not in before)
+    if old.constraints != new.constraints:
+        yield Change("table", new.label, "changed", "enums or CHECK constraints")
     if old.comment != new.comment:
         yield Change("table", new.label, "changed", "comment")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from graphingest.errors import Message, NotFoundError, Remedy, SourceError, UsageError
+from graphingest.sources.constraints.catalogs import with_constraints
 from graphingest.sources.keys.recorded import apply_keys
 from graphingest.sources.keys.unused import unused_key_notes
 from graphingest.sources.opened import OpenSource
@@ -58,7 +59,7 @@ def reflect(
     for schema, listing in listings.items():
         described += database.describe(schema, selected_names(selection, schema, default, listing))
     tables = database.settle([*described, *defined], selection, notes)
-    tables = apply_keys(tables, database.keys, notes)
+    tables = apply_keys(with_constraints(database, tables, notes), database.keys, notes)
     _require(new.columns, _column_paths(tables, default), "column")
     behind = _behind_views(database, tables, listings, new.exclude_columns)
     _require(new.exclude_columns, _column_paths([*tables, *published, *behind], default), "column")

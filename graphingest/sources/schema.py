@@ -68,6 +68,35 @@ ROW_MARKER = Column(DERIVED + "marker", "", ValueType(Kind.INTEGER))
 
 
 @dataclass(frozen=True)
+class Condition:
+    """A test of a value, by SHACL's `parameter` for it, such as "in" or "minLength".
+
+    `values` are its arguments as text: for "pattern", the pattern and its flags. "and", "or" and "not" have
+    `parts`.
+    """
+
+    parameter: str
+    values: tuple[str, ...] = ()
+    parts: tuple["Condition", ...] = ()
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """An enum or a part of a CHECK: a `condition` on the first of `columns`, which may refer to the second.
+
+    If SHACL cannot state it, it has its `sql` and the `reason` instead. Unless it `is_certain`, the database
+    may hold rows that break it. One `of_elements` is on each element of an array or a set.
+    """
+
+    columns: tuple[str, ...]
+    condition: Condition | None = None
+    is_certain: bool = True
+    of_elements: bool = False
+    sql: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Table:
     """A table, a view, or the result of `query`. `schema` is None in the connection's default schema.
 
@@ -86,6 +115,7 @@ class Table:
     not_inherited: tuple[tuple[TableId, str], ...] = ()
     row_filter: str | None = None
     query: str | None = None
+    constraints: tuple[Constraint, ...] = ()
     # What to tell the user if the key turns out not to be one.
     key_advice: StoredMessage = field(default="", compare=False)
     # A note on each declared key that is not among those above.

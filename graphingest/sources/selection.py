@@ -158,7 +158,7 @@ class Selection(BaseModel):
 
 
 def with_columns(table: Table, names: Iterable[str]) -> Table:
-    """The table with only these columns and the keys that lie within them."""
+    """The table with only these columns and the keys that lie within them. Reading needs no constraints."""
     kept = set(names)
     return replace(
         table,
@@ -166,6 +166,7 @@ def with_columns(table: Table, names: Iterable[str]) -> Table:
         primary_key=table.primary_key if kept.issuperset(table.primary_key) else (),
         unique_keys=tuple(key for key in table.unique_keys if kept.issuperset(key)),
         foreign_keys=tuple(key for key in table.foreign_keys if kept.issuperset(key.columns)),
+        constraints=(),
     )
 
 

@@ -115,7 +115,7 @@ def test_own_shapes_are_divided_between_sql_and_pyshacl(sqlite, ingest, shapes):
         (":Team.code", "maxLength", "sql"): 2,
         (":Team.code", "minCount", "sql"): 2,
         (":Team.id", "nodeKind", "sql"): 2,
-        (":Person.name", "pattern", "pyshacl"): 2,
+        (":Person.name", "pattern", "sql"): 2,
         ("(:Person.team/:Team.code)", "minCount", "pyshacl"): 1,
         (None, "not", "pyshacl"): 2,
         ("rdf:type", "closed", "pyshacl"): 2,

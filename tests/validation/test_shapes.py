@@ -97,12 +97,10 @@ def test_shapes_open_no_connection(sqlite, ingest, shapes):
 def test_pyshacl_gets_only_the_triples_that_it_needs_up_to_a_limit(sqlite, ingest, shapes, monkeypatch):
     dataset = ingest(sqlite, TABLE)
     monkeypatch.setattr("graphingest.quality.validation.fallback.MAX_TRIPLES", 4)
-    shape = (
-        "ex:S sh:targetClass :T ; sh:property [ sh:path :T.id ; sh:minInclusive 2 ], [ sh:path :T.n ; {} ] ."
-    )
+    shape = "ex:S sh:targetClass :T ; sh:property [ sh:path :T.id ; sh:hasValue 2 ], [ sh:path :T.n ; {} ] ."
     assert dataset.validate(shapes=shapes(shape.format("sh:minCount 1"))).violations == 1
     with pytest.raises(UsageError, match="6 triples, and the limit is 4"):
-        dataset.validate(shapes=shapes(shape.format("sh:minLength 1")))
+        dataset.validate(shapes=shapes(shape.format("sh:uniqueLang true")))
 
 
 @pytest.mark.parametrize("part", ["", "; sh:minCount 5 ; sh:deactivated true"])
@@ -124,7 +122,9 @@ def test_ill_typed_literals_print_no_traceback(cli, shapes, tmp_path):
 def test_pyshacl_is_stopped_at_a_time_limit(sqlite, ingest, shapes, monkeypatch):
     dataset = ingest(sqlite, f"CREATE TABLE t (v text); INSERT INTO t VALUES ('{'a' * 60}!')")
     monkeypatch.setattr("graphingest.quality.validation.fallback.LEAST_SECONDS", 0)
-    endless = shapes("ex:S sh:targetClass :T ; sh:property [ sh:path :T.v ; sh:pattern '^(a+)+$' ] .")
+    endless = shapes(
+        "ex:S sh:targetClass :T ; sh:property [ sh:path :T.v ; sh:pattern '^(a+)+$' ; sh:flags 'm' ] ."
+    )
     with pytest.raises(DataError, match="time limit"):
         dataset.validate(shapes=endless)
 
@@ -149,7 +149,7 @@ def test_sql_and_pyshacl_agree_on_which_literals_are_ill_typed(workspace, shapes
     parts = (
         f"[ sh:path <urn:{kind}> ; sh:datatype xsd:{kind} {more} ]"
         for kind in valid
-        for more in ("", "; sh:minLength 1")
+        for more in ("", "; sh:uniqueLang true")
     )
     own = shapes(f":S sh:targetNode <urn:good>, <urn:bad> ; sh:property {', '.join(parts)} .")
     found = [

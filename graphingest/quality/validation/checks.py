@@ -7,28 +7,22 @@ from dataclasses import dataclass
 from pyoxigraph import Literal, NamedNode
 
 from graphingest.model.shacl import key_select
-from graphingest.model.terms import TAGGED_TEXT
 from graphingest.quality.triples import Nodes, ValueQuery, united
+from graphingest.quality.validation.conditions import (
+    Conditions,
+    NotSqlError,
+    comparison,
+    count_of,
+    parameters,
+    require_comparable,
+)
 from graphingest.quality.validation.shapes import ShapesGraph, Term
 from graphingest.quality.validation.targets import Targets
-from graphingest.rdf.namespaces import RDFS, SH, XSD
+from graphingest.rdf.namespaces import SH
 from graphingest.rdf.quotes import sql_string
 
-# An edition has no blank nodes.
-_NODE_KINDS = {
-    SH + "IRI": "datatype = ''",
-    SH + "BlankNodeOrIRI": "datatype = ''",
-    SH + "Literal": "datatype <> ''",
-    SH + "BlankNodeOrLiteral": "datatype <> ''",
-    SH + "IRIOrLiteral": "true",
-    SH + "BlankNode": "false",
-}
-_REPEATABLE = (SH + "class", SH + "or")
+_PAIRS = {"lessThan": ("<", "less than"), "lessThanOrEquals": ("<=", "at most")}
 _NO_VALUE = "NULL::VARCHAR AS value, NULL::VARCHAR AS datatype"
-
-
-class NotSqlError(Exception):
-    """A shape has something that is left to pySHACL, which also reports what is not well formed."""
 
 
 @dataclass(frozen=True)
@@ -59,17 +53,17 @@ class Compiler:
         """The checks of a property shape whose path is a predicate or its inverse."""
         shapes, path = self._shapes, self._shapes.only(shape, SH + "path")
         predicate = path if isinstance(path, NamedNode) else path and shapes.only(path, SH + "inversePath")
-        constraints = shapes.constraints(shape)
-        single = [name for name, _ in constraints if name not in _REPEATABLE]
-        if not isinstance(predicate, NamedNode) or len(set(single)) < len(single):
+        constraints = parameters(shapes, shape)
+        if not isinstance(predicate, NamedNode):
             raise NotSqlError
         if not shapes.is_active(shape):
             return []
         values, checks = self._triples.values(focus, predicate.value, inverse=predicate != path), []
+        conditions = Conditions(shapes, self._targets, values.datatypes)
         for parameter, argument in constraints:
             name = parameter.removeprefix(SH)
             if name in ("minCount", "maxCount"):
-                limit = _count(argument)
+                limit = count_of(argument)
                 sql = (
                     _too_few(focus, values, limit) if name == "minCount" else _too_many(values, limit)
                 ) or ""
@@ -78,8 +72,12 @@ class Compiler:
                 name == "datatype" and isinstance(argument, NamedNode) and values.surely_have(argument.value)
             ):
                 continue
+            elif name in (*_PAIRS, "disjoint") and isinstance(argument, NamedNode):
+                sql = self._pair_check(name, values, self._triples.values(focus, argument.value))
+                words = _PAIRS[name][1] if name in _PAIRS else "different from"
+                fault = f"has a value that is not {words} its {shapes.name(argument)}"
             else:
-                condition, wanted = self._condition(parameter, argument)
+                condition, wanted = conditions.of(shape, parameter, argument)
                 sql = f"SELECT node, node_type, value, datatype FROM ({values.sql}) WHERE NOT ({condition})"
                 fault = f"has a value that is not {wanted}"
             messages = tuple(shapes.values(shape, SH + "message")) or (Literal(f"The node {fault}."),)
@@ -87,36 +85,24 @@ class Compiler:
             checks += [Check(owner, shape, path, component, messages, sql)] if sql else []
         return checks
 
-    def _condition(self, parameter: str, argument: Term, *, nested: bool = False) -> tuple[str, str]:
-        """What a good value satisfies, in SQL and in words."""
-        shapes, is_iri = self._shapes, isinstance(argument, NamedNode)
-        if parameter == SH + "datatype" and is_iri and not argument.value.startswith(RDFS):
-            exact = f"datatype = {sql_string(argument.value)} AND well_formed"
-            return "starts_with(datatype, '@')" if argument.value == TAGGED_TEXT else exact, shapes.name(
-                argument
+    def _pair_check(self, name: str, values: ValueQuery, others: ValueQuery) -> str:
+        """A result for each pair of a node's values that is not in order or, for sh:disjoint, is the same."""
+        if name == "disjoint":
+            wrong = "a.value = b.value AND a.datatype = b.datatype"
+        else:
+            cases = "".join(
+                f" WHEN a.datatype = {sql_string(one)} AND b.datatype = {sql_string(other)} THEN "
+                + comparison("a.value", _PAIRS[name][0], "b.value", (one, other))
+                for one in sorted(require_comparable(values.datatypes))
+                for other in sorted(require_comparable(others.datatypes))
             )
-        if parameter == SH + "class" and is_iri:
-            instances = self._targets.instances(argument.value).sql
-            condition = f"datatype = '' AND value IN (SELECT node FROM ({instances}))"
-            return condition, f"an instance of {shapes.name(argument)}"
-        if parameter == SH + "nodeKind" and is_iri and argument.value in _NODE_KINDS:
-            return _NODE_KINDS[argument.value], f"of the kind {shapes.name(argument)}"
-        if parameter == SH + "maxLength":
-            return f"length(value) <= {_count(argument)}", f"at most {argument.value} characters long"
-        if parameter == SH + "or" and not nested and (choices := shapes.members(argument)):
-            conditions, words = zip(*map(self._choice, choices), strict=True)
-            return " OR ".join(f"({each})" for each in conditions), " or ".join(words)
-        raise NotSqlError
-
-    def _choice(self, shape: Term) -> tuple[str, str]:
-        constraints = self._shapes.constraints(shape)
-        if (
-            len(constraints) != 1
-            or self._shapes.values(shape, SH + "path")
-            or not self._shapes.is_active(shape)
-        ):
-            raise NotSqlError
-        return self._condition(*constraints[0], nested=True)
+            wrong = (
+                f"NOT coalesce(CASE WHEN NOT (a.well_formed AND b.well_formed) THEN false{cases} END, false)"
+            )
+        return (
+            f"SELECT node, node_type, a.value, a.datatype FROM ({values.sql}) a "
+            f"JOIN ({others.sql}) b USING (node, node_type) WHERE {wrong}"
+        )
 
     def key_checks(self, shape: Term, constraint: Term, focus: Nodes) -> list[Check]:
         """The check for a SPARQL constraint that is, to the letter, the generated one for a key."""
@@ -159,13 +145,6 @@ def _is_verified_key(parts: Sequence[ValueQuery]) -> bool:
         and all(each.rule.join is None and each.rule.object.is_injective for each in rules)
         and rules[0].rows.is_key(name for each in rules for name in each.rule.object.columns)
     )
-
-
-def _count(term: Term) -> int:
-    is_integer = isinstance(term, Literal) and term.datatype.value == XSD + "integer"
-    if not is_integer or not re.fullmatch("[0-9]{1,18}", term.value):
-        raise NotSqlError
-    return int(term.value)
 
 
 def _too_few(focus: Nodes, values: ValueQuery, least: int) -> str | None:

@@ -49,7 +49,8 @@ class Targets:
             SH + "targetObjectsOf": self.triples.objects_of,
         }
         parts = [finders[kind](term.value) for kind, term in targets if kind in finders]
-        if listed := ", ".join(_row(term) for kind, term in targets if kind not in finders):
+        rows = (", ".join(term_columns(term)) for kind, term in targets if kind not in finders)
+        if listed := ", ".join(f"({each})" for each in rows):
             parts.append(Nodes(f"SELECT DISTINCT * FROM (VALUES {listed}) t(node, node_type)"))
         return united(parts)
 
@@ -71,8 +72,9 @@ def _common_start(nodes: Nodes) -> str:
     return next((first[:at] for at, letter in enumerate(first) if letter != last[at]), first)
 
 
-def _row(term: Term) -> str:
+def term_columns(term: Term) -> tuple[str, str]:
+    """The SQL for a term's text and its datatype."""
     datatype = ""
     if isinstance(term, Literal):
         datatype = f"@{term.language}" if term.language else term.datatype.value
-    return f"({sql_string(term.value)}, {sql_string(datatype)})"
+    return sql_string(term.value), sql_string(datatype)

@@ -14,7 +14,8 @@ from graphingest.model.ontologies import Document, read_ontology
 from graphingest.progress import Progress
 from graphingest.quality.triples import Nodes, TripleQueries
 from graphingest.quality.validation import report
-from graphingest.quality.validation.checks import Check, Compiler, NotSqlError
+from graphingest.quality.validation.checks import Check, Compiler
+from graphingest.quality.validation.conditions import NotSqlError
 from graphingest.quality.validation.fallback import run_pyshacl
 from graphingest.quality.validation.results import Checker, Example, Finding, ShapeCheck, Validation
 from graphingest.quality.validation.shapes import TARGETS, ShapesGraph, Term, merged_shapes

@@ -114,6 +114,24 @@ def _column_definitions(statement: str) -> list[list[str]]:
     return [each for each in items if each]
 
 
+def sqlite_clauses(statement: str) -> tuple[list[str], dict[str, str]]:
+    """The expression of each CHECK in CREATE TABLE, and the collations by casefolded column."""
+    checks, collations = [], {}
+    depth, start, item = 0, None, list[str]()
+    for token in (each for each in _TOKEN.finditer(statement) if each[1]):
+        depth -= token[1] == ")"
+        if depth == 1:
+            previous = item[-1].upper() if item else ""
+            if start is not None:
+                checks.append(statement[start : token.start()])
+            start = token.end() if previous == "CHECK" and token[1] == "(" else None
+            if previous == "COLLATE":
+                collations[_unquoted(item[0]).casefold()] = _unquoted(token[1]).upper()
+            item = [] if token[1] == "," else [*item, token[1]]
+        depth += token[1] == "("
+    return checks, collations
+
+
 def _names(expression: str) -> Iterator[str]:
     for token in _tokens(expression):
         if not token.startswith("'"):

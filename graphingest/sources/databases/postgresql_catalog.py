@@ -43,16 +43,16 @@ TABLES = """
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = :schema AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
 """
-_CHOSEN = """
+CHOSEN = """
     pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     AND n.nspname = :schema AND c.relname = ANY(:names)
 """
-_REMARKS = f"SELECT c.relname, c.relkind IN ('v', 'm'), obj_description(c.oid, 'pg_class') FROM {_CHOSEN}"
+_REMARKS = f"SELECT c.relname, c.relkind IN ('v', 'm'), obj_description(c.oid, 'pg_class') FROM {CHOSEN}"
 _COLUMNS = f"""{_BASE_TYPES}
     SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod), b.name,
            greatest(a.atttypmod, b.modifier), NOT a.attnotnull,
            col_description(c.oid, a.attnum), NOT coalesce(l.collisdeterministic, true)
-    FROM {_CHOSEN} JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+    FROM {CHOSEN} JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
     LEFT JOIN base b ON b.oid = a.atttypid AND b.kind <> 'd'
     LEFT JOIN pg_collation l ON l.oid = a.attcollation
     ORDER BY a.attnum
@@ -64,7 +64,7 @@ _NAMES = """ARRAY(
 _KEYS = f"""
     SELECT c.relname, i.indisprimary, i.indisvalid, i.indpred IS NOT NULL,
            {_NAMES.format("c.oid", "(i.indkey::int2[])[0 : i.indnkeyatts - 1]")}
-    FROM {_CHOSEN} JOIN pg_index i ON i.indrelid = c.oid
+    FROM {CHOSEN} JOIN pg_index i ON i.indrelid = c.oid
     WHERE i.indisunique
 """
 # A key to a partitioned table has a copy for each partition, which is left out. Through JSON, a column of the
@@ -73,7 +73,7 @@ _FOREIGN_KEYS = f"""
     SELECT c.relname, {_NAMES.format("c.oid", "k.conkey")},
            pn.nspname, p.relname, {_NAMES.format("p.oid", "k.confkey")},
            (to_jsonb(k) ->> 'conperiod')::bool
-    FROM {_CHOSEN} JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'f'
+    FROM {CHOSEN} JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'f'
     JOIN pg_class p ON p.oid = k.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
     LEFT JOIN pg_constraint original ON original.oid = (to_jsonb(k) ->> 'conparentid')::oid
     WHERE original.oid IS NULL OR original.confrelid = k.confrelid

@@ -1,0 +1,1 @@
+"""A database's enums and CHECK constraints, as conditions that SHACL can state."""
