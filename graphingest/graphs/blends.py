@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from pyoxigraph import NamedNode, Quad
 
@@ -125,12 +125,13 @@ class Blend:
         }
         return {iri: sorted(signatures) for iri, signatures in found.items()}
 
-    def document(self, part: str) -> str:
-        """The "model" or the "shapes" of all editions in the blend, in Turtle."""
-        from graphingest.model.documents import DOCUMENTS
+    def document(self, part: str, *, whole: bool = True) -> str:
+        """The "model" or the "shapes" of all editions, in Turtle. Only a `whole` model has no excerpts."""
+        from graphingest.model.documents import DOCUMENTS, model_turtle
 
+        write = partial(model_turtle, whole=whole) if part == "model" else DOCUMENTS[part]
         own = ((each.vocabulary, [c.job for c in each.components]) for each in self.portions)
-        return "\n".join(dict.fromkeys(DOCUMENTS[part](words, jobs) for words, jobs in own if words))
+        return "\n".join(dict.fromkeys(write(words, jobs) for words, jobs in own if words))
 
     @property
     def vocabulary(self) -> Vocabulary:

@@ -1,9 +1,10 @@
 """A dataset's model, shapes and mapping as Turtle, and its model graph as quads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pyoxigraph import NamedNode, Quad
 
+from graphingest.mapping.rules import TermKind
 from graphingest.model.classes import classes_of
 from graphingest.model.description import ClassDefinition, Job, Namespace, Vocabulary
 from graphingest.model.ontologies import Document, read_axioms, read_ontology
@@ -13,18 +14,36 @@ from graphingest.model.shacl import class_shapes
 from graphingest.rdf.documents import TYPE, Resource, to_quads, to_turtle
 from graphingest.rdf.namespaces import STANDARD_PREFIXES
 
+# A larger ontology is a general one, such as schema.org, of which a dataset uses little.
+_MOST_TRIPLES_COPIED = 1000
 
-def model_turtle(vocabulary: Vocabulary, jobs: Sequence[Job]) -> str:
-    """The OWL ontology, followed by the user's own axioms and ontologies."""
+
+def model_turtle(vocabulary: Vocabulary, jobs: Sequence[Job], *, whole: bool = False) -> str:
+    """The OWL ontology, followed by the user's own axioms and ontologies, or excerpts of the large ones."""
     namespace, own = vocabulary.namespace, _own_documents(vocabulary)
     common, classes = _common_resources(vocabulary, jobs), classes_of(jobs, vocabulary.unfilled)
-    if not common and len(own) == 1:
+    large = [each for each in own[len(vocabulary.axioms) :] if len(each.triples) > _MOST_TRIPLES_COPIED]
+    # The model of imported RDF is passed on as it came.
+    large = large if not whole and any(job.source for job in jobs) else []
+    if not common and len(own) == 1 and not large:
         return vocabulary.ontologies[0]
     axioms = (axiom for definition in classes for axiom in class_axioms(definition, namespace))
     generated = to_turtle(
         [*common[:1], *axioms, *common[1:]], _prefixes(namespace, "owl", "rdf", "rdfs", "xsd")
     )
+    if large:
+        used = _used_iris(jobs, classes).union(*(each.iris for each in own if each not in large))
+        own = [each.excerpt(used) if each in large else each for each in own]
     return "\n".join([generated, *(document.turtle() for document in own)])
+
+
+def _used_iris(jobs: Sequence[Job], classes: Sequence[ClassDefinition]) -> set[str]:
+    """The IRIs that the mappings and the edits name."""
+    terms = (term for job in jobs for rule in job.mapping.rules for term in (rule.predicate, rule.object))
+    used = {term.constant for term in terms if term.kind is TermKind.IRI}
+    used |= {iri for job in jobs for each in job.mapping.conversions for _, iri in each.codes}
+    used |= {iri for each in classes for iri in (each.external, *(member.iri for member in each.properties))}
+    return set(filter(None, used))
 
 
 def shapes_turtle(vocabulary: Vocabulary, jobs: Sequence[Job]) -> str:
@@ -45,7 +64,11 @@ def mapping_turtle(vocabulary: Vocabulary, jobs: Sequence[Job]) -> str:
     return to_turtle(triples_maps(jobs, namespace), prefixes)
 
 
-DOCUMENTS = {"model": model_turtle, "mapping": mapping_turtle, "shapes": shapes_turtle}
+DOCUMENTS: dict[str, Callable[[Vocabulary, Sequence[Job]], str]] = {
+    "model": model_turtle,
+    "mapping": mapping_turtle,
+    "shapes": shapes_turtle,
+}
 
 
 def _prefixes(namespace: Namespace, *standard: str) -> dict[str, str]:

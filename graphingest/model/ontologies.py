@@ -22,6 +22,8 @@ _ROLES = {
     OWL + "AnnotationProperty": "annotation",
     RDF + "Property": "property",
 }
+_SYMMETRIC = {OWL + "equivalentClass", OWL + "equivalentProperty", OWL + "inverseOf"}
+_DEFINING = {*_SYMMETRIC, *(RDFS + name for name in ("subClassOf", "subPropertyOf", "domain", "range")), TYPE}
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,29 @@ class Document:
         return (
             serialize(self.triples, format=RdfFormat.TURTLE, prefixes=dict(self.prefixes)) or b""
         ).decode()
+
+    @property
+    def iris(self) -> set[str]:
+        """All the IRIs in the document."""
+        return {term.value for each in self.triples for term in each if isinstance(term, NamedNode)}
+
+    def excerpt(self, iris: Iterable[str]) -> "Document":
+        """What the document says of itself, of these terms, and of the terms that they are defined by."""
+        about: dict[object, list[Triple]] = defaultdict(list)
+        waiting: list[object] = [NamedNode(each) for each in iris]
+        for each in self.triples:
+            about[each.subject].append(each)
+            if each.predicate.value in _SYMMETRIC:
+                about[each.object].append(each)
+            elif each.predicate.value == TYPE and each.object == NamedNode(OWL + "Ontology"):
+                waiting.append(each.subject)  # It has the licence and the credits.
+        kept = set[Triple]()
+        while waiting:
+            for each in about.pop(waiting.pop(), ()):
+                kept.add(each)
+                is_nested = any(isinstance(term, BlankNode) for term in each)
+                waiting += [each.subject, each.object] * (is_nested or each.predicate.value in _DEFINING)
+        return Document(tuple(each for each in self.triples if each in kept), self.prefixes)
 
 
 @lru_cache(maxsize=64)

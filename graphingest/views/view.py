@@ -62,7 +62,9 @@ class View(Graph):
             raise UsageError("A graphmart has no mapping.", "Export those of its editions.")
         if part == "mapping" and not self.caller.is_admin:
             raise NotAllowedError("Only admins may see a mapping, since it can quote a source's SQL.")
-        return self.blend.document(part) if self.blend else DOCUMENTS[part](self.vocabulary, self.jobs)
+        if self.blend:
+            return self.blend.document(part, whole=False)
+        return DOCUMENTS[part](self.vocabulary, self.jobs)
 
 
 def open_view(connection: sa.Connection, caller: Caller, name: str) -> View:
