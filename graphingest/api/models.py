@@ -13,15 +13,15 @@ from graphingest.changes import Change
 from graphingest.errors import NotFoundError, UsageError, suggest
 from graphingest.model.description import ClassDefinition
 from graphingest.model.edit_reports import EditInfo
-from graphingest.model.edits import NO_EDIT, VALUE_FIELDS, TermEdit
+from graphingest.model.edits import NO_EDIT, TermEdit
 from graphingest.model.lookup import find_term
 from graphingest.model.ontologies import known_prefixes, with_prefixes
 from graphingest.model.versions import compare_models
 from graphingest.options.datasets import TermChanges
 from graphingest.options.declaration import given
 from graphingest.pipelines.pipeline import Pipeline
-from graphingest.pipelines.settings import validated
 from graphingest.plans.plans import Plan, report_edits
+from graphingest.plans.term_edits import with_term_edit
 from graphingest.rdf.namespaces import shortened
 from graphingest.records import datasets, models
 from graphingest.records.models import ModelVersion
@@ -122,20 +122,16 @@ class Model(Reportable):
 
     @checked
     def set(self, term: str, **changes: Unpack[TermChanges]) -> Plan:
-        """Edit a class or property. `codes` add to those given before.
+        """Edit a class or property, or all that a pattern such as `*.lastUpdate` matches.
 
-        One of `type`, `language`, `codes` and `iri_template` takes the place of another.
+        `codes` and `subclasses` add to those given before. One of `type`, `language`, `codes`, `iri_template`
+        and `scheme` takes the place of another.
         """
         if not (edits := given(changes)):
             raise UsageError(f"Nothing is given to change in {term}.", "See `graphingest model set --help`.")
 
         def change(pipeline: Pipeline) -> dict[str, object]:
-            name = find_term(pipeline.recorded, pipeline.terms, term)
-            old = pipeline.edits.terms.get(name, NO_EDIT)
-            replaces_values = not edits.keys().isdisjoint(VALUE_FIELDS)
-            kept = {field: value for field, value in old if not (replaces_values and field in VALUE_FIELDS)}
-            codes = {"codes": {**old.codes, **more}} if (more := changes.get("codes")) else {}
-            return {"terms": pipeline.edits.terms | {name: validated(TermEdit, kept | edits | codes)}}
+            return {"terms": with_term_edit(pipeline, term, edits).edits.terms}
 
         return self._edit(f"model set {term}", change)
 

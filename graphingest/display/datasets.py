@@ -86,11 +86,15 @@ def model_report(model: "ModelInfo") -> Report:
 
     rows = [(short(iri), "", short(kind), "", "") for iri, kind in model.mapped_terms.items()]
     for each in model.classes:
-        rows.append((f":{each.name}", each.label, short(each.external), "deprecated" * each.deprecated, ""))
+        types = " and ".join(map(short, filter(None, (*each.superclasses, each.external))))
+        rows.append((f":{each.name}", each.label, types, "deprecated" * each.deprecated, ""))
+        if each.label_from:
+            rows.append(("  rdfs:label", "", "", "", " and ".join(each.label_from)))
         for member in each.properties:
             state = "deprecated" if member.deprecated else "" if member.filled else "not filled"
             ranges, values = " or ".join(map(short, member.ranges)), summary(each, member.id)
             rows.append((f"  {short(member.iri)}", member.label, ranges, state, values))
+        rows += [(f":{name}", label, f":{each.name}", "", "") for name, label in each.subclasses]
     yield from (f"Version {model.version} of <{model.namespace}>", "")
     yield Table(["term", "label", "type", "state", "values"], rows, optional=["values"])
     yield from notes(text for each in model.classes for text in unexpressed(each))

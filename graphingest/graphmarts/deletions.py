@@ -65,7 +65,7 @@ class Deletion:
             rest = f"FROM ({triples_sql([bound], self._engine)}) a ANTI JOIN {self._hidden} b ON {_SAME}"
             if not self._engine.rows(f"SELECT 1 FROM ({rest}) LIMIT 1"):
                 rules.remove(bound.rule)
-            elif bound.rule.join:  # A row can give several such triples, so they are stored apart.
+            elif not bound.is_row_by_row:  # A row can give several such triples, so they are stored apart.
                 rules.remove(bound.rule)
                 others.append(self._store(self._engine.materialize(f"SELECT {COLUMNS} FROM ({rest})")[0]))
             else:

@@ -15,10 +15,13 @@ from graphingest.mapping.statements import (
     lines_sql,
     scans,
 )
+from graphingest.rdf.datatypes import Kind
 from graphingest.rdf.overlap import overlapping_groups
 from graphingest.storage.engine import Engine
 from graphingest.storage.keyless import stretches
 from graphingest.storage.rowsets import Rowset, same_values_sql
+
+_NATURAL = {kind.datatype for kind in Kind}
 
 
 @dataclass
@@ -83,7 +86,10 @@ def _stands_alone(bound: BoundRule) -> bool:
     """Whether each triple comes from one row, and no other row gives another spelling of its value."""
     rule = bound.rule
     one_per_subject = rule.subject.is_injective and bound.rows.is_key(rule.subject.columns)
-    return bound.gives_no_repeats and (one_per_subject or rule.object.datatype is None)
+    is_canonical = rule.object.datatype is None or (
+        rule.object.is_tolerant and rule.object.datatype in _NATURAL
+    )
+    return bound.gives_no_repeats and (one_per_subject or is_canonical)
 
 
 def _only_in(left: Relation, right: Relation) -> Relation:

@@ -33,7 +33,7 @@ def count_triples(components: Sequence[Component], engine: Engine) -> int:
 def footprints(graph: Graph) -> dict[str, list[Signature]]:
     """For the graph and its model graph, how their triples begin. Graphs whose do not overlap share none."""
     data = {
-        # All rules of a generated class share their subject, which no other class has.
+        # Generated rules have the subjects of a few classes, which no other graph is likely to have.
         (each.rule.subject.beginning, "", "") if component.job.definition else each.rule.signature[:3]
         for component in graph.components
         if component.job.source
@@ -74,6 +74,7 @@ def _counts(group: Sequence[BoundRule], engine: Engine) -> list[tuple[str, str |
 def _count(group: Sequence[BoundRule], engine: Engine) -> int:
     first = group[0]
     nulls = [count for name in first.rule.own_columns if (count := first.rows.by_name[name].nulls)]
-    if len(group) == 1 and first.rule.join is None and first.gives_no_repeats and len(nulls) <= 1:
+    is_plain = first.is_row_by_row and first.rule.object.separator is None
+    if len(group) == 1 and is_plain and first.gives_no_repeats and len(nulls) <= 1:
         return first.rows.rows - sum(nulls)
     return count_lines(compile_rules(group, engine), engine)

@@ -68,7 +68,7 @@ def _data_error(rule: Rule, term: TermMap, value: str) -> DataError:
 def _validity(term: TermMap, columns: Columns) -> Callable[[str], str] | None:
     if term.kind is TermKind.IRI:
         return is_absolute_iri_sql
-    if term.kind is TermKind.BLANK or term.datatype is None:
+    if term.kind is TermKind.BLANK or term.datatype is None or term.is_tolerant:
         return None
     if term.columns and not term.is_template:
         column = columns(term.columns[0]).column
@@ -84,10 +84,9 @@ def report_misfits(mapping: TableMapping, rows: Rowset, engine: Engine) -> tuple
 
 def typed_columns(mapping: TableMapping, rows: Rowset) -> dict[str, tuple[str, str]]:
     """The stored columns that are published with their own type, with their source and that type."""
-    literals = (rule.object for rule in mapping.rules if rule.object.kind is TermKind.LITERAL)
-    natural = (term for term in literals if not (term.is_template or term.datatype or term.language))
+    natural = (rule.object for rule in mapping.rules if rule.object.keeps_misfits_as_text)
     typed = {name: (name, f"xsd:{rows.by_name[name].type.kind}") for term in natural for name in term.columns}
     for each in mapping.conversions:
         if each.name in typed:
-            typed[each.name] = each.column, "the codes" if each.codes else f"xsd:{each.kind}"
+            typed[each.name] = each.column, each.expected
     return typed

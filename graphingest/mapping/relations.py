@@ -1,15 +1,16 @@
 """Rules bound to rowsets, and the relation that such rules read, as SQL."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from graphingest.mapping.rules import Join, Rule
+from graphingest.mapping.rules import Join, Rule, constant_iri
 from graphingest.mapping.term_sql import Columns
 from graphingest.rdf.datatypes import Kind
 from graphingest.rdf.overlap import overlapping_groups
 from graphingest.rdf.quotes import sql_identifier
+from graphingest.storage.derived_rows import ElementRows, JoinedRows
 from graphingest.storage.rowsets import ColumnSql, Rowset, comparable, rowset_sql
 
 if TYPE_CHECKING:
@@ -42,6 +43,11 @@ class BoundRule:
         return [column.type.kind for column in own + parents]
 
     @property
+    def is_row_by_row(self) -> bool:
+        """Whether each stored row gives at most one statement, from its own values."""
+        return not self.rule.joins and not self.rule.elements
+
+    @property
     def holds_for_all_rows(self) -> bool:
         """Whether each row that has a subject gives a statement."""
         others = set(self.rule.own_columns) - set(self.rule.subject.columns)
@@ -67,10 +73,17 @@ def bind(rules: Iterable[Rule], rowsets: Mapping[str, Rowset]) -> list[BoundRule
     has_remainder = any(rule.is_remainder for rule in rules)
     mapping = frozenset(rows.id for rows in rowsets.values() if has_remainder)
     return [
-        BoundRule(rule, rowsets[rule.table], rowsets[rule.join.table] if rule.join else None, mapping)
+        BoundRule(rule, _rows_of(rule, rowsets), rowsets[rule.join.table] if rule.join else None, mapping)
         for rule in rules
-        if rule.join is None or rule.join.table in rowsets
+        if all(join.table in rowsets for join in rule.joins)
     ]
+
+
+def _rows_of(rule: Rule, rowsets: Mapping[str, Rowset]) -> Rowset:
+    rows = rowsets[rule.table]
+    if rule.via:
+        return JoinedRows.of(rows, rowsets[rule.via.table], rule.via.conditions)
+    return ElementRows.of(rows, rule.elements) if rule.elements else rows
 
 
 def rule_groups(bound: Iterable[BoundRule]) -> list[list[BoundRule]]:
@@ -108,7 +121,13 @@ class RuleRow:
     @property
     def present(self) -> list[str]:
         """The conditions under which the rows give a statement: no value that it needs is NULL."""
-        read = [*map(self.own, self.rule.own_columns), *map(self.of_object, self.rule.parent_columns)]
+        rule = self.rule
+        if rule.object.separator is not None:  # Any one of its values is enough.
+            others = replace(self, rule=replace(rule, object=constant_iri("")))
+            values = list(map(self.own, rule.object.columns))
+            is_certain = not all(each.column.nulls for each in values)
+            return others.present + ([] if is_certain else [f"({' OR '.join(c.present for c in values)})"])
+        read = [*map(self.own, rule.own_columns), *map(self.of_object, rule.parent_columns)]
         return [each.present for each in read if each.column.nulls]
 
     @property

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from graphingest.rdf.iris import UNRESERVED
 from graphingest.rdf.overlap import WHOLE, Signature
+from graphingest.storage.derived_rows import REFERRED
 
 _SEPARATOR = re.compile(f"[^{UNRESERVED}%]")
 
@@ -34,7 +35,9 @@ class TermMap:
     A literal column without `datatype` or `language` takes its natural datatype, and a value that does not
     fit becomes plain text. `base` is set on an IRI that may be relative or invalid, and on a blank node that
     is to be written as an IRI under that base. A literal's `spelling` is a further column with its lexical
-    form, which the rule must require. Queries read only the value.
+    form, which the rule must require. Queries read only the value. If it `is_tolerant`, a value that does not
+    fit becomes plain text in spite of its `datatype`. A template with a `separator` has only references, and
+    puts that between the values that are there.
     """
 
     kind: TermKind
@@ -44,6 +47,14 @@ class TermMap:
     language: str | None = None
     base: str | None = None
     spelling: str | None = None
+    is_tolerant: bool = False
+    separator: str | None = None
+
+    @property
+    def keeps_misfits_as_text(self) -> bool:
+        """Whether this is a column whose values that do not fit become plain text."""
+        is_column = self.kind is TermKind.LITERAL and bool(self.columns) and not self.is_template
+        return is_column and not self.language and (self.is_tolerant or not self.datatype)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -67,6 +78,8 @@ class TermMap:
         """Whether rows that differ in `columns` always give different terms."""
         if self.kind is TermKind.IRI and self.base and self.columns:
             return False  # A relative and an absolute value can name the same thing.
+        if self.separator is not None:
+            return False
         positions = [index for index, part in enumerate(self.parts) if isinstance(part, Reference)]
         # Values in an IRI are escaped, so a character that would be escaped keeps them apart.
         return all(
@@ -111,6 +124,9 @@ class Rule:
     There is no statement where a column of a term, or one in `requires`, is NULL. `origin` names the
     triples map in messages. A rule that `is_remainder` gives only what the other kinds of rule in its
     mapping leave, though its terms do not show that.
+
+    With `elements`, the rule has a row for each element of that column, a JSON array of different strings.
+    With `via`, it has each row beside the one that it refers to, whose columns begin with `REFERRED`.
     """
 
     table: str
@@ -122,6 +138,13 @@ class Rule:
     requires: tuple[str, ...] = ()
     origin: str = field(default="", compare=False)
     is_remainder: bool = False
+    elements: str | None = None
+    via: Join | None = None
+
+    @property
+    def joins(self) -> list[Join]:
+        """The joins with other tables, for the object and for the rows."""
+        return [each for each in (self.join, self.via) if each]
 
     @property
     def own_terms(self) -> list[TermMap]:
@@ -141,13 +164,16 @@ class Rule:
 
     def columns_by_table(self) -> list[tuple[str, str]]:
         """Every (table, column) that the rule reads."""
-        read = [(self.table, column) for column in self.own_columns]
-        if self.join:
-            read += [(self.table, own) for own, _ in self.join.conditions]
-            read += [
-                (self.join.table, column)
-                for column in (*self.parent_columns, *(p for _, p in self.join.conditions))
-            ]
+        read = [
+            (self.via.table, column.removeprefix(REFERRED))
+            if self.via and column.startswith(REFERRED)
+            else (self.table, column)
+            for column in self.own_columns
+        ]
+        read += [(self.join.table, column) for column in self.parent_columns] if self.join else []
+        for join in self.joins:
+            read += [(self.table, own) for own, _ in join.conditions]
+            read += [(join.table, other) for _, other in join.conditions]
         return read
 
     @property

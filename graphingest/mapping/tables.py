@@ -32,7 +32,7 @@ class TableMapping:
     @property
     def joined(self) -> set[str]:
         """The other logical tables whose rows the rules need."""
-        return {rule.join.table for rule in self.rules if rule.join} - {self.name}
+        return {join.table for rule in self.rules for join in rule.joins} - {self.name}
 
     def without(self, is_withheld: Callable[[str, str], bool]) -> "TableMapping":
         """The mapping without the rules that read a (table, column) of which this is true."""

@@ -40,6 +40,9 @@ def value_pieces(term: TermMap, columns: Columns) -> Pieces:
     """The IRI, the lexical form, or the text that identifies the blank node."""
     if term.spelling:
         return [Sql(columns(term.spelling).lexical)]
+    if term.separator is not None:
+        values = (f"nullif({columns(name).lexical}, '')" for name in term.columns)
+        return [Sql(f"concat_ws({sql_string(term.separator)}, {', '.join(values)})")]
     pieces: Pieces = [
         Sql(_column_text(term, columns(part.column))) if isinstance(part, Reference) else part
         for part in term.parts
@@ -73,12 +76,12 @@ def datatype_sql(term: TermMap, columns: Columns) -> str:
     """An expression for a literal's datatype, or `@` and its language. It is empty for any other term."""
     if term.kind is not TermKind.LITERAL or term.language:
         return sql_string(f"@{term.language.lower()}" if term.language else "")
-    plain = sql_string(term.datatype or Kind.STRING.datatype)
-    if term.datatype or term.is_template or not term.columns:
-        return plain
+    if not term.keeps_misfits_as_text:
+        return sql_string(term.datatype or Kind.STRING.datatype)
     source = columns(term.columns[0])
-    natural = sql_string(source.column.type.kind.datatype)
-    return f"CASE WHEN {source.misfit} THEN {plain} ELSE {natural} END" if source.column.misfits else natural
+    own = sql_string(term.datatype or source.column.type.kind.datatype)
+    plain = sql_string(Kind.STRING.datatype)
+    return f"CASE WHEN {source.misfit} THEN {plain} ELSE {own} END" if source.column.misfits else own
 
 
 def ntriples_pieces(term: TermMap, columns: Columns, graph: Pieces) -> Pieces:
@@ -102,6 +105,6 @@ def ntriples_pieces(term: TermMap, columns: Columns, graph: Pieces) -> Pieces:
     datatype = term.datatype or (source.column.type.kind if source else Kind.STRING).datatype
     if datatype == Kind.STRING.datatype:
         return quoted
-    if source and source.column.misfits and not term.datatype:
+    if source and source.column.misfits and term.keeps_misfits_as_text:
         return [*quoted, Sql(f"CASE WHEN {source.misfit} THEN '' ELSE {sql_string(f'^^<{datatype}>')} END")]
     return [*quoted, f"^^<{datatype}>"]

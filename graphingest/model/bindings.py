@@ -36,12 +36,24 @@ class BoundLink:
 
 
 @dataclass(frozen=True)
+class Inverse:
+    """A property `name` of the class that `link` leads to. It leads back, or on along the link `onward`."""
+
+    name: str
+    link: str
+    onward: str = ""
+
+
+@dataclass(frozen=True)
 class Binding:
     """`table` has all its columns, and `slots` those that are selected. Rows are named by the columns `key`.
 
     A row's IRI has `row_path` before the class's name and `key_suffix` after it. `withheld` are members whose
     columns the user has excluded. `replacement` is the user's own mapping for the job, as it last fitted the
     source, and `misfit` says why it does not now. The columns `asked_for` may hold credentials.
+
+    `label` has the members that label the rows, and `ancestors` the jobs of the tables that this one inherits
+    from. `dialect` is the kind of database.
     """
 
     job: str
@@ -60,6 +72,10 @@ class Binding:
     made_of: MadeOf = ()
     row_sources: tuple[RowSource, ...] | None = None  # Format 1 has none.
     asked_for: tuple[str, ...] = ()
+    label: tuple[str, ...] = ()
+    inverses: tuple[Inverse, ...] = ()
+    ancestors: tuple[str, ...] = ()
+    dialect: str = ""
 
     @cached_property
     def by_member(self) -> dict[str, Slot]:
@@ -107,6 +123,12 @@ class Binding:
             if own.type.kind is Kind.STRING
             else (own.name in self.treatment.masked) == (other in parent.treatment.masked)
             for own, other in zip(link.columns, referred, strict=True)
+        )
+
+    def is_identified_by(self, link: BoundLink) -> bool:
+        """Whether no two rows have the same link, and each has one."""
+        return any(set(key) == {each.name for each in link.columns} for key in self.table.keys) and not any(
+            each.nullable for each in link.columns
         )
 
     def unlinked(self, parent: str) -> "Binding":

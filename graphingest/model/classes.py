@@ -18,9 +18,11 @@ def in_source_order(jobs: Iterable[Job]) -> list[Job]:
 
 def classes_of(jobs: Iterable[Job], unfilled: Iterable[ClassDefinition]) -> list[ClassDefinition]:
     """One definition for each class, by name, which is true of the rows of all these jobs."""
-    parts = defaultdict(list)
-    for definition in (*(job.definition for job in in_source_order(jobs) if job.definition), *unfilled):
+    ordered, parts = in_source_order(jobs), defaultdict(list)
+    for definition in (*(job.definition for job in ordered if job.definition), *unfilled):
         parts[definition.id].append(definition)
+    for class_id, inverse in (pair for job in ordered for pair in job.inverses if pair[0] in parts):
+        parts[class_id].append(replace(parts[class_id][0], properties=(inverse,), rows=None))
     return sorted(map(_merged, parts.values()), key=lambda definition: definition.name)
 
 
@@ -83,7 +85,7 @@ def unfilled_classes(
     for class_id, record in recorded.classes.items():
         if not record.in_model:
             continue
-        edit, names = terms.edits.of(class_id), [t.names[-1][1] for t in record.tables.values() if t.names]
+        edit, names = terms.edit(class_id), [t.names[-1][1] for t in record.tables.values() if t.names]
         properties = [
             # The user's own mapping may fill a property with values of any type.
             replace(each, ranges=()) if class_id in replaced else each
@@ -110,7 +112,9 @@ def _unfilled_properties(
         member = record.variants.get(name, name)
         if name in defined or name in record.retired:
             continue
-        if terms.edits.of(class_id, name).ignored or terms.edits.of(class_id, member).ignored:
+        if terms.edit(class_id, name).ignored or terms.edit(class_id, member).ignored:
+            continue
+        if name in record.links and record.links[name].inverse_of:  # It leaves the model with its job.
             continue
         if name in record.links:
             described = terms.link_property(class_id, name, record.links[name].parent)

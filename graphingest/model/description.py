@@ -62,7 +62,8 @@ class Namespace:
 class Property:
     """A datatype property or a link. `id` is its generated name within its class, whatever its IRI.
 
-    `ranges` has several datatypes while jobs were published with different ones.
+    `ranges` has several datatypes while jobs were published with different ones. If the values are the
+    elements of a list, `split` has their separator, or `[]` for an array. It is a subproperty of `broader`.
     """
 
     id: str
@@ -76,6 +77,9 @@ class Property:
     length: int | None = None
     filled: bool = True
     deprecated: bool = False
+    split: str | None = None
+    inverse: str | None = None
+    broader: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,9 @@ class ClassDefinition:
     """A class. `id` is its generated name, and `external` a further type of its rows.
 
     `rows` is what their IRIs begin with. It is None if no generated mapping gives any, and nothing is then
-    promised of them. `keys` and `constraints` list properties by `id`.
+    promised of them. `keys`, `constraints` and `label_from` list properties by `id`. `subclasses` pairs the
+    name of each that a column gives with the column's values, and `schemes` the IRI of each concept scheme
+    with its label.
     """
 
     id: str
@@ -96,6 +102,10 @@ class ClassDefinition:
     rows: str | None = None
     deprecated: bool = False
     constraints: tuple[Constraint, ...] = ()
+    label_from: tuple[str, ...] = ()
+    superclasses: tuple[str, ...] = ()
+    subclasses: tuple[tuple[str, str], ...] = ()
+    schemes: tuple[tuple[str, str], ...] = ()
 
     def key_properties(self) -> list[list[Property]]:
         """The properties of each primary or unique key."""
@@ -109,7 +119,8 @@ class Job:
 
     A job for a table has a `binding`, and `subject` gives its rows' IRIs. Another has its mapping as it is
     before the load rules, `untreated`, if they change it. One for imported RDF has no source, and each of its
-    subjects has one of `beginnings`.
+    subjects has one of `beginnings`. `inverses` are the links that it gives other classes, each after their
+    `id`.
     """
 
     source: str
@@ -119,6 +130,7 @@ class Job:
     subject: TermMap | None = None
     untreated: TableMapping | None = None
     beginnings: tuple[str, ...] = ()
+    inverses: tuple[tuple[str, Property], ...] = ()
 
     @property
     def treatment(self) -> Treatment:

@@ -10,11 +10,11 @@ from pyoxigraph import NamedNode
 from graphingest.errors import Message, UsageError
 from graphingest.model.bindings import Binding
 from graphingest.model.description import Property
-from graphingest.model.edits import VALUE_FIELDS, JobEdit, TermEdit
+from graphingest.model.edits import JobEdit, TermEdit
 from graphingest.model.lookup import current_axiom
 from graphingest.model.ontologies import Definitions, read_axioms
 from graphingest.model.recorded import Recorded
-from graphingest.model.terms import TAGGED_TEXT, Terms
+from graphingest.model.terms import TAGGED_TEXT, Terms, is_pattern, matches_term
 from graphingest.model.versions import ModelSnapshot
 from graphingest.rdf.documents import TYPE
 from graphingest.rdf.namespaces import XSD
@@ -89,6 +89,8 @@ class EditReport:
         class_id, _, name = term.partition(".")
         if self._terms.edits.mapping:
             return "the dataset has a mapping of your own."
+        if is_pattern(term):
+            return None if self._matching(term) else "it matches nothing in the model."
         if not self._recorded.has(term):
             return "it is not in the model."
         if not (feeding := self._feeding[class_id]):
@@ -99,7 +101,26 @@ class EditReport:
         slots = (slot for binding in feeding for slot in binding.slots)
         filled = {each for slot in slots for each in (slot.property, slot.member if edit.ignored else "")}
         filled.update(link.name for binding in feeding for link in binding.links)
+        filled.update(each.id for each in [self._properties.get(term)] if each and each.filled)
+        if (
+            edit.ignored
+            and name in (links := self._recorded.classes[class_id].links)
+            and links[name].inverse_of
+        ):
+            return None
+        if missing := [
+            each for each in edit.label_from or () if not any(each in b.by_member for b in feeding)
+        ]:
+            return f"no column that is read fills {missing[0]}."
         return "no column that is read fills it." if name and name not in filled else None
+
+    def _matching(self, pattern: str) -> list[str]:
+        terms = (
+            f"{class_id}.{name}".removesuffix(".")
+            for class_id, record in self._recorded.classes.items()
+            for name in ("", *record.properties, *record.links)
+        )
+        return [term for term in terms if matches_term(pattern, term) and self._recorded.has(term)]
 
     def _idle_job(self, name: str, edit: JobEdit) -> str | None:
         if (binding := self._jobs.get(name)) is None:
@@ -118,8 +139,13 @@ class EditReport:
     def _term_fault(self, term: str, edit: TermEdit) -> str | None:
         class_id, _, name = term.partition(".")
         record = self._recorded.classes.get(class_id)
-        if record and name in record.links and any(getattr(edit, each) for each in VALUE_FIELDS):
+        link = record.links.get(name) if record else None
+        if link and (edit.values or edit.subclasses):
             return "a link has no values to type, tag or map. Edit its column's property."
+        if record and edit.inverse and not (link and link.members):
+            return "only the link for a foreign key can be given an inverse."
+        if edit.subclass_of and (fault := self._supertype_fault(class_id, edit.subclass_of)):
+            return fault
         for iri in filter(None, (edit.iri, *edit.codes.values())):
             if fault := self._definitions.undefined(iri):
                 return fault
@@ -132,6 +158,20 @@ class EditReport:
             return f"{shown} is a class, not a property."
         described = self._properties.get(term)
         return self._value_fault(described, roles, shown) if described else None
+
+    def _supertype_fault(self, class_id: str, wanted: str) -> str | None:
+        parents = {each.job for each in self._feeding[wanted]}
+        if not self._feeding[class_id] or any(
+            link.parent in parents and binding.is_identified_by(link)
+            for binding in self._feeding[class_id]
+            for link in binding.links
+        ):
+            return None
+        return Message(
+            "no key of {} refers to {} and is spelt as its key is. For an axiom, use {model add-axiom}.",
+            class_id,
+            wanted,
+        )
 
     def _value_fault(self, described: Property, roles: set[str], shown: str) -> str | None:
         if described.is_link:
@@ -160,6 +200,7 @@ class EditReport:
         }
         known |= self._definitions.subjects | self._model.mapped.keys()
         known |= {namespace.terms + each.name for each in self._model.classes}
+        known |= {namespace.terms + name for each in self._model.classes for name, _ in each.subclasses}
         known |= {each.iri for each in self._properties.values()}
         for text, document in documents.items():
             iris = [

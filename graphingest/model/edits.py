@@ -1,6 +1,8 @@
 """What a user has changed in a dataset's model and mappings. It is stored apart from what is generated."""
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from collections.abc import Collection
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from graphingest.rdf.datatypes import Kind
 from graphingest.rdf.namespaces import XSD
@@ -14,19 +16,52 @@ class TermEdit(_Document):
     """The changes to one class or property.
 
     `name` replaces the generated name. `iri` is an external term: it replaces a property, and is a
-    further type for a class. A column's values get one of `type`, `language`, `codes` (an IRI for each value)
-    and `iri_template` (an IRI with the value in place of `{}`).
+    further type for a class. A column's values get one of `type` (a kind, or the IRI of another datatype),
+    `language`, `codes` (an IRI for each value), `iri_template` (an IRI with the value in place of `{}`) and
+    `scheme`, after they are `split`. `subclasses` names the subclass that each value puts its row in.
+    `subclass_of` and `label_from` hold generated names.
     """
 
     name: str | None = None
     iri: str | None = None
     label: str | None = None
     comment: str | None = None
-    type: Kind | None = None
+    type: Kind | str | None = Field(None, union_mode="left_to_right")
     language: str | None = None
     codes: dict[str, str] = {}
     iri_template: str | None = None
-    ignored: bool = False
+    ignored: bool | None = None
+    split: str | None = None
+    scheme: bool = False
+    subclasses: dict[str, str] = {}
+    inverse: str | None = None
+    subclass_of: str | None = None
+    label_from: tuple[str, ...] | None = None
+
+    @property
+    def kind(self) -> Kind | None:
+        """The `type`, if it is one that a column can have."""
+        return self.type if isinstance(self.type, Kind) else None
+
+    @property
+    def datatype(self) -> str | None:
+        """The `type`, if it is any other."""
+        return None if self.kind else self.type
+
+    @property
+    def values(self) -> dict[str, object]:
+        """The fields that change a column's values."""
+        return {name: value for name in (*VALUE_FIELDS, "split") if (value := getattr(self, name))}
+
+    def over(self, other: "TermEdit") -> "TermEdit":
+        """This edit, with what it leaves open taken from another."""
+        own = {name: value for name, value in self if value != getattr(NO_EDIT, name)}
+        return other.without_values(own).model_copy(update=own)
+
+    def without_values(self, given: Collection[str]) -> "TermEdit":
+        """The edit before these fields are set. One of `VALUE_FIELDS` takes the place of another."""
+        replaced = VALUE_FIELDS if set(given).intersection(VALUE_FIELDS) else ()
+        return self.model_copy(update={name: getattr(NO_EDIT, name) for name in replaced})
 
     @field_validator("type", mode="before")
     @classmethod
@@ -43,10 +78,11 @@ class JobEdit(_Document):
 
 
 class Edits(_Document):
-    """`terms` go by their generated names, such as `Customer.name`. `axioms` and `ontologies` are Turtle.
+    """`terms` go by their generated names, such as `Customer.name`, or by a pattern such as `*.name`.
 
-    `mapping` is R2RML for the whole dataset, in place of generated jobs. `mapping_base` is the base IRI that
-    the user gave for it, which outranks its own. An imported dataset has the `shapes` that came with it.
+    `axioms` and `ontologies` are Turtle. `mapping` is R2RML for the whole dataset, in place of generated
+    jobs. `mapping_base` is the base IRI that the user gave for it, which outranks its own. An imported
+    dataset has the `shapes` that came with it.
     """
 
     terms: dict[str, TermEdit] = {}
@@ -57,10 +93,6 @@ class Edits(_Document):
     mapping_base: str | None = None
     shapes: str | None = None
 
-    def of(self, class_name: str, member: str = "") -> TermEdit:
-        """The edit of a class or of one of its properties, which may be empty."""
-        return self.terms.get(f"{class_name}.{member}" if member else class_name, NO_EDIT)
-
 
 NO_EDIT = TermEdit.model_construct()
-VALUE_FIELDS = ("type", "language", "codes", "iri_template")
+VALUE_FIELDS = ("type", "language", "codes", "iri_template", "scheme")

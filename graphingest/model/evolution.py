@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from graphingest.mapping.links import linkable_keys, matching_columns
 from graphingest.model.bindings import Binding, BoundLink, Slot
+from graphingest.model.inverses import with_inverses
+from graphingest.model.labels import label_columns
 from graphingest.model.members import assign_classes, assign_links, assign_members
 from graphingest.model.names import take
 from graphingest.model.recorded import CLASS, ClassRecord, KeyRecord, LinkRecord, Recorded, TableRecord
@@ -43,7 +45,7 @@ class Evolution:
         classes = assign_classes(self.recorded, source, tables, known)
         selected = {table.id: table for table in tables}
         bindings = {t.id: self._bind_columns(source, t, whole[t.id], classes[t.id]) for t in tables}
-        return [self._with_links(table, selected, bindings) for table in tables]
+        return with_inverses([self._with_links(table, selected, bindings) for table in tables], self.recorded)
 
     def refreshed(self, binding: Binding) -> Binding:
         """Another source's binding, with the properties and types that the model has now."""
@@ -76,7 +78,11 @@ class Evolution:
             comments = {member: record.comments.get(member, text) for member, text in comments.items()}
         record.comments = {member: text for member, text in (record.comments | comments).items() if text}
         key, suffix = self._key(own, table, members)
-        return Binding(own.job, source, name, whole, slots, (), key, suffix, self.recorded.row_paths[source])
+        # A column that is only excluded may come back, and no other takes its place meanwhile.
+        if not any(own.current().get(member) in whole.by_name for member in own.label):
+            own.label = [members[column] for column in label_columns(table)]
+        path = self.recorded.row_paths[source]
+        return Binding(own.job, source, name, whole, slots, (), key, suffix, path, label=tuple(own.label))
 
     def _slots(
         self,
@@ -177,7 +183,8 @@ class Evolution:
                 single=any(set(key.parent_columns).issuperset(each) for each in parent.keys),
             )
             links.append(link)
-        return replace(own, links=tuple(links))
+        ancestors = tuple(bindings[each].job for each in table.inherits if each in bindings)
+        return replace(own, links=tuple(links), ancestors=ancestors)
 
 
 def with_common_types(bindings: Mapping[str, Binding]) -> dict[str, Binding]:

@@ -8,11 +8,14 @@ from pyoxigraph import NamedNode, Triple
 from graphingest.errors import NotFoundError
 from graphingest.model.ontologies import read_axioms
 from graphingest.model.recorded import ClassRecord, Recorded
-from graphingest.model.terms import Terms
+from graphingest.model.terms import Terms, is_pattern
 
 
 def find_term(recorded: Recorded, terms: Terms, text: str) -> str:
-    """The generated name of a term that is given by any name it has had, or as its table and column."""
+    """The generated name of a term that is given by any name it has had, or as its table and column.
+
+    A pattern stays as it is.
+    """
     wanted = text.removeprefix(":")
     alike: dict[str, int] = {}
     for class_id, record in recorded.classes.items():
@@ -28,6 +31,8 @@ def find_term(recorded: Recorded, terms: Terms, text: str) -> str:
         return best[0]
     if best:
         raise NotFoundError(f'"{text}" could mean {" or ".join(best)}.', "Give one of these.", name=text)
+    if is_pattern(wanted):
+        return wanted
     known = (
         terms.display_name(f"{class_id}.{name}" if name else class_id)
         for class_id, record in recorded.classes.items()

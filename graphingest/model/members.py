@@ -161,7 +161,11 @@ def assign_links(
         ),
         (
             lambda key: (short[key], keys[key].parent),
-            (((name, link.parent), name) for name, link in record.links.items() if link.parent in lone),
+            (
+                ((name, link.parent), name)
+                for name, link in record.links.items()
+                if link.members and link.parent in lone
+            ),
         ),
     ]
     names = _claim(keys, tiers)

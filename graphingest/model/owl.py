@@ -10,7 +10,7 @@ from graphingest.model.description import ClassDefinition, Namespace, Property
 from graphingest.model.ontologies import namespace_of
 from graphingest.model.terms import ANY_RESOURCE
 from graphingest.rdf.documents import TYPE, Resource, text
-from graphingest.rdf.namespaces import OWL, RDF, RDFS, XSD
+from graphingest.rdf.namespaces import OWL, RDF, RDFS, SKOS, XSD
 
 _ONE = Literal("1", datatype=NamedNode(XSD + "nonNegativeInteger"))
 _TRUE = Literal(True)
@@ -36,12 +36,24 @@ def class_axioms(definition: ClassDefinition, namespace: Namespace) -> list[Reso
             (RDFS + "comment", text(definition.comment)),
             (OWL + "deprecated", _TRUE if definition.deprecated else None),
             (RDFS + "subClassOf", NamedNode(definition.external) if definition.external else None),
+            *((RDFS + "subClassOf", NamedNode(iri)) for iri in definition.superclasses),
             *((OWL + "hasKey", [NamedNode(each.iri) for each in key]) for key in definition.key_properties()),
             *((RDFS + "subClassOf", _restriction(each)) for each in restricted.values()),
         ],
     )
     generated = (each for each in definition.properties if each.iri.startswith(namespace.terms))
-    return [owl_class, *(_property_axioms(each, own) for each in generated)]
+    subclasses = (
+        Resource(
+            namespace.terms + name,
+            [(TYPE, NamedNode(OWL + "Class")), (RDFS + "label", text(label)), (RDFS + "subClassOf", own)],
+        )
+        for name, label in definition.subclasses
+    )
+    schemes = (
+        Resource(iri, [(TYPE, NamedNode(SKOS + "ConceptScheme")), (RDFS + "label", text(label))])
+        for iri, label in definition.schemes
+    )
+    return [owl_class, *(_property_axioms(each, own) for each in generated), *subclasses, *schemes]
 
 
 def _restriction(described: Property) -> Resource | None:
@@ -64,6 +76,8 @@ def _property_axioms(described: Property, domain: NamedNode) -> Resource:
             (RDFS + "comment", text(described.comment)),
             (RDFS + "domain", domain),
             (RDFS + "range", None if not is_known else union if len(targets) > 1 else targets[0]),
+            *((RDFS + "subPropertyOf", NamedNode(iri)) for iri in described.broader),
+            (OWL + "inverseOf", NamedNode(described.inverse) if described.inverse else None),
             (OWL + "deprecated", _TRUE if described.deprecated else None),
         ],
     )

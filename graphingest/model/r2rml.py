@@ -1,7 +1,8 @@
 """The R2RML form of a dataset's rules, for other engines to run and for users to edit."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from pyoxigraph import Literal, NamedNode
 
@@ -10,116 +11,111 @@ from graphingest.mapping.templates import format_template
 from graphingest.model.classes import in_source_order
 from graphingest.model.description import Job, Namespace
 from graphingest.model.names import class_name, take
+from graphingest.model.r2rml_queries import LogicalTable
 from graphingest.rdf.datatypes import Kind
 from graphingest.rdf.documents import TYPE, Resource, Value, text
 from graphingest.rdf.namespaces import RDFS, RR
 from graphingest.rdf.quotes import sql_identifier
-from graphingest.storage.rowsets import DERIVED, ROW_IDENTITY, Conversion
+from graphingest.storage.derived_rows import REFERRED
+from graphingest.storage.rowsets import DERIVED
 
 Statements = list[tuple[str, Value | None]]
-_UNORDERED_TYPES = re.compile(r"(?i)json\b|xml|point|line|lseg|box|path|polygon|circle")
+
+
+class _Map(NamedTuple):
+    """What the rules of one triples map have in common."""
+
+    job: str
+    subject: TermMap
+    elements: str | None = None
+    via: Join | None = None
 
 
 def triples_maps(jobs: Sequence[Job], namespace: Namespace) -> list[Resource]:
     """A triples map for each job and subject, by name."""
     by_name = {job.name: job for job in in_source_order(jobs)}
-    rules: dict[tuple[str, TermMap], list[Rule]] = {}
+    rules: dict[_Map, list[Rule]] = {}
     for job in by_name.values():
-        for rule in (_as_in_source(each, job, by_name) for each in job.mapping.rules):
-            if rule.join is None or rule.join.table in by_name:
-                rules.setdefault((job.name, rule.subject), []).append(rule)
+        for rule in filter(None, (_as_in_source(each, job, by_name) for each in job.mapping.rules)):
+            if all(join.table in by_name for join in rule.joins):
+                rules.setdefault(_Map(job.name, rule.subject, rule.elements, rule.via), []).append(rule)
     for rule in [rule for group in rules.values() for rule in group]:
         if rule.join:
-            rules.setdefault((rule.join.table, rule.object), [])
+            rules.setdefault(_Map(rule.join.table, rule.object), [])
     taken: set[str] = set()
-    iris = {}
-    for name, subject in rules:
-        job = by_name[name]
-        stem = (
-            job.definition.name
-            if job.definition
-            else job.binding.class_name
-            if job.binding
-            else class_name(name)
-        )
-        iris[name, subject] = namespace.triples_maps + take([stem], taken)
+    iris = {each: namespace.triples_maps + take([_stem(by_name[each.job])], taken) for each in rules}
     names_sources = len({job.source for job in jobs}) > 1
     maps = []
-    for (name, subject), group in rules.items():
-        writer = _Writer(by_name[name], iris)
-        source = text(f"Reads the source {by_name[name].source}.") if names_sources else None
+    for each, group in rules.items():
+        job = by_name[each.job]
+        table = LogicalTable(job, each.elements, (each.via, by_name[each.via.table]) if each.via else None)
+        source = text(f"Reads the source {job.source}.") if names_sources else None
         statements = [(TYPE, NamedNode(RR + "TriplesMap")), (RDFS + "comment", source)]
-        maps.append(Resource(iris[name, subject], [*statements, *writer.statements(subject, group)]))
+        maps.append(
+            Resource(iris[each], [*statements, *_Writer(job, table, iris).statements(each.subject, group)])
+        )
     return sorted(maps, key=lambda resource: resource.iri or "")
 
 
-def _as_in_source(rule: Rule, job: Job, jobs: dict[str, Job]) -> Rule:
-    """A link whose parent the database looks up is, in R2RML, a join on the foreign key itself."""
-    read = [own for own, _ in rule.join.conditions] if rule.join else rule.object.columns
-    if not read or not read[0].startswith(DERIVED) or job.binding is None:
-        return rule
-    for link in job.binding.links:
-        if read[0] in (column.name for column in link.columns):
-            key, parent = link.foreign_key, jobs.get(link.parent)
-            join = Join(link.parent, tuple(zip(key.columns, key.parent_columns, strict=True)))
-            target = parent.subject if parent and parent.subject else rule.object
-            return Rule(rule.table, rule.subject, rule.predicate, target, join=join)
+def _stem(job: Job) -> str:
+    if job.definition:
+        return job.definition.name
+    return job.binding.class_name if job.binding else class_name(job.name)
+
+
+def _as_in_source(rule: Rule, job: Job, jobs: dict[str, Job]) -> Rule | None:
+    """The rule without what only graphingest stores. R2RML has no place for a value that is no IRI."""
+    conversions = {each.name: each for each in job.mapping.conversions}
+    if any(
+        each.iri_ends and each.unmatched for each in filter(None, map(conversions.get, rule.object.columns))
+    ):
+        return None
+    if rule.requires and rule.requires[0] in conversions:  # That column has the IRI of the subclass.
+        return replace(rule, object=TermMap(TermKind.IRI, (Reference(rule.requires[0]),)), requires=())
+    if found := _looked_up(rule.join, rule.object, job, jobs):
+        rule = replace(rule, join=found[0], object=found[1])
+    if found := _looked_up(rule.via, rule.subject, job, jobs):
+        rule = replace(rule, via=found[0], subject=found[1].renamed(REFERRED.__add__))
     return rule
 
 
-class _Writer:
-    """Writes one job's triples maps. Columns that graphingest derives become part of a query."""
+def _looked_up(
+    join: Join | None, term: TermMap, job: Job, jobs: dict[str, Job]
+) -> tuple[Join, TermMap] | None:
+    """A link whose parent the database looks up is, in R2RML, a join on the foreign key itself."""
+    read = [own for own, _ in join.conditions] if join else term.columns
+    for link in job.binding.links if job.binding and read and read[0].startswith(DERIVED) else ():
+        if read[0] in (column.name for column in link.columns):
+            key, parent = link.foreign_key, jobs.get(link.parent)
+            target = parent.subject if parent and parent.subject else term
+            return Join(link.parent, tuple(zip(key.columns, key.parent_columns, strict=True))), target
+    return None
 
-    def __init__(self, job: Job, iris: dict[tuple[str, TermMap], str]) -> None:
+
+class _Writer:
+    """Writes one triples map. Columns that graphingest derives become part of its table's query."""
+
+    def __init__(self, job: Job, logical: LogicalTable, iris: dict[_Map, str]) -> None:
         self._table = job.table
+        self._logical = logical
         self._iris = iris
         self._conversions = {each.name: each for each in job.mapping.conversions}
-        self._names = {each.name: each.column for each in job.mapping.conversions}
-        self._computed: list[str] = []
-        taken = {name.casefold() for name in job.table.by_name}
-        if job.mapping.extraction.identity == (ROW_IDENTITY,):
-            self._compute(ROW_IDENTITY, self._row_number(), take(["row"], taken))
-        for each in job.mapping.conversions:
-            if each.codes:
-                self._compute(each.name, _code_sql(each), take(["code" if each.unmatched else "iri"], taken))
-
-    def _compute(self, name: str, sql: str, alias: str) -> None:
-        self._names[name] = alias
-        self._computed.append(f"{sql} AS {sql_identifier(alias)}")
-
-    def _row_number(self) -> str:
-        # Standard SQL has no digest of a row. The order makes the numbers the same in each query.
-        order = ", ".join(
-            sql_identifier(column.name)
-            for column in self._table.columns
-            if not column.name.startswith(DERIVED) and not _UNORDERED_TYPES.match(column.declared)
-        )
-        return f"ROW_NUMBER() OVER ({order and f'ORDER BY {order}'})"
 
     def statements(self, subject: TermMap, rules: Sequence[Rule]) -> Statements:
         classes = [
             r for r in rules if r.predicate.constant == TYPE and not r.join and _is_constant_iri(r.object)
         ]
         subject_map = [*self._term(subject), *((RR + "class", _constant(rule.object)) for rule in classes)]
+        pairs = [(RR + "predicateObjectMap", self._pair(rule)) for rule in rules if rule not in classes]
+        query = self._logical.query  # Only now is it known which columns the term maps need.
+        table = (
+            (RR + "sqlQuery", text(query)) if query else (RR + "tableName", text(self._logical.table_name))
+        )
         return [
-            (RR + "logicalTable", self._logical_table()),
+            (RR + "logicalTable", Resource(None, [table])),
             (RR + "subjectMap", Resource(None, subject_map)),
-            *((RR + "predicateObjectMap", self._pair(rule)) for rule in rules if rule not in classes),
+            *pairs,
         ]
-
-    def _logical_table(self) -> Resource:
-        table = self._table
-        name = ".".join(sql_identifier(part) for part in table.id if part)
-        if not self._computed and not table.row_filter:
-            return Resource(
-                None,
-                [(RR + "sqlQuery", text(table.query)) if table.query else (RR + "tableName", text(name))],
-            )
-        name = f"({table.query}\n) t" if table.query else name
-        own = (sql_identifier(column) for column in table.by_name if not column.startswith(DERIVED))
-        condition = f" WHERE {table.row_filter}" if table.row_filter else ""
-        query = f"SELECT {', '.join([*self._computed, *own])} FROM {name}{condition}"
-        return Resource(None, [(RR + "sqlQuery", text(query))])
 
     def _pair(self, rule: Rule) -> Resource:
         predicate: tuple[str, Value] = (
@@ -136,16 +132,19 @@ class _Writer:
             for own, parent in join.conditions
         )
         return [
-            (RR + "parentTriplesMap", NamedNode(self._iris[join.table, rule.object])),
+            (RR + "parentTriplesMap", NamedNode(self._iris[_Map(join.table, rule.object)])),
             *((RR + "joinCondition", Resource(None, condition)) for condition in conditions),
         ]
 
     def _spelt(self, column: str) -> str:
-        return sql_identifier(self._names.get(column, column))
+        return sql_identifier(self._logical.name_of(column))
 
     def _term(self, term: TermMap) -> Statements:
         if not term.columns and term.kind is not TermKind.BLANK:
             return [(RR + "constant", _constant(term))]
+        if term.separator is not None:
+            name = self._logical.joined_column(term.columns, term.separator)
+            return [(RR + "column", text(sql_identifier(name))), (RR + "language", text(term.language))]
         if term.is_template:
             value, implied = (RR + "template", format_template(term.parts, self._spelt)), TermKind.IRI
         else:
@@ -182,15 +181,3 @@ def _constant(term: TermMap) -> NamedNode | Literal:
     if term.language:
         return Literal(value, language=term.language)
     return Literal(value, datatype=NamedNode(term.datatype or Kind.STRING.datatype))
-
-
-def _code_sql(conversion: Conversion) -> str:
-    def quoted(value: str) -> str:
-        return sql_identifier(value, "'", "'")
-
-    column = sql_identifier(conversion.column)
-    if conversion.unmatched:
-        codes = ", ".join(quoted(code) for code, _ in conversion.codes)
-        return f"CASE WHEN {column} NOT IN ({codes}) THEN {column} END"
-    cases = " ".join(f"WHEN {quoted(code)} THEN {quoted(iri)}" for code, iri in conversion.codes)
-    return f"CASE {column} {cases} END"

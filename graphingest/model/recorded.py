@@ -33,6 +33,7 @@ class TableRecord:
     `columns` has the member for every spelling there has been, and `respelt` a member's spelling where it is
     no longer the first. `types` are the columns' own, and `uses` names a property other than the first.
     A `shelved` table was left out when the model was regenerated, and stays out until it is asked for.
+    `label` has the members that label the rows.
     """
 
     job: str
@@ -43,6 +44,7 @@ class TableRecord:
     types: dict[str, Kind] = field(default_factory=dict)
     uses: dict[str, str] = field(default_factory=dict)
     shelved: bool = False
+    label: list[str] = field(default_factory=list)
 
     @property
     def ids(self) -> list[TableId]:
@@ -73,10 +75,15 @@ class TableRecord:
 @_strict
 @dataclass
 class LinkRecord:
-    """A foreign key from these members to a class."""
+    """A foreign key from these members to a class.
+
+    A link without members leads back along another class's link `inverse_of`, and perhaps on along `onward`.
+    """
 
     members: list[str]
     parent: str
+    inverse_of: str = ""
+    onward: str = ""
 
 
 @_strict
@@ -114,6 +121,7 @@ class Recorded:
     A term is written as it was generated: `Customer` or `Customer.name`. `subject_paths` are what the
     user's templates have put after the dataset's IRI. By source, `excluded` has the excluded tables that it
     had at the last ingest, and `guarded` those that are excluded only because they may be hidden ones.
+    `subclasses` has the property whose values make each class that has no table.
     """
 
     row_paths: dict[str, str] = field(default_factory=dict)
@@ -121,13 +129,24 @@ class Recorded:
     subject_paths: list[str] = field(default_factory=list)
     excluded: dict[str, list[str]] = field(default_factory=dict)
     guarded: dict[str, list[str]] = field(default_factory=dict)
+    subclasses: dict[str, str] = field(default_factory=dict)
     classes: dict[str, ClassRecord] = field(default_factory=dict)
 
     def class_names(self) -> set[str]:
         """All that a new class, or a source's part of a row's IRI, may not be called."""
         given = (name for name in self.aliases if "." not in name)
         paths = (path.removesuffix("/") for path in self.row_paths.values())
-        return {*self.classes, *given, *paths, *self.subject_paths, "model", "shapes", "mapping", "edition"}
+        return {
+            *self.classes,
+            *self.subclasses,
+            *given,
+            *paths,
+            *self.subject_paths,
+            "model",
+            "shapes",
+            "mapping",
+            "edition",
+        }
 
     def member_names(self, class_name: str) -> set[str]:
         """All that a new property of the class may not be called."""

@@ -22,6 +22,7 @@ def merged_records(own: Recorded, given: Recorded) -> Recorded:
             if theirs.setdefault(name, value) != value:
                 raise _clash(f"The {noun} {name}")
     merged.subject_paths = list(dict.fromkeys([*own.subject_paths, *merged.subject_paths]))
+    merged.subclasses = own.subclasses | merged.subclasses
     merged.excluded, merged.guarded = given.excluded | own.excluded, given.guarded | own.guarded
     claimed = {
         (s, t) for record in merged.classes.values() for s, table in record.tables.items() for t in table.ids
@@ -37,7 +38,7 @@ def merged_records(own: Recorded, given: Recorded) -> Recorded:
         merged.classes[name] = record
     jobs = Counter(table.job for record in merged.classes.values() for table in record.tables.values())
     members = (f"{name}.{each}" for name, r in merged.classes.items() for each in (*r.properties, *r.links))
-    names = Counter([*merged.classes, *members, *merged.aliases])
+    names = Counter([*merged.classes, *merged.subclasses, *members, *merged.aliases])
     for noun, uses in (("job", jobs), ("name", names), ("path", Counter(merged.row_paths.values()))):
         if repeated := [name for name, count in uses.items() if count > 1]:
             raise _clash(f"The {noun} {repeated[0] or 'of the first source'}")
@@ -83,6 +84,7 @@ def _merge_table(name: str, own: TableRecord, merged: TableRecord) -> None:
         column: member for column, member in own.columns.items() if column not in merged.columns
     }
     merged.types = own.types | merged.types
+    merged.label = merged.label or own.label
     merged.respelt = own.respelt
     respell(merged, {spelling: member for member, spelling in latest.items()})
     # The job's history and the IRIs of its rows belong to this workspace.
@@ -105,7 +107,7 @@ def _require_sound(given: Recorded) -> None:
         used = {*record.variants, *record.variants.values()}
         used |= {member for link in record.links.values() for member in link.members}
         for table in record.tables.values():
-            used |= {*table.columns.values(), *table.uses.values(), *table.types}
+            used |= {*table.columns.values(), *table.uses.values(), *table.types, *table.label}
             names += [part for key in table.keys for part in key.suffix.split(".")]
         unknown = [
             *sorted(used - record.properties.keys()),

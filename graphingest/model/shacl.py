@@ -37,14 +37,16 @@ def class_shapes(definition: ClassDefinition, namespace: Namespace) -> list[Reso
     return [shape, *(_single_key(key[0], namespace) for key in simple)]
 
 
-def _value_constraint(target: str) -> tuple[str, NamedNode]:
+def _value_constraint(target: str, is_link: bool) -> tuple[str, NamedNode]:
     if target == ANY_RESOURCE:
         return SH + "nodeKind", NamedNode(SH + "IRI")
-    return SH + ("datatype" if target.startswith((XSD, TAGGED_TEXT)) else "class"), NamedNode(target)
+    return SH + ("class" if is_link and not target.startswith((XSD, TAGGED_TEXT)) else "datatype"), NamedNode(
+        target
+    )
 
 
 def _property_shape(described: Property) -> Resource:
-    choices = list(map(_value_constraint, described.ranges))
+    choices = [_value_constraint(each, described.is_link) for each in described.ranges]
     return Resource(
         None,
         [

@@ -2,18 +2,38 @@
 
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 
 from graphingest.errors import UsageError, suggest
 from graphingest.mapping.rules import Reference, TermKind, TermMap
 from graphingest.mapping.templates import always_gives_iris, parse_template
 from graphingest.model.bindings import Binding, Slot
 from graphingest.model.description import Namespace, Property
-from graphingest.model.edits import Edits
+from graphingest.model.edits import NO_EDIT, Edits, TermEdit
 from graphingest.rdf.datatypes import Kind
 from graphingest.rdf.namespaces import OWL, RDF
 
 ANY_RESOURCE = OWL + "Thing"
 TAGGED_TEXT = RDF + "langString"
+_WHOLE = ("{}", "mailto:{}", "tel:{}")
+
+
+def is_pattern(term: str) -> bool:
+    """Whether an edit is for many terms. No name has a star."""
+    return "*" in term
+
+
+def matches_term(pattern: str, term: str) -> bool:
+    """Whether a pattern is for a term, whatever the case and the underscores: `*.last_update` is one too."""
+    wanted, name = (re.sub(r"[\s_?\[\]-]", "", each).casefold() for each in (pattern, term))
+    return ("." in wanted) == ("." in name) and fnmatchcase(name, wanted)
+
+
+def unescaped_ends(template: str) -> tuple[str, str] | None:
+    """What stands around a value that goes into its IRI as it is, as with `{+}` (RFC 6570, 3.2.3)."""
+    start, place, end = (template.replace("{}", "{+}") if template in _WHOLE else template).partition("{+}")
+    return (start, end) if place else None
 
 
 @dataclass(frozen=True)
@@ -23,14 +43,32 @@ class Terms:
     namespace: Namespace
     edits: Edits
 
+    @cached_property
+    def _patterns(self) -> list[tuple[str, TermEdit]]:
+        """The edits of patterns. One that spells out more comes later."""
+        found = [pair for pair in self.edits.terms.items() if is_pattern(pair[0])]
+        return sorted(found, key=lambda pair: len(pair[0].replace("*", "")))
+
+    def edit(self, class_id: str, name: str = "") -> TermEdit:
+        """The edit of a class or property, which may be empty. Its own outranks a pattern's."""
+        term = f"{class_id}.{name}" if name else class_id
+        own = self.edits.terms.get(term, NO_EDIT)
+        for pattern, edit in reversed(self._patterns):
+            own = own.over(edit) if matches_term(pattern, term) else own
+        return own
+
+    def scheme_iri(self, class_id: str, name: str = "") -> str:
+        """The IRI of the concept scheme for a class's rows or a property's values."""
+        return f"{self.namespace.ontology}/{self.display_name(f'{class_id}.{name}' if name else class_id)}"
+
     def class_name(self, class_id: str) -> str:
         """The name of a class."""
-        return self.edits.of(class_id).name or class_id
+        return self.edit(class_id).name or class_id
 
     def display_name(self, term: str) -> str:
         """A class or property under the names that it has now, such as `Client.fullName`."""
         class_id, dot, name = term.partition(".")
-        return self.class_name(class_id) + dot + (name and (self.edits.of(class_id, name).name or name))
+        return self.class_name(class_id) + dot + (name and (self.edit(class_id, name).name or name))
 
     def class_iri(self, class_id: str) -> str:
         """The IRI of a class. An external one only comes on top of this."""
@@ -38,26 +76,27 @@ class Terms:
 
     def property_iri(self, class_id: str, name: str) -> str:
         """The IRI of a property."""
-        edit = self.edits.of(class_id, name)
+        edit = self.edit(class_id, name)
         return edit.iri or f"{self.class_iri(class_id)}.{edit.name or name}"
 
     def is_ignored(self, class_id: str, slot: Slot) -> bool:
         """Whether the user ignores a column. That also holds for a property that a new type has given it."""
-        return self.edits.of(class_id, slot.member).ignored or self.edits.of(class_id, slot.property).ignored
+        return bool(self.edit(class_id, slot.member).ignored or self.edit(class_id, slot.property).ignored)
 
     def column_property(
         self, class_id: str, name: str, kind: Kind, label: str, comment: str | None
     ) -> Property:
         """The property for a column's values."""
-        edit = self.edits.of(class_id, name)
-        is_link = bool(edit.codes or edit.iri_template)
-        target = ANY_RESOURCE if is_link else TAGGED_TEXT if edit.language else (edit.type or kind).datatype
+        edit = self.edit(class_id, name)
+        is_link = bool(edit.codes or edit.iri_template or edit.scheme)
+        datatype = TAGGED_TEXT if edit.language else edit.datatype or (edit.kind or kind).datatype
+        target = ANY_RESOURCE if is_link else datatype
         iri = self.property_iri(class_id, name)
         return Property(name, iri, edit.label or label, (target,), edit.comment or comment, is_link)
 
     def link_property(self, class_id: str, name: str, parent: str | None) -> Property:
         """The property for a foreign key to a class, or to rows of which no class is known."""
-        edit, iri = self.edits.of(class_id, name), self.property_iri(class_id, name)
+        edit, iri = self.edit(class_id, name), self.property_iri(class_id, name)
         target = self.class_iri(parent) if parent else ANY_RESOURCE
         return Property(name, iri, edit.label or edit.name or name, (target,), edit.comment, is_link=True)
 

@@ -114,7 +114,7 @@ class _Comparison:
 
     def _class_findings(self, was: ClassDefinition | None, now: ClassDefinition | None) -> Iterator[Finding]:
         if was is None or now is None:
-            yield _presence(was, now), "", now is None
+            yield _presence(was, now), _labelling(now) if now and now.label_from else "", now is None
             return
         yield from _common_findings(was, now)
         if was.name != now.name:
@@ -124,6 +124,24 @@ class _Comparison:
                 yield "changed", f"no longer a {self.old.short(was.external)}", True
             if now.external:
                 yield "changed", f"also a {self.new.short(now.external)}", False
+        if was.label_from != now.label_from and now.rows is not None:
+            yield "changed", _labelling(now), bool(was.label_from)
+        for kind, before, after in (
+            (
+                "subclass of",
+                {*map(self.old.short, was.superclasses)},
+                {*map(self.new.short, now.superclasses)},
+            ),
+            (
+                "superclass of",
+                {f":{each[0]}" for each in was.subclasses},
+                {f":{each[0]}" for each in now.subclasses},
+            ),
+        ):
+            yield from (("changed", f"no longer a {kind} {name}", True) for name in sorted(before - after))
+            yield from (("changed", f"{kind} {name}", False) for name in sorted(after - before))
+        if dict(was.subclasses).keys() == dict(now.subclasses).keys() and was.subclasses != now.subclasses:
+            yield "changed", "its subclasses have other values", True
         if was.keys != now.keys and now.rows is not None:
             yield "changed", "keys", False
         yield from (("changed", text, False) for text in constraint_changes(was, now))
@@ -142,8 +160,17 @@ class _Comparison:
             yield "changed", f"was {name}", True
         if was.filled != now.filled and was.deprecated == now.deprecated:
             yield "changed", "filled again" if now.filled else "no longer filled from its column", was.filled
+        if was.filled and now.filled and was.split != now.split:
+            parts = "element" if now.split == "[]" else f'part between "{now.split}"'
+            yield "changed", f"a value for each {parts}" if now.split else "no longer split", True
+        if was.inverse != now.inverse and now.inverse:
+            yield "changed", f"inverse of {self.new.short(now.inverse)}", False
         if was.filled and now.filled:
             yield from _constraint_findings(was, now)
+
+
+def _labelling(definition: ClassDefinition) -> str:
+    return f"labelled by {' and '.join(definition.label_from)}" if definition.label_from else "not labelled"
 
 
 def _common_findings(was: ClassDefinition | Property, now: ClassDefinition | Property) -> Iterator[Finding]:

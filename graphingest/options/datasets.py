@@ -113,13 +113,25 @@ class TermChanges(TypedDict, total=False):
     label: Annotated[str | None, Option("Its rdfs:label.", "TEXT")]
     comment: Annotated[str | None, Option("Its rdfs:comment.", "TEXT")]
     type: Annotated[
-        str | None, Option("string, integer, decimal, double, boolean, date, time or dateTime.", "TYPE")
+        str | None,
+        Option("The values' datatype: one of XSD's, such as integer or gYear, or any IRI.", "TYPE"),
     ]
     language: Annotated[str | None, Option("A language tag for the values.", "TAG")]
     codes: Annotated[Mapping[str, str] | None, Option("The IRI for a value.", "VALUE=IRI")]
     iri_template: Annotated[
         str | None, Option("An IRI for every value, which goes in place of {}.", "TEMPLATE")
     ]
+    split: Annotated[str | None, Option("Publish each part between these separators as a value.", "TEXT")]
+    scheme: Annotated[bool | None, Option("Whether the rows or the values are SKOS concepts.")]
+    subclasses: Annotated[
+        Mapping[str, str] | None,
+        Option("The subclass for the rows that have a value.", "VALUE=NAME", flags="--subclass"),
+    ]
+    inverse: Annotated[str | None, Option("The name of a link that leads back.", "NAME")]
+    subclass_of: Annotated[
+        str | None, Option("The class that the key refers to. The rows become its rows.", "CLASS")
+    ]
+    label_from: Annotated[Names | None, Option('A property that labels the rows, or "none".', "PROPERTY")]
     ignored: Annotated[bool | None, Option("Whether to leave the property out.")]
 
 

@@ -96,6 +96,7 @@ def _plan_generated(current: Pipeline, feed: SelectedSource, once: OneTimeOption
             _with_withheld(each, recorded, found),
             made_of=(*tracer.made_of(each.table), *_lost_origins(current, each, tracer, recorded)),
             row_sources=tracer.row_sources(each.table),
+            dialect=feed.database.dialect,
         )
         for each in evolution.bind(feed.name, tables, found.reflection.whole, known)
     ]

@@ -8,6 +8,7 @@ from graphingest.errors import MappingError, Message, UsageError
 from graphingest.model.edit_forms import checked_edits, reserve_names
 from graphingest.model.edit_reports import EditInfo
 from graphingest.model.edits import JobEdit
+from graphingest.model.terms import is_pattern
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.plans.dependents import broken_by
 from graphingest.plans.plans import Plan, make_plan, report_edits
@@ -53,7 +54,7 @@ def require_fitting_edits(old: Pipeline, new: Pipeline) -> None:
     check_rules(old, new)
     before = report_edits(old)
     for edit in _new_edits(before, report_edits(new)):
-        if edit.fault or (edit.kind == "axiom" and edit.idle):
+        if edit.fault or (edit.idle and (edit.kind == "axiom" or is_pattern(edit.name))):
             raise UsageError(Message("Nothing was changed: {}", edit.fault or edit.idle))
     for name, job in new.edits.jobs.items():
         if (binding := new.bindings.get(name)) and job != (earlier := old.edits.jobs.get(name, JobEdit())):

@@ -49,6 +49,6 @@ def _lacking(rule: Rule, rows: Mapping[str, Rowset]) -> set[str]:
 
 def rowsets_for(job: Job, rows: Mapping[str, Rowset]) -> dict[str, Rowset]:
     """The job's own rowsets, and those of the jobs it joins that are stored with the columns it needs."""
-    lacking = {table for rule in job.mapping.rules if rule.join for table in _lacking(rule, rows)}
+    lacking = {table for rule in job.mapping.rules if rule.joins for table in _lacking(rule, rows)}
     own = {job.name, *(rule.table for rule in job.mapping.rules)}
     return {name: rows[name] for name in sorted((own | job.mapping.joined) - lacking)}

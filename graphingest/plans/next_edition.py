@@ -7,7 +7,8 @@ from graphingest.graphs.components import Component
 from graphingest.model.bindings import Binding
 from graphingest.model.description import Job
 from graphingest.model.evolution import with_common_types
-from graphingest.model.generation import StoredRows, generate_jobs
+from graphingest.model.generation import generate_jobs
+from graphingest.model.link_rules import StoredRows
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.plans.joins import rowsets_for, with_old_joins, without_joins
 from graphingest.policy.exposures import Exposure

@@ -143,6 +143,11 @@ class ColumnGraph:
         return readers
 
     @cached_property
+    def generated(self) -> set[str]:
+        """The jobs whose mappings are generated."""
+        return {name for name, binding in self._bindings.items() if not binding.replacement}
+
+    @cached_property
     def copies(self) -> list[tuple[JobColumn, JobColumn]]:
         """Pairs of a column and one that it must stay equal to: by a foreign key, a join, or inheritance."""
         return list(self._copies())

@@ -1,11 +1,11 @@
 """Turns a policy's decisions and the other load rules into what is done to each job's table."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from graphingest.errors import Message, Remedy, UsageError
-from graphingest.policy.columns import JobColumn
+from graphingest.policy.columns import ColumnGraph, JobColumn
 from graphingest.policy.decisions import Decisions
 from graphingest.rdf.datatypes import Kind
 from graphingest.sources.load_rules import LoadRules, selects
@@ -30,10 +30,47 @@ def treatments_of(decisions: Decisions) -> dict[str, Treatment]:
         and (change := _change_to_text(rules, spellings)) != _NO_CHANGE
     }
     transforms |= {each: replace(transforms.get(each, _NO_CHANGE), mask=True) for each in decisions.masked}
+    shared = _shared(transforms, graph.copies) if transforms else {}
+    # A hash stays that of the stored value, since erasures may know their rows by it.
+    for each in _padded(graph):
+        if not (transform := shared.get(each, _NO_CHANGE)).mask:
+            shared[each] = replace(transform, unpad=True)
     by_job = defaultdict(list)
-    for (job, column), transform in sorted(_shared(transforms, graph.copies).items()) if transforms else ():
+    for (job, column), transform in sorted(shared.items()):
         by_job[job].append(replace(transform, column=column))
     return {job: _treatment(job, decisions, by_job[job]) for job in graph.targets}
+
+
+def _padded(graph: ColumnGraph) -> set[JobColumn]:
+    """The CHAR(n) columns and those linked to them, unless a user's R2RML reads one and so keeps it."""
+    padded = [
+        (job, column.name)
+        for job, target in graph.targets.items()
+        for column in target.table.columns
+        if column.form == "padded" and not column.elements
+    ]
+    if not padded:
+        return set()
+    groups = _linked_groups(padded, graph.copies)
+    return {each for group in groups if all(job in graph.generated for job, _ in group) for each in group}
+
+
+def _linked_groups(
+    columns: Iterable[JobColumn], copies: Sequence[tuple[JobColumn, JobColumn]]
+) -> Iterator[set[JobColumn]]:
+    """Each of the columns with all that are linked to it."""
+    neighbours = defaultdict(list)
+    for one, other in copies:
+        neighbours[one].append(other)
+        neighbours[other].append(one)
+    seen: set[JobColumn] = set()
+    for start in (each for each in columns if each not in seen):
+        group, waiting = {start}, [start]
+        while waiting:
+            waiting += (new := set(neighbours[waiting.pop()]) - group)
+            group |= new
+        seen |= group
+        yield group
 
 
 def _change_to_text(rules: LoadRules, spellings: Sequence[str]) -> Transform:
@@ -54,16 +91,8 @@ def _shared(
     transforms: Mapping[JobColumn, Transform], copies: Sequence[tuple[JobColumn, JobColumn]]
 ) -> dict[JobColumn, Transform]:
     """Linked columns all get the transforms of each, or links would miss."""
-    neighbours = defaultdict(list)
-    for one, other in copies:
-        neighbours[one].append(other)
-        neighbours[other].append(one)
     shared: dict[JobColumn, Transform] = {}
-    for start in (each for each in sorted(transforms) if each not in shared):
-        group, waiting = {start}, [start]
-        while waiting:
-            waiting += (new := set(neighbours[waiting.pop()]) - group)
-            group |= new
+    for group in _linked_groups(sorted(transforms), copies):
         parts = [transforms[each] for each in sorted(group & transforms.keys())]
         common = Transform(
             "",

@@ -21,6 +21,7 @@ from graphingest.plans.edits import require_fitting_edits, with_checked_edits
 from graphingest.plans.requests import Ingested, PlanOptions
 from graphingest.plans.rule_checks import check_rules
 from graphingest.plans.survey import SelectedSource
+from graphingest.plans.term_edits import with_generated_names
 from graphingest.progress import Progress
 from graphingest.publish.ingest import (
     PlannedSource,
@@ -201,9 +202,8 @@ def _with_known_names(wanted: Configuration, planned: Pipeline) -> Configuration
     if unknown := set(wanted.settings.merged_sources) - planned.recorded.row_paths.keys():
         name = min(unknown)
         raise NotFoundError(f'The file has no source "{name}" to merge.', name=name, known=wanted.sources)
-    terms = {
-        find_term(planned.recorded, planned.terms, name): edit for name, edit in wanted.edits.terms.items()
-    }
+    found = ((find_term(planned.recorded, planned.terms, n), edit) for n, edit in wanted.edits.terms.items())
+    terms = {name: with_generated_names(planned, name, edit) for name, edit in found}
     if len(terms) < len(wanted.edits.terms):
         raise UsageError("The file edits one term under two names.", "Join the two tables.")
     return wanted.model_copy(update={"edits": wanted.edits.model_copy(update={"terms": terms})})

@@ -222,7 +222,10 @@ def _direct_jobs(source: str, generated: Sequence[Job], base: str) -> list[Job]:
     """The Direct Mapping of the columns and rows that generated jobs would read."""
     bindings = [job.binding.without_dropped() for job in generated if job.binding]
     tables = [with_columns(each.table, [slot.column for slot in each.slots]) for each in bindings]
-    treatments = {each.table.id: replace(each.treatment, dropped=(), incremental=None) for each in bindings}
+    treatments = {
+        each.table.id: replace(each.treatment.with_padding(), dropped=(), incremental=None)
+        for each in bindings
+    }
     mappings = direct_mapping([each for each in tables if each.columns], base)
     return [Job(source, each.treated(treatments[each.extraction.table.id])) for each in mappings]
 

@@ -29,7 +29,7 @@ def write_triples(
     if any(len(_pieces(rows)) > 1 for rows in {each.rows.id: each.rows for each in bound}.values()):
         for first, *others in rule_groups(bound):
             # Such a rule's statements come from one row each, and no other rule repeats them.
-            if not others and not first.rule.join and first.gives_no_repeats:
+            if not others and first.is_row_by_row and first.gives_no_repeats:
                 divisible.setdefault(first.rows.id, []).append(first)
     pieces = [(rules, files) for rules in divisible.values() for files in _pieces(rules[0].rows)]
     units = [

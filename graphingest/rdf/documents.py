@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad
 
-from graphingest.rdf.namespaces import RDF, XSD
+from graphingest.rdf.namespaces import RDF, RDFS, XSD
 from graphingest.rdf.quotes import rdf_string
 
 TYPE = RDF + "type"
+LABEL = RDFS + "label"
 _LINE_WIDTH = 110
 _BARE = {XSD + "integer": "-?[0-9]+", XSD + "boolean": "true|false"}
 _LOCAL_NAME = re.compile(r"\w+(?:[.-]\w+)?", re.ASCII)

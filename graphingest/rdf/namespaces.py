@@ -9,6 +9,8 @@ OWL = "http://www.w3.org/2002/07/owl#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 SH = "http://www.w3.org/ns/shacl#"
 RR = "http://www.w3.org/ns/r2rml#"
+SKOS = "http://www.w3.org/2004/02/skos/core#"
+GEO = "http://www.opengis.net/ont/geosparql#"
 OWN = "https://graphingest.example/ns#"
 
 STANDARD_PREFIXES = {
@@ -21,10 +23,11 @@ STANDARD_PREFIXES = {
     "dcat": "http://www.w3.org/ns/dcat#",
     "dcterms": "http://purl.org/dc/terms/",
     "foaf": "http://xmlns.com/foaf/0.1/",
+    "geo": GEO,
     "gi": OWN,
     "prov": "http://www.w3.org/ns/prov#",
     "schema": "https://schema.org/",
-    "skos": "http://www.w3.org/2004/02/skos/core#",
+    "skos": SKOS,
     "void": "http://rdfs.org/ns/void#",
 }
 

@@ -57,6 +57,9 @@ _BOUNDED_INTEGERS = {
     "unsignedByte": "UTINYINT",
 }
 NUMBER_TYPES = frozenset(XSD + name for name in (*_NUMBER_PATTERNS, *_BOUNDED_INTEGERS))
+_UNCHECKED = ("string", "normalizedString", "token", "anyURI", "base64Binary", "Name", "NCName", "NMTOKEN")
+# The XSD datatypes that RDF allows (RDF 1.1 Concepts, 5.1).
+XSD_NAMES = (*_PATTERNS, *_CALENDAR_PATTERNS, *_BOUNDED_INTEGERS, *_UNCHECKED)
 
 
 def validity_sql(datatype: str) -> Callable[[str], str] | None:

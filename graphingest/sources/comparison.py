@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import TypeVar
 
@@ -41,7 +42,7 @@ def _compare_table(old: Table, new: Table) -> Iterator[Change]:
         name = f"{new.label}.{column.name}"
         if (was := old.by_name.get(column.name)) is None:
             yield Change("column", name, "added", _declaration(column))
-        elif was != column:
+        elif replace(was, form=column.form, elements=column.elements, syntax=column.syntax) != column:
             sides = _declaration(was), _declaration(column)
             other = "comment" if was.comment != column.comment else "collation or type of its values"
             detail = " to ".join(sides) if sides[0] != sides[1] else other

@@ -56,8 +56,7 @@ class SqlLineage:
         """`generated` pairs a table's generated columns with those that they are computed from."""
         self._source = source
         self._generated = generated
-        backend = source.location.url().get_backend_name() if isinstance(source, Database) else "duckdb"
-        self._dialect = _DIALECTS.get(backend, backend)
+        self._dialect = _DIALECTS.get(source.dialect, source.dialect)
         self._listing = cache(source.list_tables)
         self._schemas = source.schema_names()
         self._parents = parent_tables(source) if isinstance(source, Database) else {}

@@ -65,6 +65,11 @@ class OpenSource(ABC):
         """The schema of unqualified names, or "" if there is none."""
 
     @property
+    def dialect(self) -> str:
+        """SQLAlchemy's name for the database that runs this source's SQL."""
+        return "duckdb"
+
+    @property
     def search_path(self) -> list[str]:
         """The schemas in which an unqualified name is looked for."""
         return [self.default_schema]

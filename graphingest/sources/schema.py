@@ -6,6 +6,7 @@ from typing import Literal
 
 from graphingest.rdf.datatypes import Kind, ValueType
 from graphingest.storage.messages import StoredMessage
+from graphingest.storage.respellings import ListSyntax, TextForm
 from graphingest.storage.rowsets import DERIVED
 from graphingest.storage.transforms import Transform
 
@@ -22,7 +23,7 @@ class ForeignKey:
     """Columns that refer to columns of a parent table.
 
     If it `may_dangle`, the rows that are read of the parent may lack some of its values. One with
-    `partitions` holds only for the rows that are in those.
+    `partitions` holds only for the rows that are in those. `inverse` names a link back from the parent.
     """
 
     columns: tuple[str, ...]
@@ -30,6 +31,7 @@ class ForeignKey:
     parent_columns: tuple[str, ...]
     may_dangle: bool = False
     partitions: tuple[TableId, ...] = ()
+    inverse: str | None = None
 
     @property
     def plain(self) -> "ForeignKey":
@@ -49,7 +51,8 @@ class Lookup:
 class Column:
     """A column. In a `loose` one, the database may take different spellings for equal (`abc` and `ABC`).
 
-    An `untyped` one declares no type and has no value to tell one from, so it is taken for text.
+    An `untyped` one declares no type and has no value to tell one from, so it is taken for text. A text may
+    have a `form`, or be a list of `elements` in a `syntax`. The form is then that of each element.
     """
 
     name: str
@@ -61,6 +64,9 @@ class Column:
     loose: bool = False
     lookup: Lookup | None = None
     untyped: bool = False
+    form: TextForm | None = None
+    elements: ValueType | None = None
+    syntax: ListSyntax = ListSyntax()  # noqa: RUF009
 
 
 # Read in place of real columns when a mapping needs only to know that there are rows.
@@ -206,6 +212,11 @@ class Treatment:
             self.max_misfits and f"at most {self.max_misfits} with misfits",
         ]
         return "; ".join(part for part in parts if part)
+
+    def with_padding(self) -> "Treatment":
+        """The treatment for a mapping by the standards, which keep the padding of CHAR(n)."""
+        kept = (replace(each, unpad=False) for each in self.transforms if not each.only_unpads)
+        return replace(self, transforms=tuple(kept))
 
     def transform_of(self, column: str) -> Transform | None:
         """What is done to a column, in a form that can be compared with what is done to another."""

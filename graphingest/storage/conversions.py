@@ -13,11 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphingest.rdf.datatypes import Kind, ValueType
+from graphingest.rdf.iris import is_absolute_iri_sql
 from graphingest.rdf.lexical import canonical, positional_sql
+from graphingest.rdf.quotes import sql_string
+from graphingest.rdf.validity import validity_sql
+from graphingest.storage.derived_rows import MISFIT_MEMBER
 from graphingest.storage.engine import Engine
+from graphingest.storage.respellings import elements_sql, respelt_sql
 from graphingest.storage.rowset_writer import AddedColumn, with_columns_added
 from graphingest.storage.rowsets import CONVERTED, ColumnSql, Conversion, Rowset, rowset_sql
-from graphingest.storage.typed_values import Values
+from graphingest.storage.typed_values import Values, as_table
 
 _NO_TEXT = pa.scalar(None, pa.string())
 _ALWAYS_EXACT_DIGITS = 15
@@ -37,11 +42,17 @@ def with_conversions(rowset: Rowset, wanted: Sequence[Conversion], engine: Engin
     fields, added = [], []
     for number, each in enumerate(wanted):
         source, field = ColumnSql(rowset.by_name[each.column], "r"), f":converted{number}"
-        fields.append(f'{_text_sql(source, Kind.DECIMAL if each.codes else each.kind)} AS "{field}"')
-        value_type = source.column.type if each.kind is source.column.type.kind else ValueType(each.kind)
-        added.append(AddedColumn(each.name, value_type, field, partial(_values, each)))
+        fields.append(f'{_text_sql(source, _read_as(each))} AS "{field}"')
+        kind, values = (Kind.STRING, _lists) if each.syntax else (each.kind, _values)
+        value_type = source.column.type if kind is source.column.type.kind else ValueType(kind)
+        added.append(AddedColumn(each.name, value_type, field, partial(values, each, engine)))
     sql = f"SELECT *, {', '.join(fields)} FROM {rowset_sql(rowset, engine)} r"
     return with_columns_added(as_read(rowset), sql, added, engine, stem)
+
+
+def _read_as(conversion: Conversion) -> Kind:
+    """Only a double may have an exponent."""
+    return Kind.DECIMAL if conversion.codes or conversion.datatype else conversion.kind
 
 
 def _text_sql(source: ColumnSql, kind: Kind) -> str:
@@ -55,13 +66,50 @@ def _text_sql(source: ColumnSql, kind: Kind) -> str:
             return source.lexical
 
 
-def _values(conversion: Conversion, texts: pa.Array) -> Values:
+def _lists(conversion: Conversion, engine: Engine, texts: pa.Array) -> Values:
+    """Each text as a JSON array of its converted elements. A list with a misfit counts as one."""
+    assert conversion.syntax
+    lists = engine.evaluate(elements_sql("r.v", conversion.syntax), pa.table({"v": texts}))
+    elements = _values(conversion, engine, lists.flatten().cast(pa.string()))
+    table, element = as_table(elements, ValueType(conversion.kind))
+    misfit = f"json_object('{MISFIT_MEMBER}', {element.lexical})"
+    spelt = engine.evaluate(f"if({element.misfit}, {misfit}, to_json({element.lexical}))", table)
+    ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0).cast(pa.int32()))
+    grouped = pa.ListArray.from_arrays(
+        pa.concat_arrays([pa.array([0], pa.int32()), ends]), spelt.cast(pa.string())
+    )
+    different = "list_sort(list_distinct(r.v))"
+    joined = engine.evaluate(
+        f"nullif('[' || array_to_string({different}, ',') || ']', '[]')", pa.table({"v": grouped})
+    ).cast(pa.string())
+    has_misfit = pc.ends_with(joined, "}]")  # Objects sort after strings.
+    return Values(pc.if_else(has_misfit, _NO_TEXT, joined), pc.if_else(has_misfit, joined, _NO_TEXT))
+
+
+def _matched(conversion: Conversion, engine: Engine, texts: pa.Array) -> pa.Array:
+    """The IRI or the lexical form for each text that has one."""
     if conversion.codes:
         codes, iris = (pa.array(side, pa.string()) for side in zip(*conversion.codes, strict=True))
-        found = iris.take(pc.index_in(texts, value_set=codes))
-        if not conversion.unmatched:
-            return Values(found)
-        return Values(pa.nulls(len(texts), pa.string()), pc.if_else(found.is_null(), texts, _NO_TEXT))
+        return iris.take(pc.index_in(texts, value_set=codes))
+    text, condition = "r.v", "true"
+    if conversion.iri_ends:
+        start, end = map(sql_string, conversion.iri_ends)
+        condition = is_absolute_iri_sql(text := f"{start} || nullif(trim(r.v), '') || {end}")
+    elif is_valid := validity_sql(conversion.datatype or ""):
+        condition = is_valid(text)
+    return engine.evaluate(f"if({condition}, {text}, NULL)", pa.table({"v": texts})).cast(pa.string())
+
+
+def _values(conversion: Conversion, engine: Engine, given: pa.Array) -> Values:
+    texts = given
+    if conversion.form:
+        texts = engine.evaluate(respelt_sql("r.v", conversion.form), pa.table({"v": given})).cast(pa.string())
+    if conversion.codes or conversion.iri_ends or conversion.datatype:
+        found = _matched(conversion, engine, texts)
+        misfits = pc.if_else(found.is_null(), given, _NO_TEXT)
+        if conversion.unmatched:
+            return Values(pa.nulls(len(texts), pa.string()), misfits)
+        return Values(found, misfits if conversion.datatype else None)
     if conversion.kind is not Kind.DOUBLE:
         return Values(texts)
     long = texts.filter(pc.greater(pc.binary_length(texts), _ALWAYS_EXACT_DIGITS)).unique().to_pylist()

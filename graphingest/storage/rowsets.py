@@ -6,14 +6,16 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from graphingest.rdf.datatypes import Kind, ValueType
 from graphingest.rdf.lexical import lexical_sql
+from graphingest.rdf.namespaces import shortened
 from graphingest.rdf.quotes import sql_identifier, sql_string
 from graphingest.storage.files import StoredFile
+from graphingest.storage.respellings import ListSyntax, TextForm
 
 if TYPE_CHECKING:  # Queries load rowset descriptions, and must not load DuckDB for that.
     from graphingest.storage.engine import Engine
@@ -58,19 +60,35 @@ class StoredColumn:
 class Conversion:
     """A column to store beside `column`: its values as `kind`, or the IRI that `codes` pairs with each.
 
-    With `unmatched`, it holds instead the values that `codes` lacks, as values that do not fit.
+    A text in the source's `form` is respelt first. With a `datatype`, only its lexical forms fit. With
+    `iri_ends`, each value goes between those two texts, and must then be a valid IRI. With `unmatched`, the
+    column holds instead the values that get no IRI, as values that do not fit. If the source's values are
+    lists in a `syntax`, all this is done to their elements, which are stored as a JSON array.
     """
 
     column: str
     kind: Kind
     codes: tuple[tuple[str, str], ...] = ()
     unmatched: bool = False
+    form: TextForm | None = None
+    datatype: str | None = None
+    iri_ends: tuple[str, str] | None = None
+    syntax: ListSyntax | None = None
 
     @cached_property
     def name(self) -> str:
         """The name under which the column is stored, which changes with its contents."""
-        digest = hashlib.sha256(json.dumps([self.codes, self.unmatched]).encode()).hexdigest()[:16]
-        return f"{CONVERTED}{self.column} {digest if self.codes else self.kind}"
+        further = [self.form, self.datatype, self.iri_ends, self.syntax and astuple(self.syntax)]
+        settings = [self.codes, self.unmatched, *([self.kind, *further] if any(further) else [])]
+        digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16]
+        return f"{CONVERTED}{self.column} {digest if self.codes or any(further) else self.kind}"
+
+    @property
+    def expected(self) -> str:
+        """What a value must fit, for messages."""
+        if self.codes or self.iri_ends:
+            return "the codes" if self.codes else "an IRI"
+        return shortened(self.datatype or self.kind.datatype, None)
 
 
 @dataclass(frozen=True)
@@ -145,9 +163,17 @@ class Rowset:
         given = set(names)
         return any(given.issuperset(key) for key in self.keys)
 
+    def derived_sql(self, stored: str, engine: "Engine") -> str:
+        """A FROM item for the rows, given one for what the files hold. Derived rowsets differ from it."""
+        return stored
+
 
 def rowset_sql(rowset: Rowset, engine: "Engine") -> str:
     """A FROM item with the rowset's fields. Every reader of rows starts here."""
+    return rowset.derived_sql(_stored_sql(rowset, engine), engine)
+
+
+def _stored_sql(rowset: Rowset, engine: "Engine") -> str:
     engine.make_room(max(rowset.group_bytes, min(rowset.rows, _VECTOR_ROWS) * rowset.row_bytes))
     if rowset.within and rowset.increments[-1:] == (rowset.within,):
         # The increment has a companion field only if its own rows need it.

@@ -2,12 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from graphingest.rdf.datatypes import Kind, ValueType
 from graphingest.rdf.quotes import sql_string
-from graphingest.storage.rowsets import EXACT_SUFFIX, MISFIT_SUFFIX, ColumnSql, StoredColumn
 
 if TYPE_CHECKING:  # Queries load job descriptions, and must not load DuckDB or Arrow for that.
     from graphingest.storage.engine import Engine
@@ -20,16 +19,26 @@ _MASK_DIGITS = 32
 
 @dataclass(frozen=True)
 class Transform:
-    """What is done to one column, in this order. Only `mask` changes a column that is not text."""
+    """What is done to one column, in this order. Only `mask` changes a column that is not text.
+
+    `unpad` comes before all else, and takes off the spaces that fill a CHAR(n). No rule asks for it.
+    """
 
     column: str
     trim: bool = False
     replacements: tuple[tuple[str, str], ...] = ()
     case: Literal["upper", "lower"] | None = None
     mask: bool = False
+    unpad: bool = False
+
+    @property
+    def only_unpads(self) -> bool:
+        """Whether the value stays what it is in SQL."""
+        return self == Transform(self.column, unpad=True)
 
     def __str__(self) -> str:
-        steps = ["trim"] * self.trim + ["replace"] * bool(self.replacements) + [self.case or ""]
+        steps = ["no padding"] * self.unpad + ["trim"] * self.trim
+        steps += ["replace"] * bool(self.replacements) + [self.case or ""]
         return f"{self.column} ({', '.join(filter(None, [*steps, 'mask' * self.mask]))})"
 
 
@@ -48,21 +57,23 @@ def transformed(
 ) -> "Batch":
     """The batch with its columns transformed. This happens in memory, so that no file sees a masked value."""
     import pyarrow as pa
+    import pyarrow.compute as pc
 
-    from graphingest.storage.typed_values import Values, fit
+    from graphingest.storage.typed_values import Values, as_table
 
     columns = dict(zip(types, batch, strict=True))
     for each in (transform for transform in transforms if transform.column in columns):
-        given = fit(columns[each.column], types[each.column])
-        arrays = {"v": given.values, "v" + EXACT_SUFFIX: given.exact, "v" + MISFIT_SUFFIX: given.misfits}
-        stored = StoredColumn(
-            "", "v", types[each.column], 1, given.exact is not None, given.misfits is not None
-        )
-        table = pa.table({field: arrays[field] for field in stored.fields})
-        # A text's misfits, which are not valid UTF-8, stay apart unless they are masked.
-        source = ColumnSql(stored, "r").lexical if each.mask else "r.v"
-        texts = engine.evaluate(_expression(each, source, stored.type.kind, key), table).cast(pa.string())
-        columns[each.column] = Values(texts, None if each.mask else given.misfits)
+        given, value_type = columns[each.column], types[each.column]
+        if each.unpad and value_type.kind is Kind.STRING:
+            given = replace(given, values=pc.ascii_rtrim(given.values.cast(pa.string()), " "))
+        if not each.only_unpads:
+            table, column = as_table(given, value_type)
+            # A text's misfits, which are not valid UTF-8, stay apart unless they are masked.
+            sql = _expression(each, column.lexical if each.mask else column.value, value_type.kind, key)
+            given = Values(
+                engine.evaluate(sql, table).cast(pa.string()), None if each.mask else given.misfits
+            )
+        columns[each.column] = given
     return list(columns.values())
 
 

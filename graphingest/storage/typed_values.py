@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from graphingest.rdf.datatypes import SINGLE_PRECISION, Kind, ValueType
 from graphingest.rdf.lexical import CLOCK_PATTERN, DATE_PATTERN, canonical
+from graphingest.storage.rowsets import EXACT_SUFFIX, MISFIT_SUFFIX, ColumnSql, StoredColumn
 
 _UNDECLARED_SCALE = 10
 _FEW_TEXTS = 100
@@ -71,6 +72,14 @@ def fit(column: Values, value_type: ValueType) -> Values:
     if value_type.kind is Kind.DOUBLE and value_type.precision == SINGLE_PRECISION:
         return Values(_shortest_singles(fitted.values), fitted.misfits)
     return fitted
+
+
+def as_table(column: Values, value_type: ValueType) -> tuple[pa.Table, ColumnSql]:
+    """The column as it would be stored, and expressions on it for `Engine.evaluate`."""
+    fitted = fit(column, value_type)
+    arrays = {"v": fitted.values, "v" + EXACT_SUFFIX: fitted.exact, "v" + MISFIT_SUFFIX: fitted.misfits}
+    stored = StoredColumn("", "v", value_type, 1, fitted.exact is not None, fitted.misfits is not None)
+    return pa.table({field: arrays[field] for field in stored.fields}), ColumnSql(stored, "r")
 
 
 def _shortest_singles(doubles: pa.Array) -> pa.Array:

@@ -1,10 +1,12 @@
 """Ways to look at a dataset's model."""
 
+import tempfile
 from collections import defaultdict
 
 from pyoxigraph import Literal, NamedNode, RdfFormat
 
-from tests.support.graphs import XSD, assert_store_matches_export, exported, quads
+from tests.support import shapes as shacl
+from tests.support.graphs import XSD, assert_store_matches_export, converted, exported, quads, short
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
@@ -38,6 +40,25 @@ def published_axioms(dataset, name):
 def pairs(dataset, pattern):
     """The sorted answers for ?a and ?b."""
     return sorted((row["a"], row["b"]) for row in dataset.query(f"SELECT ?a ?b {{ {pattern} }}"))
+
+
+def objects(dataset, name):
+    """The exported values of a property that may have several, by subject."""
+    found = defaultdict(list)
+    for quad in sorted(assert_store_matches_export(dataset), key=str):
+        if quad.predicate.value.endswith(f"#{name}"):
+            found[short(quad.subject)].append(short(quad.object))
+    return found
+
+
+def assert_documents_agree(dataset, database):
+    """The data agrees with the model and the shapes, and the database gives it from the exported R2RML."""
+    assert_agrees_with_model(dataset)
+    assert dataset.validate().conforms and shacl.conforms(exported(dataset), exported(dataset, "shapes"))
+    url = database.url + "?sql_mode=ANSI_QUOTES" * (database.kind == "mariadb")
+    with tempfile.NamedTemporaryFile(suffix=".ttl", buffering=0) as file:
+        file.write(exported(dataset, "mapping"))
+        assert quads(converted(url, mapping=file.name)) == quads(exported(dataset))
 
 
 def assert_agrees_with_model(dataset):

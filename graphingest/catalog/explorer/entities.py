@@ -67,6 +67,8 @@ def describe(iri: str, reader: Reader, rows: Rows, graph: str | None = None) -> 
             if predicate in found
         )
 
+    for each in (each for owner in classes for each in owner.properties if each.iri in outgoing):
+        incoming.pop(each.inverse or "", None)  # It would list the same entities again.
     namings = (outgoing.get(each.naming.iri) for each in classes if each.naming)
     label = next((terms[0].value for _, terms in filter(None, namings)), None)
     return Entity(

@@ -10,7 +10,7 @@ from graphingest.catalog.explorer.entities import in_order
 from graphingest.catalog.explorer.outlines import ClassOutline, PropertyOutline
 from graphingest.catalog.explorer.values import Reader, Value, as_value, iri_term
 from graphingest.errors import NotFoundError, UsageError
-from graphingest.rdf.documents import TYPE
+from graphingest.rdf.documents import LABEL, TYPE
 from graphingest.reports.reportable import Reportable
 
 MAX_PAGE_SIZE = 500
@@ -70,7 +70,8 @@ def list_instances(of: ClassOutline, choice: Choice, reader: Reader, *, is_blend
     cells: dict[Any, dict[str, list[Any]]] = {each: defaultdict(list) for each in subjects}
     columns = {each.iri: each for each in _in_column_order(of) if each.values}
     for subject, predicate, term in found:
-        if (iri := predicate.value) != TYPE:
+        # A generated label only repeats other columns.
+        if (iri := predicate.value) != TYPE and not (iri == LABEL and of.is_labelled):
             cells[subject][iri].append(term)
             if iri not in columns:
                 columns[iri] = PropertyOutline(iri, reader.names.term(iri), 0)

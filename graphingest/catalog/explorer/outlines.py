@@ -8,6 +8,7 @@ from functools import cached_property
 from graphingest.errors import NotFoundError
 from graphingest.model.classes import classes_of
 from graphingest.model.description import ClassDefinition, Job, Vocabulary
+from graphingest.rdf.documents import LABEL
 from graphingest.rdf.namespaces import XSD, local_name
 from graphingest.records.catalog import ColumnFacts, EditionFacts, TermFacts
 
@@ -31,6 +32,7 @@ class PropertyOutline:
     single: bool = False
     deprecated: bool = False
     columns: tuple[ColumnFacts, ...] = ()
+    inverse: str | None = None
 
     @cached_property
     def is_number(self) -> bool:
@@ -55,10 +57,13 @@ class ClassOutline:
     also: str | None = None
     rows: str | None = None
     deprecated: bool = False
+    is_labelled: bool = False
 
     @cached_property
     def naming(self) -> PropertyOutline | None:
-        """The property that seems to give each instance a name that people know it by."""
+        """The property that names each instance. Where the model does not say, its own name tells."""
+        if self.is_labelled:
+            return PropertyOutline(LABEL, "rdfs:label", self.instances)
         texts = {_word(each.name): each for each in self.properties if each.is_text and each.values}
         own = _word(self.name)
         # A product has a `productName`, and TPC-H's parts a `p_name`. An order's `shipName` is not its own.
@@ -139,7 +144,14 @@ def declared_outline(
             iri = vocabulary.namespace.terms + each.name
             properties = tuple(_properties(each, iri, terms, feeds, names))
             details = each.comment, each.external, each.rows and each.rows.removeprefix("<"), each.deprecated
-            classes[iri] = ClassOutline(iri, names.term(iri), counts.get(iri, 0), properties, *details)
+            classes[iri] = ClassOutline(
+                iri,
+                names.term(iri),
+                counts.get(iri, 0),
+                properties,
+                *details,
+                is_labelled=bool(each.label_from),
+            )
     for iri in counts.keys() - classes.keys() - {each.also for each in classes.values()}:
         classes[iri] = ClassOutline(iri, names.term(iri), counts[iri])
     return Outline(edition, tuple(sorted(classes.values(), key=lambda c: (c.name.casefold(), c.iri))))
@@ -163,4 +175,5 @@ def _properties(
             each.single,
             each.deprecated,
             tuple(column for column in facts.columns if feeds.get(column.job, owner.id) == owner.id),
+            each.inverse,
         )

@@ -125,7 +125,7 @@ class TableReader(ChangeReader):
     def _most_keys(self, keys: Rowset) -> int:
         """How many rows may be asked for by key. None may if a rule changes the key's values."""
         job = self._fetcher.job
-        if any(map(job.treatment.transform_of, keys.keys[0])):
+        if any(not each.only_unpads for each in filter(None, map(job.treatment.transform_of, keys.keys[0]))):
             return 0
         share = 0 if job.table.query or job.table.is_view else keys.rows // 20
         return min(max(KEYS_PER_QUERY, share), _MOST_KEYS)

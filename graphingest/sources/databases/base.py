@@ -171,6 +171,10 @@ class Database(OpenSource):
         return sa.inspect(self.connection)
 
     @property
+    def dialect(self) -> str:
+        return self.location.url().get_backend_name()
+
+    @property
     def default_schema(self) -> str:
         """The schema of unqualified names, or "" if there is none."""
         return self._inspector.default_schema_name or ""

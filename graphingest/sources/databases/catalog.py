@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -114,6 +114,7 @@ def _column(found: Mapping[str, Any]) -> Column:
     is_text = value_type.kind is Kind.STRING
     length = getattr(found["type"], "length", None) if is_text else None
     declared = repr(found["type"]).removesuffix("()")
-    return Column(
-        found["name"], declared, value_type, found["nullable"], length, found.get("comment"), loose=is_text
+    column = Column(
+        found["name"], declared, value_type, found["nullable"], length, found.get("comment"), is_text
     )
+    return replace(column, form="padded") if isinstance(found["type"], sa.CHAR | sa.NCHAR) else column

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from graphingest.sources.mysql_tls import split_tls
 from graphingest.sources.opened import Reader
 from graphingest.sources.schema import Column, ForeignKey, Table
 from graphingest.sources.shares import SpoiledSnapshotError
+from graphingest.storage.respellings import ListSyntax
 from graphingest.storage.rowset_writer import Batch
 
 _TYPES = {
@@ -296,4 +298,7 @@ def _column(
     )
     length = length if base in ("char", "varchar") else None
     loose = value_type.kind is Kind.STRING  # Nearly all collations ignore case or trailing spaces.
-    return Column(name, declared, value_type, nullable == "YES", length, comment or None, loose)
+    column = Column(name, declared, value_type, nullable == "YES", length, comment or None, loose)
+    if base == "set":
+        return replace(column, elements=value_type, syntax=ListSyntax("separated", ","))
+    return replace(column, form="ewkt") if _GEOMETRY.fullmatch(base) else column

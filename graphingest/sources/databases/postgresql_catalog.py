@@ -4,12 +4,14 @@ It also loses the keys of a table with `%` in its name.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from graphingest.rdf.datatypes import SINGLE_PRECISION, Kind, ValueType
 from graphingest.sources.databases.catalog import Definition
 from graphingest.sources.keys.unused import about_key, about_link
 from graphingest.sources.schema import Column, ForeignKey
+from graphingest.storage.respellings import ListSyntax, TextForm
 
 _TYPES = {
     "bool": ValueType(Kind.BOOLEAN),
@@ -27,13 +29,30 @@ _TYPES = {
     "timestamptz": ValueType(Kind.DATETIME, zoned=True),
     "bytea": ValueType(Kind.BINARY),
 }
+_FORMS: dict[str, TextForm] = {
+    "bpchar": "padded",
+    "interval": "interval",
+    "geometry": "ewkb",
+    "geography": "ewkb",
+    "point": "point",
+    "lseg": "path",
+    "path": "path",
+    "polygon": "polygon",
+    "box": "box",
+}
 _HEADER_BYTES = 4  # A type modifier is offset by VARHDRSZ.
+# Domains are resolved, also those of an array's elements. An array is named like `int4[]`.
 _BASE_TYPES = """
-    WITH RECURSIVE base (oid, name, kind, parent, modifier) AS (
-        SELECT oid, typname, typtype, typbasetype, typtypmod FROM pg_type WHERE typtype <> 'c'
+    WITH RECURSIVE plain (oid, name, kind, parent, modifier, element) AS (
+        SELECT oid, typname, typtype, typbasetype, typtypmod, typelem FROM pg_type WHERE typtype <> 'c'
         UNION ALL
-        SELECT b.oid, t.typname, t.typtype, t.typbasetype, greatest(b.modifier, t.typtypmod)
-        FROM base b JOIN pg_type t ON t.oid = b.parent)
+        SELECT b.oid, t.typname, t.typtype, t.typbasetype, greatest(b.modifier, t.typtypmod), t.typelem
+        FROM plain b JOIN pg_type t ON t.oid = b.parent),
+    base AS (
+        SELECT b.oid, b.kind, b.modifier,
+               CASE WHEN b.element <> 0 AND left(b.name, 1) = '_' THEN coalesce(e.name::text, '') || '[]'
+                    ELSE b.name::text END AS name
+        FROM plain b LEFT JOIN plain e ON e.oid = b.element AND e.kind <> 'd')
 """
 TYPE_NAMES = f"{_BASE_TYPES} SELECT oid::int8, name FROM base WHERE kind <> 'd'"
 TABLES = """
@@ -122,4 +141,12 @@ def column_of(
     length = size if base in ("varchar", "bpchar") else None
     # Padded text, citext, intervals and jsonb all have several spellings of one value.
     loose |= value_type.kind is Kind.STRING and base not in ("text", "varchar", "uuid")
-    return Column(name, declared, value_type, nullable, length, comment, loose)
+    column = Column(name, declared, value_type, nullable, length, comment, loose, form=_FORMS.get(base or ""))
+    # An array of boxes has another delimiter.
+    if base and base.endswith("[]") and base != "box[]":
+        element = base.removesuffix("[]")
+        is_spelt_as_text = element in ("money", "bytea")
+        elements = ValueType(Kind.STRING if is_spelt_as_text else _TYPES.get(element, value_type).kind)
+        form = "bytes" if element == "bytea" else _FORMS.get(element)
+        return replace(column, form=form, elements=elements, syntax=ListSyntax("postgresql"))
+    return column

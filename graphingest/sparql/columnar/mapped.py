@@ -105,7 +105,7 @@ class Objects:
             literal = Literal(term.constant, datatype=datatype, language=term.language)
             return Term((literal_constant(literal),), certain=True)
         source = None if term.is_template else columns_of(rows, alias)(term.columns[0])
-        is_natural = source and not term.datatype and not term.language
+        is_natural = term.keeps_misfits_as_text
         if source and _is_native(term, source):
             variants = [_native(source)]
         else:
@@ -142,8 +142,9 @@ def _fitting_text(term: TermMap, rows: Rowset, alias: str) -> str:
     is_double = not term.is_template and source.column.type.kind is Kind.DOUBLE
     if is_double and len(source.column.fields) == 1 and Form(term.datatype or "").is_floating:
         return f"{source.value}::VARCHAR"  # Any spelling will do, and the canonical one is slow.
-    is_natural = not (term.is_template or term.datatype or term.language)
-    return when(f"NOT {source.misfit}", text) if is_natural and source.column.misfits else text
+    return (
+        when(f"NOT {source.misfit}", text) if term.keeps_misfits_as_text and source.column.misfits else text
+    )
 
 
 def _native(source: ColumnSql) -> Variant:

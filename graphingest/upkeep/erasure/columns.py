@@ -9,6 +9,7 @@ from graphingest.model.description import ClassDefinition, Job
 from graphingest.policy.columns import ColumnGraph, target_of
 from graphingest.policy.decisions import Decisions, Policy
 from graphingest.policy.erasures import Erasure
+from graphingest.rdf.documents import LABEL
 from graphingest.sources.schema import Incremental, Treatment
 from graphingest.sources.selection import with_columns
 from graphingest.storage.files import DataStore
@@ -48,7 +49,10 @@ def _made_from(job: Job, columns: set[str]) -> Iterator[str]:
 
 
 def _require_rows_keep_their_names(job: Job, dropped: set[str]) -> None:
-    naming = {*job.mapping.extraction.identity, *(c for r in job.mapping.rules for c in r.subject.columns)}
+    subjects = (
+        [job.subject] if job.definition and job.subject else [rule.subject for rule in job.mapping.rules]
+    )
+    naming = {*job.mapping.extraction.identity, *(column for each in subjects for column in each.columns)}
     is_only = dropped >= job.table.by_name.keys()
     if found := sorted(dropped & (job.table.by_name.keys() if is_only else naming)):
         raise ConflictError(
@@ -84,6 +88,7 @@ def without_columns(job: Job, dropped: Mapping[str, set[str]]) -> Job:
         job,
         mapping=mapping,
         definition=job.definition and _without_properties(job.definition, was - now),
+        inverses=tuple(each for each in job.inverses if each[1].iri in now),
         binding=job.binding and replace(job.binding, treatment=mapping.extraction.treatment),
         untreated=None if job.binding else job.untreated or job.mapping,
     )
@@ -104,4 +109,8 @@ def _dropping(job: Job, columns: set[str]) -> Treatment:
 def _without_properties(definition: ClassDefinition, iris: set[str | None]) -> ClassDefinition:
     properties = tuple(each for each in definition.properties if each.iri not in iris)
     left = {each.id for each in properties}
-    return replace(definition, properties=properties, keys=tuple(filter(left.issuperset, definition.keys)))
+    keys, label_from = (
+        tuple(filter(left.issuperset, definition.keys)),
+        () if LABEL in iris else definition.label_from,
+    )
+    return replace(definition, properties=properties, keys=keys, label_from=label_from)

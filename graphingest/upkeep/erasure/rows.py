@@ -310,21 +310,24 @@ def _spellings(
     for position, names in enumerate(columns):
         given = [key[position] for key in keys]
         variants = [given]
-        for value_type, transform in {
-            (column.type, job.treatment.transform_of(name))
+        versions = [
+            (column, job.treatment.transform_of(name))
             for job in history.jobs
             for name, column in target_of(job).table.by_name.items()
             if job.name == history.job.name and name in names
-        }:
+        ]
+        widths = {column.length or 0 for column, _ in versions if column.form == "padded"}
+        variants += [[text.ljust(width) for text in given] for width in widths]
+        for value_type, transform in {(column.type, transform) for column, transform in versions}:
             variants.append(texts := [canonical(text, value_type.kind) or text for text in given])
             if value_type.kind in NUMBERS:  # Any of them may be widened to a double later.
                 variants.append(_as_doubles(texts, engine))
             if transform:
                 secret = mask_key() if transform.mask else b""
-                (values,) = transformed(
-                    [Values(pa.array(texts))], {"": value_type}, [transform], secret, engine
-                )
-                variants.append(values.values.to_pylist())
+                for width in {0, *widths}:
+                    batch = [Values(pa.array([text.ljust(width) for text in texts]))]
+                    (values,) = transformed(batch, {"": value_type}, [transform], secret, engine)
+                    variants.append(values.values.to_pylist())
         forms.append([set(each) for each in zip(*variants, strict=True)])
     return [set(product(*parts)) for parts in zip(*forms, strict=True)]
 
