@@ -15,7 +15,7 @@ from graphingest.options.datasets import JobChanges, RuleChanges
 from graphingest.options.declaration import given
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.pipelines.settings import validated
-from graphingest.plans.documents import read_document
+from graphingest.plans.documents import read_mapping_file
 from graphingest.plans.plans import Plan
 from graphingest.records import datasets, runs
 from graphingest.records.datasets import JobInfo
@@ -84,7 +84,7 @@ class Jobs(Reportable):
             name if is_pattern(name) and not is_mapping else self[name].name,
             validated(LoadRules, rules),
         )
-        text = None if mapping is None else read_document(Path(mapping), "mapping")
+        text = None if mapping is None else read_mapping_file(Path(mapping))
 
         def change(pipeline: Pipeline) -> Pipeline:
             known = pipeline.settings.rules

@@ -56,13 +56,12 @@ def _table(job: Job) -> str:
 
 def _columns(rule: Rule, job: Job) -> Iterator[str]:
     """The source's columns that a rule's object comes from, or that find it."""
-    converted = {each.name: each.column for each in job.mapping.conversions}
     for name in [own for own, _ in rule.join.conditions] if rule.join else rule.object.columns:
         column = job.table.by_name.get(name)
         if column and column.lookup:
             yield column.lookup.foreign_key.columns[column.lookup.position]
-        elif not (name := converted.get(name, name)).startswith(DERIVED):
-            yield name
+        else:
+            yield from (each for each in job.mapping.inputs(name) if not each.startswith(DERIVED))
 
 
 def _job_facts(component: Component, version: int | None) -> JobFacts:

@@ -14,7 +14,7 @@ from graphingest.rdf.validity import validity_sql
 from graphingest.storage.engine import Engine
 from graphingest.storage.inspection import find_misfits
 from graphingest.storage.misfits import Misfits
-from graphingest.storage.rowsets import Rowset
+from graphingest.storage.rowsets import CONVERTED, Rowset
 
 
 def require_valid_terms(bound: Iterable[BoundRule], engine: Engine) -> None:
@@ -52,7 +52,7 @@ def _first_invalid(
 
 def _data_error(rule: Rule, term: TermMap, value: str) -> DataError:
     origin = f"Triples map {rule.origin}: " + (
-        f"column {', '.join(term.columns)}" if term.columns else "a constant"
+        f"column {', '.join(map(_shown, term.columns))}" if term.columns else "a constant"
     )
     if term.kind is TermKind.IRI:
         return DataError(
@@ -63,6 +63,11 @@ def _data_error(rule: Rule, term: TermMap, value: str) -> DataError:
         f"{origin} gives {value!r}, which is not a valid {(term.datatype or '').replace(XSD, 'xsd:')}.",
         "Mend the value, convert it in an rr:sqlQuery, or change the rr:datatype.",
     )
+
+
+def _shown(column: str) -> str:
+    """A converted column goes by those that it is made from."""
+    return column.removeprefix(CONVERTED).rpartition(" ")[0] if column.startswith(CONVERTED) else column
 
 
 def _validity(term: TermMap, columns: Columns) -> Callable[[str], str] | None:

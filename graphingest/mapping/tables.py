@@ -36,8 +36,17 @@ class TableMapping:
 
     def without(self, is_withheld: Callable[[str, str], bool]) -> "TableMapping":
         """The mapping without the rules that read a (table, column) of which this is true."""
-        rules = (r for r in self.rules if not any(is_withheld(*read) for read in r.columns_by_table()))
-        return replace(self, rules=tuple(rules))
+        formulas = (each for each in self.conversions if each.formula)
+        gone = {
+            (self.name, each.name) for each in formulas if any(is_withheld(self.name, c) for c in each.inputs)
+        }
+        rules = (r for r in self.rules if not any(c in gone or is_withheld(*c) for c in r.columns_by_table()))
+        conversions = (each for each in self.conversions if (self.name, each.name) not in gone)
+        return replace(self, rules=tuple(rules), conversions=tuple(conversions))
+
+    def inputs(self, column: str) -> tuple[str, ...]:
+        """The columns that are read for one, which may be converted."""
+        return next((each.inputs for each in self.conversions if each.name == column), (column,))
 
     def treated(self, treatment: Treatment, whole: Table | None = None) -> "TableMapping":
         """The mapping without dropped columns, with the filter, and with what increments need read."""

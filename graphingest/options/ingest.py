@@ -11,7 +11,9 @@ OnTypeMismatch = Literal["merge", "new-property"]
 BaseIri = Annotated[
     str | None, Option("What the IRIs of classes and rows begin with.", "IRI", label="Base IRI")
 ]
-MappingFile = Annotated[PathLike | None, Option("Your own R2RML mapping, in Turtle.", "FILE")]
+MappingFile = Annotated[
+    PathLike | None, Option("Your own mapping: R2RML or RML in Turtle, or YARRRML.", "FILE")
+]
 RDF_FORMATS = ("nt", "nq", "turtle", "trig", "xml", "jsonld")
 RdfFormat = Annotated[
     str | None, Option(f"One of {', '.join(RDF_FORMATS)}.", "FORMAT", completes="rdf_formats")

@@ -25,6 +25,7 @@ from graphingest.reports.reportable import Reportable
 from graphingest.sources.files.formats import Formats
 from graphingest.sources.keys.recorded import Keys
 from graphingest.sources.load_rules import LoadRules, Threshold
+from graphingest.sources.logical.description import SourceTable
 from graphingest.sources.selection import Selection
 
 DEFAULT_BASE_IRI = "https://graphingest.example/"
@@ -73,7 +74,8 @@ class SourceSettings(Settings):
     """What is read from a source, the schema that unqualified names mean, and the dataset it last fed.
 
     `declared_place` is where a configuration file said that it was, when that was last applied.
-    `options` are the user's for files, and `formats` what the last ingest found in them.
+    `options` are the user's for files, and `formats` what the last ingest found in them. Files that are read
+    by an RML mapping have its `logical_tables` instead.
     """
 
     selection: Selection = Selection()
@@ -84,6 +86,7 @@ class SourceSettings(Settings):
     options: dict[str, str] = {}
     formats: Formats = Formats()
     keys: Keys = ()
+    logical_tables: tuple[SourceTable, ...] | None = None
 
 
 class About(Settings):

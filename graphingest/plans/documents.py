@@ -1,5 +1,6 @@
 """Reads the files that users bring: mappings, ontologies, shapes and configurations."""
 
+import re
 from dataclasses import replace
 from io import StringIO
 from pathlib import Path
@@ -12,15 +13,35 @@ from graphingest.model.description import Namespace
 from graphingest.model.ontologies import read_ontology
 from graphingest.rdf.iris import is_absolute_iri
 from graphingest.rdf.xml import is_xml, write_plain_xml
+from graphingest.sources.location import Location
 from graphingest.storage.confinement import given_path
 
 MAX_DOCUMENT_BYTES = 100 << 20
 _XML_SUFFIXES = (".rdf", ".owl", ".xml", ".rdfs")
 
+_YARRRML_SUFFIXES = (".yml", ".yaml", ".yarrrml")
+_CONNECTION = re.compile(
+    r"""([:#/](password|jdbcDSN|source)>?\s*("{3}|'{3}|["'])(?:jdbc:)?)((?:\\.|[^\\\n])*?)\3"""
+)
+
 
 def read_document(path: Path, noun: str) -> str:
     """The text of a file that the caller has named."""
     return read_text(given_path(path), noun)
+
+
+def read_mapping_file(path: Path) -> str:
+    """A mapping as Turtle, without passwords: it is kept and exported, and its connections are never used."""
+    text = read_document(path, "mapping")
+    if path.suffix.lower() in _YARRRML_SUFFIXES:
+        from graphingest.mapping.rml.yarrrml import to_rml
+
+        return to_rml(text)
+
+    def hidden(found: re.Match[str]) -> str:
+        return found[1] + ("***" if found[2] == "password" else Location(found[4]).text) + found[3]
+
+    return _CONNECTION.sub(hidden, text)
 
 
 def read_text(path: Path, noun: str) -> str:

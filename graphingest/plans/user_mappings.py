@@ -1,4 +1,4 @@
-"""Jobs from the user's own R2RML: for a whole dataset, or in place of one generated mapping."""
+"""Jobs from the user's own R2RML or RML: for a whole dataset, or in place of one generated mapping."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import cached_property
-from itertools import permutations
+from itertools import permutations, product
 
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.bindings import Binding
@@ -169,7 +169,12 @@ class ColumnGraph:
         for rule in (rule for _, mapping in self._mappings.values() for rule in mapping.rules):
             if rule.join:
                 for own, other in rule.join.conditions:
-                    yield (rule.table, own), (rule.join.table, other)
+                    yield from product(self._inputs(rule.table, own), self._inputs(rule.join.table, other))
+
+    def _inputs(self, job: str, column: str) -> list[JobColumn]:
+        """A join on a function's value goes by the columns that the function reads."""
+        names = self._mappings[job][1].inputs(column) if job in self._mappings else (column,)
+        return [(job, name) for name in names]
 
     @cached_property
     def derivations(self) -> list[Derivation]:

@@ -117,6 +117,8 @@ class Erasure:
         """Whether a view or a query could repeat the table's values. What it is made of is not known."""
         if target.source not in ("", self.source) or target.origins:
             return False
+        if self.matchers and any(table == self.table != target.table.id for _, (table, _) in target.made_of):
+            return True
         return target.table.is_view or _words(target.table.query or "") >= _words(self.table[1])
 
 

@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 
 from graphingest.errors import ConflictError, Message, NotFoundError, Remedy, UsageError
+from graphingest.mapping.r2rml.document import reads_files
 from graphingest.model.lookup import find_term
 from graphingest.model.recorded_merge import merged_records
 from graphingest.pipelines.pipeline import Pipeline
@@ -27,6 +28,7 @@ from graphingest.publish.ingest import (
     PlannedSource,
     carry_out,
     current_pipeline,
+    for_dataset,
     planning_access,
     require_sole_reader,
 )
@@ -80,6 +82,7 @@ def apply_configuration(
                 folder, dataset, NamedLocation(name, given or declared), known, given is not None
             )
             source = _with_reading(replace(source, summaries=folder.summaries(name)), entry, known)
+            source = for_dataset(source, known, dataset, by_rml=reads_files(wanted.edits.mapping or ""))
             database = stack.enter_context(source.open(remember=not proceeding.dry_run))
             opened.append(_Opened(source, database, entry, known, declared))
         stack.enter_context(planning_access(folder, proceeding, progress))

@@ -8,6 +8,7 @@ from graphingest.graphs.components import Component
 from graphingest.load.run_reader import RunReader
 from graphingest.mapping.data_errors import report_misfits, require_valid_terms
 from graphingest.mapping.relations import bind
+from graphingest.mapping.rml.tags import waits_for_tags, with_tags
 from graphingest.model.description import Job
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.plans.joins import rowsets_for
@@ -49,6 +50,7 @@ class Assembly:
             rows = {name: self._visible_rows(component) for name, component in kept.items()}
             rows |= {name: loaded.rows for name, loaded in reading.loaded.items()}
             jobs = describe_jobs(self._pipeline, reading.previous, rows, reading.loaded, self.exposures)
+            jobs = {name: self._with_tags(job, rows[name]) for name, job in jobs.items()}
             rows = {name: self._converted(job, rows[name]) for name, job in jobs.items()}
             for further in (
                 *(c.tables for c in kept.values()),
@@ -84,6 +86,12 @@ class Assembly:
         """A component's rows without what is newly hidden, so that no copy of them has it."""
         exposure = self.exposures.get(old.job.name)
         return old.rows.without(exposure.columns) if exposure else old.rows
+
+    def _with_tags(self, job: Job, rows: Rowset) -> Job:
+        if waits_for_tags(job.mapping):
+            with self._reading.attempt(job.name):
+                return replace(job, mapping=self._run(with_tags, job.mapping, rows, self._engine))
+        return job
 
     def _converted(self, job: Job, rows: Rowset) -> Rowset:
         if not job.mapping.conversions:

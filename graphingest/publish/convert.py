@@ -15,15 +15,17 @@ from graphingest.load.fetcher import Fetcher
 from graphingest.load.snapshots import TableOutcome, in_snapshot
 from graphingest.mapping.data_errors import report_misfits, require_valid_terms
 from graphingest.mapping.direct import direct_mapping
+from graphingest.mapping.r2rml.document import reads_files
 from graphingest.mapping.r2rml.resolution import table_mappings
 from graphingest.mapping.relations import BoundRule, bind
-from graphingest.mapping.rules import in_one_graph
+from graphingest.mapping.rml.tags import waits_for_tags, with_tags
+from graphingest.mapping.rules import Rule, in_one_graph
 from graphingest.mapping.tables import TableMapping
 from graphingest.model.description import Job
 from graphingest.model.edits import Edits
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.pipelines.settings import DatasetSettings, with_final_slash
-from graphingest.plans.documents import read_document
+from graphingest.plans.documents import read_mapping_file
 from graphingest.plans.drafts import OneTimeOptions, plan_source
 from graphingest.plans.requests import Converted, ConvertRequest
 from graphingest.plans.survey import SelectedSource
@@ -48,6 +50,7 @@ from graphingest.sources.shares import Reader
 from graphingest.sources.tracer import Tracer
 from graphingest.storage.clouds.addresses import Address, is_cloud_url
 from graphingest.storage.clouds.buckets import Bucket
+from graphingest.storage.conversions import with_conversions
 from graphingest.storage.engine import Engine, open_engine
 from graphingest.storage.files import DataStore
 from graphingest.storage.misfits import Misfits
@@ -69,6 +72,7 @@ class _Read:
     rows: Rowset
     misfits: Sequence[Misfits]
     notes: Sequence[str]
+    rules: Sequence[Rule]
 
 
 def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress) -> Converted:
@@ -83,6 +87,8 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
     if request.base_iri is not None and not is_absolute_iri(request.base_iri):
         raise UsageError(f'"{request.base_iri}" cannot be a base IRI.', "Give an absolute IRI.")
     source = resolve_source(folder, request.source, request.name).with_options(request.options)
+    document = read_mapping_file(request.mapping) if request.mapping else None
+    source = source if document is None else source.mapped(reads_files(document))
     if isinstance(output := request.output, Path) and belongs_to_source(
         output, source.location, source.settings
     ):
@@ -99,7 +105,7 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
             database.require_access(engine.executor)
             database.executor = engine.executor
             database.learn()
-            mapping = _choose_mapping(folder, request, source, database)
+            mapping = _choose_mapping(folder, request, source, database, document, format_name)
             steps = {}
             for number, job in enumerate(mapping.jobs):
                 key = folder.mask_key(mapping.mask_key_variable) if job.treatment.masked else b""
@@ -108,7 +114,13 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
             in_snapshot(database, steps, engine, progress, take)
         read = [tables[name] for name in steps]
         rowsets = {name: each.rows for name, each in tables.items()}
-        rules = [rule for job in mapping.jobs for rule in job.mapping.rules]
+        # What a load rule hides in one table takes along the links to it from others.
+        rules = [
+            rule
+            for each in read
+            for rule in each.rules
+            if all(column in rowsets[table].by_name for table, column in rule.columns_by_table())
+        ]
         notes = tuple(dict.fromkeys([*mapping.notes, *(note for each in read for note in each.notes)]))
         engine.executor.run(require_valid_terms, bind(rules, rowsets), engine)
         if not RDF_FORMATS[format_name].supports_datasets and any(rule.graph for rule in rules):
@@ -160,7 +172,11 @@ def _read(
     fetched = fetcher.fetch()
     fetcher.settle_misfits(fetched.rows, fetched.rejected)
     misfits = engine.executor.run(report_misfits, job.mapping, fetched.rows, engine)
-    return _Read(fetched.rows, misfits, _notes_on(database, job.mapping))
+    mapping, rows = job.mapping, fetched.rows
+    if waits_for_tags(mapping):
+        mapping = engine.executor.run(with_tags, mapping, rows, engine)
+        rows = engine.executor.run(with_conversions, rows, mapping.conversions, engine, f"{stem}-tagged")
+    return _Read(rows, misfits, _notes_on(database, mapping), mapping.rules)
 
 
 def _write_from_workers(
@@ -184,7 +200,12 @@ def _notes_on(database: OpenSource, table: TableMapping) -> list[str]:
 
 
 def _choose_mapping(
-    folder: WorkspaceFolder, request: ConvertRequest, source: NamedLocation, database: OpenSource
+    folder: WorkspaceFolder,
+    request: ConvertRequest,
+    source: NamedLocation,
+    database: OpenSource,
+    document: str | None,
+    format_name: str,
 ) -> _Mapping:
     base, prefixes = folder.settings().base_iri, {"xsd": STANDARD_PREFIXES["xsd"]}
     selection, pipeline = request.selection, Pipeline(source.name, DatasetSettings(base_iri=base))
@@ -195,11 +216,19 @@ def _choose_mapping(
             selection = known.settings.selection.extended(selection)
             if known.settings.dataset in known.datasets:
                 pipeline = load_pipeline(connection, known.settings.dataset)
+            if source.is_mapped != (known.settings.logical_tables is not None) and _hides(pipeline):
+                raise UsageError(
+                    f"Dataset {pipeline.dataset} hides data of source {source.name}, and this mapping reads "
+                    "its files in another way, for which those rules cannot hold.",
+                    "To convert the files as they are, give their path.",
+                )
     settings = pipeline.settings.changed(base_iri=request.base_iri)
     pipeline = replace(pipeline, settings=settings)
-    if request.mapping:
+    if document is not None:
         base_iri = request.base_iri and with_final_slash(request.base_iri)
-        mappings = table_mappings(read_document(request.mapping, "mapping"), database, base_iri, base)
+        mappings = table_mappings(
+            document, database, base_iri, base, allows_spaces=format_name in ("nt", "nq")
+        )
         jobs, notes = _under_policy(
             pipeline, [Job(source.name, each) for each in mappings], database, selection
         )
@@ -216,6 +245,12 @@ def _choose_mapping(
         else:
             prefixes |= {"": pipeline.namespace.terms}
     return _Mapping(jobs, prefixes, notes, settings.mask_key_variable, ErasuresInForce.of(folder, pipeline))
+
+
+def _hides(pipeline: Pipeline) -> bool:
+    decisions, selections = pipeline.decisions, (each.selection for each in pipeline.selections.values())
+    is_hidden = decisions.dropped or decisions.masked or any(decisions.filters.values()) or pipeline.erasures
+    return bool(is_hidden) or any(each.exclude_tables or each.exclude_columns for each in selections)
 
 
 def _direct_jobs(source: str, generated: Sequence[Job], base: str) -> list[Job]:

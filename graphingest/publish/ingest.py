@@ -9,10 +9,11 @@ import sqlalchemy as sa
 from graphingest.editions.collector import exclusive_work
 from graphingest.errors import ConflictError, Message, Remedy
 from graphingest.load.run_reader import RunReader
+from graphingest.mapping.r2rml.document import reads_files
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.pipelines.settings import DatasetSettings, checked_name
 from graphingest.plans.dependents import broken_by
-from graphingest.plans.documents import read_document, read_ontology_file
+from graphingest.plans.documents import read_mapping_file, read_ontology_file
 from graphingest.plans.drafts import Draft, OneTimeOptions, plan_source
 from graphingest.plans.plans import BreakingChangeError, PlanChangedError, make_plan
 from graphingest.plans.requests import Ingested, IngestRequest, PlanOptions
@@ -31,12 +32,14 @@ from graphingest.records.sources import SourceInfo
 from graphingest.source_setup.locations import (
     NamedLocation,
     existing_settings,
+    find_source,
     resolve_source,
     save_location,
 )
 from graphingest.source_setup.registration import save_snapshots
 from graphingest.source_setup.views import IngestOptions
 from graphingest.sources.keys.names import KeyNames
+from graphingest.sources.location import Location
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection import Selection
 from graphingest.storage.executors import Executor
@@ -56,6 +59,8 @@ class PlannedSource:
 def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) -> Ingested:
     """Nothing is recorded, and no workspace is made, unless the source opens."""
     source = resolve_source(folder, request.source, request.name).with_options(request.options)
+    mapping = read_mapping_file(request.mapping) if request.mapping else None
+    source = _for_mapping(folder, source, mapping, request.dataset)
     DatasetSettings().changed(**request.settings)
     if request.dataset is not None:
         checked_name(request.dataset, "dataset")
@@ -76,11 +81,43 @@ def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) 
         current = current_pipeline(folder, dataset)
         feed = SelectedSource(source.name, database, selection, request.selection)
         with progress.task("Reading the schema"):
-            draft = plan_source(_with_options(current, source.name, request), feed, once)
+            draft = plan_source(_with_options(current, source.name, request, mapping), feed, once)
         planned = [PlannedSource(source, database, draft)]
         return carry_out(
             folder, current, planned, request.proceeding, f"ingest {source.name}", progress, executor
         )
+
+
+def _for_mapping(
+    folder: WorkspaceFolder, source: NamedLocation, mapping: str | None, dataset: str | None
+) -> NamedLocation:
+    known = find_source(folder, source.name)
+    if mapping is None:
+        return for_dataset(source, known, dataset, by_rml=source.is_mapped and bool(known and known.datasets))
+    return for_dataset(source, known, dataset, by_rml=reads_files(mapping))
+
+
+def for_dataset(
+    source: NamedLocation, known: SourceInfo | None, dataset: str | None, *, by_rml: bool
+) -> NamedLocation:
+    """The source as it is to be read. An RML mapping makes its tables, so they are for one dataset alone.
+
+    Nor can a dataset change between those and the usual tables, which its rules and erasures know by name.
+    """
+    if (
+        known
+        and known.datasets
+        and source.is_files
+        and Location(known.location).place == source.location.place
+    ):
+        was_mapped = known.settings.logical_tables is not None
+        if by_rml != was_mapped or (by_rml and dataset not in (None, *known.datasets)):
+            how = "by an RML mapping" if was_mapped else "without an RML mapping"
+            raise ConflictError(
+                f"The files of source {source.name} are read {how} for dataset {known.datasets[0]}.",
+                Message("To read them in another way, ingest them under another {name=}."),
+            )
+    return source.mapped(by_rml)
 
 
 @contextmanager
@@ -258,16 +295,13 @@ def require_sole_reader(connection: sa.Connection, source: str, dataset: str) ->
             )
 
 
-def _with_options(current: Pipeline, source: str, request: IngestRequest) -> Pipeline:
+def _with_options(current: Pipeline, source: str, request: IngestRequest, mapping: str | None) -> Pipeline:
     settings, edits = current.settings.changed(**request.settings), dict[str, object]()
     if request.merge_rows is not None:
         others = [name for name in settings.merged_sources if name != source]
         settings = settings.changed(merged_sources=[*others, source] if request.merge_rows else others)
-    if request.mapping:
-        edits["mapping"], settings = (
-            read_document(request.mapping, "mapping"),
-            settings.changed(removed_jobs=()),
-        )
+    if mapping is not None:
+        edits["mapping"], settings = mapping, settings.changed(removed_jobs=())
     if request.settings.get("base_iri") and (request.mapping or current.edits.mapping):
         edits["mapping_base"] = settings.base_iri
     current = replace(current, settings=settings)

@@ -18,6 +18,7 @@ from graphingest.sources.files.formats import Formats
 from graphingest.sources.files.options import is_for_databases, with_options
 from graphingest.sources.files.source import FileSetup, FileSource
 from graphingest.sources.location import Location
+from graphingest.sources.logical.source import MappedFiles
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection_renames import to_schema
 from graphingest.sources.uploads import recorded_location
@@ -42,6 +43,16 @@ class NamedLocation:
             "format" in self.settings.options and "://" not in self.location.given
         )
 
+    @property
+    def is_mapped(self) -> bool:
+        """Whether the source is files that an RML mapping reads."""
+        return self.settings.logical_tables is not None and self.is_files
+
+    def mapped(self, by_rml: bool) -> "NamedLocation":
+        """The source for a mapping that names its files, or else for one that names tables."""
+        tables = (self.settings.logical_tables or ()) if by_rml else None
+        return replace(self, settings=self.settings.changed(logical_tables=tables))
+
     def with_options(self, changes: Mapping[str, object]) -> "NamedLocation":
         """The source with further options."""
         settings = self.settings.changed(options=with_options(self.settings.options, changes))
@@ -63,9 +74,12 @@ class NamedLocation:
         """Connect to the source. Unless it may `remember` what it finds in files, nothing is written."""
         self.location.checked()  # What a link or a pattern leads to can change.
         settings = self.settings
-        if self.is_files:
+        opened: OpenSource
+        if self.is_mapped:
+            opened = MappedFiles(self.location, settings.logical_tables or (), settings.options)
+        elif self.is_files:
             setup = FileSetup(self.name, settings.options, settings.formats, self.summaries, remember)
-            opened: OpenSource = FileSource(self.location, setup, self.new_options)
+            opened = FileSource(self.location, setup, self.new_options)
         else:
             opened = open_database(self.location, self.default_schema)
         opened.keys, opened.options = settings.keys, settings.options
@@ -74,7 +88,10 @@ class NamedLocation:
     def settings_after(self, opened: OpenSource) -> SourceSettings:
         """The settings with what an ingest has found in the open source."""
         formats = opened.formats if isinstance(opened, FileSource) else Formats()
-        return self.settings.changed(default_schema=opened.default_schema, formats=formats, keys=opened.keys)
+        tables = tuple(opened.tables.values()) if isinstance(opened, MappedFiles) else None
+        return self.settings.changed(
+            default_schema=opened.default_schema, formats=formats, keys=opened.keys, logical_tables=tables
+        )
 
 
 def resolve_source(

@@ -31,6 +31,8 @@ def describe_files(folder: WorkspaceFolder, name: str, progress: Progress) -> li
     info = _info(folder, name)
     if not (source := known_source(folder, info)).is_files:
         raise UsageError(f"Source {name} is a database.", Message("See {}.", Remedy("source show", name)))
+    if source.is_mapped:
+        return []  # Nothing is inferred from them.
     with source.open(remember=False) as files, progress.task("Reading the files"):
         assert isinstance(files, FileSource)
         schema, selection = files.default_schema, info.settings.selection

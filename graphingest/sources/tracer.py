@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from graphingest.sources.databases.base import Database
 from graphingest.sources.databases.derivations import generating_names, mirrored_tables
+from graphingest.sources.logical import origins
+from graphingest.sources.logical.source import MappedFiles
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.origins import UNKNOWN, MadeOf, RowSource
 from graphingest.sources.schema import Table, TableId
@@ -35,6 +37,8 @@ class Tracer:
 
     def made_of(self, table: Table) -> MadeOf:
         """What the columns of a table are made of. The table must have all its columns."""
+        if isinstance(self._source, MappedFiles):
+            return origins.made_of(table.name, self._source.tables)
         if table.query or table.is_view:
             return self._lineage.made_of(table)
         generated = ((column, (table.id, other)) for column, other in self._generated_from(table))
@@ -48,6 +52,8 @@ class Tracer:
 
     def row_sources(self, table: Table) -> tuple[RowSource, ...]:
         """The tables whose rows can be told in those of a view or a query."""
+        if isinstance(self._source, MappedFiles):
+            return origins.row_sources(table.name, self._source.tables)
         return self._lineage.row_sources(table) if table.query or table.is_view else ()
 
     def _generated_from(self, table: Table) -> Iterator[tuple[str, str]]:

@@ -41,13 +41,23 @@ def with_conversions(rowset: Rowset, wanted: Sequence[Conversion], engine: Engin
         return rowset
     fields, added = [], []
     for number, each in enumerate(wanted):
-        source, field = ColumnSql(rowset.by_name[each.column], "r"), f":converted{number}"
+        field = f":converted{number}"
+        if each.formula:
+            fields.append(f'{formula_on(rowset, each)} AS "{field}"')
+            added.append(AddedColumn(each.name, ValueType(Kind.STRING), field))
+            continue
+        source = ColumnSql(rowset.by_name[each.column], "r")
         fields.append(f'{_text_sql(source, _read_as(each))} AS "{field}"')
         kind, values = (Kind.STRING, _lists) if each.syntax else (each.kind, _values)
         value_type = source.column.type if kind is source.column.type.kind else ValueType(kind)
         added.append(AddedColumn(each.name, value_type, field, partial(values, each, engine)))
     sql = f"SELECT *, {', '.join(fields)} FROM {rowset_sql(rowset, engine)} r"
     return with_columns_added(as_read(rowset), sql, added, engine, stem)
+
+
+def formula_on(rowset: Rowset, conversion: Conversion) -> str:
+    """A conversion's formula on the rowset's rows, which have the alias `r`."""
+    return conversion.formula_sql(lambda name: ColumnSql(rowset.by_name[name], "r").lexical)
 
 
 def _read_as(conversion: Conversion) -> Kind:

@@ -4,11 +4,11 @@ import glob
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from graphingest.rdf.datatypes import Kind, ValueType
 from graphingest.rdf.lexical import lexical_sql
@@ -64,6 +64,9 @@ class Conversion:
     `iri_ends`, each value goes between those two texts, and must then be a valid IRI. With `unmatched`, the
     column holds instead the values that get no IRI, as values that do not fit. If the source's values are
     lists in a `syntax`, all this is done to their elements, which are stored as a JSON array.
+
+    One with a `formula` has no `column`, and is a text that SQL computes. The formula has pieces of that SQL,
+    and between each two the name of a column. Its `tag` says that it is a literal's language or datatype.
     """
 
     column: str
@@ -74,10 +77,28 @@ class Conversion:
     datatype: str | None = None
     iri_ends: tuple[str, str] | None = None
     syntax: ListSyntax | None = None
+    formula: tuple[str, ...] = ()
+    tag: Literal["language", "datatype"] | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that it is made from."""
+        return tuple(dict.fromkeys(self.formula[1::2])) if self.formula else (self.column,)
+
+    def formula_sql(self, column: Callable[[str], str]) -> str:
+        """The formula, given an expression for the text of each column."""
+        return "".join(column(each) if at % 2 else each for at, each in enumerate(self.formula))
+
+    def renamed(self, new_name: Callable[[str], str]) -> "Conversion":
+        """The same formula on other columns."""
+        return replace(self, formula=tuple(new_name(e) if at % 2 else e for at, e in enumerate(self.formula)))
 
     @cached_property
     def name(self) -> str:
         """The name under which the column is stored, which changes with its contents."""
+        if self.formula:
+            digest = hashlib.sha256(json.dumps([self.formula, self.tag]).encode()).hexdigest()[:16]
+            return f"{CONVERTED}{', '.join(self.inputs)} {digest}"
         further = [self.form, self.datatype, self.iri_ends, self.syntax and astuple(self.syntax)]
         settings = [self.codes, self.unmatched, *([self.kind, *further] if any(further) else [])]
         digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16]

@@ -136,7 +136,7 @@ def assert_refused(database, mapping, message):
             triples_map('rr:parentTriplesMap ex:people ; rr:joinCondition [ rr:child "id" ]'),
             "both rr:child and rr:parent",
         ),
-        ("ex:m <http://w3id.org/rml/logicalSource> [] ; rr:subjectMap [] .", "belongs to RML"),
+        ("ex:m <http://w3id.org/rml/logicalSource> [] ; rr:subjectMap [] .", "names no file, table or query"),
         (
             triples_map('rr:column "id" ; rr:graph ex:g'),
             "rr:graph is in the wrong place.\nIt belongs in an rr:subjectMap",

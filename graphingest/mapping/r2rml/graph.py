@@ -1,7 +1,7 @@
-"""A mapping document as a graph to walk, whose faults name the triples map being read."""
+"""An R2RML or RML document as a graph to walk, whose faults name the triples map being read."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
@@ -12,20 +12,66 @@ from graphingest.rdf.namespaces import RR
 
 Term = NamedNode | BlankNode | Literal
 
-_TERM_MAP = {"constant", "column", "template", "termType", "inverseExpression", "datatype", "language"}
-_TRIPLES_MAP = {"logicalTable", "subject", "subjectMap", "predicateObjectMap"}
+RML = "http://w3id.org/rml/"
+EARLIER_RML = "http://semweb.mmlab.be/ns/rml#"
+FNML = "http://semweb.mmlab.be/ns/fnml#"
+# A property means the same in each vocabulary that has it, and mappings mix them.
+_PREFIXES = {RR: "rr", RML: "rml", EARLIER_RML: "rml", FNML: "fnml"}
+
+_EXPRESSION = {"constant", "column", "template", "reference", "functionValue", "functionExecution"}
+_EXPRESSION |= {"execution", "return", "returnMap", "condition", "termType", "parentTermMap"}
+_TERM_MAP = _EXPRESSION | {"inverseExpression", "datatype", "datatypeMap", "language", "languageMap"}
+_TERM_MAP |= {"logicalTarget"}
+_TRIPLES_MAP = {"logicalTable", "logicalSource", "subject", "subjectMap", "predicateObjectMap"}
+_EXECUTION = {"function", "functionMap", "input"}
 # What a resource may have, by the property whose value it is.
 _ALLOWED = {
     "logicalTable": {"tableName", "sqlQuery", "sqlVersion"},
+    "logicalSource": {
+        "source",
+        "iterator",
+        "referenceFormulation",
+        "query",
+        "tableName",
+        "sqlQuery",
+        "sqlVersion",
+    },
+    "source": {"path", "root", "null", "encoding", "compression"},
+    "referenceFormulation": {"namespace"},
+    "namespace": {"namespacePrefix", "namespaceURL"},
     "subjectMap": _TERM_MAP | {"class", "graph", "graphMap"},
     "predicateObjectMap": {"predicate", "predicateMap", "object", "objectMap", "graph", "graphMap"},
     "predicateMap": _TERM_MAP,
     "objectMap": _TERM_MAP | {"parentTriplesMap", "joinCondition"},
     "graphMap": _TERM_MAP,
-    "joinCondition": {"child", "parent"},
+    "joinCondition": {"child", "parent", "childMap", "parentMap", "functionValue", "termType"},
+    "functionValue": _TRIPLES_MAP,
+    "functionExecution": _EXECUTION,
+    "execution": _EXECUTION,
+    "input": {"parameter", "parameterMap", "inputValue", "inputValueMap", "value", "valueMap"},
+    **dict.fromkeys(("childMap", "parentMap", "parentTermMap", "condition"), _EXPRESSION),
+    **dict.fromkeys(("languageMap", "datatypeMap", "inputValueMap", "valueMap"), _TERM_MAP),
+    **dict.fromkeys(("functionMap", "parameterMap", "returnMap"), frozenset({"constant", "termType"})),
 }
-_VOCABULARY = _TRIPLES_MAP.union(*_ALLOWED.values())
-_RML = ("http://semweb.mmlab.be/ns/rml#", "http://w3id.org/rml/")
+_VOCABULARY = {"baseIRI"}.union(_TRIPLES_MAP, *_ALLOWED.values())
+# The parts of RML that have properties of their own, and that we do not run.
+_UNSUPPORTED = {
+    "gather": "RML's collections and containers",
+    "quotedTriplesMap": "RML-star",
+    "viewOn": "RML's logical views",
+    "field": "RML's logical views",
+}
+
+
+def own_name(iri: str) -> str | None:
+    """The name of a term of R2RML or RML, without its namespace."""
+    return next((iri.removeprefix(each) for each in _PREFIXES if iri.startswith(each)), None)
+
+
+def shown(iri: str) -> str:
+    """An IRI as a mapping would write it."""
+    prefixed = (f"{p}:{iri.removeprefix(each)}" for each, p in _PREFIXES.items() if iri.startswith(each))
+    return next(prefixed, f"<{iri}>")
 
 
 def triples_map_fault(name: str, problem: str, hint: str) -> MappingError:
@@ -46,10 +92,10 @@ class Node:
         return triples_map_fault(self.owner, problem, hint)
 
     def all(self, name: str) -> list["Node"]:
-        """The values of an R2RML property."""
-        nodes = [
-            Node(self.graph, term, self.owner) for term in self.graph.properties(self.term).get(RR + name, ())
-        ]
+        """The values of a property of R2RML or RML, or else of the one with this IRI."""
+        properties = self.graph.properties(self.term)
+        terms = (term for start in ("", *_PREFIXES) for term in properties.get(start + name, ()))
+        nodes = [Node(self.graph, term, self.owner) for term in dict.fromkeys(terms)]
         for node in nodes:
             node.require_known_properties()
         return nodes
@@ -58,37 +104,47 @@ class Node:
         """The value of a property that may have at most one."""
         nodes = self.all(name)
         if len(nodes) > 1:
-            raise self.fault(f"rr:{name} has {len(nodes)} values, and only one is allowed.")
+            raise self.fault(f"{self.spelt(name)} has {len(nodes)} values, and only one is allowed.")
         return nodes[0] if nodes else None
 
     def text(self, name: str) -> str | None:
         """The string that is a property's one value."""
         node = self.one(name)
         if node and not isinstance(node.term, Literal):
-            raise self.fault(f"rr:{name} must be a string, not {node.term}.")
+            raise self.fault(f"{self.spelt(name)} must be a string, not {node.term}.")
         return node.term.value if node else None
 
     def iri(self, name: str) -> str:
         """This node's IRI, as the value of the named property."""
         if not isinstance(self.term, NamedNode):
-            raise self.fault(f"rr:{name} must be an IRI, not {self.term}.")
+            raise self.fault(f"{self.spelt(name)} must be an IRI, not {self.term}.")
         return self.term.value
+
+    def spelt(self, name: str) -> str:
+        """A property's name, with the prefix that it has in the document."""
+        used = (start + name for start in ("", *_PREFIXES) if start + name in self.graph.predicates)
+        return shown(next(used, (RML if self.graph.is_core else RR) + name))
 
     def require_known_properties(self) -> None:
         """A misspelt or misplaced property would otherwise drop triples silently."""
         for predicate in self.graph.properties(self.term):
-            name = predicate.removeprefix(RR)
-            if predicate.startswith(_RML):
+            if (name := own_name(predicate)) is None:
+                continue
+            if name in _UNSUPPORTED:
                 raise self.fault(
-                    f"<{predicate}> belongs to RML.", "Use R2RML: rr:logicalTable and rr:column."
+                    f"{shown(predicate)} belongs to {_UNSUPPORTED[name]}, which graphingest does not run."
                 )
-            if predicate.startswith(RR) and name not in _VOCABULARY:
-                raise self.fault(f"rr:{name} is not an R2RML property.", suggest(name, _VOCABULARY))
-            if predicate.startswith(RR) and name not in self.graph.allowed[self.term]:
-                places = [f"an rr:{place}" for place, names in _ALLOWED.items() if name in names] or [
-                    "a triples map"
-                ]
-                raise self.fault(f"rr:{name} is in the wrong place.", f"It belongs in {' or '.join(places)}.")
+            if name not in _VOCABULARY:
+                language = "R2RML" if predicate.startswith(RR) else "RML"
+                raise self.fault(
+                    f"{shown(predicate)} is not an {language} property.", suggest(name, _VOCABULARY)
+                )
+            if name not in self.graph.allowed[self.term]:
+                places = [f"an {self.spelt(place)}" for place, names in _ALLOWED.items() if name in names]
+                raise self.fault(
+                    f"{shown(predicate)} is in the wrong place.",
+                    f"It belongs in {' or '.join(places[:3] or ['a triples map'])}.",
+                )
 
 
 class MappingGraph:
@@ -103,10 +159,13 @@ class MappingGraph:
                 values = self._statements[quad.subject].setdefault(quad.predicate.value, [])
                 if isinstance(quad.object, Term) and quad.object not in values:
                     values.append(quad.object)
-                self.allowed[quad.object] |= _ALLOWED.get(quad.predicate.value.removeprefix(RR), set())
+                self.allowed[quad.object] |= _ALLOWED.get(own_name(quad.predicate.value) or "", set())
         except SyntaxError as error:
             raise MappingError(f"The mapping is not valid Turtle: {error.msg}") from None
-        self.base = parser.base_iri or base
+        self.base, self.prefixes = parser.base_iri or base, parser.prefixes
+        self.predicates = {each for properties in self._statements.values() for each in properties}
+        self.is_core = RML + "logicalSource" in self.predicates
+        self.is_rml = self.is_core or EARLIER_RML + "logicalSource" in self.predicates
 
     def properties(self, term: Term) -> dict[str, list[Term]]:
         """A resource's values, by property IRI."""
@@ -114,12 +173,16 @@ class MappingGraph:
 
     def triples_maps(self) -> list[Node]:
         """Every resource that is typed or used as a triples map, under its short name."""
-        telling = {RR + name for name in _TRIPLES_MAP}
-        nodes: list[Node] = []
+        # The earlier FNML writes a function's call as a triples map.
+        calls = {each for own in self._statements.values() for each in own.get(FNML + "functionValue", ())}
+        nodes, names = list[Node](), Counter[str]()
         for term, properties in self._statements.items():
-            if telling & properties.keys() or NamedNode(RR + "TriplesMap") in properties.get(TYPE, ()):
+            is_typed = any(own_name(each.value) == "TriplesMap" for each in properties.get(TYPE, ()))
+            if term not in calls and (is_typed or not _TRIPLES_MAP.isdisjoint(map(own_name, properties))):
                 assert isinstance(term, Term)
-                self.allowed[term] |= _TRIPLES_MAP
+                self.allowed[term] |= {*_TRIPLES_MAP, "baseIRI"}
                 name = re.split("[#/]", term.value.rstrip("#/"))[-1] if isinstance(term, NamedNode) else ""
-                nodes.append(Node(self, term, name or f"map{len(nodes) + 1}"))
+                name = name or f"map{len(nodes) + 1}"
+                names[name] += 1
+                nodes.append(Node(self, term, name if names[name] == 1 else f"{name}_{names[name]}"))
         return nodes

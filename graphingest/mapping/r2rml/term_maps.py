@@ -1,104 +1,174 @@
-"""Reads term maps and templates (R2RML section 7). Column names stay as they are written."""
+"""Reads term maps and templates (R2RML section 7, and RML-Core). Column names stay as they are written."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pyoxigraph import Literal, NamedNode
 
-from graphingest.mapping.r2rml.graph import Node
+from graphingest.mapping.r2rml.graph import Node, shown
+from graphingest.mapping.rml.expressions import Scope, count_expressions, is_computed, term_type
+from graphingest.mapping.rml.formulas import Computed, Formula, computed, sql
 from graphingest.mapping.rules import Reference, TermKind, TermMap, constant_iri
-from graphingest.mapping.templates import Parts, always_gives_iris, parse_template, with_value
-from graphingest.rdf.datatypes import language_tag
+from graphingest.mapping.templates import always_gives_iris, with_value
+from graphingest.rdf.datatypes import Kind, language_tag
 from graphingest.rdf.iris import is_absolute_iri
-from graphingest.rdf.namespaces import RDF, RR
+from graphingest.rdf.namespaces import RDF, XSD
+from graphingest.sources.logical.description import TYPE_SUFFIX
 
-_TERM_TYPES = {RR + "IRI": TermKind.IRI, RR + "BlankNode": TermKind.BLANK, RR + "Literal": TermKind.LITERAL}
+_TERM_TYPES = {"IRI": TermKind.IRI, "BlankNode": TermKind.BLANK, "Literal": TermKind.LITERAL}
+# RML's further ways to put a template's values into an IRI: with all but ASCII escaped, or with nothing.
+_OTHER_IRIS = ("URI", "UnsafeIRI", "UnsafeURI")
 _ALLOWED = {
     "subject": {TermKind.IRI, TermKind.BLANK},
     "predicate": {TermKind.IRI},
     "object": set(TermKind),
     "graph": {TermKind.IRI},
 }
+_BREAKING = r'\x00-\x1f<>"\\'
+_SCHEME = "^[A-Za-z][A-Za-z0-9+.-]*:"
 
 
-def read_term_maps(node: Node, position: str, base: str) -> list[TermMap]:
+@dataclass(frozen=True)
+class WrittenTerm:
+    """A term map, and any column with its language or datatype."""
+
+    term: TermMap
+    tag: Computed | None = None
+
+
+def read_term_maps(node: Node, position: str, scope: Scope) -> list[WrittenTerm]:
     """The node's term maps for a position, those written with the constant shortcut included."""
-    constants = [_constant(value, position) for value in node.all(position)]
+    constants = [WrittenTerm(_constant(value, position)) for value in node.all(position)]
     maps = (
         each
         for each in node.all(f"{position}Map")
         if not each.one("parentTriplesMap") or position != "object"
     )
-    return constants + [_term_map(each, position, base) for each in maps]
+    return constants + [_term_map(each, position, scope) for each in maps]
 
 
-def _constant(node: Node, position: str) -> TermMap:
+def _constant(node: Node, position: str, *, is_iri: bool = False) -> TermMap:
     term = node.term
-    if isinstance(term, NamedNode):
+    # Generators of the earlier RML write a constant IRI as a string.
+    is_iri = (is_iri or position != "object") and node.graph.is_rml and not node.graph.is_core
+    if isinstance(term, NamedNode) or (is_iri and isinstance(term, Literal) and is_absolute_iri(term.value)):
         return constant_iri(term.value)
-    if isinstance(term, Literal) and position == "object":
+    if isinstance(term, Literal) and position == "object" and not is_iri:
         datatype = None if term.language else term.datatype.value
         return TermMap(TermKind.LITERAL, (term.value,), datatype=datatype, language=term.language)
-    shown = term if isinstance(term, Literal) else "a blank node"
     raise node.fault(
-        f"a constant {position} cannot be {shown}.", "Write an IRI, such as <https://example.com/thing>."
+        f"a constant {position} cannot be {term if isinstance(term, Literal) else 'a blank node'}.",
+        "Write an IRI, such as <https://example.com/thing>.",
     )
 
 
-def _term_map(node: Node, position: str, base: str) -> TermMap:
-    constant, column, template = node.one("constant"), node.text("column"), node.text("template")
-    if sum(each is not None for each in (constant, column, template)) != 1:
-        raise node.fault(f"each {position} map needs exactly one of rr:constant, rr:column and rr:template.")
+def _term_map(node: Node, position: str, scope: Scope) -> WrittenTerm:
+    given, is_rml = _term_type(node, position), node.graph.is_rml
+    if (count := count_expressions(node)) != 1 and not (is_rml and not count and given is TermKind.BLANK):
+        ways = [node.spelt(each) for each in ("constant", "reference" if is_rml else "column", "template")]
+        raise node.fault(f"each {position} map needs exactly one of {ways[0]}, {ways[1]} and {ways[2]}.")
     if node.all("joinCondition"):
-        raise node.fault("rr:joinCondition needs an rr:parentTriplesMap beside it.")
-    datatype_node, language = node.one("datatype"), _language(node)
-    datatype = datatype_node.iri("datatype") if datatype_node else None
-    if datatype and language:
-        raise node.fault("a term map cannot have both rr:datatype and rr:language.")
-    if datatype == RDF + "langString":
-        raise node.fault("rdf:langString cannot be an rr:datatype.", "Use rr:language.")
-    is_literal = position == "object" and (column is not None or bool(datatype or language))
-    kind = _term_type(node, position) or (TermKind.LITERAL if is_literal else TermKind.IRI)
-    if constant:
-        # rr:termType has no effect on a constant (7.4).
-        term = _constant(constant, position)
-        term = replace(term, datatype=datatype, language=language) if datatype or language else term
-    elif column is not None:
-        term = TermMap(kind, (Reference(column),), datatype=datatype, language=language)
+        raise node.fault(
+            f"{node.spelt('joinCondition')} needs an {node.spelt('parentTriplesMap')} beside it."
+        )
+    datatype, language, tag = _tags(node, scope)
+    has_tag, reference = bool(datatype or language or tag), scope.written_reference(node)
+    is_value = reference is not None or not (node.one("template") or node.one("constant"))
+    kind = given or (TermKind.LITERAL if position == "object" and (is_value or has_tag) else TermKind.IRI)
+    if is_computed(node) or (node.one("template") and term_type(node) in _OTHER_IRIS):
+        term = _computed(node, kind, scope)
+    elif constant := node.one("constant"):
+        # In R2RML, rr:termType has no effect on a constant (7.4).
+        term = _constant(constant, position, is_iri=given is TermKind.IRI)
+        if is_rml and given is TermKind.BLANK:
+            raise node.fault(f"a constant cannot have the term type {node.spelt('BlankNode')}.")
+    elif reference is not None:
+        term = TermMap(kind, (column := scope.reference(node, reference),))
+        if kind is TermKind.LITERAL and not has_tag and scope.source and scope.source.is_typed:
+            tag = _json_type(column)
     else:
-        term = TermMap(kind, _template(node, template or ""), True, datatype, language)
-    if (datatype or language) and term.kind is not TermKind.LITERAL:
-        raise node.fault("rr:datatype and rr:language apply only to literals.")
-    return _with_base(node, term, base) if term.kind is TermKind.IRI and not constant else term
+        template = node.text("template")
+        term = TermMap(kind, scope.record(node) if template is None else scope.template(node, template), True)
+    if has_tag and term.kind is not TermKind.LITERAL:
+        raise node.fault(f"{node.spelt('datatype')} and {node.spelt('language')} apply only to literals.")
+    if has_tag:
+        term = replace(term, datatype=datatype, language=language)
+    is_unsafe = scope.allows_spaces and term.columns and (term_type(node) or "").startswith("Unsafe")
+    if is_unsafe and not (iri := scope.formula(node)).is_list:
+        term = TermMap(kind, (computed(_unsafe(iri, scope.base)),))
+    elif term.kind is TermKind.IRI and (is_computed(node) or not node.one("constant")):
+        term = _with_base(node, term, scope.base)
+    return WrittenTerm(term, tag)
+
+
+def _computed(node: Node, kind: TermKind, scope: Scope) -> TermMap:
+    formula = scope.formula(node)
+    is_typed = kind is TermKind.LITERAL and formula.kind is not Kind.STRING
+    return TermMap(kind, (computed(formula),), datatype=formula.kind.datatype if is_typed else None)
+
+
+def _json_type(column: Reference) -> Computed:
+    """A masked value has a masked type, and so is a string."""
+    own = Formula((Reference(column.column + TYPE_SUFFIX),))
+    name = sql("CASE WHEN {0} IN ('integer', 'double', 'boolean') THEN {0} ELSE 'string' END", own)
+    return computed(sql("CASE WHEN {0} IS NOT NULL THEN {1} || {2} END", own, XSD, name), "datatype")
 
 
 def _term_type(node: Node, position: str) -> TermKind | None:
-    if not (value := node.one("termType")):
+    if (name := term_type(node)) is None:
         return None
-    kind = _TERM_TYPES.get(value.iri("termType"))
+    kind = TermKind.IRI if name in _OTHER_IRIS else _TERM_TYPES.get(name)
     if kind not in _ALLOWED[position]:
         allowed = " or ".join(
-            iri.replace(RR, "rr:") for iri, each in _TERM_TYPES.items() if each in _ALLOWED[position]
+            node.spelt(own) for own, each in _TERM_TYPES.items() if each in _ALLOWED[position]
         )
-        shown = value.iri("termType").replace(RR, "rr:")
-        raise node.fault(f"the rr:termType of a {position} map cannot be {shown}.", f"Use {allowed}.")
+        written = shown(node.all("termType")[0].term.value)
+        raise node.fault(
+            f"the {node.spelt('termType')} of a {position} map cannot be {written}.", f"Use {allowed}."
+        )
     return kind
 
 
-def _language(node: Node) -> str | None:
-    if (tag := node.text("language")) is None:
-        return None
-    if (language := language_tag(tag)) is None:
-        raise node.fault(f'"{tag}" is not a valid language tag.', 'Use a BCP 47 tag such as "en" or "pt-BR".')
-    return language
-
-
-def _template(node: Node, template: str) -> Parts:
-    try:
-        return parse_template(template)
-    except ValueError as error:
+def _tags(node: Node, scope: Scope) -> tuple[str | None, str | None, Computed | None]:
+    """The datatype and the language if they are the same for all rows, and else the column that has one."""
+    datatype_map, language_map = node.one("datatypeMap"), node.one("languageMap")
+    datatype_node, language, tag = node.one("datatype"), node.text("language"), None
+    if sum(each is not None for each in (datatype_node, datatype_map, language, language_map)) > 1:
         raise node.fault(
-            f"{error}.", "Put column names in braces, and a backslash before any other brace or backslash."
-        ) from None
+            f"a term map cannot have both {node.spelt('datatype')} and {node.spelt('language')}."
+        )
+    datatype = datatype_node.iri("datatype") if datatype_node else None
+    if own := datatype_map or language_map:
+        if (formula := scope.formula(own)).is_list:
+            raise node.fault("a language or a datatype cannot come from a function that gives a list.")
+        if formula.constant is not None:
+            datatype, language = (formula.constant, None) if datatype_map else (None, formula.constant)
+        elif datatype_map:
+            tag = computed(_resolved(formula, scope.base), "datatype")
+        else:
+            tag = computed(sql("nullif(lower({0}), '')", formula), "language")
+    if datatype == RDF + "langString":
+        raise node.fault(
+            f"rdf:langString cannot be an {node.spelt('datatype')}.", f"Use {node.spelt('language')}."
+        )
+    if datatype is not None and not is_absolute_iri(datatype):
+        raise node.fault(f'"{datatype}" cannot be a datatype.', "Write an IRI.")
+    if language is not None and language_tag(language) is None:
+        raise node.fault(
+            f'"{language}" is not a valid language tag.', 'Use a BCP 47 tag such as "en" or "pt-BR".'
+        )
+    return datatype, language and language_tag(language), tag
+
+
+def _unsafe(iri: Formula, base: str) -> Formula:
+    """The IRI as it is, apart from characters that would break out of its place in a line."""
+    runs = sql("regexp_extract_all({0}, {1})", _resolved(iri, base), f"[{_BREAKING}]|[^{_BREAKING}]+")
+    escaped = "lambda run: if(regexp_matches(run, {1}), url_encode(run), run)"
+    return sql(f"array_to_string(list_transform({{0}}, {escaped}), '')", runs, f"^[{_BREAKING}]")
+
+
+def _resolved(iri: Formula, base: str) -> Formula:
+    """An IRI with the base before it, unless it has a scheme."""
+    return sql("CASE WHEN regexp_matches({0}, {1}) THEN {0} ELSE {2} || {0} END", iri, _SCHEME, base)
 
 
 def _with_base(node: Node, term: TermMap, base: str) -> TermMap:
@@ -111,6 +181,7 @@ def _with_base(node: Node, term: TermMap, base: str) -> TermMap:
     if not any(map(is_absolute_iri, samples)):
         raise node.fault(
             f"the template {with_value(term.parts, '{…}')!r} cannot give a valid IRI.",
-            "Percent-encode spaces and the like in its fixed text, or add rr:termType rr:Literal.",
+            f"Percent-encode spaces and the like in its fixed text, or add {node.spelt('termType')} "
+            f"{node.spelt('Literal')}.",
         )
     return replace(term, base=base)

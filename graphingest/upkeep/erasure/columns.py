@@ -44,7 +44,7 @@ def plan_column(history: History, name: str, data: DataStore) -> ErasurePlan:
 
 
 def _made_from(job: Job, columns: set[str]) -> Iterator[str]:
-    yield from (each.name for each in job.mapping.conversions if each.column in columns)
+    yield from (each.name for each in job.mapping.conversions if columns.intersection(each.inputs))
     yield from (c.name for c in job.table.columns if c.lookup and columns & set(c.lookup.foreign_key.columns))
 
 

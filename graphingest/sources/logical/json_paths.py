@@ -1,0 +1,192 @@
+"""Iterators and references in JSONPath (RFC 9535). Plain paths are followed here, and others by a library."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, repeat
+from typing import IO, TYPE_CHECKING, Any
+
+from graphingest.errors import DataError
+from graphingest.sources.documents.json_reader import Step, json_records, values_at
+from graphingest.sources.logical.description import Found, LogicalSource, reference_of
+
+if TYPE_CHECKING:
+    from jsonpath import CompoundJSONPath, JSONPath
+
+# Mappings also write `$.[*]`, and names with spaces or an `@` after a dot.
+_STEP = re.compile(
+    r"""(?P<all>\.?\[\s*\*\s*\]|\.\*)|\.?\[(?P<position>\d{1,9})\]|\.(?P<name>[^.\[\]*]+)"""
+    r"""|\.?\[(?:'(?P<single>[^'\\]*)'|"(?P<double>[^"\\]*)")\]"""
+)
+_PLAIN_NAME = re.compile(r"(?![$(]|@$)[^.\[\]*]+")
+_ONE_FILTER = re.compile(r"\.?\[\s*\?")
+_TEXTS = {str, type(None)}
+_INTEGER = re.compile(rb"-?[0-9]+").fullmatch
+
+
+@dataclass(frozen=True)
+class _Path:
+    """Plain steps, and then a path that needs the library."""
+
+    steps: tuple[Step, ...]
+    rest: str = ""
+
+
+@lru_cache(maxsize=4096)
+def _parse(written: str) -> _Path:
+    """A path that does not begin at the root, as the earlier vocabulary has them, begins at the record."""
+    if re.match(r"[$@](?:$|[.\[])", written):
+        text = written[1:]
+    else:
+        text = written if written.startswith(("[", ".")) else f".{written}"
+    steps, at = list[Step](), 0
+    while match := _STEP.match(text, at):
+        key = match[match.lastgroup or ""]
+        steps.append(None if match["all"] else int(key) if match["position"] else key)
+        at = match.end()
+    if "$" in text[at:]:  # A filter may look at the root.
+        return _Path((), f"${text}")
+    return _Path(tuple(steps), f"${text[at:]}" if at < len(text) else "")
+
+
+@lru_cache(maxsize=256)
+def _compiled(path: str) -> "JSONPath | CompoundJSONPath":
+    import jsonpath
+
+    try:
+        return jsonpath.compile(re.sub(r"(?<!\.)\.\[", "[", path))
+    except (jsonpath.JSONPathError, re.error, RecursionError) as error:
+        raise ValueError(str(error).partition("\n")[0]) from None
+
+
+def column_name(written: str) -> str:
+    """One spelling for all of a path's, such as `address.city`. Raises ValueError if it is not valid."""
+    path = _parse(written)
+    if path.rest:
+        _compiled(path.rest)
+        return written
+
+    def spelt(step: Step) -> str:
+        if not isinstance(step, str):
+            return "[*]" if step is None else f"[{step}]"
+        if _PLAIN_NAME.fullmatch(step) and reference_of(step) == step:
+            return f".{step}"
+        return f'["{step}"]' if "'" in step else f"['{step}']"
+
+    return "".join(map(spelt, path.steps)).removeprefix(".") or "$"
+
+
+def names_on(written: str) -> list[str] | None:
+    """The names of the members on a path, unless it may lead anywhere."""
+    path = _parse(re.sub(r"\[\s*\?[^\]]*\]", "[*]", written))
+    return None if path.rest else [step for step in path.steps if isinstance(step, str)]
+
+
+class _Number(float):
+    """A number that filters can compare, with its spelling."""
+
+    spelling: bytes
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, bytes):
+        number = _Number(value)
+        number.spelling = value
+        return number
+    if isinstance(value, dict):
+        return {name: _comparable(each) for name, each in value.items()}
+    return list(map(_comparable, value)) if isinstance(value, list) else value
+
+
+def _as_read(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_read(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_read, value))
+    return value.spelling if isinstance(value, _Number) else value
+
+
+def _select(path: str, value: Any) -> list[Any]:
+    if not isinstance(value, dict | list):  # The library would take a text for JSON.
+        return []
+    return list(map(_as_read, _compiled(path).findall(_comparable(value))))
+
+
+def _flattened(values: list[Any]) -> list[Any]:
+    while list in map(type, values):
+        values = list(chain.from_iterable(each if isinstance(each, list) else [each] for each in values))
+    return values
+
+
+def _json_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_json_text(name)}:{_json_text(each)}" for name, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_json_text, value))}]"
+    return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
+
+
+def _type_of(value: Any) -> str | None:
+    if isinstance(value, bytes):
+        return "integer" if _INTEGER(value) else "string" if b"Inf" in value else "double"
+    return None if value is None else "boolean" if isinstance(value, bool) else "string"
+
+
+def read_records(
+    stream: IO[bytes], name: str, source: LogicalSource, references: Collection[str], typed: Collection[str]
+) -> Iterator[tuple[int, dict[str, Found]]]:
+    """Batches of records, each with its size and the references' values. Those `typed` also give types."""
+    path = _parse(source.iterator or "$")
+    is_filtered = bool(_ONE_FILTER.match(path.rest, 1)) and "$" not in path.rest[1:]
+    has_positions = any(not isinstance(step, str) for each in references for step in _parse(each).steps[:1])
+    for records in json_records(stream, name, (*path.steps, *[None] * is_filtered), source.encoding):
+        if path.rest:
+            wholes = [records] if is_filtered else records
+            records = [each for whole in wholes for each in _select(path.rest, whole)]
+        if not (source.is_typed or has_positions):  # `$.people` is taken for `$.people[*]`.
+            records = _flattened(records)
+        yield len(records), {each: _found(records, each, each in typed, source, name) for each in references}
+
+
+def _found(records: list[Any], reference: str, wants_types: bool, source: LogicalSource, name: str) -> Found:
+    path, counts = _parse(reference), None
+    values = _members(records, path)
+    if values is None or list in (kinds := set(map(type, values))):
+        several = [_values(each, path, opens_arrays=not source.is_typed) for each in records]
+        values, counts = list(chain.from_iterable(several)), list(map(len, several))
+        kinds = set(map(type, values))
+    if source.is_typed and (list in kinds or dict in kinds):
+        noun, hint = (
+            ("an array", f"Write {reference}[*].") if list in kinds else ("an object", "Name a member of it.")
+        )
+        raise DataError(f"In {name}, the reference {reference} gives {noun}, which is not a value.", hint)
+    types = list(map(_type_of, values)) if wants_types else None
+    if not kinds <= {*_TEXTS, bytes}:
+        values = [_json_text(each) if isinstance(each, bool | dict) else each for each in values]
+    return Found(values, counts, types)
+
+
+def _members(records: list[Any], path: _Path) -> list[Any] | None:
+    """The one value of each record, if the path has only names and meets only objects."""
+    if path.rest or not all(isinstance(step, str) for step in path.steps):
+        return None
+    values = records
+    for step in path.steps:
+        try:
+            values = list(map(dict.get, values, repeat(step)))
+        except TypeError:
+            if list in map(type, values):
+                return None
+            values = [each.get(step) if isinstance(each, dict) else None for each in values]
+    return values
+
+
+def _values(record: Any, path: _Path, *, opens_arrays: bool) -> list[Any]:
+    values = [record]
+    for step in path.steps:
+        values = values_at(_flattened(values) if opens_arrays and isinstance(step, str) else values, [step])
+    if path.rest:
+        values = [each for value in values for each in _select(path.rest, value)]
+    return [each for each in (_flattened(values) if opens_arrays else values) if each is not None]

@@ -1,0 +1,164 @@
+"""Files as a source for RML. Its tables are the mapping's logical sources, and all values are text."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from graphingest import __version__
+from graphingest.errors import SourceError
+from graphingest.rdf.datatypes import Kind, ValueType
+from graphingest.sources.files import paths
+from graphingest.sources.files.options import Options, with_options
+from graphingest.sources.files.remote import RemotePath
+from graphingest.sources.files.streams import DataFile
+from graphingest.sources.location import Location
+from graphingest.sources.logical.description import RECORD_NUMBER, SourceTable
+from graphingest.sources.logical.lookup import FileLookup
+from graphingest.sources.logical.rows import RecordShare, Seen, csv_header
+from graphingest.sources.opened import Findings, OpenSource, Reader
+from graphingest.sources.schema import Column, Extraction, Table
+from graphingest.sources.shares import Conditions, Share
+from graphingest.storage.executors import Executor
+from graphingest.storage.rowset_writer import Batch
+
+_SCHEMA = "main"
+# RML's CSV has its names on the first line and nothing but rows below, so no layout is guessed.
+_PLAIN_CSV = {"header-line": "1", "header-rows": "1", "footer-rows": "0"}
+
+
+class MappedFiles(OpenSource):
+    """`tables` are those of the mapping that was last given."""
+
+    def __init__(self, location: Location, tables: Sequence[SourceTable], options: Mapping[str, str]) -> None:
+        self.location, self.options, self._path = location, options, location.source_path()
+        self._lookup = FileLookup(self._path, Options(options))
+        self._states: dict[DataFile, tuple[int, ...]] = {}
+        self._digests: dict[DataFile, str] = {}
+        self.define(tables)
+
+    def __exit__(self, *_: object) -> None:
+        if isinstance(self._path, RemotePath):
+            self._path.close()
+
+    def define(self, tables: Sequence[SourceTable]) -> None:
+        """Take the tables of another mapping."""
+        self.tables = {each.name: each for each in tables}
+        self._found: dict[str, list[DataFile]] = {}
+        self._described: dict[str, Table] = {}
+        self._seen: dict[str, Seen] = defaultdict(Seen)
+
+    @property
+    def default_schema(self) -> str:
+        return _SCHEMA
+
+    def schema_names(self) -> list[str]:
+        return [_SCHEMA]
+
+    def list_tables(self, schema: str) -> dict[str, bool]:
+        return dict.fromkeys(self.tables, False)
+
+    def _files(self, name: str) -> list[DataFile]:
+        if name not in self.tables:
+            raise SourceError(f"table {name} is no longer in the source.")
+        if name not in self._found:
+            source, is_only = (
+                self.tables[name].source,
+                len({t.source.file for t in self.tables.values()}) == 1,
+            )
+            self._found[name] = [
+                DataFile(path, paths.name_within(path, self._lookup.base), source.format)
+                for path in self._lookup.find(source.file, is_only=is_only)
+            ]
+            self._states = {file: file.state() for file in self._found[name]} | self._states
+        return self._found[name]
+
+    def _options(self, name: str) -> Options:
+        """The user's options outrank what the mapping says."""
+        source = self.tables[name].source
+        said = {"separator": source.separator, "encoding": source.encoding}
+        own = with_options(_PLAIN_CSV, {option: value for option, value in said.items() if value})
+        return Options(own | dict(self.options), name)
+
+    def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
+        self._described |= {name: self._describe(name) for name in names if name not in self._described}
+        return [self._described[name] for name in names]
+
+    def _describe(self, name: str) -> Table:
+        files, definition = self._files(name), self.tables[name]
+        names = list(definition.columns)
+        if definition.source.format == "csv":
+            first, *others = (csv_header(file, self._options(name)) for file in files)
+            if not first:
+                raise SourceError(f"{files[0].label} is empty.", "Check that the file is complete.")
+            numbers = [RECORD_NUMBER] if RECORD_NUMBER in names else []
+            names = [each for each in first if all(each in header for header in others)] + numbers
+        columns = tuple(Column(each, "text", ValueType(Kind.STRING)) for each in names)
+        keys = tuple(key for key in definition.keys if set(key) <= set(names))
+        return Table(None, name, columns, unique_keys=keys)
+
+    def describe_query(self, name: str, query: str) -> Table:
+        raise SourceError("Cannot run the query: the files are read by an RML mapping.")
+
+    def fingerprint(self, extraction: Extraction) -> str | None:
+        if self._options(extraction.table.name).max_rejected:
+            return None  # Each run keeps its own rejected rows, and only parsing gives their text.
+        return hashlib.sha256(
+            repr([extraction, self.file_fingerprints(extraction.table)]).encode()
+        ).hexdigest()
+
+    def file_fingerprints(self, table: Table) -> dict[str, str]:
+        files = self._files(table.name)
+        self._digests |= {file: file.digest() for file in files if file not in self._digests}
+        how = repr([__version__, self.tables[table.name], self.options])
+        return {
+            each.name: hashlib.sha256((self._digests[each] + how).encode()).hexdigest()[:32] for each in files
+        }
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Reader]:
+        yield self._read
+
+    def _read(self, table: Table) -> Generator[Batch, None, None]:
+        for share in self.shares(self._read, table):
+            yield from share.read(table)
+
+    @property
+    def is_divisible(self) -> bool:
+        return True
+
+    def shares(
+        self, read: Reader, table: Table, conditions: Conditions = None, files: Collection[str] | None = None
+    ) -> Sequence[Share]:
+        name = table.name
+        (whole,), options = self.describe(_SCHEMA, [name]), self._options(name)
+        chosen = {
+            each: self._states[each] for each in self._files(name) if files is None or each.name in files
+        }
+        return [RecordShare(self.tables[name], whole, chosen, options, conditions, self._seen[name])]
+
+    def require_access(self, executor: Executor) -> None:
+        if executor.is_remote:
+            executor.require(
+                partial(_require_folder, self.location.portable()), f"the source {self.location.text}"
+            )
+
+    def findings(self, table: Table) -> Findings:
+        """A misspelt path is valid, and just gives nothing."""
+        seen, source = self._seen[table.name], self.tables[table.name].source
+        notes = []
+        if seen.records == 0 and source.iterator:
+            notes.append(f"The iterator {source.iterator} finds no record in {source.file}.")
+        elif seen.records and seen.absent and source.format != "csv":
+            notes.append(f"No record of {table.name} has a value for: {', '.join(sorted(seen.absent))}.")
+        return Findings(tuple(notes), tuple(row for rows in seen.rejected.values() for row in rows))
+
+
+def _require_folder(location: Location) -> None:
+    """Each share checks that the worker sees the same file."""
+    if not paths.is_glob(path := location.source_path()) and not path.exists():
+        raise SourceError(
+            f"It does not see {path}.",
+            "Mount the files at the same path on all machines, or put them in a bucket.",
+        )

@@ -1,0 +1,235 @@
+"""Iterators and references in XPath 2.0. Plain paths are followed here, and others by a library.
+
+A file is read in **units**: the smallest elements that hold all that the paths can look at.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import chain, islice, repeat
+from operator import add, attrgetter
+from typing import IO, Any
+from xml.etree.ElementTree import Element, ElementTree
+
+from graphingest.errors import DataError
+from graphingest.sources.documents.xml_reader import Elements, xml_records, xml_runs
+from graphingest.sources.logical.description import Found, LogicalSource
+
+_XML = "http://www.w3.org/XML/1998/namespace"
+_NOTHING = Element("nothing")
+_NAME = r"(?:[^\W\d][\w.-]*:)?[^\W\d][\w.-]*"
+_PLAIN = re.compile(
+    rf"(?P<up>(?:\.\./)*)(?P<steps>(?:{_NAME}/)*)(?:@(?P<attribute>{_NAME})/|(?P<text>text\(\))/)?"
+)
+_STEPS = re.compile(rf"(?:/(?:{_NAME}|\*)(?=$|[/\[]))*")
+_ANYWHERE = re.compile(rf"//({_NAME})(?=$|[/\[])")
+_STRINGS = re.compile(r"'[^']*'|\"[^\"]*\"")
+# What can look at more than an element's descendants and a known number of its ancestors.
+_FAR = re.compile(r"(?:ancestor|preceding|following)[\w-]*::|\b(?:root|id|lang)\s*\(|(?:^|[\s(\[,|=<>])/")
+# XPath 2.0's only functions that reach past the document. Later versions have more.
+_OPENING = re.compile(r"(?<![\w.-])(doc|doc-available|collection)\s*\(")
+_BY_POSITION = re.compile(r"\[(?!\s*(?:@|not\b|contains|starts-with)|[^\]]*[=<>])|\b(?:position|last)\s*\(")
+
+
+@lru_cache(maxsize=4096)
+def _plain(reference: str) -> re.Match[str] | None:
+    return _PLAIN.fullmatch("" if reference == "." else f"{reference}/")
+
+
+@lru_cache(maxsize=256)
+def _compiled(path: str, namespaces: tuple[tuple[str, str], ...]) -> Any:
+    from elementpath import ElementPathError, XPath2Parser
+
+    # This comes first, since the library evaluates what it can while it parses.
+    if opening := _OPENING.search(path):
+        raise ValueError(f"{opening[1]}() would open another document")
+    # A prefix that neither the mapping nor the file declares matches nothing.
+    unknown = {prefix: f"urn:{prefix}" for prefix in re.findall(r"([\w.-]+):[^\W\d]", path)}
+    known = {prefix: iri for prefix, iri in unknown.items() if prefix not in ("fn", "xs", "xml")}
+    try:
+        return XPath2Parser(known | dict(namespaces)).parse(path)
+    except (ElementPathError, RecursionError) as error:
+        raise ValueError(str(error).partition("\n")[0]) from None
+
+
+def column_name(written: str, source: LogicalSource) -> str:
+    """A path without a leading `./`. Raises ValueError if it is not valid."""
+    name = re.sub(r"^(?:\./(?!/))+", "", written.strip())
+    if not (_plain(name) or _STEPS.fullmatch(name)):
+        _compiled(name, source.namespaces)
+    return name
+
+
+def names_on(written: str) -> list[str] | None:
+    """The names of the elements and the attribute on a path, and its `..`, unless it may lead anywhere."""
+    bare = re.sub(r"\[[^\[\]]*\]", "", written).removeprefix("/")
+    return [s for s in bare.split("/") if s not in ("", ".", "text()")] if _plain(bare) or not bare else None
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Units are at `steps`, or else `anywhere` under a name. `rest` leads from a unit to its records."""
+
+    steps: tuple[str, ...]
+    rest: str = ""
+    anywhere: str = ""
+
+
+def _plan(iterator: str, references: Collection[str]) -> _Plan:
+    iterator = iterator.strip().removeprefix(".") or "/"
+    whole = _Plan(("*",), iterator if iterator.startswith(("/", "(")) else f"/{iterator}")
+    start = _ANYWHERE.match(whole.rest) or _STEPS.match(whole.rest)
+    assert start
+    rest = whole.rest[start.end() :]
+    # The attributes of ancestors are at hand wherever the unit is.
+    looking = [each for each in references if not re.fullmatch(rf"(?:\.\./)*@{_NAME}", each)]
+    paths = [_STRINGS.sub("''", each) for each in (f".{rest}", *looking)]
+    if not start[0] or "|" in paths[0] or any(map(_FAR.search, paths)):
+        return whole
+    own, *others = (each.count("..") + each.count("parent::") for each in paths)
+    up = own + max(others, default=0)
+    up = max(up, int(rest.startswith("[") and bool(_BY_POSITION.search(paths[0]))))
+    if start.re is _ANYWHERE:
+        return whole if up else _Plan((), rest and f".{rest}", start[1])
+    steps = start[0].split("/")[1:]
+    if up >= len(steps):
+        return whole
+    kept = len(steps) - up
+    rest = "".join(f"/{step}" for step in steps[kept:]) + rest
+    return _Plan(tuple(steps[:kept]), rest and f".{rest}")
+
+
+def read_records(
+    stream: IO[bytes], name: str, source: LogicalSource, references: Collection[str], _typed: Collection[str]
+) -> Iterator[tuple[int, dict[str, Found]]]:
+    """Batches of records, each with its size and the references' values."""
+    plan = _plan(source.iterator, references)
+    for run in _units(stream, name, source, plan):
+        batch = _Batch(run, source, name)
+        records = batch.records(plan)
+        yield len(records), {each: batch.found(records, each) for each in references}
+
+
+def _units(stream: IO[bytes], name: str, source: LogicalSource, plan: _Plan) -> Iterator[Elements]:
+    """Units are found by their local names, since a file's prefixes are not known before it is read."""
+    if not plan.anywhere:
+        steps = [step if step == "*" else "{*}" + step.rpartition(":")[2] for step in plan.steps]
+        return xml_records(stream, name, steps, source.encoding)
+    local = plan.anywhere.rpartition(":")[2]
+    return xml_runs(stream, name, lambda at: at[-1].tag.rpartition("}")[2] != local, source.encoding)
+
+
+class _Batch:
+    """Evaluates paths on some units."""
+
+    def __init__(self, run: Elements, source: LogicalSource, file: str) -> None:
+        self._run, self._file = run, file
+        self._units = run.elements
+        root = (*run.ancestors, *run.elements)[0]
+        self._namespaces = {prefix: iri for iri, prefix in reversed(run.prefixes.items())}
+        if root.tag.startswith("{"):
+            self._namespaces.setdefault("", root.tag[1:].partition("}")[0])
+        self._namespaces |= {"xml": _XML, **dict(source.namespaces)}
+
+    def _tags(self, name: str) -> list[str]:
+        """Mappings leave out the prefix of a file's default namespace, which XPath has no way to say."""
+        prefix, _, local = name.rpartition(":")
+        found = [f"{{{self._namespaces[prefix]}}}{local}"] if self._namespaces.get(prefix) else []
+        return found if prefix else [*found, local]
+
+    def records(self, plan: _Plan) -> list[Element]:
+        if plan.anywhere:
+            tags = self._tags(plan.anywhere)
+            self._units = [each for unit in self._units for tag in tags for each in unit.iter(tag)]
+        elif plan.steps[-1] != "*":
+            tags = self._tags(plan.steps[-1])
+            self._units = [each for each in self._units if each.tag in tags]
+        steps = zip(self._run.ancestors, plan.steps, strict=False)
+        if any(step != "*" and each.tag not in self._tags(step) for each, step in steps):
+            return []
+        if not plan.rest:
+            return self._units
+        if plan.rest.startswith("./") and _STEPS.fullmatch(plan.rest, 1) and "*" not in plan.rest:
+            return self._below(self._units, plan.rest[2:].split("/"))[0]
+        return [each for unit in self._units for each in self._select(plan.rest, unit)]
+
+    def found(self, records: list[Element], reference: str) -> Found:
+        """An element gives all the text in it. One without any is no value, as an empty cell is none."""
+        if not (plain := _plain(reference)):
+            return _several([list(map(_text, self._select(reference, each))) for each in records])
+        for _ in range(plain["up"].count("/")):
+            records = list(map(self._parents.get, records, repeat(_NOTHING)))
+        elements, counts = self._below(records, plain["steps"].split("/")[:-1])
+        texts: list[Any]
+        if plain["text"]:
+            nodes = [[each.text, *(child.tail for child in each)] for each in elements]
+            return _several([list(chain(*own)) for own in _grouped(nodes, counts)])
+        if name := plain["attribute"]:
+            tag = (self._tags(name) or [name])[-1]
+            texts = [each.get(tag) or None for each in elements]
+        else:
+            texts = list(map(_text if any(map(len, elements)) else attrgetter("text"), elements))
+        return Found(texts) if counts is None else _several(_grouped(texts, counts))
+
+    def _below(self, elements: list[Element], steps: list[str]) -> tuple[list[Element], list[int] | None]:
+        """What the steps lead to, and how much from each element, unless that is always at most one."""
+        counts = None
+        for step in steps:
+            tag, *others = self._tags(step) or [step]
+            children = list(map(Element.findall, elements, repeat(tag)))
+            for other in others:
+                children = list(map(add, children, map(Element.findall, elements, repeat(other))))
+            if counts is None and max(map(len, children), default=0) <= 1:
+                elements = [each[0] if each else _NOTHING for each in children]
+            else:
+                counts = list(map(sum, _grouped(list(map(len, children)), counts)))
+                elements = list(chain.from_iterable(children))
+        return elements, counts
+
+    @cached_property
+    def _parents(self) -> dict[Element, Element]:
+        ancestors, tops = self._run.ancestors, self._run.elements
+        parents = {child: each for top in tops for each in top.iter() for child in each}
+        parents.update(zip(ancestors[1:], ancestors, strict=False))
+        return parents | (dict.fromkeys(tops, ancestors[-1]) if ancestors else {})
+
+    @cached_property
+    def _tree(self) -> Any:
+        from elementpath import get_node_tree
+
+        top = self._run.elements[0]
+        if self._run.ancestors:
+            top = Element("units")
+            top.extend(self._run.elements)
+        return get_node_tree(ElementTree(top))
+
+    def _select(self, path: str, item: Element) -> list[Element]:
+        """What is no element, such as an attribute or a number, is given as one with that text."""
+        from elementpath import DocumentNode, ElementNode, ElementPathError, XPathContext
+
+        parsed, found = _compiled(path, tuple(self._namespaces.items())), list[Any]()
+        try:
+            for each in parsed.select(XPathContext(self._tree, item=self._tree.elements.get(item, item))):
+                if isinstance(each, ElementNode | DocumentNode):
+                    found.append((each.getroot() if isinstance(each, DocumentNode) else each).value)
+                else:
+                    found.append(Element("value"))
+                    found[-1].text = parsed.string_value(each)
+        except ElementPathError as error:
+            raise DataError(f"In {self._file}, the path {path} fails: {error}") from None
+        return found
+
+
+def _text(element: Element) -> str | None:
+    return "".join(element.itertext()) or None
+
+
+def _grouped(items: list[Any], counts: list[int] | None) -> list[list[Any]]:
+    rest = iter(items)
+    return [[each] for each in items] if counts is None else [list(islice(rest, count)) for count in counts]
+
+
+def _several(texts: list[list[Any]]) -> Found:
+    own = [list(filter(None, each)) for each in texts]
+    return Found(list(chain.from_iterable(own)), list(map(len, own)))

@@ -1,0 +1,137 @@
+"""A dataset that an RML mapping makes: publishing it again, and hiding and erasing its data."""
+
+import pytest
+
+import graphingest
+from graphingest import ConflictError, JobsFailedError, UsageError
+from tests.mapping.conftest import statements
+from tests.support.graphs import assert_store_matches_export, converted, exported
+
+MAPPING = """
+  person:
+    sources: [[/old/place/shop.json~jsonpath, "$.people[*]"]]
+    s: ex:person/$(id)
+    po:
+      - [ex:name, $(name), $(lang)~lang]
+      - [ex:email, $(contact.emails[*])]
+      - [ex:contact, $(contact)]
+      - {p: ex:shout, o: {function: grel:toUpperCase(valueParameter = $(name))}}
+      - {p: ex:all, o: {function: "grel:array_join(p_array_a = $(contact.emails[*]), p_string_sep = ;)"}}
+      - {p: ex:word, o: {function: 'grel:string_split(valueParameter = $(name), p_string_sep = " ")'}}
+      - {p: ex:in, o: {mapping: city, condition: {function: "equal(str1 = $(city), str2 = $(code))"}}}
+  list:
+    sources: [[shop.json~jsonpath, $]]
+    s: ex:list
+    po: [[ex:to, $(people[*].contact.emails[*])]]
+  city:
+    sources: [[cities.csv~csv]]
+    s: ex:city/$(name)
+    po: [[a, ex:City]]
+"""
+ANN = {"id": 1, "name": "Ann Lee", "lang": "en", "city": "G", "contact": {"emails": ["ann@a.be", "lee@b.be"]}}
+BO = {"id": 2, "name": "Bo", "lang": "en", "contact": {"emails": ["bo@c.be"]}}
+
+
+@pytest.fixture
+def dataset(files, workspace):
+    files.write("shop.json", {"people": [ANN, BO]})
+    files.write("more/cities.csv", "code,name\nG,Ghent\n")
+    return workspace.ingest(files.folder, mapping=files.yarrrml(MAPPING)).dataset
+
+
+def objects(dataset, name):
+    assert_store_matches_export(dataset)
+    found = [value for _, predicate, value in statements(exported(dataset)) if predicate == name]
+    answers = dataset.query(f"SELECT * {{ ?s <http://example.com/{name}> ?o }}", engine="columnar")
+    assert len(list(answers)) == len(found)
+    return found
+
+
+def test_a_dataset_has_the_triples_of_convert_and_follows_its_files(dataset, files):
+    assert statements(exported(dataset)) == files.convert(files.yarrrml(MAPPING))
+    assert [job.name for job in dataset.jobs] == ["cities", "shop", "shop_people"]
+    files.write("shop.json", {"people": [ANN, BO | {"lang": "fr-BE", "city": "G", "name": "Bo Bo Wu"}]})
+    dataset.publish()
+    assert objects(dataset, "name") == ["Ann Lee@en", "Bo Bo Wu@fr-be"]
+    assert objects(dataset, "word") == ["Ann", "Lee", "Bo", "Wu"]
+    files.write("more/cities.csv", "code,name\nG,Gent\n")
+    dataset.publish(jobs=["cities"])
+    assert objects(dataset, "in") == ["city/Gent"] * 2
+    dataset.publish(load="incremental")
+    assert statements(exported(dataset)) == files.convert(files.yarrrml(MAPPING))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"people": [\n{"id": }]}', "shop.json, line 2"),
+        ({"people": [BO | {"lang": "x y"}]}, "'x y', which is not a valid language tag"),
+    ],
+)
+def test_a_bad_file_fails_its_job_and_loses_nothing(dataset, files, content, message):
+    files.write("shop.json", content)
+    with pytest.raises(JobsFailedError, match=message):
+        dataset.publish()
+    assert objects(dataset, "name") == ["Ann Lee@en", "Bo@en"]
+
+
+@pytest.mark.parametrize("rule", ["mask", "drop"])
+def test_a_hidden_reference_is_hidden_wherever_the_mapping_repeats_it(dataset, files, workspace, rule):
+    dataset.jobs.set("shop_people", **{rule: ["name", "contact.emails[*]"]})
+    dataset.publish()
+    workspace.ingest("data", mapping=files.yarrrml(MAPPING.replace("/old/place/", "")))
+    for document in (exported(dataset), converted("data", mapping=files.yarrrml(MAPPING))):
+        assert not [each for each in ("ann", "lee", ".be") if each in document.decode().lower()]
+        assert b"city/Ghent" in document
+    assert len(objects(dataset, "email")) == (3 if rule == "mask" else 0)
+
+
+def test_a_filter_and_an_exclusion_hold(dataset, workspace):
+    dataset.jobs.set("shop_people", filter="id <> '1'")
+    workspace.sources["data"].select(exclude_columns=["shop_people.name"])
+    dataset.publish()
+    assert objects(dataset, "email") == ["bo@c.be"]
+    assert objects(dataset, "shout") == [] and b"ann@" not in exported(dataset)
+
+
+def test_erased_rows_and_columns_stay_out(dataset, files, workspace):
+    (remaining,) = dataset.erase("shop_people", by="id", key="1").remains[:1]
+    assert "Job shop is a query that may repeat the rows" in remaining
+    assert objects(dataset, "email") == ["bo@c.be"]
+    dataset.publish()
+    dataset.erase("shop_people", column="name")
+    for _ in range(2):
+        assert objects(dataset, "email") == ["bo@c.be"]
+        assert objects(dataset, "shout") == objects(dataset, "name") == objects(dataset, "word") == []
+        assert b"ann@" not in exported(dataset)
+        files.write("shop.json", {"people": [BO, ANN]})
+        dataset.publish()
+
+
+def test_the_files_of_a_dataset_are_read_in_one_way(dataset, files, workspace):
+    with pytest.raises(ConflictError, match="read by an RML mapping for dataset data"):
+        workspace.ingest("data", dataset="other")
+    plain = workspace.ingest(files.folder / "more").dataset
+    with pytest.raises(ConflictError, match="read without an RML mapping for dataset more"):
+        workspace.ingest("more", mapping=files.yarrrml(MAPPING))
+    plain.jobs.set("cities", mask=["name"])
+    with pytest.raises(UsageError, match="Dataset more hides data"):
+        converted("more", mapping=files.yarrrml(MAPPING))
+
+
+def test_a_configuration_makes_the_same_dataset_elsewhere(dataset, tmp_path):
+    dataset.export_configuration(path := tmp_path / "data.toml")
+    other = graphingest.open(tmp_path / "other").apply(path).dataset
+    assert statements(exported(other)) == statements(exported(dataset))
+
+
+def test_the_password_in_a_mapping_is_not_kept(sqlite, files, workspace):
+    sqlite.run("CREATE TABLE t (id INTEGER); INSERT INTO t VALUES (1), (1)")
+    path = files.turtle(
+        "@prefix d2rq: <http://www.wiwiss.fu-berlin.de/suhl/bizer/D2RQ/0.1#> ."
+        """ex:m old:logicalSource [ rr:tableName "t" ; old:source [ d2rq:password 'hunter2' ;
+        d2rq:jdbcDSN "jdbc:mysql://root:hunter2@db/x?password=hunter2" ] ] ; rr:subjectMap [ rr:termType rr:BlankNode ; rr:class ex:C ] ."""
+    )
+    dataset = workspace.ingest(sqlite.url, mapping=path).dataset
+    assert dataset.info().triples == 2
+    assert b"hunter2" not in exported(dataset, "mapping")
