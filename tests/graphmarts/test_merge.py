@@ -1,6 +1,5 @@
 """A merge makes one entity of each group of linked nodes."""
 
-import subprocess
 from decimal import Decimal
 from random import Random
 
@@ -8,7 +7,7 @@ import pytest
 
 from graphingest import BuildFailedError, NotFoundError, UsageError
 from tests.graphmarts.test_steps import assert_is_consistent
-from tests.support.graphs import BASE, exported, scalar, shared_data
+from tests.support.graphs import BASE, exported, load_sakila, scalar
 from tests.support.traces import files_with
 
 ENTITY = f"{BASE}mart/entity/"
@@ -204,13 +203,7 @@ def test_settings_that_cannot_work_are_named(mart, derive):
 
 
 def test_counts_and_sums_of_sakila_equal_sqls(workspace, postgresql, sqlite):
-    folder = shared_data("sakila")
-    for name in ("schema", "insert-data-using-copy"):
-        subprocess.run(
-            ["psql", "-q", postgresql.url, "-f", folder / f"postgres-sakila-{name}.sql"],
-            check=True,
-            capture_output=True,
-        )
+    load_sakila(postgresql)
     customers = postgresql.rows("SELECT customer_id + 1000, lower(email) FROM customer")
     sqlite.run(
         "CREATE TABLE contact (id INTEGER PRIMARY KEY, email TEXT);"

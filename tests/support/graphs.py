@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,12 @@ def shared_data(name):
     """A folder of public test data, which is kept beside the checkout."""
     folder = SHARED_DATA / name
     return folder if folder.is_dir() else pytest.skip(f"the public test data {folder} is missing")
+
+
+def load_sakila(postgresql):
+    for name in ("schema", "insert-data-using-copy"):
+        script = shared_data("sakila") / f"postgres-sakila-{name}.sql"
+        subprocess.run(["psql", "-q", postgresql.url, "-f", script], check=True, capture_output=True)
 
 
 def exported(dataset, part="data", format=None):
