@@ -8,7 +8,7 @@ from importlib import import_module
 
 from flask import Blueprint, Flask, has_request_context, request
 
-from graphingest.api import Workspace
+from graphingest.api import NotFoundError, Workspace
 from graphingest.api.served import QueryLimits, ServedWorkspace
 from graphingest.web import design, security, service
 from graphingest.web.field_types import offered
@@ -17,7 +17,8 @@ from graphingest.web.routes import as_typed, form_fields
 from graphingest.web.security import signing_in
 from graphingest.web.settings import ServerSettings
 from graphingest.web.sparql import endpoints
-from graphingest.web.state import Server, current_user, current_workspace, is_admin
+from graphingest.web.state import Server, current_caller, current_user, current_workspace, is_admin
+from graphingest.web.targets import may_change
 
 _PAGE_PACKAGES = ("graphingest.web.browse", "graphingest.web.manage")
 
@@ -39,13 +40,16 @@ def create_app(workspace: Workspace, settings: ServerSettings | None = None) -> 
     design.install(app)
     app.jinja_env.globals.update(
         current_user=current_user,
+        may_edit=lambda name: current_caller().may_edit(name),
         current_workspace=current_workspace,
+        may_change=may_change,
         form_fields=form_fields,
         as_typed=as_typed,
         offered=offered,
     )
     app.context_processor(lambda: {"is_admin": is_admin()})
     app.register_error_handler(Exception, error_response)
+    app.register_error_handler(NotFoundError, security.not_found)
     for blueprint in (service.routes, signing_in.routes, endpoints.routes, *_pages()):
         app.register_blueprint(blueprint)
     return app

@@ -25,7 +25,8 @@ from graphingest.web.sparql.openapi import sparql_paths
 Json = dict[str, Any]
 _PLACEHOLDER = re.compile(r"<(?:[^<>]*:)?(\w+)>")
 _DESCRIPTION = (
-    "Each page and form has a twin here. `x-role` is the least role that may use it. "
+    "Each page and form has a twin here. `x-role` says who may use it: `reader` whoever may read the data, "
+    "`member` whoever is signed in, `editor` an editor of the target or an admin, and `admin` only those. "
     "Long work answers 202 with an operation, whose `url` gives its progress and at last its result."
 )
 

@@ -11,9 +11,10 @@ from flask.typing import ResponseReturnValue
 
 from graphingest.api import Activity
 from graphingest.api.operations import Operation, call_checked
-from graphingest.web.problems import Problem, as_problem
-from graphingest.web.responses import is_api_request, json_response
-from graphingest.web.state import current_server
+from graphingest.api.served import ServedWorkspace
+from graphingest.web.problems import Problem
+from graphingest.web.responses import is_api_request, json_response, problem_for_user
+from graphingest.web.state import current_author, current_caller, current_server, is_admin
 from graphingest.web.submissions import Refusal, Submission
 
 Arguments = dict[str, Any]
@@ -22,13 +23,18 @@ Next = Callable[[Any, Arguments], str]
 
 @dataclass(frozen=True)
 class Origin:
-    """The action that started an operation, the URL of its page, and the form if one was sent."""
+    """The action that started an operation, the URL of its page, and the form if one was sent.
+
+    An editor is the `author` of work on a `target`.
+    """
 
     endpoint: str
     page: str
     arguments: Arguments
     then: Next | None
     submission: Submission | None = None
+    author: object = None
+    target: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,26 +70,40 @@ def origin_of(id: str) -> Origin | None:
     return _origins().get(id)
 
 
-def failure_of(id: str) -> Refusal | None:
-    """The form that started an operation which has failed or was cancelled, and the reason."""
+def is_shown(id: str) -> bool:
+    """Admins see all operations. Editors see their own, for as long as they may edit the target."""
     origin = origin_of(id)
-    error = next((each.error for each in current_server().operations.list() if each.id == id), None)
-    return (
-        Refusal(origin.submission, as_problem(error), 200) if error and origin and origin.submission else None
+    return is_admin() or bool(
+        origin and origin.author == current_author() and current_caller().may_edit(origin.target)
     )
 
 
-def start_operation(title: str, function: Callable[..., object], /, **arguments: object) -> Operation:
+def failure_of(id: str) -> Refusal | None:
+    """The form that started an operation which has failed or was cancelled, and the reason."""
+    origin = origin_of(id) if is_shown(id) else None
+    error = next((each.error for each in current_server().operations.list() if each.id == id), None)
+    return (
+        Refusal(origin.submission, problem_for_user(error), 200)
+        if error and origin and origin.submission
+        else None
+    )
+
+
+def start_operation(
+    workspace: ServedWorkspace, title: str, function: Callable[..., object], /, **arguments: object
+) -> Operation:
     """Call the function in a child process. It checks the form's subject again once it is the writer."""
     if expected := g.get("expected"):
         function = partial(call_checked, expected, function)
-    return current_server().operations.start(title, function, **arguments)
+    return workspace.start(title, function, **arguments)
 
 
 def started(operation: Operation, origin: Origin) -> ResponseReturnValue:
     """The answer to a request that has started an operation."""
     origins = _origins()
-    origins[operation.id] = replace(origin, submission=g.get("submission"))
+    origins[operation.id] = replace(
+        origin, submission=g.get("submission"), author=current_author(), target=g.get("target", "")
+    )
     g.operation = operation.id
     for id in set(origins) - {each.id for each in current_server().operations.list()}:
         origins.pop(id, None)
@@ -94,7 +114,7 @@ def started(operation: Operation, origin: Origin) -> ResponseReturnValue:
 
 
 def status_of(operation: Operation) -> OperationStatus:
-    """An operation as it is shown."""
+    """An operation as it is shown. Its progress can name other data, and is only for admins."""
     origin, following = origin_of(operation.id), None
     if origin and operation.status == "succeeded":
         following = origin.then(operation.result, origin.arguments) if origin.then else origin.page
@@ -107,10 +127,10 @@ def status_of(operation: Operation) -> OperationStatus:
         operation.status,
         operation.started,
         operation.ended,
-        operation.activity,
-        operation.notes,
+        operation.activity if is_admin() else Activity("Working"),
+        operation.notes if is_admin() else (),
         operation.result,
-        as_problem(operation.error) if operation.error else None,
+        problem_for_user(operation.error) if operation.error else None,
         url_for("operations.api_operation" if is_api_request() else "operations.operation", id=operation.id),
         origin.endpoint.replace(".api_", ".") if origin else None,
         page,

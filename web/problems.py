@@ -31,6 +31,8 @@ _FOR_READERS = (
     api.QueryError,
     api.DataError,
     api.BusyError,
+    api.ConflictError,
+    api.CancelledError,
 )
 
 

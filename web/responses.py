@@ -16,7 +16,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.wsgi import wrap_file
 
 from graphingest.web.problems import Problem, as_problem, for_readers
-from graphingest.web.state import current_workspace, is_admin
+from graphingest.web.state import current_server, is_admin
 
 _MEMORY_BYTES = 1 << 20
 _LONGEST_NOTES = 2000
@@ -71,10 +71,15 @@ def json_response(value: object, status: int = 200) -> Response:
 
 def report(error: Exception) -> Problem:
     """What the current user is told of an error. The log gets those that were not expected."""
-    problem = as_problem(error)
-    if problem.status == 500:
+    if (problem := problem_for_user(error)).status == 500:
         current_app.logger.error("%s %r failed", request.method, request.path, exc_info=error)
-    return problem if is_admin() else for_readers(problem, error, current_workspace().path)
+    return problem
+
+
+def problem_for_user(error: Exception) -> Problem:
+    """What the current user may be told of an error."""
+    problem = as_problem(error)
+    return problem if is_admin() else for_readers(problem, error, current_server().workspace.path)
 
 
 def error_response(error: Exception) -> Response:

@@ -8,7 +8,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qsl, unquote, urlencode
@@ -35,13 +35,13 @@ from werkzeug.wrappers import Response
 
 from graphingest.api import ConflictError, GraphingestError, UsageError
 from graphingest.api.operations import call_checked
-from graphingest.api.served import Role
+from graphingest.api.served import ServedWorkspace
 from graphingest.web.design import url_with
 from graphingest.web.design.refill import refill
 from graphingest.web.operations import Arguments, Next, Origin, failure_of, start_operation, started
 from graphingest.web.parameters import FORM_FIELDS, FORM_TYPES, SEND_JSON, Parameters
 from graphingest.web.responses import Download, is_api_request, json_response, report
-from graphingest.web.state import current_server, current_workspace, is_admin
+from graphingest.web.state import current_author, current_server, current_workspace, is_admin
 from graphingest.web.subjects import Expectation, Subject, subject_arguments, subject_digest, subjects_of
 from graphingest.web.submissions import (
     ID,
@@ -54,18 +54,25 @@ from graphingest.web.submissions import (
     Submission,
     current_submissions,
 )
+from graphingest.web.targets import Target, editable
 
 Function = TypeVar("Function", bound=Callable[..., object])
+# Who may make a request: whoever may read anything, whoever is signed in, an editor, or an admin.
+RouteRole = Literal["reader", "member", "editor", "admin"]
 _DOUBLE_CLICK_SECONDS = 5
 _CHANGING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """A declared function. An instance is the Flask view of both its URLs."""
+    """A declared function. An instance is the Flask view of both its URLs.
+
+    Beside admins, the editors of its `target` may use it.
+    """
 
     function: Callable[..., Any]
-    role: Role
+    role: RouteRole
+    target: Target | None = field(default=None, kw_only=True)
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -86,6 +93,8 @@ class ViewRoute(Route):
         g.refusal = refusal = _requested_refusal() if self.template and not is_api_request() else None
         try:
             arguments = self.parameters.from_form(request.args, path, strict=is_api_request())
+            if self.target and not is_admin():
+                editable(self.target, arguments)
             result = self.function(current_workspace(), **arguments)
         except GraphingestError:
             if refusal:  # The form's page has gone with its subject.
@@ -110,7 +119,8 @@ class ViewRoute(Route):
 
 def _requested_refusal() -> Refusal | None:
     id = request.args.get(REFUSED)
-    return current_submissions().refusal(id) or failure_of(id) if id and is_admin() else None
+    refusal = current_submissions().refusal(id) or failure_of(id) if id else None
+    return refusal if refusal and (is_admin() or refusal.submission.author == current_author()) else None
 
 
 def _without_its_page(refusal: Refusal) -> ResponseReturnValue:
@@ -151,7 +161,7 @@ class Action(Route):
 
     def _submission(self) -> Submission:
         values = self.parameters.to_show_again(request.form)
-        return Submission(self._sent_from(), values.get(NAME, request.path), values)
+        return Submission(self._sent_from(), values.get(NAME, request.path), values, current_author())
 
     def _once(self, outcome: FormOutcome, path: Mapping[str, Any]) -> ResponseReturnValue:
         """A second click gets the answer to the first, for which the browser has stopped waiting."""
@@ -172,15 +182,22 @@ class Action(Route):
             return response
 
     def _carry_out(self, path: Mapping[str, Any]) -> ResponseReturnValue:
-        arguments = self._arguments(path)
+        arguments, workspace = self._arguments(path), current_workspace()
+        if self.target and not is_admin():
+            g.target = editable(self.target, arguments)
+            workspace = workspace.for_editing(g.target)
         if not (self.subjects and (digest := request.form.get(SUBJECT))):
-            return self._start(self.title, arguments) if self.title else self._run(self.function, arguments)
+            return (
+                self._start(workspace, arguments)
+                if self.title
+                else self._run(workspace, self.function, arguments)
+            )
         g.expected = Expectation(self.subjects, subject_arguments(self.subjects, arguments), digest)
         with _CHANGING:  # Tasks are changed without the writer's lock.
             g.expected(current_workspace())
             if self.title:
-                return self._start(self.title, arguments)
-            return self._run(partial(call_checked, g.expected, self.function), arguments)
+                return self._start(workspace, arguments)
+            return self._run(workspace, partial(call_checked, g.expected, self.function), arguments)
 
     def _arguments(self, path: Mapping[str, Any]) -> Arguments:
         if not request.is_json:
@@ -198,8 +215,10 @@ class Action(Route):
             raise UsageError("The request's body is not a JSON object.")
         return self.parameters.from_json(body | dict(path))
 
-    def _run(self, function: Callable[..., Any], arguments: Arguments) -> ResponseReturnValue:
-        result = function(current_workspace(), **arguments)
+    def _run(
+        self, workspace: ServedWorkspace, function: Callable[..., Any], arguments: Arguments
+    ) -> ResponseReturnValue:
+        result = function(workspace, **arguments)
         if isinstance(result, Response):
             return result
         if is_api_request():
@@ -208,16 +227,15 @@ class Action(Route):
             flash(self.message.format(result=result, **arguments), "good")
         return redirect(self.then(result, arguments) if self.then else self._page_url(), 303)
 
-    def _start(self, title: str, arguments: Arguments) -> ResponseReturnValue:
-        operation = start_operation(title.format(**arguments), self.function, **arguments)
+    def _start(self, workspace: ServedWorkspace, arguments: Arguments) -> ResponseReturnValue:
+        operation = start_operation(
+            workspace, f"{self.title}".format(**arguments), self.function, **arguments
+        )
         return started(operation, Origin(request.endpoint or "", self._page_url(), arguments, self.then))
 
     def _sent_from(self) -> str:
         """The page that the form names, if that is one of ours, or else the one that is declared."""
-        address = request.form.get(PAGE, "")
-        if (found := _match(address, "GET")) and isinstance(current_app.view_functions[found[0]], ViewRoute):
-            return f"{url_for(found[0], **found[1])}?{address.partition('?')[2]}"
-        return f"{self._page_url()}?{urlencode(list(request.args.items(multi=True)))}"
+        return form_page() or f"{self._page_url()}?{urlencode(list(request.args.items(multi=True)))}"
 
     def _page_endpoint(self) -> str:
         return f"{request.blueprint}{self.page}" if self.page.startswith(".") else self.page
@@ -232,6 +250,14 @@ class Action(Route):
 
     def _page_url(self) -> str:
         return url_for(self._page_endpoint(), **self._page_path())
+
+
+def form_page() -> str | None:
+    """The address of the page from which the current form was sent, if that is one of ours."""
+    address = request.form.get(PAGE, "")
+    if (found := _match(address, "GET")) and isinstance(current_app.view_functions[found[0]], ViewRoute):
+        return f"{url_for(found[0], **found[1])}?{address.partition('?')[2]}"
+    return None
 
 
 def _status_of(outcome: FormOutcome) -> str:
@@ -294,10 +320,18 @@ class Routes(Blueprint):
         super().__init__(name, __name__)
 
     def view(
-        self, rule: str, template: str | None = None, *, role: Role = "admin"
+        self,
+        rule: str,
+        template: str | None = None,
+        *,
+        role: RouteRole = "admin",
+        editors_of: Target | None = None,
     ) -> Callable[[Function], Function]:
         """GET `rule` renders the template with `result` and `arguments`. GET /api`rule` gives the result."""
-        return lambda function: self._add(rule, "GET", ViewRoute(function, role, template), function)
+        role = "editor" if editors_of else role
+        return lambda function: self._add(
+            rule, "GET", ViewRoute(function, role, template, target=editors_of), function
+        )
 
     def action(
         self,
@@ -309,7 +343,8 @@ class Routes(Blueprint):
         operation: str | None = None,
         subject: Subject | None = None,
         repeatable: bool = False,
-        role: Role = "admin",
+        role: RouteRole = "admin",
+        editors_of: Target | None = None,
     ) -> Callable[[Function], Function]:
         """POST `rule` takes a form, and POST /api`rule` takes JSON and gives the result.
 
@@ -321,11 +356,14 @@ class Routes(Blueprint):
         A refused form is shown again as it was typed, with the `problem`. A form is refused if its `subject`
         has changed since it was shown, or if it has been carried out before and is not `repeatable`. Under
         the URL of a source, dataset or graphmart, it is also refused if another has taken that name.
+
+        With `editors_of`, it is also for the editors of the dataset or graphmart which that function names.
         """
+        role, subjects = "editor" if editors_of else role, subjects_of(rule, subject)
         return lambda function: self._add(
             rule,
             "POST",
-            Action(function, role, page, then, message, operation, subjects_of(rule, subject), repeatable),
+            Action(function, role, page, then, message, operation, subjects, repeatable, target=editors_of),
             function,
         )
 

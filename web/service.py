@@ -41,8 +41,10 @@ def health() -> Response:
 @routes.get("/metrics")
 @open_to("reader")
 def metrics() -> Response:
-    """The metrics in the text format of Prometheus."""
-    return Response(generate_latest(current_app.extensions["metrics"]), content_type=CONTENT_TYPE_LATEST)
+    """The metrics in the text format of Prometheus. A member gets only those of the datasets granted."""
+    workspace = current_workspace()
+    text = b"" if workspace.caller.is_member else generate_latest(current_app.extensions["metrics"])
+    return Response(text + generate_latest(_Datasets(workspace)), content_type=CONTENT_TYPE_LATEST)
 
 
 @routes.get("/api/openapi.json")
@@ -84,7 +86,7 @@ def measure(app: Flask, server: Server) -> None:
 
 
 class _State(Collector):
-    """What the workspace and the server hold at the time of a scrape."""
+    """What the server is doing at the time of a scrape."""
 
     def __init__(self, workspace: ServedWorkspace) -> None:
         self._workspace = workspace
@@ -95,6 +97,15 @@ class _State(Collector):
         yield GaugeMetricFamily("graphingest_queries_running", "Queries in a worker.", running)
         yield GaugeMetricFamily("graphingest_queries_waiting", "Queries that wait for a worker.", waiting)
         yield GaugeMetricFamily("graphingest_operations_running", "Long work started here.", operations)
+
+
+class _Datasets(Collector):
+    """What a workspace holds at the time of a scrape."""
+
+    def __init__(self, workspace: ServedWorkspace) -> None:
+        self._workspace = workspace
+
+    def collect(self) -> Iterator[Metric]:
         triples, stale, published = (
             GaugeMetricFamily(f"graphingest_dataset_{name}", description, labels=["dataset"])
             for name, description in (

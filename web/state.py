@@ -3,12 +3,13 @@
 import threading
 import time
 from dataclasses import dataclass, field
+from typing import Literal
 
 from flask import current_app, g
 
-from graphingest.api import BusyError, Operations
+from graphingest.api import BusyError, Operations, Rights
 from graphingest.api.operations import Operation
-from graphingest.api.served import Role, ServedWorkspace
+from graphingest.api.served import Caller, ServedWorkspace
 from graphingest.web.settings import ServerSettings
 
 _MOST_WAITING = 12
@@ -16,15 +17,24 @@ _MOST_WAITING = 12
 
 @dataclass(frozen=True)
 class User:
-    """Who is asking. `name` is None on a server without accounts."""
+    """Who is asking. The public has no `name`, nor has the operator of a server without accounts.
+
+    An admin who `is_viewing` the site as someone else has that one's `rights`.
+    """
 
     name: str | None
-    role: Role
+    kind: Literal["operator", "account", "token", "public"]
+    rights: Rights
+    is_viewing: bool = False
 
     @property
     def is_admin(self) -> bool:
         """Whether the user may see sources and change things."""
-        return self.role == "admin"
+        return self.rights.role == "admin"
+
+
+OPERATOR = User(None, "operator", Rights("", "admin", (), ()))
+_NOBODY = Rights("", "member", (), ())
 
 
 @dataclass
@@ -78,7 +88,18 @@ def is_admin() -> bool:
     return bool(user and user.is_admin)
 
 
+def current_caller() -> Caller:
+    """What the current user may read and edit. Until the request is authenticated, that is nothing."""
+    user = current_user()
+    return (user.rights if user else _NOBODY).caller
+
+
+def current_author() -> tuple[str, str | None]:
+    """Tells the current user from all others, for keeping what only they may see again."""
+    user = current_user()
+    return (user.kind, user.name) if user else ("public", None)
+
+
 def current_workspace() -> ServedWorkspace:
     """The workspace as the current user may see it, with the server's limits."""
-    workspace = current_server().workspace
-    return workspace if is_admin() else workspace.for_readers
+    return current_server().workspace.seen_by(current_caller())

@@ -28,6 +28,7 @@ class Submission:
     page: str
     name: str
     values: MultiDict[str, str]
+    author: object
 
     def address(self, refusal: str) -> str:
         """The form's page, showing a refusal or a failed operation."""
@@ -61,7 +62,7 @@ class FormOutcome:
 
 
 class Submissions:
-    """The latest outcomes and refusals. They end with the server, as do the sessions that forms need."""
+    """The latest outcomes and refusals. They end with the server."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -13,6 +13,7 @@ from graphingest.api.jobs import Jobs
 from graphingest.api.layers import Layers
 from graphingest.api.models import Model, ModelInfo
 from graphingest.api.operations import Operation, Operations
+from graphingest.api.rights import Rights
 from graphingest.api.runs import Runs
 from graphingest.api.saved_queries import SavedQueries
 from graphingest.api.sources import Source, Sources
@@ -65,7 +66,7 @@ from graphingest.quality.profiles.results import (
 )
 from graphingest.quality.validation.results import Finding, RunRefusedError, Validation
 from graphingest.rdf.edition_names import EditionName
-from graphingest.records.access import Credential
+from graphingest.records.access import Credential, Grant, Group
 from graphingest.records.activity import Activity
 from graphingest.records.build_results import (
     Build,
@@ -157,11 +158,13 @@ __all__ = [
     "FileTableInfo",
     "Finding",
     "Frequency",
+    "Grant",
     "GraphingestError",
     "Graphmart",
     "GraphmartDefinition",
     "GraphmartInfo",
     "Graphmarts",
+    "Group",
     "Hit",
     "IngestOptions",
     "IngestResult",
@@ -211,6 +214,7 @@ __all__ = [
     "QueryResult",
     "QueryTimeoutError",
     "Referring",
+    "Rights",
     "Run",
     "RunRefusedError",
     "RunSummary",

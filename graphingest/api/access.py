@@ -3,17 +3,32 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, Unpack
 
 from graphingest import display
-from graphingest.api.context import Context, PathLike
+from graphingest.api.checked import checked
+from graphingest.api.context import Context, PathLike, as_tuple
 from graphingest.api.listed import listed
-from graphingest.errors import ConflictError, NotFoundError, UsageError, without_passwords
-from graphingest.records.access import Credential, CredentialFile, HashedCredential, Role
+from graphingest.api.rights import GrantsInForce, Rights
+from graphingest.errors import ConflictError, Message, NotFoundError, Remedy, UsageError, without_passwords
+from graphingest.options.access import AccessChanges, CredentialOptions, GrantOptions, GroupOptions
+from graphingest.options.declaration import Names
+from graphingest.records.access import (
+    PUBLIC,
+    AccessFile,
+    AccessList,
+    Credential,
+    Grant,
+    Group,
+    HashedCredential,
+    TargetGrants,
+)
 from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable, report_of
 from graphingest.storage.clouds.addresses import Address, is_cloud_url
@@ -22,73 +37,180 @@ from graphingest.storage.faults import storage_faults
 
 TOKEN_PREFIX = "gi_"
 _PASSWORD_LENGTHS = range(10, 1025)
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class Access(Reportable):
-    """A reader browses and queries. An admin also sees sources and changes things. Changes hold at once."""
+    """Index it by an account, a token, a group or "public" to see what that may do. Changes hold at once."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._file = CredentialFile(context.folder.path)
+        self._file = AccessFile(context.folder.path)
+        self._in_force = GrantsInForce(context.folder)
         self._confinement = Confinement(context.folder.path)
         self.uploads = context.folder.path / UPLOADS
 
-    @listed(display.upkeep.credential_list)
+    def __getitem__(self, name: str) -> Rights:
+        listed = self._file.read()
+        if found := listed.credentials.get(name):
+            return self._in_force.rights(
+                listed, name, found.credential.role, listed.groups_of(name), own=True
+            )
+        if name != PUBLIC and name not in listed.groups:
+            raise _unknown(name, listed)
+        return self._in_force.rights(
+            listed, name, "member", [listed.groups[name]] if name != PUBLIC else [], own=False
+        )
+
+    def public(self) -> Rights:
+        """What may be read without signing in."""
+        return self._in_force.rights(self._file.read(), PUBLIC, "member", [], own=False)
+
+    @listed(display.access.group_list)
+    def groups(self) -> list[Group]:
+        """All groups, by name."""
+        return [each for _, each in sorted(self._file.read().groups.items())]
+
+    @listed(display.access.grant_list)
+    def grants(self) -> list[Grant]:
+        """All grants, by target."""
+        listed, targets = self._file.read(), self._in_force.targets()
+        return [
+            Grant(name, target, role)
+            for target, grants in sorted(listed.grants.items())
+            if targets.get(target) == grants.identity
+            for name, role in sorted(grants.roles.items())
+        ]
+
+    @listed(display.access.credential_list)
     def list(self) -> list[Credential]:
         """All accounts and tokens, by name."""
-        return [each.credential for _, each in sorted(self._file.read().items())]
+        return [each.credential for _, each in sorted(self._file.read().credentials.items())]
 
-    def add_account(self, name: str, password: str, *, role: Role = "reader") -> Credential:
+    @checked
+    def add_account(self, name: str, password: str, **options: Unpack[CredentialOptions]) -> Credential:
         """Let a person sign in. Only a salted scrypt hash of the password is kept."""
-        return self._add(name, "account", role, _password_hash(password))
+        return self._add(name, "account", _password_hash(password), options)
 
-    def add_token(self, name: str, *, role: Role = "reader") -> str:
+    @checked
+    def add_token(self, name: str, **options: Unpack[CredentialOptions]) -> str:
         """Let a program in. Gives the token, which cannot be shown again."""
         token = TOKEN_PREFIX + secrets.token_urlsafe(32)
-        self._add(name, "token", role, _digest(token))
+        self._add(name, "token", _digest(token), options)
         return token
 
-    @storage_faults()
-    def _add(self, name: str, kind: Literal["account", "token"], role: Role, hash: str) -> Credential:
-        if not re.fullmatch(r"\w[\w.@+-]{0,99}", name):
-            raise UsageError(f'"{name}" cannot be a name.', "Use up to 100 letters, digits and _ . @ + -")
-        if role not in get_args(Role):
-            raise UsageError(f'There is no role "{role}".', "Give reader or admin.")
-        credential = Credential(name, kind, role, datetime.now(UTC).replace(microsecond=0))
-        self._context.create()
-        with self._file.editing() as credentials:
-            if name in credentials:
-                raise ConflictError(
-                    f"There is already an account or token {name}.",
-                    "Remove it first, or choose another name.",
-                )
-            credentials[name] = HashedCredential(credential, hash)
+    def _add(
+        self, name: str, kind: Literal["account", "token"], hash: str, options: CredentialOptions
+    ) -> Credential:
+        credential = Credential(name, kind, options["role"], _now(), _end(options["expires"]))
+        with self._editing() as listed:
+            _require_free(name, listed)
+            listed.credentials[name] = HashedCredential(credential, hash)
         return credential
 
-    @storage_faults()
+    @checked
+    def add_group(self, name: str, **options: Unpack[GroupOptions]) -> Group:
+        """Make a group, to which datasets and graphmarts can be granted."""
+        with self._editing() as listed:
+            _require_free(name, listed)
+            group = listed.groups[name] = Group(name, options["role"], _members(options["members"], listed))
+        return group
+
+    @checked
+    def set(self, name: str, **changes: Unpack[AccessChanges]) -> None:
+        """Change what is given of an account, a token or a group."""
+        with self._editing() as listed:
+            if group := listed.groups.get(name):
+                listed.groups[name] = _changed_group(group, changes, listed)
+            elif found := listed.credentials.get(name):
+                listed.credentials[name] = replace(found, credential=_changed(found.credential, changes))
+            else:
+                raise _unknown(name, listed)
+
+    def set_password(self, name: str, password: str) -> None:
+        """Give an account another password. That ends its sessions."""
+        hash = _password_hash(password)
+        with self._editing() as listed:
+            accounts = {
+                key: each for key, each in listed.credentials.items() if each.credential.kind == "account"
+            }
+            if name not in accounts:
+                raise NotFoundError(f'There is no account "{name}".', name=name, known=accounts)
+            listed.credentials[name] = replace(accounts[name], hash=hash)
+
     def remove(self, name: str) -> None:
-        """Take away an account, with its sessions, or a token."""
+        """Take away an account, a token or a group, with its grants and sessions."""
         self._context.folder.require()
-        with self._file.editing() as credentials:
-            if not credentials.pop(name, None):
-                raise NotFoundError(f'There is no account or token "{name}".', name=name, known=credentials)
+        with self._editing() as listed:
+            if not (listed.credentials.pop(name, None) or listed.groups.pop(name, None)):
+                raise _unknown(name, listed)
+            for grants in listed.grants.values() if name != PUBLIC else ():
+                grants.roles.pop(name, None)
+            for group in listed.groups_of(name):
+                left = tuple(each for each in group.members if each != name)
+                listed.groups[group.name] = replace(group, members=left)
+
+    @checked
+    def grant(self, name: str, target: str, **options: Unpack[GrantOptions]) -> Grant:
+        """Let an account, a token, a group or the "public" read or edit a dataset or a graphmart."""
+        self._context.folder.require()
+        if name == PUBLIC and options["role"] != "reader":
+            raise UsageError("The public can only read.", "Make an account, a token or a group the editor.")
+        if target not in (targets := self._in_force.targets()):
+            hint = "A grant covers all editions of a dataset." if "@" in target else ""
+            raise NotFoundError(
+                f'There is no dataset or graphmart "{target}".', hint, name=target, known=targets
+            )
+        with self._editing() as listed:
+            if name == PUBLIC and name in listed.credentials:  # Earlier versions allowed that name.
+                raise ConflictError(
+                    f'"{name}" is an account or a token, and also means everybody.', "Remove it."
+                )
+            if name != PUBLIC and name not in listed.credentials and name not in listed.groups:
+                raise _unknown(name, listed)
+            if (grants := listed.grants.get(target)) is None or grants.identity != targets[target]:
+                grants = listed.grants[target] = TargetGrants(targets[target], {})
+            grants.roles[name] = options["role"]
+        return Grant(name, target, options["role"])
+
+    def revoke(self, name: str, target: str) -> None:
+        """Take back a grant. What the name gets through a group or as one of the public stays."""
+        self._context.folder.require()
+        with self._editing() as listed:
+            roles = listed.grants[target].roles if target in listed.grants else {}
+            if roles.pop(name, None) is None:
+                raise NotFoundError(
+                    f"{target} is not granted to {name}.", Message("See {}.", Remedy("access show", name))
+                )
+
+    @contextmanager
+    def _editing(self) -> Iterator[AccessList]:
+        with storage_faults():
+            self._context.create()
+            with self._file.editing() as listed:
+                yield listed
+
+    def needs_credentials(self) -> bool:
+        """Whether there is any way to sign in."""
+        return bool(self._file.read().credentials)
+
+    def credential(self, name: str) -> HashedCredential | None:
+        """The entry of an account or a token that has not expired."""
+        found = self._file.read().credentials.get(name)
+        return found if found and not found.credential.has_expired else None
 
     def check_token(self, token: str) -> HashedCredential | None:
-        """The token's entry, if it is one."""
-        digest, known = _digest(token), self._file.read().values()
-        return next((each for each in known if secrets.compare_digest(each.hash, digest)), None)
+        """The token's entry, if it is one. What the time of the search could give away is only a hash."""
+        found = self._file.read().tokens.get(_digest(token))
+        return found if found and not found.credential.has_expired else None
 
     def check_password(self, name: str, password: str) -> HashedCredential | None:
         """The account's entry, if the password is right. An unknown name takes as long as a known one."""
         from werkzeug.security import check_password_hash
 
-        found = self._file.read().get(name)
+        found = self.credential(name)
         account = found if found and found.credential.kind == "account" else None
         return account if check_password_hash(account.hash if account else _decoy(), password) else None
-
-    def is_current(self, checked: HashedCredential) -> bool:
-        """Whether an entry has been neither removed nor replaced since it was checked."""
-        return self._file.read().get(checked.credential.name) == checked
 
     def allowed(self) -> Allowed:
         """The folders and environment variables that may be used through the web, beside `uploads`."""
@@ -127,6 +249,71 @@ class Access(Reportable):
 
     def _report(self) -> Report:
         return report_of(self.list())
+
+
+def _unknown(name: str, listed: AccessList) -> NotFoundError:
+    known = [*listed.credentials, *listed.groups]
+    return NotFoundError(f'There is no account, token or group "{name}".', name=name, known=known)
+
+
+def _require_free(name: str, listed: AccessList) -> None:
+    if not re.fullmatch(r"\w[\w.@+-]{0,99}", name):
+        raise UsageError(f'"{name}" cannot be a name.', "Use up to 100 letters, digits and _ . @ + -")
+    if name.casefold() == PUBLIC:
+        raise UsageError(f'"{name}" stands for everybody.', "Choose another name.")
+    if name in listed.credentials or name in listed.groups:
+        raise ConflictError(
+            f"There is already an account, token or group {name}.", "Remove it first, or choose another name."
+        )
+
+
+def _members(given: Names, listed: AccessList) -> tuple[str, ...]:
+    names = as_tuple(given or None, "members")
+    if unknown := [each for each in names if each not in listed.credentials]:
+        raise NotFoundError(
+            f'There is no account or token "{unknown[0]}".', name=unknown[0], known=listed.credentials
+        )
+    return tuple(sorted({*names}))
+
+
+def _changed_group(group: Group, changes: AccessChanges, listed: AccessList) -> Group:
+    if changes["expires"]:
+        raise UsageError("A group does not expire.", "Set that for its members.")
+    leaving = as_tuple(changes["remove_members"] or None, "members")
+    if others := [each for each in leaving if each not in group.members]:
+        raise NotFoundError(f"{others[0]} is not in group {group.name}.", name=others[0], known=group.members)
+    members = {*group.members, *_members(changes["members"], listed)} - {*leaving}
+    return replace(group, role=changes["role"] or group.role, members=tuple(sorted(members)))
+
+
+def _changed(credential: Credential, changes: AccessChanges) -> Credential:
+    if changes["members"] or changes["remove_members"]:
+        raise UsageError(f"{credential.name} is not a group, so it has no members.")
+    expires = _end(changes["expires"]) if changes["expires"] else credential.expires
+    return replace(credential, role=changes["role"] or credential.role, expires=expires)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def _end(given: str | datetime | None) -> datetime | None:
+    if given is None or given == "never":
+        return None
+    if (end := moment(given, 1)) <= _now():
+        raise UsageError(f"{end:%Y-%m-%d %H:%M} UTC has passed.", "Give a later time.")
+    return end
+
+
+def moment(given: str | datetime, direction: Literal[-1, 1]) -> datetime:
+    """A date or a time, in UTC unless it has a zone, or one that lies so long, such as 90d, from now."""
+    try:
+        if isinstance(given, str) and (span := re.fullmatch(r"([0-9]+) ?([smhdw])", given.strip())):
+            return _now() + direction * timedelta(seconds=int(span[1]) * _SECONDS[span[2]])
+        found = datetime.fromisoformat(given.strip()) if isinstance(given, str) else given
+        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise UsageError(f'"{given}" is not a time.', "Write it as 12h, 90d or 2030-06-30.") from None
 
 
 def _as_listed(folders: Iterable[PathLike], variables: Iterable[str]) -> Allowed:

@@ -34,12 +34,12 @@ class Context:
     def __init__(self, folder: WorkspaceFolder, progress: Progress) -> None:
         self.folder = folder
         self.progress = progress
-        self.queries = Queries(folder, progress)
+        self.queries = Queries(folder, progress, caller=folder.caller)
 
     @property
     def caller(self) -> Caller:
         """Whose views of the graphs the handles read."""
-        return self.queries.caller
+        return self.folder.caller
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:

@@ -10,6 +10,7 @@ from graphingest.api import quality
 from graphingest.api.checked import checked
 from graphingest.api.context import Context, PathLike, Target, as_tuple
 from graphingest.api.editions import Editions
+from graphingest.api.editors import dataset_for
 from graphingest.api.erasures import Erasures
 from graphingest.api.jobs import Jobs
 from graphingest.api.listed import listed
@@ -59,7 +60,7 @@ class Dataset(Reportable):
     def info(self) -> DatasetInfo:
         """The dataset's names and settings, and the state of its Default Edition."""
         with self._context.reading() as connection:
-            return datasets.get_dataset(connection, self.name)
+            return dataset_for(self._context.caller, datasets.get_dataset(connection, self.name))
 
     def sparql_url(self) -> str | None:
         """The address of the dataset's SPARQL endpoint, or None if no server is running."""
@@ -151,7 +152,7 @@ class Datasets(Reportable):
         if not self._context.folder.exists:
             return []
         with self._context.reading() as connection:
-            return datasets.list_datasets(connection)
+            return [dataset_for(self._context.caller, each) for each in datasets.list_datasets(connection)]
 
     @storage_faults()
     def import_files(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -12,6 +13,7 @@ from graphingest.api import quality
 from graphingest.api.checked import checked
 from graphingest.api.context import Context, PathLike, Target
 from graphingest.api.datasets import Dataset
+from graphingest.api.editors import change_as_editor, require_steps
 from graphingest.api.layers import Layers
 from graphingest.api.listed import listed
 from graphingest.api.saved_queries import SavedQueries
@@ -28,6 +30,8 @@ from graphingest.records import builds, graphmarts
 from graphingest.records.build_results import Build
 from graphingest.records.definitions import GraphmartDefinition
 from graphingest.records.graphmarts import GraphmartRecord
+from graphingest.records.sealed import build_for, may_see_steps
+from graphingest.records.visibility import member_of, unrestricted
 from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable, report_of
 from graphingest.sparql.results import QueryResult
@@ -59,10 +63,24 @@ def _current_build(connection: sa.Connection, record: GraphmartRecord) -> Build 
     return builds.list_builds(connection, record.name, record.build)[0] if record.build else None
 
 
+def _reasons(
+    connection: sa.Connection, build: Build, record: GraphmartRecord, workspace: Path
+) -> tuple[str, ...]:
+    """Why a build is stale. A member who may not see its steps is told only that it is."""
+    if not (member := member_of(connection)):
+        return tuple(changes_since(connection, build, record, (workspace / record.file).parent))
+    with unrestricted(connection):
+        record = graphmarts.get_graphmart(connection, record.name)
+        (build,) = builds.list_builds(connection, record.name, build.number)
+        reasons = _reasons(connection, build, record, workspace)
+    is_open = may_see_steps(member, record.definition) and build_for(member, build) is build
+    return reasons if is_open or not reasons else ("what it is made from has changed",)
+
+
 def _info(connection: sa.Connection, record: GraphmartRecord, workspace: Path) -> GraphmartInfo:
     file, own = workspace / record.file, record.namespace
     build = _current_build(connection, record)
-    reasons = tuple(changes_since(connection, build, record, file.parent)) if build else ()
+    reasons = _reasons(connection, build, record, workspace) if build else ()
     status: Literal["active", "stale", "inactive"] = "stale" if reasons else "active" if build else "inactive"
     return GraphmartInfo(
         record.name, status, reasons, own.default_edition, own.terms, file, record.definition, build
@@ -96,13 +114,28 @@ class Graphmart(Reportable):
     def builds(self) -> list[Build]:
         """All builds, oldest first."""
         with self._context.reading() as connection:
-            return builds.list_builds(connection, graphmarts.get_graphmart(connection, self.name).name)
+            found = builds.list_builds(connection, graphmarts.get_graphmart(connection, self.name).name)
+        if (caller := self._context.caller).is_admin:
+            return found
+        # Earlier reports can quote values that have since been hidden.
+        found[:-1] = (each.without_quotes("An admin can see why.") for each in found[:-1])
+        return [build_for(caller, each) for each in found]
+
+    def require_steps(self) -> None:
+        """Raise unless the caller may see and change the steps, as the workspace's owner always may."""
+        with self._context.reading() as connection:
+            name = graphmarts.get_graphmart(connection, self.name).name
+            with unrestricted(connection):
+                definition = graphmarts.get_graphmart(connection, name).definition
+            require_steps(connection, self._context.caller, definition)
 
     @storage_faults()
     def _edit(self, change: Callable[[dict[str, Any]], object]) -> None:
         from graphingest.graphmarts.lifecycle import edit
 
-        edit(self._context.folder, self.name, change, self._context.progress)
+        folder = self._context.folder
+        allowed = change if folder.caller.is_admin else partial(change_as_editor, folder, self.name, change)
+        edit(folder, self.name, allowed, self._context.progress)
 
     @checked
     def set(self, **changes: Unpack[GraphmartChanges]) -> None:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from graphingest import display
 from graphingest.api.activity import follow
 from graphingest.api.context import Context
+from graphingest.api.editors import run_for
 from graphingest.api.listed import listed
 from graphingest.errors import NotFoundError, UsageError
 from graphingest.plans.plans import Plan
@@ -72,6 +73,9 @@ class Runs(Reportable):
         ]
 
     def _as_it_stands(self, run: Run) -> Run:
+        return run_for(self._context.caller, self._with_status(run))
+
+    def _with_status(self, run: Run) -> Run:
         folder = self._context.folder
         if run.status != "running":
             return run

@@ -30,13 +30,16 @@ class SavedQueries(Reportable):
     def save(self, name: str, sparql: str, *, description: str = "") -> SavedQuery:
         """Add or replace a query. One that is not well formed is refused."""
         query = SavedQuery(self._owner, checked_name(name, "query"), sparql, description)
-        with self._context.editing() as connection:
+        with self._context.reading() as connection:  # Unlike a writer's, it has only the caller's prefixes.
             if found := graphmarts.list_graphmarts(connection, self._owner):
                 prefixes = graphmarts.prefixes_of(connection, found[0])
             else:
                 own = datasets.get_dataset(connection, self._owner).namespace
                 prefixes = datasets.all_prefixes(connection) | {"": own}
-            checked_query(sparql, prefixes)
+        checked_query(sparql, prefixes)
+        with self._context.editing() as connection:
+            if not graphmarts.list_graphmarts(connection, self._owner):
+                datasets.get_dataset(connection, self._owner)  # It may have been removed meanwhile.
             saved_queries.save_query(connection, query)
         return query
 

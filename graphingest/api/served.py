@@ -4,20 +4,24 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from graphingest.api.context import Context, PathLike
+from graphingest.api.editors import error_for, require_editor, result_for
 from graphingest.api.operations import Operation, Operations
 from graphingest.api.workspace import Workspace
 from graphingest.errors import BusyError, GraphingestError
 from graphingest.index.generations import CompactionState
-from graphingest.policy.callers import ADMIN, READER, Caller
+from graphingest.options.access import Role
+from graphingest.policy.callers import Caller
 from graphingest.rdf.edition_names import EditionName
 from graphingest.records import editions
-from graphingest.records.access import HashedCredential, Role
+from graphingest.records.access import PUBLIC, HashedCredential
 from graphingest.records.server_address import announced
+from graphingest.records.sessions import Session, Sessions
 from graphingest.sparql.limits import QueryLimits, overloaded
 from graphingest.sparql.queries import ChosenGraphs, MissingGraphs, Queries
 from graphingest.sparql.results import QueryResult
@@ -27,17 +31,23 @@ from graphingest.storage.faults import storage_faults
 from graphingest.storage.locks import is_held
 
 __all__ = [
+    "PUBLIC",
+    "Caller",
     "ChosenGraphs",
     "Endpoint",
     "HashedCredential",
     "QueryLimits",
     "Role",
     "ServedWorkspace",
+    "Session",
+    "Sessions",
     "VisibleGraphs",
+    "require_editor",
 ]
 _WRITER_WAIT_SECONDS = 5
 _MOST_LOADS = 2  # Readers start these, and must leave room for the work of admins.
 _POLL_SECONDS = 0.05
+_MOST_CALLERS = 2000  # Those with the same rights count as one.
 
 
 @dataclass(frozen=True)
@@ -57,38 +67,50 @@ class VisibleGraphs:
 
 
 class ServedWorkspace(Workspace):
-    """Its queries keep to `limits`, and its changes wait only briefly for another writer.
+    """Its queries keep to `limits`, and its changes wait only briefly for another writer."""
 
-    Given the `admins`' one, it is the same workspace as readers see it, and shares its limits and operations.
-    """
-
-    def __init__(self, path: PathLike, limits: QueryLimits, admins: "ServedWorkspace | None" = None) -> None:
+    def __init__(self, path: PathLike, limits: QueryLimits) -> None:
         super().__init__(path)
         self.limits = limits
-        self.operations: Operations = admins.operations if admins else Operations(self)
+        self.operations = Operations(self)
         self._context.folder.longest_wait = _WRITER_WAIT_SECONDS
-        self._queries: _ServedQueries = _ServedQueries(
-            self._context, limits, self.operations, admins._queries if admins else None
-        )
-        self._context.queries = self._queries
+        self._queries = self._context.queries = _ServedQueries(self._context, limits, self.operations, None)
+        self.sessions = Sessions(self.path)
+        self._whole = self
+        self._seen = lru_cache(_MOST_CALLERS)(partial(self._for_caller, may_write=False))
 
-    @cached_property
-    def for_readers(self) -> "ServedWorkspace":
-        """The workspace without the editions and graphmarts that hold what is now hidden."""
-        return ServedWorkspace(self.path, self.limits, self)
+    def seen_by(self, caller: Caller) -> "ServedWorkspace":
+        """The workspace in which only what a caller may read exists. Only an admin can change it."""
+        return self._whole if caller.is_admin else self._seen(caller)
+
+    def for_editing(self, target: str) -> "ServedWorkspace":
+        """The same workspace for one change to a dataset or a graphmart, if the caller is its editor."""
+        require_editor(self.caller, target)
+        return self if self.caller.is_admin else self._for_caller(self.caller, may_write=True)
+
+    def _for_caller(self, caller: Caller, *, may_write: bool) -> "ServedWorkspace":
+        """It has handles and caches of its own, and shares the limits, the workers and the operations."""
+        whole, seen = self._whole, copy(self._whole)
+        seen._open(whole._context.folder.seen_by(caller, may_write=may_write), whole._context.progress)
+        queries = _ServedQueries(seen._context, self.limits, self.operations, whole._queries)
+        seen._queries = seen._context.queries = queries
+        return seen
 
     @property
     def caller(self) -> Caller:
         """Whose views it gives."""
         return self._context.caller
 
-    def start_reading(self, title: str, function: Callable[..., object], **arguments: object) -> Operation:
-        """Start an operation that sees the graphs as this workspace's caller does."""
-        return self.operations.start(title, partial(_as_caller, self.caller, function), **arguments)
+    def start(self, title: str, function: Callable[..., object], /, **arguments: object) -> Operation:
+        """Start an operation whose workspace has the same rights as this one."""
+        if not self.caller.is_admin:
+            function = partial(_as_caller, self.caller, self._context.folder.may_write, function)
+        return self.operations.start(title, function, **arguments)
 
     def close(self) -> None:
         """Cancel the operations, and end the idle query processes."""
         self.operations.close()
+        self.sessions.close()
         super().close()
 
     def confined(self) -> AbstractContextManager[None]:
@@ -155,7 +177,7 @@ class _ServedQueries(Queries):
     def __init__(
         self, context: Context, limits: QueryLimits, operations: Operations, admins: "_ServedQueries | None"
     ) -> None:
-        super().__init__(context.folder, context.progress, limits, READER if admins else ADMIN)
+        super().__init__(context.folder, context.progress, limits, context.caller)
         self._operations = operations
         self._admins = admins
         self.workers = admins.workers if admins else self.workers
@@ -214,7 +236,16 @@ def _load(workspace: Workspace, lacking: MissingGraphs) -> Path | None:
 
 
 def _as_caller(
-    caller: Caller, function: Callable[..., object], workspace: Workspace, /, **arguments: object
+    caller: Caller,
+    may_write: bool,
+    function: Callable[..., object],
+    workspace: Workspace,
+    /,
+    **arguments: object,
 ) -> object:
-    workspace._context.queries.caller = caller
-    return function(workspace, **arguments)
+    context = workspace._context
+    workspace._open(context.folder.seen_by(caller, may_write=may_write), context.progress)
+    try:
+        return result_for(caller, function(workspace, **arguments))
+    except GraphingestError as error:
+        raise error_for(caller, error) from None

@@ -80,8 +80,11 @@ class Workspace(Reportable):
     """One folder with the records, the data store and the graph store. Threads may share it."""
 
     def __init__(self, path: PathLike | None = None, *, progress: Progress | None = None) -> None:
-        self.path = workspace_path(path)
-        self._context = Context(WorkspaceFolder(self.path), progress or Progress())
+        self._open(WorkspaceFolder(workspace_path(path)), progress or Progress())
+
+    def _open(self, folder: WorkspaceFolder, progress: Progress) -> None:
+        self.path = folder.path
+        self._context = Context(folder, progress)
         self.sources = Sources(self._context)
         self.datasets = Datasets(self._context)
         self.graphmarts = Graphmarts(self._context)

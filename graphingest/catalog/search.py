@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from graphingest.rdf.documents import TYPE
 from graphingest.rdf.namespaces import local_name
 from graphingest.records.catalog import CatalogEntry, datasets_with, load_entry
+from graphingest.records.graphmarts import list_graphmarts
+from graphingest.records.visibility import member_of
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,19 @@ def _words(text: str) -> list[str]:
 
 def matching_datasets(connection: sa.Connection, text: str) -> list[str]:
     """The datasets that have all the words, in any of their parts."""
-    return datasets_with(connection, _words(text))
+    names = datasets_with(connection, words := _words(text))
+    if not member_of(connection):
+        return names
+    # The stored words of a graphmart are those of its whole entry, and a member gets less.
+    graphmarts = {each.name for each in list_graphmarts(connection)}
+    return [
+        name for name in names if name not in graphmarts or _has_words(load_entry(connection, name), words)
+    ]
+
+
+def _has_words(entry: CatalogEntry | None, words: list[str]) -> bool:
+    text = "\n".join(searchable_texts(entry)) if entry else ""
+    return all(word in text for word in words)
 
 
 def hits_in(connection: sa.Connection, dataset: str, text: str) -> list[Hit]:

@@ -1,6 +1,7 @@
 """How results are shown. Each is described once, as blocks, for both the terminal and notebooks."""
 
 from graphingest.display import (
+    access,
     catalog,
     changes,
     datasets,
@@ -14,6 +15,7 @@ from graphingest.display import (
 )
 
 __all__ = [
+    "access",
     "catalog",
     "changes",
     "datasets",

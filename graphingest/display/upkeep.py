@@ -8,7 +8,7 @@ from graphingest.plurals import counted
 from graphingest.reports.blocks import Fields, Note, Number, Report, Table
 
 if TYPE_CHECKING:
-    from graphingest.api import Allowed, Credential, Erased, ErasureInfo, StorageReport, StoreCheck, Usage
+    from graphingest.api import Allowed, Erased, ErasureInfo, StorageReport, StoreCheck, Usage
 
 _EDITIONS_SHOWN = 10
 _KEYS_SHOWN = 20
@@ -99,13 +99,6 @@ def erasure_list(erasures: Sequence["ErasureInfo"]) -> Report:
     )
     headers = ["erasure", "job", "erased", "made", "state"]
     yield Table(headers, rows) if erasures else Note("Nothing has been erased.")
-
-
-def credential_list(credentials: Sequence["Credential"]) -> Report:
-    """The accounts and tokens."""
-    rows = ((each.name, each.kind, each.role, each.created) for each in credentials)
-    empty = "There is no account or token, so the web app is open only to the user who starts it."
-    yield Table(["name", "kind", "role", "created"], rows) if credentials else empty
 
 
 def allowed_report(allowed: "Allowed") -> Report:

@@ -11,9 +11,9 @@ from graphingest.options.declaration import Keyword, Option, keywords_in
 
 def all_groups() -> dict[str, type]:
     """The groups of options, by name."""
-    from graphingest.options import datasets, ingest, publish, reading, tasks, workspace
+    from graphingest.options import access, datasets, ingest, publish, reading, tasks, workspace
 
-    modules = (publish, ingest, datasets, tasks, reading, workspace)
+    modules = (publish, ingest, datasets, tasks, reading, workspace, access)
     return {name: each for module in modules for name, each in vars(module).items() if is_typeddict(each)}
 
 

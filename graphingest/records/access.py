@@ -1,20 +1,25 @@
-"""Accounts and tokens. Their hashes are in a file of their own, so that changing one waits for no writer."""
+"""Accounts, tokens, groups and grants. With a file of their own, a change waits for no writer."""
 
 import fcntl
+import json
 import os
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from graphingest.errors import WorkspaceError
+from graphingest.options.access import GrantRole, Role
 from graphingest.records.database import from_json, to_json
 from graphingest.storage.places import durable_file
 
 ACCOUNTS_FILE = "access.json"
-Role = Literal["reader", "admin"]
+PUBLIC = "public"  # In place of a name: everybody, also without signing in.
+_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,12 @@ class Credential:
     kind: Literal["account", "token"]
     role: Role
     created: datetime
+    expires: datetime | None = None
+
+    @property
+    def has_expired(self) -> bool:
+        """Whether its time is over."""
+        return self.expires is not None and self.expires <= datetime.now(UTC)
 
 
 @dataclass(frozen=True)
@@ -35,38 +46,117 @@ class HashedCredential:
     hash: str
 
 
-Credentials = dict[str, HashedCredential]
+@dataclass(frozen=True)
+class Group:
+    """Its `members` have its grants, and at least its role."""
+
+    name: str
+    role: Role = "member"
+    members: tuple[str, ...] = ()
 
 
-class CredentialFile:
+@dataclass(frozen=True)
+class Grant:
+    """What an account, a token, a group or the public may do with a dataset or a graphmart."""
+
+    name: str
+    target: str
+    role: GrantRole
+
+
+@dataclass(frozen=True)
+class TargetGrants:
+    """The roles by name. With the target's `identity`, they do not pass to another that takes its name."""
+
+    identity: str
+    roles: dict[str, GrantRole]
+
+
+@dataclass(frozen=True)
+class AccessList:
+    """All of the file. `grants` go by target. Accounts, tokens and groups share their names."""
+
+    version: int
+    credentials: dict[str, HashedCredential] = field(default_factory=dict)
+    groups: dict[str, Group] = field(default_factory=dict)
+    grants: dict[str, TargetGrants] = field(default_factory=dict)
+
+    @cached_property
+    def tokens(self) -> dict[str, HashedCredential]:
+        """The tokens by their hashes."""
+        return {each.hash: each for each in self.credentials.values() if each.credential.kind == "token"}
+
+    @cached_property
+    def _groups_by_member(self) -> dict[str, list[Group]]:
+        found: dict[str, list[Group]] = {}
+        for group in self.groups.values():
+            for name in group.members:
+                found.setdefault(name, []).append(group)
+        return found
+
+    @cached_property
+    def _grants_by_name(self) -> dict[str, list[Grant]]:
+        found: dict[str, list[Grant]] = {}
+        for target, grants in self.grants.items():
+            for name, role in grants.roles.items():
+                found.setdefault(name, []).append(Grant(name, target, role))
+        return found
+
+    def groups_of(self, name: str) -> list[Group]:
+        """The groups that an account or a token is in."""
+        return self._groups_by_member.get(name, [])
+
+    def grants_to(self, names: Iterable[str]) -> list[Grant]:
+        """The grants that name one of these, also on targets that have gone."""
+        return [each for name in names for each in self._grants_by_name.get(name, ())]
+
+
+_EMPTY = AccessList(_VERSION)
+
+
+class AccessFile:
     """Only its owner can read it."""
 
     def __init__(self, workspace: Path) -> None:
         self._path = workspace / ACCOUNTS_FILE
-        self._read: tuple[bytes, Credentials] = b"{}", {}
+        self._read: tuple[object, AccessList] = None, _EMPTY
 
-    def read(self) -> Credentials:
-        """All by name, as they are now."""
+    def read(self) -> AccessList:
+        """The list as it is now. It is the same object until the file changes, and must not be changed."""
         try:
-            document = self._path.read_bytes()
-            if (read := self._read)[0] != document:
-                read = self._read = document, from_json(Credentials, document.decode())
+            if (read := self._read)[0] != _stamp(self._path.stat()):
+                with self._path.open("rb") as file:
+                    read = _stamp(os.fstat(file.fileno())), self._parsed(file.read())
+                    # Each change is a new file. While this one is open, no other can have its inode.
+                    weakref.finalize(read[1], os.close, os.dup(file.fileno()))
+                self._read = read
         except (FileNotFoundError, NotADirectoryError):
-            return {}
-        except ValueError:
-            raise WorkspaceError(
-                f"{self._path} is damaged.", "Delete it, and add the accounts and tokens again."
-            ) from None
+            return _EMPTY
         return read[1]
 
+    def _parsed(self, document: bytes) -> AccessList:
+        try:
+            if json.loads(document).get("version") == _VERSION:
+                return from_json(AccessList, document.decode())
+            # Format 1 has only the credentials.
+            return AccessList(_VERSION, from_json(dict[str, HashedCredential], document.decode()))
+        except (ValueError, AttributeError):
+            raise WorkspaceError(
+                f"{self._path} is damaged.", "Delete it, and add the accounts, tokens and grants again."
+            ) from None
+
     @contextmanager
-    def editing(self) -> Iterator[Credentials]:
-        """A copy to change, which then replaces the file."""
+    def editing(self) -> Iterator[AccessList]:
+        """A copy whose dictionaries can be changed, and which then replaces the file."""
         with open(self._path.with_suffix(".lock"), "wb", opener=_private) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            yield (credentials := dict(self.read()))
+            yield (copy := self._parsed(self._path.read_bytes() if self._path.exists() else b"{}"))
             with durable_file(self._path, private=True) as file:
-                file.write(to_json(credentials, Credentials).encode())
+                file.write(to_json(copy).encode())
+
+
+def _stamp(status: os.stat_result) -> object:
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def _private(path: str, flags: int) -> int:

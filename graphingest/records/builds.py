@@ -7,8 +7,11 @@ import sqlalchemy as sa
 
 from graphingest.records import tables
 from graphingest.records.build_results import Build, Contents
+from graphingest.records.catalog import load_entry
 from graphingest.records.database import from_json, to_json
 from graphingest.records.files import folder_of, keep_files, request_sweep
+from graphingest.records.sealed import build_for, sealed_contents
+from graphingest.records.visibility import member_of
 
 
 def begin_build(connection: sa.Connection, graphmart: str) -> Build:
@@ -65,10 +68,16 @@ def list_builds(connection: sa.Connection, graphmart: str, number: int | None = 
     own = tables.builds.c
     query = sa.select(own.id, own.status, own.document).where(own.graphmart == graphmart).order_by(own.id)
     rows = connection.execute(query if number is None else query.where(own.id == number))
-    return [replace(from_json(Build, row.document), number=row.id, status=row.status) for row in rows]
+    found = [replace(from_json(Build, row.document), number=row.id, status=row.status) for row in rows]
+    return [build_for(member, each) for each in found] if (member := member_of(connection)) else found
 
 
 def load_contents(connection: sa.Connection, number: int | None) -> Contents | None:
-    """A build's contents, for as long as it is current."""
+    """A build's contents, for as long as it is current. A member gets them sealed."""
     document = connection.scalar(sa.select(tables.builds.c.contents).where(tables.builds.c.id == number))
-    return from_json(Contents, document) if document else None
+    contents = from_json(Contents, document) if document else None
+    if contents is None or not member_of(connection):
+        return contents
+    entry = load_entry(connection, contents.namespace.dataset)
+    editions = entry.editions if entry else ()
+    return sealed_contents(contents, {t.iri for each in editions for t in (*each.classes, *each.properties)})

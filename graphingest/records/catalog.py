@@ -8,9 +8,11 @@ from typing import Literal
 import sqlalchemy as sa
 
 from graphingest.pipelines.settings import About
+from graphingest.rdf.edition_names import EditionName
 from graphingest.rdf.namespaces import shortened
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
+from graphingest.records.visibility import member_of
 from graphingest.reports.reportable import Reportable
 
 _SUMMARY_CLASSES = 7
@@ -124,14 +126,35 @@ def load_entry(connection: sa.Connection, dataset: str) -> CatalogEntry | None:
     document = connection.scalar(
         sa.select(tables.catalog.c.document).where(tables.catalog.c.dataset == dataset)
     )
-    return None if document is None else from_json(CatalogEntry, document)
+    return None if document is None else _entry(connection, document)
+
+
+def _entry(connection: sa.Connection, document: str) -> CatalogEntry:
+    """Of a graphmart, a member gets the terms that have triples, and only those inputs that are granted."""
+    entry = from_json(CatalogEntry, document)
+    if entry.kind != "graphmart" or not (member := member_of(connection)):
+        return entry
+    sealed = (
+        EditionFacts(
+            each.name,
+            each.iri,
+            each.issued,
+            each.triples,
+            0,  # The files also hold what is hidden.
+            classes=tuple(term for term in each.classes if term.count),
+            properties=tuple(term for term in each.properties if term.count),
+            inputs=tuple(one for one in each.inputs if member.may_read(EditionName.of(one.name).owner)),
+        )
+        for each in entry.editions
+    )
+    return replace(entry, editions=tuple(sealed))
 
 
 def load_entries(connection: sa.Connection, *, whole: bool) -> list[CatalogEntry]:
     """All entries by name. Unless they are `whole`, they have no properties or jobs, and few classes."""
     own = tables.catalog.c
     query = sa.select(own.document if whole else own.summary).order_by(own.dataset)
-    return [from_json(CatalogEntry, document) for document in connection.scalars(query)]
+    return [_entry(connection, document) for document in connection.scalars(query)]
 
 
 def catalog_iri(connection: sa.Connection) -> str | None:

@@ -15,8 +15,10 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from graphingest.errors import WorkspaceError
+from graphingest.policy.callers import ADMIN, Caller
 from graphingest.records import tables
 from graphingest.records.tables import FORMAT_VERSION
+from graphingest.records.visibility import CALLER, FilteredConnection, restrict
 
 Document = TypeVar("Document")
 _BUSY_SECONDS = 60
@@ -43,15 +45,24 @@ class Records:
         return _kept_open(self, (os.getpid(), self.path.stat().st_ino))
 
     @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[sa.Connection]:
-        """One consistent view of the records in the current format. Changes are committed together."""
-        with self._open_file().connect() as connection, connection.begin():
+    def transaction(
+        self, *, write: bool = False, caller: Caller = ADMIN, filtered: bool = False
+    ) -> Iterator[sa.Connection]:
+        """One consistent view of the records in the current format. Changes are committed together.
+
+        If it is `filtered`, it has only the rows that are granted to the caller, and can change none.
+        """
+        with self._open_file().connect(filtered=filtered) as connection, connection.begin():
+            if not caller.is_admin:
+                connection.execution_options(**{CALLER: caller})
+            if filtered:
+                restrict(connection, caller)
             _execute(connection, "BEGIN IMMEDIATE" if write else "BEGIN")
             if self._version(connection) == FORMAT_VERSION:
                 yield connection
                 return
         self._bring_up_to_date()
-        with self.transaction(write=write) as connection:
+        with self.transaction(write=write, caller=caller, filtered=filtered) as connection:
             yield connection
 
     def vacuum(self) -> None:
@@ -92,14 +103,18 @@ class _OpenFile:
         self._number = next(_file_numbers)
         creator: Callable[[], Any] = partial(_connect, path)
         self._pool = sa.QueuePool(creator, pool_size=2, max_overflow=-1)
+        filtered: Callable[[], Any] = partial(_connect_filtered, path)
+        self._filtered_pool = sa.QueuePool(filtered, pool_size=8, max_overflow=-1)
         self._watching = threading.Lock()
         self._watcher = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
         weakref.finalize(self, self._pool.dispose)
+        weakref.finalize(self, self._filtered_pool.dispose)
         weakref.finalize(self, self._watcher.close)
 
     @contextmanager
-    def connect(self) -> Iterator[sa.Connection]:
-        with sa.Connection(_shared_engine(), self._pool.connect()) as connection:
+    def connect(self, *, filtered: bool = False) -> Iterator[sa.Connection]:
+        pool = self._filtered_pool if filtered else self._pool
+        with sa.Connection(_shared_engine(), pool.connect()) as connection:
             _execute(connection, "PRAGMA shrink_memory")  # Cached pages would hide damage to the file.
             yield connection
 
@@ -124,6 +139,23 @@ def _connect(path: Path) -> sqlite3.Connection:
     # With less, a loss of power can undo a commit after the files that it released have been deleted.
     connection.execute("PRAGMA synchronous = EXTRA")
     connection.execute("PRAGMA secure_delete = ON")  # A removed run's reports can quote values.
+    return connection
+
+
+def open_private(path: Path, schema: str) -> sqlite3.Connection:
+    """A connection to a small database beside the records, which only its owner can read."""
+    if not path.exists():
+        path.touch(0o600)
+    connection = _connect(path)
+    connection.executescript(schema)
+    return connection
+
+
+def _connect_filtered(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=FilteredConnection
+    )
+    connection.add_views()
     return connection
 
 

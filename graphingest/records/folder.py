@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from copy import copy
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,12 +14,14 @@ import sqlalchemy as sa
 from graphingest.errors import BusyError, Message, UsageError, WorkspaceError
 from graphingest.location import RECORDS_FILE
 from graphingest.pipelines.settings import WorkspaceSettings
+from graphingest.policy.callers import ADMIN, Caller
 from graphingest.progress import Advance, Progress
 from graphingest.records import tables
 from graphingest.records.database import Records, from_json, to_json
 from graphingest.records.placement import PlacementFile
 from graphingest.records.relocation import settle
 from graphingest.records.secrets import Secrets
+from graphingest.storage.confinement import NotAllowedError
 from graphingest.storage.faults import damaged_records
 from graphingest.storage.files import DataStore
 from graphingest.storage.locks import exclusive_lock, is_held
@@ -50,6 +53,18 @@ class WorkspaceFolder:
         self.secrets = Secrets(path, self.tasks)
         self.placing = PlacementFile(path, self.secrets)
         self._records = Records(path / RECORDS_FILE, self._refuse_lost_records)
+        self.caller = ADMIN
+        self.may_write = True
+        self._is_writing = False
+
+    def seen_by(self, caller: Caller, *, may_write: bool = False) -> "WorkspaceFolder":
+        """The folder whose records have only what is granted to a caller.
+
+        One that `may_write` is for a single call: while it holds a lock it has all records, as writers need.
+        """
+        seen = copy(self)
+        seen.caller, seen.may_write, seen._is_writing = caller, may_write, False
+        return seen
 
     @property
     def data(self) -> DataStore:
@@ -65,7 +80,8 @@ class WorkspaceFolder:
     def transaction(self, *, write: bool = False) -> Iterator[sa.Connection]:
         """A transaction on the records. Write only inside `writing`, or with the index's lock."""
         self.require()
-        with self._records.transaction(write=write) as connection:
+        filtered = self.caller.is_member and not self._is_writing
+        with self._records.transaction(write=write, caller=self.caller, filtered=filtered) as connection:
             yield connection
 
     def revision(self) -> tuple[int, ...]:
@@ -117,12 +133,23 @@ class WorkspaceFolder:
                 durable_folder(folder)
             if check := _precondition.get():
                 _precondition.set(None)
-                check()
+                with self._as_writer(False):
+                    check()
             yield
+
+    @contextmanager
+    def _as_writer(self, is_writing: bool) -> Iterator[None]:
+        before, self._is_writing = self._is_writing, is_writing and self.caller.is_member
+        try:
+            yield
+        finally:
+            self._is_writing = before
 
     @contextmanager
     def turn(self, part: Path, waiting_text: str, progress: Progress) -> Iterator[None]:
         """Lock the workspace's folder or one within it, after waiting for as long as the settings allow."""
+        if not self.may_write:
+            raise NotAllowedError("Only admins and editors can change this.")
         patience = min(self.settings().writer_wait, self.longest_wait)
         deadline = time.monotonic() + patience
         with ExitStack() as waiting:
@@ -131,7 +158,8 @@ class WorkspaceFolder:
                 with exclusive_lock(part) as held:
                     if held:
                         waiting.close()
-                        yield
+                        with self._as_writer(True):
+                            yield
                         return
                 if time.monotonic() >= deadline and announce:
                     raise BusyError(

@@ -1,7 +1,7 @@
 """The records of graphmarts. A graphmart and a dataset cannot have the same name."""
 
 from base64 import b64decode, b64encode
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
@@ -16,6 +16,8 @@ from graphingest.records.builds import list_builds, load_contents
 from graphingest.records.database import from_json, to_json
 from graphingest.records.datasets import all_prefixes
 from graphingest.records.definitions import EditionStep, GraphmartDefinition
+from graphingest.records.sealed import may_see_steps, sealed_definition
+from graphingest.records.visibility import caller_of, member_of
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class _Document:
 def list_graphmarts(connection: sa.Connection, name: str | None = None) -> list[GraphmartRecord]:
     """All graphmarts, or the one with this name if there is one."""
     query = tables.graphmarts.select().order_by(tables.graphmarts.c.name)
-    return [
+    found = [
         GraphmartRecord(
             document.definition,
             row.file,
@@ -66,6 +68,13 @@ def list_graphmarts(connection: sa.Connection, name: str | None = None) -> list[
         )
         for row in connection.execute(query if name is None else query.filter_by(name=name))
         for document in [from_json(_Document, row.definition)]
+    ]
+    member = member_of(connection)
+    return [
+        replace(each, definition=sealed_definition(each.definition), file="", confined=())
+        if member and not may_see_steps(member, each.definition)
+        else each
+        for each in found
     ]
 
 
@@ -136,14 +145,20 @@ def find_blend(connection: sa.Connection, name: str) -> tuple[Blend, int] | None
 
 def prefixes_of(connection: sa.Connection, record: GraphmartRecord) -> dict[str, str]:
     """The prefixes of a graphmart's steps and queries. `:` is for its own terms."""
-    return all_prefixes(connection) | {"": record.namespace.terms} | record.definition.prefixes
+    prefixes = all_prefixes(connection)
+    if member_of(connection) and (contents := load_contents(connection, record.build)):
+        prefixes = contents.prefixes | prefixes  # The blend has terms of datasets that are not granted.
+    return prefixes | {"": record.namespace.terms} | record.definition.prefixes
 
 
 def require_unused(connection: sa.Connection, dataset: str, version: str | None = None) -> None:
     """Raise if a graphmart loads an edition of the dataset, or the one with this name."""
     for record in list_graphmarts(connection):
         if record.loads(dataset, version):
+            which = (
+                f"Graphmart {record.name}" if caller_of(connection).may_read(record.name) else "A graphmart"
+            )
             raise ConflictError(
-                f"Graphmart {record.name} loads {dataset}{f'@{version}' if version else ''}.",
+                f"{which} loads {dataset}{f'@{version}' if version else ''}.",
                 "Remove that step, or the graphmart, first.",
             )

@@ -118,12 +118,12 @@ class Oxigraph:
     def _results(
         self, query: str, request: Request
     ) -> Iterator[QuerySolutions | QueryBoolean | QueryTriples]:
-        generation, named = request.state.generation, request.named_graphs
+        generation, (default, named) = request.state.generation, request.stored_graphs
         with shared_lock(generation) if generation else nullcontext():
             yield (self._open(generation) if generation else Store()).query(
                 query,
                 prefixes=request.state.prefixes,
-                default_graph=[NamedNode(iri) for iri in request.default_graphs],
+                default_graph=[NamedNode(iri) for iri in default],
                 named_graphs=None if named is None else [NamedNode(iri) for iri in named],
             )
 

@@ -40,7 +40,8 @@ class WorkspaceState:
     """A workspace as one `revision` of its records has it, for a caller's queries on one `edition` or on all.
 
     `graphs` are those that the caller can name. `generation` lacks those that are `behind`, or holds another
-    state of them. None stands for an empty store.
+    state of them. None stands for an empty store. A member gets some graphs `trimmed`, which no store holds
+    in that form, and which are therefore always behind.
     """
 
     caller: "Caller"
@@ -52,6 +53,7 @@ class WorkspaceState:
     behind: frozenset[str]
     prefixes: dict[str, str]
     memory_mb: int
+    trimmed: frozenset[str] = frozenset()
 
     @cached_property
     def _pickled(self) -> bytes:
@@ -86,7 +88,16 @@ class Request:
 
     def on_store(self, generation: Path) -> "Request":
         """The request for a store that has all its graphs."""
-        return replace(self, state=replace(self.state, generation=generation, behind=frozenset()))
+        return replace(self, state=replace(self.state, generation=generation, behind=self.state.trimmed))
+
+    @cached_property
+    def stored_graphs(self) -> tuple[list[str], list[str] | None]:
+        """The default and the named graphs that Oxigraph may read, however it understands the query."""
+        trimmed, named = self.state.trimmed, self.named_graphs
+        return (
+            [iri for iri in self.default_graphs if iri not in trimmed],
+            None if named is None else [iri for iri in named if iri not in trimmed],
+        )
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import current_builds
 from graphingest.records.outputs import checked_output
 from graphingest.records.store_loading import allow_loading, datasets_set_to
+from graphingest.records.visibility import unrestricted
 from graphingest.sparql.contents import load_contents
 from graphingest.sparql.faults import failed, malformed
 from graphingest.sparql.limits import QueryLimits
@@ -132,7 +133,13 @@ class Queries:
 
     def _require_loadable(self, scope: Scope, edition: str | None, failure: Failure) -> None:
         """Refuse a query that needs Oxigraph, if it reads a dataset that is never loaded into it."""
-        with self._folder.transaction() as connection:
+        if trimmed := min(failure.graphs & scope.state.trimmed, default=None):
+            raise QueryError(
+                f"This query needs Oxigraph, since {failure.message}. "
+                f"For a member, only the columnar engine reads <{trimmed}>.",
+                "Name the other graphs that it is to read, with FROM or FROM NAMED.",
+            )
+        with self._folder.transaction() as connection, unrestricted(connection):
             never = datasets_set_to(connection, "never")
             builds = current_builds(connection) if never and scope.is_graphmart else ()
         if scope.is_graphmart:
@@ -146,10 +153,11 @@ class Queries:
                 if {each.iri, model_graph_iri(each.iri)} & failure.graphs
             }
         if dataset := min(never & read, default=None):
+            is_known = self.caller.may_read(dataset)
             raise QueryError(
                 f"This query needs Oxigraph, since {failure.message}. "
-                f"Dataset {dataset} is set never to be loaded into it.",
-                allow_loading(dataset),
+                f"{f'Dataset {dataset}' if is_known else 'Its data'} is set never to be loaded into it.",
+                allow_loading(dataset) if is_known else "",
             )
 
     def load(self, lacking: MissingGraphs) -> Path | None:
@@ -183,9 +191,11 @@ class Queries:
     ) -> Request:
         default, named = _graphs(text, scope.default)
         if scope.withholds:
-            visible = dict.fromkeys(filter(None, scope.known))
+            visible = scope.visible
             default = tuple(filter(visible.__contains__, default))
-            named = tuple(visible if named is None else filter(visible.__contains__, named))
+            named = tuple(
+                filter(visible.__contains__, visible if named is None and text.names_graphs else named or ())
+            )
         state = scope.state_for(query, None if text.names_graphs else default)
         if apart := scope.apart:
             own = {*scope.default, *apart.named}

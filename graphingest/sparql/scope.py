@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from graphingest.errors import Message, QueryError, Remedy
 from graphingest.graphs.components import model_graph_iri
-from graphingest.policy.callers import Caller
+from graphingest.policy.callers import READER, Caller
 from graphingest.progress import Progress
 from graphingest.rdf.overlap import overlapping_groups
 from graphingest.records import builds, editions, graphmarts
@@ -24,6 +25,7 @@ from graphingest.records.edition_names import find_edition
 from graphingest.records.editions import StoredGraph
 from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.records.graphmarts import GraphmartRecord
+from graphingest.records.visibility import unrestricted
 from graphingest.sparql.misspellings import Misspellings
 from graphingest.sparql.protocol import GraphKey, WorkspaceState
 from graphingest.views.exposed import exposed_graphs, require_nothing_exposed
@@ -63,6 +65,11 @@ class Scope:
     withholds: bool = False
     _overlaps: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     _states: dict[tuple[object, ...], WorkspaceState] = field(default_factory=dict)
+
+    @cached_property
+    def visible(self) -> dict[str, None]:
+        """The known graphs, each once."""
+        return dict.fromkeys(filter(None, self.known))
 
     def state_for(self, query: str, graphs: tuple[str, ...] | None) -> WorkspaceState:
         """Without the prefixes and graphs that a query cannot use. They grow with the number of datasets.
@@ -124,11 +131,13 @@ def read_scope(
         raise QueryError("Nothing has been published yet.", Message("Run {}.", publish))
     prefixes |= {"": chosen[0].namespace} if len(chosen) == 1 else {}
     numbers = {one.graph: past} if one and past else {each.iri: each.edition for each in graphs}
-    keys = [GraphKey(caller, "edition", number, iri) for iri, number in numbers.items()]
-    keys += [GraphKey(caller, "model", number, model_graph_iri(iri)) for iri, number in numbers.items()]
+    alike = caller if caller.is_admin else READER  # Workers keep an edition once for all who may read it.
+    keys = [GraphKey(alike, "edition", number, iri) for iri, number in numbers.items()]
+    keys += [GraphKey(alike, "model", number, model_graph_iri(iri)) for iri, number in numbers.items()]
     keys += [GraphKey(caller, "catalog", 0, catalog)] if catalog and not past else []
     lagging = list(numbers) if past else [e.iri for e in set(graphs) ^ (set(generation.graphs) - withheld)]
-    behind = frozenset([*lagging, *map(model_graph_iri, lagging), *catalogs])
+    trimmed = frozenset([catalog] if catalog and caller.is_member else [])
+    behind = frozenset([*lagging, *map(model_graph_iri, lagging), *catalogs, *trimmed])
     store = folder.store / generation.name if generation.name else None
     state = WorkspaceState(
         caller,
@@ -140,6 +149,7 @@ def read_scope(
         behind,
         prefixes,
         settings.query_memory_mb,
+        trimmed,
     )
     default = tuple(each.graph for each in chosen if each.run is not None)
     known = [
@@ -164,7 +174,7 @@ def read_scope(
         graphs,
         apart,
         spelling=spelling,
-        withholds=bool(withheld),
+        withholds=bool(withheld) or caller.is_member,
     )
 
 
@@ -190,8 +200,11 @@ def _of_graphmart(
     number, settings = graphmarts.require_active(record), read_settings(connection)
     (build,) = builds.list_builds(connection, record.name, number)
     whole = record.namespace.default_edition
-    named = build.named_graphs(record.namespace)
-    keys = {iri: GraphKey(caller, "blend", number, iri) for iri in (whole, *named)}
+    # A member gets no layers, and a model without what is hidden. All members get the same.
+    trimmed = frozenset([model_graph_iri(whole)] if caller.is_member else [])
+    named = tuple(trimmed) or build.named_graphs(record.namespace)
+    alike = Caller(is_admin=False, granted=frozenset([record.name])) if caller.is_member else caller
+    keys = {iri: GraphKey(alike, "blend", number, iri) for iri in (whole, *named)}
 
     def path(names_graphs: bool) -> Path:
         return folder.store / (graphmarts.blend_store_name(f"{record.blend}") + "-graphs" * names_graphs)
@@ -202,7 +215,7 @@ def _of_graphmart(
 
         progress.note(f"Loading {record.name} into a graph store first, since this query needs Oxigraph.")
         with folder.data.pinned(), open_engine(folder.data) as engine:
-            with folder.transaction() as connection:
+            with folder.transaction() as connection, unrestricted(connection):  # All callers share the store.
                 contents = builds.load_contents(connection, number)
             if contents and names_graphs:
                 load_graphs(contents.blend.graphs(), path, engine, progress, contents.blend.model_quads())
@@ -212,7 +225,7 @@ def _of_graphmart(
 
     prefixes, memory = graphmarts.prefixes_of(connection, record), settings.query_memory_mb
     state = WorkspaceState(
-        caller, revision, record.name, folder.data, None, keys, frozenset(keys), prefixes, memory
+        caller, revision, record.name, folder.data, None, keys, frozenset(keys), prefixes, memory, trimmed
     )
     apart = SeparateStore(named, path, load)
     return Scope(

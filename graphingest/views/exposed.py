@@ -5,7 +5,7 @@ from functools import cache
 
 import sqlalchemy as sa
 
-from graphingest.errors import Message
+from graphingest.errors import Message, NotFoundError
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.policy.callers import Caller
 from graphingest.policy.notes import hiding_notes
@@ -14,6 +14,7 @@ from graphingest.records import builds, editions, graphmarts, runs
 from graphingest.records.edition_names import find_edition
 from graphingest.records.editions import StoredGraph
 from graphingest.records.pipelines import load_pipeline
+from graphingest.records.visibility import unrestricted
 from graphingest.storage.confinement import NotAllowedError
 
 
@@ -22,13 +23,17 @@ def require_nothing_exposed(connection: sa.Connection, caller: Caller, name: str
     if caller.is_admin:
         return
     if found := graphmarts.list_graphmarts(connection, name):
-        is_exposed = _loads_exposed_history(connection, name, found[0].build)
+        with unrestricted(connection):
+            is_exposed = _loads_exposed_history(connection, name, found[0].build)
     else:
         dataset, edition = find_edition(connection, name)
         is_past = edition not in (None, editions.default_edition(connection, dataset))
-        is_exposed = bool(
-            is_past and edition and _exposes(connection, load_pipeline(connection, dataset), edition)
-        )
+        with unrestricted(connection):  # The policy is also in the records of sources.
+            is_exposed = bool(
+                is_past and edition and _exposes(connection, load_pipeline(connection, dataset), edition)
+            )
+    if not caller.may_read(owner := EditionName.of(name).owner):  # The connection may be a writer's.
+        raise NotFoundError(f'There is no dataset "{owner}".')
     if is_exposed:
         raise NotAllowedError(
             f"{name} holds data that has since been hidden, so only admins can read it.",
@@ -42,7 +47,8 @@ def exposed_graphs(
     """Those of the saved editions that the caller may not read, since they hold hidden data."""
     pipeline = cache(lambda dataset: load_pipeline(connection, dataset))
     saved = (each for each in graphs if each.name != "default" and not caller.is_admin)
-    return {each for each in saved if _exposes(connection, pipeline(each.dataset), each.edition)}
+    with unrestricted(connection):
+        return {each for each in saved if _exposes(connection, pipeline(each.dataset), each.edition)}
 
 
 def _exposes(connection: sa.Connection, pipeline: Pipeline, edition: int) -> bool:

@@ -12,7 +12,7 @@ import pytest
 
 import graphingest
 from graphingest import ConflictError, NotFoundError, UsageError, WorkspaceError
-from graphingest.records.access import CredentialFile
+from graphingest.records.access import AccessFile
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.storage.confinement import Allowed, Confinement
 from tests.backups.conftest import TABLE, flip_a_byte
@@ -30,7 +30,7 @@ def test_a_restored_workspace_works_without_the_original(used, tmp_path, cli):
     used.store.clean(keep_hot=1, compact=False)
     used.tasks.add("nightly", "transfer", source="db", every="1d")
     WorkspaceFolder(used.path).secrets.put("other", PASSWORD)
-    with CredentialFile(used.path).editing():
+    with AccessFile(used.path).editing():
         pass
     Confinement(used.path).save(allowed := Allowed((str(tmp_path),), ("DB_URL",)))
     used.sources.upload("crm", ("t.csv", io.BytesIO(b"id\n1\n")))

@@ -6,6 +6,7 @@ import pytest
 
 from graphingest import ConflictError, GraphingestError, JobsFailedError
 from graphingest.api.served import QueryLimits, ServedWorkspace
+from graphingest.policy.callers import READER
 from tests.policy.test_routes_of_values import PERSON
 from tests.support.graphs import BASE, exported, values
 from tests.support.web import web_client
@@ -62,9 +63,9 @@ def test_each_way_of_reading_goes_through_the_callers_view(workspace, ingest, sq
     dataset.publish()
     with ServedWorkspace(workspace.path, QueryLimits()) as served:
         read(served, "db@run:1")  # What this leaves in caches is the admin's.
-        read(served.for_readers, "db@run:2")
+        read(served.seen_by(READER), "db@run:2")
         with pytest.raises(GraphingestError, match="only admins"):
-            read(served.for_readers, "db@run:1")
+            read(served.seen_by(READER), "db@run:1")
 
 
 @pytest.mark.parametrize("then", ["rename", "drop the column", "remove the job"])

@@ -10,6 +10,7 @@ from graphingest.api.operations import Operations
 from graphingest.api.served import QueryLimits, ServedWorkspace
 from graphingest.errors import CancelledError
 from graphingest.index.catch_up import Index
+from graphingest.policy.callers import READER
 from graphingest.progress import Progress
 from graphingest.records.folder import WorkspaceFolder
 from tests.load.test_control import Before
@@ -147,7 +148,7 @@ def test_a_reader_gets_no_hidden_value_from_an_edition_that_only_the_index_has(w
     with pytest.raises(graphingest.GraphingestError, match="behind"):
         graphingest.open(progress=Before("Comparing editions", cancel)).datasets["db"].editions.remove("old")
     with ServedWorkspace(workspace.path, QueryLimits()) as served:
-        assert not served.for_readers.query(ask, engine="oxigraph")
+        assert not served.seen_by(READER).query(ask, engine="oxigraph")
 
 
 def test_a_server_waits_for_a_publish_that_is_loading_and_starts_no_operation(workspace, dataset, sqlite):

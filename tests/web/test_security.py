@@ -7,7 +7,7 @@ import pytest
 from werkzeug.exceptions import TooManyRequests
 
 import graphingest
-from graphingest.web.routes import Action, Route
+from graphingest.web.routes import Action, ViewRoute
 from graphingest.web.security.throttle import Throttle
 from tests.support.web import web_client
 from tests.web import example_routes
@@ -163,7 +163,7 @@ def test_nothing_else_is_open_without_credentials(closed):
         for path, rule, _ in urls(closed.application)
         if closed.open(path, method="GET" if "GET" in rule.methods else "POST").status_code != 401
     }
-    assert passed == {"static", "service.health", "access.sign_in", "access.sign_out"}
+    assert passed == {"static", "service.health", "access.sign_in", "access.sign_out", "access.stop_viewing"}
 
 
 def test_a_reader_changes_nothing_and_learns_no_location(closed, guarded):
@@ -172,11 +172,11 @@ def test_a_reader_changes_nothing_and_learns_no_location(closed, guarded):
     assert "catalog" in (seen := closed.get(everything, headers=headers["reader"]).text)
     assert "hush-hush" not in seen
     for path, rule, view in urls(closed.application):
-        if isinstance(view, Action):
+        if isinstance(view, Action) and view.role != "member":
             assert closed.post(path, json={}, headers=headers["reader"]).status_code == 403, path
-        elif isinstance(view, Route):
+        elif isinstance(view, ViewRoute):
             response = closed.get(path, headers=headers["reader"] | HTML)
-            assert (response.status_code == 403) == (view.role == "admin"), rule
+            assert (response.status_code == 403) == (view.role in ("editor", "admin")), rule
             assert b"hush-hush" not in response.data and bytes(workspace.path) not in response.data, path
     assert closed.get("/api/operations", headers=headers["admin"]).status_code == 200
 

@@ -40,7 +40,7 @@ def in_background(
         if key not in known:
             if sum(kept[id].status == "running" for id in known.values()) >= _MOST_RUNNING:
                 return BackgroundResult(activity=Activity("Waiting for other work"))
-            known[key] = workspace.start_reading(title, function, **arguments).id
+            known[key] = workspace.start(title, function, **arguments).id
         id = known[key]
     operation = current_server().wait(id, wait)
     if operation.error:

@@ -20,6 +20,7 @@ from graphingest.web.browse.markup import dataset_markup
 from graphingest.web.parameters import Clearable
 from graphingest.web.routes import Routes
 from graphingest.web.subjects import owner_identity
+from graphingest.web.targets import with_steps
 
 routes = Routes("datasets")
 _CLASSES_LISTED = 50
@@ -74,7 +75,13 @@ def _about(workspace: Workspace, kind: Kind, name: str) -> object:
     return frame_of(workspace, kind, name, None).listing.about, owner_identity(workspace, name)
 
 
-@routes.action(f"{OWNER}/describe", page=".overview", message="The description is saved.", subject=_about)
+@routes.action(
+    f"{OWNER}/describe",
+    page=".overview",
+    message="The description is saved.",
+    subject=_about,
+    editors_of=with_steps,
+)
 def describe(
     workspace: Workspace,
     kind: Kind,

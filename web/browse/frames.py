@@ -8,7 +8,7 @@ from flask import current_app, url_for
 from pydantic import Field
 
 from graphingest.api import EditionName, Explored, Listing, NotFoundError, Workspace
-from graphingest.web.state import is_admin
+from graphingest.web.state import current_caller
 
 OWNER = "/<any(datasets, graphmarts):kind>/<name>"
 Kind = Literal["datasets", "graphmarts"]
@@ -59,7 +59,7 @@ def page_of(items: Sequence[Item], page: int, size: int) -> Page[Item]:
 def frame_on(workspace: Workspace, on: str) -> Frame:
     """The frame for an edition's full name."""
     name, edition = EditionName.of(on)
-    listing = workspace.explorer.listing(name, unpublished=is_admin())
+    listing = workspace.explorer.listing(name, unpublished=current_caller().may_edit(name))
     return Frame(listing, None if edition == "default" else edition)
 
 

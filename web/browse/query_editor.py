@@ -24,6 +24,7 @@ from graphingest.web.responses import is_api_request
 from graphingest.web.routes import Routes
 from graphingest.web.state import is_admin
 from graphingest.web.subjects import owner_identity
+from graphingest.web.targets import of_edition
 
 routes = Routes("querying")
 ALL = "*"
@@ -163,6 +164,7 @@ def _saved_queries(workspace: Workspace, on: str) -> object:
     message="The query {result.name} is saved.",
     then=lambda saved, arguments: url_for(".editor", on=arguments["on"], query=saved.sparql),
     subject=_saved_queries,
+    editors_of=of_edition,
 )
 def save(workspace: Workspace, on: str, name: str, sparql: _Query, description: str = "") -> SavedQuery:
     """Add or replace a saved query of the dataset or graphmart of `on`."""
@@ -180,6 +182,7 @@ def _saved_query(workspace: Workspace, on: str, name: str) -> object:
     message="The query {name} is removed.",
     then=lambda _, arguments: url_for(".editor", on=arguments["on"]),
     subject=_saved_query,
+    editors_of=of_edition,
 )
 def remove(workspace: Workspace, on: str, name: str) -> None:
     """Delete a saved query."""

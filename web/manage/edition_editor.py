@@ -14,6 +14,7 @@ from graphingest.web.manage.pipelines import to_run
 from graphingest.web.operations import Arguments
 from graphingest.web.parameters import Clearable
 from graphingest.web.routes import Routes
+from graphingest.web.targets import named
 
 routes = Routes("saving")
 _RUNS_OFFERED = 50
@@ -68,7 +69,7 @@ def _to_editions(_: object, arguments: Arguments) -> str:
     return url_for("saving.save", name=arguments["name"])  # The list of editions has this address too.
 
 
-@routes.view("/datasets/<name>/editions/new", "manage/edition.html")
+@routes.view("/datasets/<name>/editions/new", "manage/edition.html", editors_of=named)
 def new(workspace: Workspace, name: str, origin: str = "default") -> Composition:
     """The jobs and runs from which an edition can be saved."""
     return _composition(workspace, name, origin)
@@ -80,6 +81,7 @@ def new(workspace: Workspace, name: str, origin: str = "default") -> Composition
     then=_to_editions,
     operation="Save {name}@{edition}",
     subject=_origin,
+    editors_of=named,
 )
 def save(
     workspace: Workspace,
@@ -100,7 +102,7 @@ def save(
     )
 
 
-@routes.view("/datasets/<name>/editions/<edition>/edit", "manage/edition.html")
+@routes.view("/datasets/<name>/editions/<edition>/edit", "manage/edition.html", editors_of=named)
 def edit(workspace: Workspace, name: str, edition: str) -> Composition:
     """A saved edition, with the jobs and runs that it could have."""
     return _composition(workspace, name, workspace.datasets[name].editions[edition].name, editing=True)
@@ -112,6 +114,7 @@ def edit(workspace: Workspace, name: str, edition: str) -> Composition:
     then=_to_editions,
     operation="Change {name}@{edition}",
     subject=_saved,
+    editors_of=named,
 )
 def change(
     workspace: Workspace,
@@ -147,13 +150,14 @@ def change(
     then=_to_editions,
     operation="Remove {name}@{edition}",
     subject=_saved,
+    editors_of=named,
 )
 def remove(workspace: Workspace, name: str, edition: str) -> None:
     """Delete a saved edition, and the files that nothing else uses."""
     workspace.datasets[name].editions.remove(edition)
 
 
-@routes.view("/datasets/<name>/rollback", "manage/rollback.html")
+@routes.view("/datasets/<name>/rollback", "manage/rollback.html", editors_of=named)
 def ask_rollback(workspace: Workspace, name: str, edition: str = "") -> Rollback:
     """Asks whether to roll back to a saved edition, or to one such as "run:7"."""
     return Rollback(workspace.datasets[name].info(), edition)
@@ -165,6 +169,7 @@ def ask_rollback(workspace: Workspace, name: str, edition: str = "") -> Rollback
     then=to_run,
     operation="Roll {name} back to {edition}",
     subject=_current_run,
+    editors_of=named,
 )
 def rollback(workspace: Workspace, name: str, edition: str) -> Run:
     """Make an earlier edition the Default Edition again. Its cursors come with it."""

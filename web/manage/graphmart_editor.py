@@ -11,6 +11,7 @@ from graphingest.web.field_types import Name
 from graphingest.web.manage.pages import paged
 from graphingest.web.operations import Arguments
 from graphingest.web.routes import Routes
+from graphingest.web.targets import may_change, named, with_steps
 
 routes = Routes("blending")
 _BUILDS_SHOWN = 10
@@ -91,7 +92,7 @@ def create(
     return workspace.graphmarts.create(name, editions, **options).info()
 
 
-@routes.view("/graphmarts/<name>/edit", "manage/graphmart.html")
+@routes.view("/graphmarts/<name>/edit", "manage/graphmart.html", editors_of=with_steps)
 def editor(workspace: Workspace, name: str) -> Editor:
     """A graphmart's layers and steps, and its newest builds."""
     graphmart = workspace.graphmarts[name]
@@ -119,15 +120,36 @@ def layer_steps(workspace: Workspace, name: str, layer: str) -> object:
     return [each.steps for each in _definition(workspace, name).layers if each.name == layer]
 
 
+def _after_build(_: object, arguments: Arguments) -> str:
+    name = arguments["name"]
+    return (
+        to_editor(_, arguments)
+        if may_change(name)
+        else url_for("datasets.overview", kind="graphmarts", name=name)
+    )
+
+
 @routes.action(
-    "/graphmarts/<name>/activate", page=".editor", operation="Activate {name}", subject=_definition
+    "/graphmarts/<name>/activate",
+    page=".editor",
+    then=_after_build,
+    operation="Activate {name}",
+    subject=_definition,
+    editors_of=named,
 )
 def activate(workspace: Workspace, name: str) -> Build:
     """Build the graphmart, so that it answers queries."""
     return workspace.graphmarts[name].activate()
 
 
-@routes.action("/graphmarts/<name>/refresh", page=".editor", operation="Refresh {name}", subject=_definition)
+@routes.action(
+    "/graphmarts/<name>/refresh",
+    page=".editor",
+    then=_after_build,
+    operation="Refresh {name}",
+    subject=_definition,
+    editors_of=named,
+)
 def refresh(workspace: Workspace, name: str, afresh: Afresh = False) -> Build:
     """Run the steps whose inputs have changed, or all if `afresh`. If one fails, the old build stays."""
     return workspace.graphmarts[name].refresh(afresh=afresh)
@@ -144,7 +166,9 @@ def deactivate(workspace: Workspace, name: str) -> None:
     workspace.graphmarts[name].deactivate()
 
 
-@routes.action("/graphmarts/<name>/settings", page=".editor", message="Saved.", subject=_settings)
+@routes.action(
+    "/graphmarts/<name>/settings", page=".editor", message="Saved.", subject=_settings, editors_of=with_steps
+)
 def change(workspace: Workspace, name: str, **changes: Unpack[GraphmartChanges]) -> None:
     """Change the settings that are given."""
     workspace.graphmarts[name].set(**changes)
@@ -162,26 +186,32 @@ def remove(workspace: Workspace, name: str) -> None:
     workspace.graphmarts.remove(name)
 
 
-@routes.action("/graphmarts/<name>/layers", page=".editor", subject=_layer_names)
+@routes.action("/graphmarts/<name>/layers", page=".editor", subject=_layer_names, editors_of=with_steps)
 def add_layer(workspace: Workspace, name: str, layer: Name, clone: str | None = None) -> None:
     """Add an empty layer at the end, or a copy after the layer that `clone` names."""
     layers = workspace.graphmarts[name].layers
     layers.clone(clone, layer) if clone else layers.add(layer)
 
 
-@routes.action("/graphmarts/<name>/layers/<layer>/move", page=".editor", subject=_layer_names)
+@routes.action(
+    "/graphmarts/<name>/layers/<layer>/move", page=".editor", subject=_layer_names, editors_of=with_steps
+)
 def move_layer(workspace: Workspace, name: str, layer: str, position: int) -> None:
     """Put a layer in another place, counted from 1."""
     workspace.graphmarts[name].layers.move(layer, position)
 
 
-@routes.action("/graphmarts/<name>/layers/<layer>/enable", page=".editor", subject=layer_steps)
+@routes.action(
+    "/graphmarts/<name>/layers/<layer>/enable", page=".editor", subject=layer_steps, editors_of=with_steps
+)
 def enable_layer(workspace: Workspace, name: str, layer: str) -> None:
     """Switch a layer on."""
     workspace.graphmarts[name].layers.enable(layer)
 
 
-@routes.action("/graphmarts/<name>/layers/<layer>/disable", page=".editor", subject=layer_steps)
+@routes.action(
+    "/graphmarts/<name>/layers/<layer>/disable", page=".editor", subject=layer_steps, editors_of=with_steps
+)
 def disable_layer(workspace: Workspace, name: str, layer: str) -> None:
     """Switch a layer off, and keep its steps."""
     workspace.graphmarts[name].layers.disable(layer)
@@ -192,6 +222,7 @@ def disable_layer(workspace: Workspace, name: str, layer: str) -> None:
     page=".editor",
     message="Removed layer {layer}.",
     subject=layer_steps,
+    editors_of=with_steps,
 )
 def remove_layer(workspace: Workspace, name: str, layer: str) -> None:
     """Remove a layer with its steps."""

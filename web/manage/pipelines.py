@@ -23,6 +23,7 @@ from graphingest.options.publish import PublishOptions
 from graphingest.web.manage.pages import Paged, paged
 from graphingest.web.operations import Arguments
 from graphingest.web.routes import Routes
+from graphingest.web.targets import named
 
 routes = Routes("pipelines")
 _RUNS_SHOWN = 5
@@ -60,7 +61,7 @@ def pipelines(workspace: Workspace, search: str = "", page: int = 1) -> Pipeline
     return Pipelines(found, workspace.runs.last_of([each.name for each in found.items]))
 
 
-@routes.view("/pipelines/<name>", "manage/pipeline.html")
+@routes.view("/pipelines/<name>", "manage/pipeline.html", editors_of=named)
 def pipeline(workspace: Workspace, name: str, search: str = "", page: int = 1) -> PipelinePage:
     """A dataset's jobs whose name or state has the text of `search`, and the run that is going on."""
     dataset = workspace.datasets[name]
@@ -114,7 +115,12 @@ def _at_least_one(jobs: list[str] | None) -> list[str]:
 
 
 @routes.action(
-    "/pipelines/<name>/publish", page=".pipeline", then=to_run, operation="Publish {name}", subject=_appending
+    "/pipelines/<name>/publish",
+    page=".pipeline",
+    then=to_run,
+    operation="Publish {name}",
+    subject=_appending,
+    editors_of=named,
 )
 def publish(
     workspace: Workspace,
@@ -132,6 +138,7 @@ def publish(
     then=to_run,
     operation="Publish {name}",
     subject=_appending,
+    editors_of=named,
 )
 def publish_all(workspace: Workspace, name: str, **options: Unpack[PublishOptions]) -> Run:
     """Run all jobs."""

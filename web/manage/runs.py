@@ -10,6 +10,7 @@ from graphingest.api import JobRun, Run, RunSummary, Workspace
 from graphingest.web.manage.pages import PAGE_SIZE, Paged, paged
 from graphingest.web.manage.pipelines import to_run
 from graphingest.web.routes import Routes
+from graphingest.web.targets import of_run
 
 routes = Routes("runs")
 
@@ -44,7 +45,7 @@ def runs(
     return RunsPage(found[:PAGE_SIZE], found[PAGE_SIZE - 1].number if len(found) > PAGE_SIZE else None)
 
 
-@routes.view("/runs/<int:number>", "manage/run.html")
+@routes.view("/runs/<int:number>", "manage/run.html", editors_of=of_run)
 def run(workspace: Workspace, number: int, page: int = 1) -> RunReport:
     """What a run and each of its jobs did, or what it is doing."""
     found = workspace.runs[number]
@@ -53,7 +54,7 @@ def run(workspace: Workspace, number: int, page: int = 1) -> RunReport:
     return RunReport(replace(found, jobs=()), jobs, dataset.run == number, dataset.sources, found.all_notes)
 
 
-@routes.action("/runs/<int:number>/cancel", page=".run")
+@routes.action("/runs/<int:number>/cancel", page=".run", editors_of=of_run)
 def cancel(workspace: Workspace, number: int) -> Run:
     """Stop a run, and give it as it has ended."""
     return workspace.runs.cancel(number)
@@ -69,6 +70,7 @@ def _newest_run(workspace: Workspace, number: int) -> object:
     then=to_run,
     operation="Resume run {number}",
     subject=_newest_run,
+    editors_of=of_run,
 )
 def resume(workspace: Workspace, number: int) -> Run:
     """Run only the jobs that this run failed or did not finish."""

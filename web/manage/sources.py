@@ -21,7 +21,7 @@ from graphingest.web.manage.pages import Paged, paged
 from graphingest.web.operations import Arguments, Origin, start_operation, started
 from graphingest.web.parameters import Location, Upload
 from graphingest.web.routes import Routes
-from graphingest.web.state import current_server
+from graphingest.web.state import current_server, current_workspace
 
 routes = Routes("sources")
 
@@ -125,7 +125,9 @@ def add(
     place = _location(location, server, password)
     workspace.sources.test(place, options=options)
     _require_free(workspace, name)
-    operation = start_operation("Add a source", _add, place=place, name=name, options=options)
+    operation = start_operation(
+        current_workspace(), "Add a source", _add, place=place, name=name, options=options
+    )
     return make_response(started(operation, Origin("sources.add", _form_again(), {}, to_source)))
 
 
@@ -169,7 +171,9 @@ def start_upload(name: str, files: Sequence[Upload], options: FileOptions, origi
         copies = [(each.filename or "", folder / str(number)) for number, each in enumerate(files)]
         for each, (_, copy) in zip(files, copies, strict=True):
             each.save(copy)
-        operation = start_operation(f"Upload to {name}", _upload, name=name, copies=copies, options=options)
+        operation = start_operation(
+            current_workspace(), f"Upload to {name}", _upload, name=name, copies=copies, options=options
+        )
         cleanup.callback(operations.wait, operation.id)
         threading.Thread(target=cleanup.pop_all().close).start()
     return make_response(started(operation, origin))

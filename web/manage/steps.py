@@ -10,6 +10,7 @@ from graphingest.api import EditionName, GraphmartInfo, Layer, NotFoundError, St
 from graphingest.web.field_types import Lines, Rows
 from graphingest.web.manage.graphmart_editor import edition_choices, layer_steps, to_editor
 from graphingest.web.routes import Routes
+from graphingest.web.targets import with_steps
 
 routes = Routes("steps")
 Kind = Literal["edition", "sparql", "link", "merge", "infer", "validate", "file", "export"]
@@ -79,7 +80,7 @@ def _edited_step(layer: Layer, id: str, kind: str, shown: list[str]) -> str | No
     return ids[min(alike, key=lambda place: abs(place - expected))] if alike else None
 
 
-@routes.view("/graphmarts/<name>/layers/<layer>/step", "manage/step.html")
+@routes.view("/graphmarts/<name>/layers/<layer>/step", "manage/step.html", editors_of=with_steps)
 def step(
     workspace: Workspace,
     name: str,
@@ -118,7 +119,11 @@ def step(
 
 
 @routes.action(
-    "/graphmarts/<name>/layers/<layer>/step", page=".step", then=to_editor, message="Saved the step."
+    "/graphmarts/<name>/layers/<layer>/step",
+    page=".step",
+    then=to_editor,
+    message="Saved the step.",
+    editors_of=with_steps,
 )
 def save(
     workspace: Workspace,
@@ -177,7 +182,10 @@ def save(
 
 
 @routes.action(
-    "/graphmarts/<name>/layers/<layer>/steps/<int:number>/move", page="blending.editor", subject=layer_steps
+    "/graphmarts/<name>/layers/<layer>/steps/<int:number>/move",
+    page="blending.editor",
+    subject=layer_steps,
+    editors_of=with_steps,
 )
 def move(
     workspace: Workspace, name: str, layer: str, number: int, position: int, id: str | None = None
@@ -190,6 +198,7 @@ def move(
     "/graphmarts/<name>/layers/<layer>/steps/<int:number>/remove",
     page="blending.editor",
     message="Removed the step.",
+    editors_of=with_steps,
 )
 def remove(workspace: Workspace, name: str, layer: str, number: int, id: str | None = None) -> None:
     """Remove a step. An `id` takes the place of `number`, and finds the step wherever it is now."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import secrets
 from collections.abc import Callable
 from datetime import timedelta
 from typing import TypeVar
@@ -13,15 +12,15 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import HTTPException, Unauthorized
 from werkzeug.wrappers import Response
 
-from graphingest.api import GraphingestError, NotAllowedError
-from graphingest.api.served import Role
-from graphingest.web.responses import wants_page
-from graphingest.web.routes import Action, Route
+from graphingest.api import GraphingestError, NotAllowedError, NotFoundError
+from graphingest.web.responses import error_response, wants_page
+from graphingest.web.routes import Action, Route, RouteRole
 from graphingest.web.security import forgery
 from graphingest.web.security.front import Front
 from graphingest.web.security.gate import SESSION_SECONDS, Gate, current_gate
 from graphingest.web.settings import MAX_REQUEST_BYTES
-from graphingest.web.state import Server, current_server
+from graphingest.web.state import Server, User, current_server, current_user
+from graphingest.web.submissions import PAGE
 
 Function = TypeVar("Function", bound=Callable[..., object])
 _MOST_FORM_FIELDS = 20_000
@@ -38,7 +37,7 @@ class _Sessions(SecureCookieSessionInterface):
 
 def install(app: Flask, server: Server) -> None:
     """Guard all of an app's views. One that names no role is for admins."""
-    app.secret_key = secrets.token_bytes(32)
+    app.secret_key = server.workspace.sessions.cookie_key
     # Browsers share cookies between ports, and so between the servers of two workspaces.
     suffix = hashlib.sha256(os.fsencode(server.workspace.path)).hexdigest()[:8]
     app.config.update(
@@ -51,13 +50,13 @@ def install(app: Flask, server: Server) -> None:
         MAX_FORM_PARTS=_MOST_FORM_FIELDS,
     )
     app.session_interface = _Sessions()
-    app.extensions["gate"] = Gate(server.workspace.access, server.settings)
+    app.extensions["gate"] = Gate(server.workspace.access, server.workspace.sessions, server.settings)
     app.wsgi_app = Front(app.wsgi_app, server)  # type: ignore[method-assign]
     app.jinja_env.globals["csrf_token"] = forgery.csrf_token
     app.before_request(_check)
 
 
-def open_to(role: Role | None) -> Callable[[Function], Function]:
+def open_to(role: RouteRole | None) -> Callable[[Function], Function]:
     """Give a plain Flask view its role. None lets anyone in."""
 
     def mark(view: Function) -> Function:
@@ -81,16 +80,19 @@ def _check() -> Response | None:
     if request.endpoint == "static":
         return None
     view = current_app.view_functions.get(request.endpoint or "")
-    if role := getattr(view, "role", "admin") if view else "reader":
+    role: RouteRole | None = getattr(view, "role", "admin") if view else "reader"
+    if role:
         g.user = current_gate().identify()
-        if g.user is None:
+        if g.user is None or (g.user.kind == "public" and role != "reader"):
             return _ask_for_credentials()
-        if role == "admin" and not g.user.is_admin:
-            abort(403, "This is for admins. Readers can browse and query the published data.")
+        _require_role(g.user, role)
     if request.method == "POST" and view and request.blueprint != "sparql":  # Its POST only reads.
+        if role and g.user.is_viewing:
+            abort(403, "Nothing can be changed while you view the site as someone else.")
         if isinstance(view, Route) and view.parameters.has_uploads:
             request.max_content_length = current_server().settings.max_upload_mb << 20
-        if forgery.has_token():
+        # Two tabs that were opened without a cookie got different tokens, and only one of those is kept.
+        if forgery.has_token() or (role is None and forgery.is_from_own_origin()):
             return None
         if isinstance(view, Action) and forgery.is_from_own_page():  # What was typed outlives a restart.
             return view.refuse(
@@ -100,10 +102,37 @@ def _check() -> Response | None:
     return None
 
 
+def _require_role(user: User, role: RouteRole) -> None:
+    """Whether it is the editor of the right target is checked by the route, which has its arguments."""
+    if role == "admin" and not user.is_admin:
+        abort(403, "This is for admins. Readers can browse and query the published data.")
+    if role == "editor" and not (user.is_admin or user.rights.caller.editable):
+        abort(403, "This is for admins and editors. Readers can browse and query the published data.")
+
+
+def not_found(error: NotFoundError) -> Response:
+    """What the public does not find may be there after signing in, so it is asked to, whatever the name."""
+    user, name = current_user(), (request.view_args or {}).get("name") or request.args.get("on", "*")
+    if (
+        user
+        and user.kind == "public"
+        and name != "*"
+        and not user.rights.caller.may_read(name.partition("@")[0])
+    ):
+        try:
+            return _ask_for_credentials()
+        except Unauthorized as refusal:
+            return error_response(refusal)
+    return error_response(error)
+
+
 def _ask_for_credentials() -> Response:
     if wants_page() and not request.authorization:
-        following = request.full_path.removesuffix("?") if request.method == "GET" else None
-        return redirect(url_for("access.sign_in", next=following), 303)
+        if request.method == "GET":
+            following = request.full_path.removesuffix("?")
+        else:  # A form says which page it is on.
+            following = request.form.get(PAGE, "").removeprefix(request.script_root)
+        return redirect(url_for("access.sign_in", next=following or None), 303)
     # A browser would answer a challenge for Basic with a dialog of its own.
     schemes = ["bearer"] if "Sec-Fetch-Mode" in request.headers else ["basic", "bearer"]
     raise Unauthorized(

@@ -34,6 +34,11 @@ def is_from_own_page() -> bool:
     return (headers.get("Sec-Fetch-Site"), headers.get("Sec-Fetch-Mode")) == ("same-origin", "navigate")
 
 
+def is_from_own_origin() -> bool:
+    """Whether a browser has named the origin. Any but this server's has been refused already."""
+    return "Origin" in request.headers
+
+
 def has_token() -> bool:
     """Whether the request has the token that it needs.
 

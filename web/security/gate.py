@@ -1,23 +1,24 @@
 """Finds out who makes a request: by a token, a password or a session."""
 
+import hashlib
 import hmac
 import secrets
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from flask import abort, current_app, g, request, session
 
-from graphingest.api import Access, BusyError, UsageError
-from graphingest.api.served import HashedCredential
+from graphingest.api import Access, BusyError, NotFoundError, UsageError
+from graphingest.api.served import HashedCredential, Session, Sessions
+from graphingest.web.parameters import CSRF_FIELD
 from graphingest.web.security.throttle import Throttle
 from graphingest.web.settings import ServerSettings
-from graphingest.web.state import User
+from graphingest.web.state import OPERATOR, User
 
 IS_OWN_USER = "graphingest.is_own_user"  # Absent from a request that is made within the process.
 SESSION_SECONDS = 12 * 3600
-_OPERATOR = User(None, "admin")
+VIEW_AS = "view_as"  # In an admin's cookie, the name whose view of the site is shown.
 _ADD_ONE = "Add one with `graphingest access add-account NAME --role admin`, or `access add-token NAME`."
 _PROXY_HEADERS = frozenset(
     {"HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP"}
@@ -29,40 +30,62 @@ _CHECK_WAIT_SECONDS = 3
 class Gate:
     """Once it has asked for credentials, it does so until the server stops, even if all are removed."""
 
-    def __init__(self, access: Access, settings: ServerSettings) -> None:
+    def __init__(self, access: Access, sessions: Sessions, settings: ServerSettings) -> None:
         self._access = access
-        self._is_closed = bool(access.list())
-        if not (self._is_closed or settings.is_private):
+        self._sessions = sessions
+        self._is_closed = not settings.is_private
+        if self._is_closed and not (access.needs_credentials() or access.public().grants):
             raise UsageError(
                 "Other machines could reach this server, and it has no account or token.", _ADD_ONE
             )
+        self._is_closed = self.is_closed
         self._throttle = Throttle()
         self._checking = threading.Lock()
         self._key = secrets.token_bytes(32)
         self._passwords: dict[bytes, HashedCredential] = {}
-        self._sessions: dict[str, tuple[HashedCredential, float]] = {}
 
     @property
     def is_closed(self) -> bool:
         """Whether requests need credentials."""
-        self._is_closed = self._is_closed or bool(self._access.list())
+        self._is_closed = self._is_closed or self._access.needs_credentials()
         return self._is_closed
 
     def identify(self) -> User | None:
-        """The user of the current request, if it shows one."""
-        if not self.is_closed:
-            if not _PROXY_HEADERS.isdisjoint(request.environ.keys()):
-                abort(403, f"The request came through a proxy, and the server has no account. {_ADD_ONE}")
-            if not request.environ.get(IS_OWN_USER, True):
-                abort(403, f"The server has no account, so it answers only the user who runs it. {_ADD_ONE}")
-            return _OPERATOR
-        if not (sent := request.authorization):
-            found = self._of_session()
-        elif sent.type == "basic":
-            found = self.check(sent.username or "", sent.password or "")
+        """The current request's user. Without credentials it is the public, if that may read anything."""
+        user = self._signed_in() if self.is_closed else self._without_accounts()
+        if user is None:
+            return None if request.authorization else self._public()
+        if user.is_admin and (name := session.get(VIEW_AS)):
+            with suppress(NotFoundError):  # It has been removed.
+                return User(user.name, user.kind, self._access[name], is_viewing=True)
+        return user
+
+    def _public(self) -> User | None:
+        rights = self._access.public()
+        return User(None, "public", rights) if rights.grants else None
+
+    def _without_accounts(self) -> User | None:
+        if not _PROXY_HEADERS.isdisjoint(request.environ.keys()):
+            refusal = "The request came through a proxy, and the server has no account."
+        elif not request.environ.get(IS_OWN_USER, True):
+            refusal = "The server has no account, so it answers only the user who runs it."
         else:
-            found = self._access.check_token(sent.token or "")
-        return User(found.credential.name, found.credential.role) if found else None
+            return OPERATOR
+        return self._public() or abort(403, f"{refusal} {_ADD_ONE}")
+
+    def _signed_in(self) -> User | None:
+        if not (sent := request.authorization):
+            g.has_session = (user := self._of_session()) is not None
+            return user
+        if sent.type == "basic":
+            return self._user(self.check(sent.username or "", sent.password or ""))
+        return self._user(self._access.check_token(sent.token or ""))
+
+    def _user(self, found: HashedCredential | None) -> User | None:
+        with suppress(NotFoundError):  # It has been removed just now.
+            if found:
+                return User(found.credential.name, found.credential.kind, self._access[found.credential.name])
+        return None
 
     def check(self, name: str, password: str) -> HashedCredential | None:
         """The account with this password. A token will do for one, under any name."""
@@ -83,7 +106,7 @@ class Gate:
 
     def _remembered(self, key: bytes) -> HashedCredential | None:
         found = self._passwords.get(key)
-        return found if found and self._access.is_current(found) else None
+        return found if found and self._access.credential(found.credential.name) == found else None
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -97,22 +120,31 @@ class Gate:
 
     def sign_in(self, found: HashedCredential) -> None:
         """Begin a session for the current browser."""
+        self._begin(Session(found.credential.name, _proof(found)))
+
+    def _begin(self, begun: Session) -> None:
         self.sign_out()
-        now = time.monotonic()
-        for id in [id for id, (_, end) in self._sessions.copy().items() if end < now]:
-            self._sessions.pop(id, None)
-        session["id"] = secrets.token_urlsafe(32)
-        self._sessions[session["id"]] = found, now + SESSION_SECONDS
+        session["id"] = self._sessions.begin(begun, SESSION_SECONDS)
 
     def sign_out(self) -> None:
-        """End the current browser's session, also for any copy of its cookie."""
-        self._sessions.pop(session.get("id", ""), None)
-        session.clear()
+        """End the current browser's session, also for any copy of its cookie.
 
-    def _of_session(self) -> HashedCredential | None:
-        found, end = self._sessions.get(session.get("id", ""), (None, 0))
-        g.has_session = found is not None and time.monotonic() < end and self._access.is_current(found)
-        return found if g.has_session else None
+        The CSRF token stays, since the forms in the browser's other tabs have it.
+        """
+        if id := session.get("id"):
+            self._sessions.end(id)
+        for key in session.keys() - {CSRF_FIELD}:
+            del session[key]
+
+    def _of_session(self) -> User | None:
+        if not (id := session.get("id")) or not (begun := self._sessions.find(id)):
+            return None
+        found = self._access.credential(begun.name)
+        return self._user(found) if found and _proof(found) == begun.proof else None
+
+
+def _proof(found: HashedCredential) -> str:
+    return hashlib.sha256(found.hash.encode()).hexdigest()
 
 
 def current_gate() -> Gate:

@@ -2,11 +2,11 @@
 
 import re
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from graphingest.web.security import open_to
-from graphingest.web.security.gate import current_gate
+from graphingest.web.security.gate import VIEW_AS, current_gate
 
 routes = Blueprint("access", __name__)
 _OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
@@ -26,6 +26,14 @@ def sign_in() -> ResponseReturnValue:
         gate.sign_in(found)
         return onward
     return render_template("sign_in.html", name=name, refused=True), 403
+
+
+@routes.post("/stop-viewing")
+@open_to(None)
+def stop_viewing() -> ResponseReturnValue:
+    """Give an admin who has viewed the site as someone else their own view back."""
+    name = session.pop(VIEW_AS, None)
+    return redirect(url_for("rights.holder", name=name) if name else url_for("catalog.catalog"), 303)
 
 
 @routes.post("/sign-out")
