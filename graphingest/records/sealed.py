@@ -80,7 +80,8 @@ def _component(component: Component, start: str, terms: Collection[str]) -> Comp
     rules = tuple(each for each in job.mapping.rules if _may_give_triples(each, terms))
     is_shown = job.definition and start + job.definition.name in terms
     definition = _class(job.definition, terms) if job.definition and is_shown else None
-    job = replace(job, mapping=replace(job.mapping, rules=rules), definition=definition)
+    inverses = tuple((owner, _property(each, terms)) for owner, each in job.inverses if each.iri in terms)
+    job = replace(job, mapping=replace(job.mapping, rules=rules), definition=definition, inverses=inverses)
     return replace(component, job=job, misfits=())
 
 
@@ -90,21 +91,7 @@ def _may_give_triples(rule: Rule, terms: Collection[str]) -> bool:
 
 
 def _class(definition: ClassDefinition, terms: Collection[str]) -> ClassDefinition:
-    properties = {
-        each.id: Property(
-            each.id,
-            each.iri,
-            each.label,
-            tuple(iri for iri in each.ranges if iri in terms or not each.is_link),
-            each.comment,
-            each.is_link,
-            each.required,
-            each.single,
-            each.length,
-        )
-        for each in definition.properties
-        if each.iri in terms
-    }
+    properties = {each.id: _property(each, terms) for each in definition.properties if each.iri in terms}
     return ClassDefinition(
         definition.id,
         definition.name,
@@ -114,6 +101,14 @@ def _class(definition: ClassDefinition, terms: Collection[str]) -> ClassDefiniti
         definition.external if definition.external in terms else None,
         tuple(key for key in definition.keys if properties.keys() >= set(key)),
         definition.rows,
+        label_from=definition.label_from if properties.keys() >= set(definition.label_from) else (),
+    )
+
+
+def _property(one: Property, terms: Collection[str]) -> Property:
+    ranges = tuple(iri for iri in one.ranges if iri in terms or not one.is_link)
+    return Property(
+        one.id, one.iri, one.label, ranges, one.comment, one.is_link, one.required, one.single, one.length
     )
 
 

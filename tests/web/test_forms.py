@@ -20,7 +20,7 @@ club, dataset = test_manage.club, test_manage.dataset
 STEPS = [f"CONSTRUCT {{ :a :n {number} }} WHERE {{}}" for number in (1, 2, 3)]
 CHANGED = "has been changed"
 # These make something new, or go by a number that is never given twice.
-WITHOUT_SUBJECT = "sources.test_connection sources.add sources.add_uploaded blending.create runs.cancel executions.cancel operations.cancel"
+WITHOUT_SUBJECT = "sources.test_connection sources.add sources.add_uploaded blending.create runs.cancel executions.cancel operations.cancel account.set_password rights.add_account rights.add_token rights.add_group rights.grant rights.revoke rights.view_as"
 
 
 @pytest.fixture

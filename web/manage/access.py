@@ -82,6 +82,12 @@ def holder(workspace: Workspace, name: str, page: int = 1) -> Holder:
     return Holder(name, rights.role, rights.groups, credential, group, paged(rights.grants, page))
 
 
+def _settings(workspace: Workspace, name: str) -> object:
+    """A form on an old page must not give back a role that has been taken away since."""
+    found = holder(workspace, name)
+    return found.credential, found.group and found.group.role
+
+
 def _to_holder(_: object, arguments: Arguments) -> str:
     return url_for("rights.holder", name=arguments["name"])
 
@@ -132,7 +138,9 @@ def add_group(workspace: Workspace, name: _Name, **options: Unpack[GroupOptions]
     return workspace.access.add_group(name, **options)
 
 
-@routes.action("/access/names/<name>/set", page=".holder", message="Saved. It holds at once.")
+@routes.action(
+    "/access/names/<name>/set", page=".holder", message="Saved. It holds at once.", subject=_settings
+)
 def change(workspace: Workspace, name: str, **changes: Unpack[AccessChanges]) -> None:
     """Change what is given of an account, a token or a group."""
     if changes["role"] not in (None, "admin"):
@@ -140,7 +148,12 @@ def change(workspace: Workspace, name: str, **changes: Unpack[AccessChanges]) ->
     workspace.access.set(name, **changes)
 
 
-@routes.action("/access/names/<name>/set-password", page=".holder", message="{name} has a new password.")
+@routes.action(
+    "/access/names/<name>/set-password",
+    page=".holder",
+    message="{name} has a new password.",
+    subject=_settings,
+)
 def set_password(workspace: Workspace, name: str, password: SecretStr) -> None:
     """Give an account another password. That ends its sessions."""
     workspace.access.set_password(name, password.get_secret_value())
@@ -151,6 +164,7 @@ def set_password(workspace: Workspace, name: str, password: SecretStr) -> None:
     page=".holder",
     then=lambda *_: url_for("rights.credentials"),
     message="Removed {name}.",
+    subject=_settings,
 )
 def remove(workspace: Workspace, name: str) -> None:
     """Take away an account, a token or a group, with its grants."""
