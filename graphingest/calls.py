@@ -41,6 +41,7 @@ _OTHERS = {
     "graphmart step remove": ["graphmart.layers.remove_step()"],
     "job rejects": ["dataset.jobs.rejects()", "dataset.jobs.export_rejects()"],
     "model import": ["dataset.model.import_ontology()"],
+    "model suggest": ["dataset.model.suggest()", "dataset.model.accept()"],
     "source keys": ["source.keys()", "source.change_keys()"],
     "task add": ["source.tasks.add()"],
     "task remove": ["task.remove()"],

@@ -54,6 +54,7 @@ from graphingest.options.tasks import Destinations
 from graphingest.pipelines.settings import DatasetSettings, WorkspaceSettings
 from graphingest.plans.plans import BreakingChangeError, Plan, PlanChangedError
 from graphingest.plans.requests import Converted, TableCheck, Verification
+from graphingest.plans.suggestions import Suggestion
 from graphingest.progress import Progress
 from graphingest.publish.failed_jobs import JobsFailedError
 from graphingest.quality.profiles.results import (
@@ -236,6 +237,7 @@ __all__ = [
     "StorageReport",
     "Store",
     "StoreCheck",
+    "Suggestion",
     "TableCheck",
     "TableUsage",
     "TableView",

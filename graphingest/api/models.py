@@ -7,7 +7,7 @@ from typing import Unpack
 
 from graphingest import display
 from graphingest.api.checked import checked
-from graphingest.api.context import Context, PathLike, Target
+from graphingest.api.context import Context, PathLike, Target, as_tuple
 from graphingest.api.listed import listed
 from graphingest.changes import Change
 from graphingest.errors import NotFoundError, UsageError, suggest
@@ -18,9 +18,10 @@ from graphingest.model.lookup import find_term
 from graphingest.model.ontologies import known_prefixes, with_prefixes
 from graphingest.model.versions import compare_models
 from graphingest.options.datasets import TermChanges
-from graphingest.options.declaration import given
+from graphingest.options.declaration import Names, given
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.plans.plans import Plan, report_edits
+from graphingest.plans.suggestions import Suggestion
 from graphingest.plans.term_edits import with_term_edit
 from graphingest.rdf.namespaces import shortened
 from graphingest.records import datasets, models
@@ -151,6 +152,31 @@ class Model(Reportable):
             return {"terms": terms | {name: TermEdit(**left)} if fields else terms}
 
         return self._edit(f"model reset {term}", change)
+
+    @listed(display.changes.suggestion_list)
+    @storage_faults()
+    def suggest(self, ids: Names | None = None) -> list[Suggestion]:
+        """Edits that the schema and the published data speak for, each with its evidence.
+
+        `ids` chooses some of them: by id, by kind, such as "scheme", or by a pattern with `*`.
+        """
+        from graphingest.plans.suggestions.finder import find_suggestions
+
+        context = self._context
+        return find_suggestions(context.folder, context.caller, self._pipeline(), as_tuple(ids, "ids"))
+
+    def accept(self, ids: Names | None = None) -> Plan:
+        """Make the edits that `suggest` gives for the same `ids`: all of them or, on an error, none."""
+        from graphingest.plans.suggestions.finder import find_suggestions
+
+        context, wanted = self._context, as_tuple(ids, "ids")
+
+        def change(pipeline: Pipeline) -> Pipeline:
+            for each in find_suggestions(context.folder, context.caller, pipeline, wanted):
+                pipeline = with_term_edit(pipeline, each.term, each.edit)
+            return pipeline
+
+        return context.edit(self._dataset, "model suggest", change)
 
     def add_axiom(self, turtle: str) -> Plan:
         """Add statements to the model, such as `:Customer rdfs:subClassOf foaf:Agent`."""

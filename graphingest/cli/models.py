@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Unpack
 
 from typer import Argument, Option
 
+from graphingest import display
 from graphingest.cli import arguments, options
 from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.reports import show_edit
@@ -92,6 +93,32 @@ def reset_term(
 def list_edits(call: Invocation, dataset: arguments.Dataset) -> None:
     """List your edits, and whether each applies."""
     call.show(call.workspace.datasets[dataset].model.edits())
+
+
+@command(models, "suggest")
+def suggest_edits(
+    call: Invocation,
+    dataset: arguments.Dataset,
+    ids: Annotated[
+        list[str] | None,
+        Argument(metavar="[ID]...", help="An id, a kind such as scheme, or a pattern. Default: all."),
+    ] = None,
+    accept: Annotated[bool, Option("--accept", help="Make ordinary edits of these suggestions.")] = False,
+) -> None:
+    """Propose edits, each with its evidence from the schema and the published data.
+
+    The kinds are subtype, subclasses, scheme, iri, name and, once an ontology is imported, match.
+    """
+    model = call.workspace.datasets[dataset].model
+    if accept:
+        show_edit(call, model.accept(ids or None))
+    else:
+        found = model.suggest(ids or None)
+        advice = [
+            "",
+            f"Take one with `graphingest model suggest {dataset} --accept ID`, or all without an ID.",
+        ]
+        call.show(found, [*display.changes.suggestion_list(found), *(advice if found else ())])
 
 
 @command(models, "import")

@@ -9,7 +9,7 @@ from graphingest.plurals import counted
 from graphingest.reports.blocks import Note, Report, Table, notes
 
 if TYPE_CHECKING:
-    from graphingest.api import Change, EditInfo, EditionDiff, ModelVersion, Plan
+    from graphingest.api import Change, EditInfo, EditionDiff, ModelVersion, Plan, Suggestion
 
 
 def change_table(changes: Iterable["Change"]) -> Table:
@@ -71,6 +71,15 @@ def edit_list(edits: Sequence["EditInfo"]) -> Report:
     rows = ((e.kind, e.name, described(e.values), e.fault or e.idle or "applies") for e in edits)
     empty = Note(Message("The model has no edits. Make one with {model set}."))
     yield Table(["kind", "name", "edit", "state"], rows) if edits else empty
+
+
+def suggestion_list(suggestions: Sequence["Suggestion"]) -> Report:
+    """Each suggestion's id and what it proposes, with its evidence below."""
+    for each in suggestions:
+        yield f"{each.id}  {each.summary}"
+        yield from (f"    {line}" for line in each.evidence)
+    if not suggestions:
+        yield Note("There is nothing to suggest.")
 
 
 def edition_differences(found: "EditionDiff") -> Report:

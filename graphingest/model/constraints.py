@@ -30,34 +30,49 @@ _WORDS = {
 }
 
 
-def with_constraints(definition: ClassDefinition, binding: Binding, rules: Iterable[Rule]) -> ClassDefinition:
+def with_constraints(
+    definition: ClassDefinition, binding: Binding, rules: Iterable[Rule], heirs: Sequence[Binding]
+) -> ClassDefinition:
     """The definition with its table's constraints, which then name properties in place of columns.
 
-    One that names an unpublished column is left out whole, and one on a masked column loses its SQL.
+    One that names an unpublished column is left out whole, and one on a masked column loses its SQL. The rows
+    of `heirs` are instances of the class too, and have load rules of their own.
     """
     if not binding.table.constraints:
         return definition
     described = {each.id: each for each in definition.properties}
-    published = {
-        slot.column: described[slot.property] for slot in binding.slots if slot.property in described
-    }
+    published = {s.column: described[s.property] for s in binding.slots if s.property in described}
     objects = {(rule.predicate.constant, rule.object) for rule in rules}
-    constraints = []
-    for each in (c for c in binding.table.constraints if c.columns and published.keys() >= set(c.columns)):
-        names = tuple(published[column].id for column in each.columns)
-        if not binding.treatment.masked.isdisjoint(each.columns):
-            each = Constraint(names, reason="the values are masked")
-        elif each.condition and any(map(binding.treatment.transform_of, each.columns)):
-            each = Constraint(names, reason="a load rule changes the values")
-        elif each.condition and each.of_elements:
-            each = Constraint(names, reason="the elements are published as one text")
-        elif each.condition and not all(
-            (published[column].iri, natural_literal(column)) in objects
-            and published[column].ranges == (binding.table.by_name[column].type.kind.datatype,)
-            for column in each.columns
-        ):
-            each = Constraint(names, reason="the values are published in another form")
-        constraints.append(replace(each, columns=names))
+    transforms = [each for fed in (binding, *heirs) for each in fed.treatment.transforms]
+
+    def is_as_read(name: str, of_elements: bool) -> bool:
+        column, own = binding.table.by_name[name], published[name]
+        if of_elements and column.elements:
+            is_split = own.split == (column.syntax.separator or "[]")
+            return is_split and own.ranges == (column.elements.kind.datatype,)
+        is_plain = (own.iri, natural_literal(name)) in objects and not of_elements
+        return is_plain and own.ranges == (column.type.kind.datatype,)
+
+    def obstacle(constraint: Constraint) -> str | None:
+        changes = [each for each in transforms if each.column in constraint.columns and not each.only_unpads]
+        if any(each.mask for each in changes):
+            return "the values are masked"
+        if not constraint.condition:
+            return None
+        if changes:
+            return "a load rule changes the values"
+        if constraint.condition.parameter == "minCount" and heirs:
+            return "an inheriting table may be published without the column"
+        if not all(is_as_read(each, constraint.of_elements) for each in constraint.columns):
+            return "the values are published in another form"
+        return None
+
+    constraints = (
+        Constraint(names, reason=reason) if (reason := obstacle(each)) else replace(each, columns=names)
+        for each in binding.table.constraints
+        if each.columns and published.keys() >= set(each.columns)
+        for names in [tuple(published[column].id for column in each.columns)]
+    )
     return replace(definition, constraints=tuple(dict.fromkeys(constraints)))
 
 

@@ -182,7 +182,7 @@ class EditReport:
             )
         for wanted in sorted(self._definitions.ranges.get(described.iri, ())):
             if wanted.startswith((XSD, TAGGED_TEXT)) and not all(
-                _suits(own, wanted) for own in described.ranges
+                suits(own, wanted) for own in described.ranges
             ):
                 takes, has = self._model.short(wanted), self._model.range_of(described)
                 return Message("{} takes {}, not {}. See {type=} and {language=}.", shown, takes, has)
@@ -212,5 +212,6 @@ class EditReport:
             yield EditInfo("axiom", text, {}, f"the model has no {own[0]}." if own else None, fault)
 
 
-def _suits(own: str, wanted: str) -> bool:
+def suits(own: str, wanted: str) -> bool:
+    """Whether values of one datatype may be meant for a range."""
     return own == wanted or wanted.removeprefix(XSD) in _SUITABLE.get(own.removeprefix(XSD), ())

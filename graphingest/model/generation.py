@@ -135,7 +135,7 @@ class _Generator:
         )
         rules, conversions = tuple(dict.fromkeys(self._rules)), tuple(dict.fromkeys(self._conversions))
         mapping = TableMapping(binding.job, self._extraction(), rules, conversions=conversions)
-        definition = with_constraints(definition, binding, rules)
+        definition = with_constraints(definition, binding, rules, self._heirs)
         return Job(binding.source, mapping, definition, inverses=tuple(each[:2] for each in inverses))
 
     def _say(

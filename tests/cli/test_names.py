@@ -18,6 +18,7 @@ COMMANDS = dict(commands())
 # These choose how a terminal asks, reads or prints, or what Python says by the handle or the call.
 TERMINAL_OPTIONS = {
     "--yes",
+    "--accept",
     "--file",
     "--sparql-file",
     "--keys-from",

@@ -30,7 +30,7 @@ COMMON = [
     ("varchar(9)", "length(trim({0})) > 0", "'  '|' a'|''"),
     ("varchar(9)", "{0} LIKE 'a_%@%' AND {0} NOT LIKE '%.'", "'ab@c'|'AB@'|'a@'|'ab@.'|'a\n@'"),
     ("varchar(9)", "{0} LIKE '%!%' ESCAPE '!'", "'5%'|'5'"),
-    ("char(3)", "{0} IN ('a', 'abc')", "'abc'|'abd'"),
+    ("char(3)", "{0} IN ('a', 'abc')", "'a'|'abc'|'abd'"),
     ("int", "{0} < {1}", "1, 2|2, 2|10, 9|NULL, 1|1, NULL"),
     ("int", "{0} = {1}", "1, 1|1, 2|2, 1|NULL, 1"),
     (
@@ -136,20 +136,23 @@ def test_postgresql_enums_domains_and_unchecked_rows(postgresql, workspace):
         CREATE TYPE mood AS ENUM ('sad', 'it''s ok');
         CREATE DOMAIN year AS int CHECK (VALUE >= 1901);
         CREATE DOMAIN recent AS year CHECK (VALUE IS NOT NULL AND VALUE < 2100);
-        CREATE TABLE t (id int PRIMARY KEY, m mood, y recent, n int CHECK (n < 9) NO INHERIT,
+        CREATE TABLE t (id int PRIMARY KEY, m mood, ms mood[], y recent, ys year[], n int CHECK (n < 9) NO INHERIT,
             q int CHECK (q IS NOT NULL), s text CHECK (s > 'a' AND s ~ 'x(?=y)'), CHECK (n + q < 50));
         CREATE TABLE part (CHECK (q = 1)) INHERITS (t);
-        INSERT INTO t VALUES (1, 'sad', 2000, -1, 1, NULL);
-        INSERT INTO part VALUES (2, 'it''s ok', 2000, 9, 1, NULL)
+        INSERT INTO t VALUES (1, 'sad', '{sad,NULL}', 2000, '{1901}', -1, 1, NULL);
+        INSERT INTO part VALUES (2, 'it''s ok', '{}', 2000, NULL, 9, 1, NULL)
         ; ALTER TABLE t ADD CHECK (n > 0) NOT VALID""")
     done = workspace.ingest(postgresql.url, name="db")
     shapes = " ".join(exported(done.dataset, "shapes").decode().split())
     assert """[ sh:path :T.m ; sh:in ( "sad" "it's ok" ) ]""" in shapes
     assert "[ sh:path :T.y ; sh:maxExclusive 2100 ; sh:minInclusive 1901 ]" in shapes
+    assert """[ sh:path :T.ms ; sh:in ( "sad" "it's ok" ) ]""" in shapes
+    assert "[ sh:path :T.ys ; sh:minInclusive 1901 ]" in shapes
     assert "[ sh:path :T.q ; sh:minCount 1 ]" in shapes
-    assert results_by_row(done.dataset) == {"Warning": {1, 2}}
+    assert results_by_row(done.dataset) == {"Warning": {1}}
     expected = [
         "CHECK ((n + q) < 50), because it does more than compare two columns.",
+        "a constraint on n, because it does not hold in inheriting tables.",
         "CHECK (s > CAST('a' AS TEXT)), because SHACL orders such values in another way than the database.",
         "CHECK (s ~ CAST('x(?=y)' AS TEXT)), because the patterns of SHACL have nothing that means (?=.",
         "a constraint on q, because it holds only within a partition or child table.",
@@ -162,11 +165,13 @@ def test_postgresql_enums_domains_and_unchecked_rows(postgresql, workspace):
 def test_mariadb_enums_and_collations_of_a_language(mariadb, workspace):
     mariadb.run(r"""
         CREATE TABLE t (id int PRIMARY KEY, e enum('a,b', 'it''s', 'x\\y', 'l\nf'), f enum('😀'),
-            r varchar(5) COLLATE utf8mb4_roman_ci CHECK (r IN ('u')), s varchar(5) CHECK (s IN ('é')));
-        INSERT IGNORE INTO t VALUES (1, 1, 1, 'v', 'e'), (2, 2, 1, 'u', 'É'), (3, 3, 1, 'u', 'é'),
+            r varchar(5) COLLATE utf8mb4_roman_ci CHECK (r IN ('u')), s varchar(5) CHECK (s IN ('é')),
+            many set('x', 'y') DEFAULT 'x,y');
+        INSERT IGNORE INTO t (id, e, f, r, s) VALUES (1, 1, 1, 'v', 'e'), (2, 2, 1, 'u', 'É'), (3, 3, 1, 'u', 'é'),
             (4, 4, 1, 'u', 'é'), (5, 'none of them', 1, 'u', 'é')""")
     done = workspace.ingest(mariadb.url + "?sql_mode=ANSI_QUOTES", name="db")
     assert r"""sh:in ( "a,b" "it's" "x\\y" "l\nf" "" )""" in exported(done.dataset, "shapes").decode()
+    assert b'sh:path :T.many ; sh:in ( "x" "y" )' in exported(done.dataset, "shapes")
     assert agreed(done.dataset) == {} and done.dataset.jobs.list()[0].rows == 5
     assert [each.rpartition(" ")[2] for each in lacking(done.plan.notes)] == ["spell.", "equal.", "equal."]
 

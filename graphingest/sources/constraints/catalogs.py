@@ -37,10 +37,11 @@ _POSTGRESQL_DOMAINS = f"""{_POSTGRESQL_TYPES}
     SELECT relname, attname, is_element, pg_get_expr(conbin, 0), convalidated
     FROM chain JOIN pg_constraint ON contypid = chain.oid AND contype = 'c' ORDER BY attnum, conname
 """
-# Rows from before a NOT VALID constraint, of a child with NO INHERIT, and of a foreign table are not checked.
+# Rows from before a NOT VALID constraint, and those of a foreign table, are not checked.
 _POSTGRESQL_CHECKS = f"""
     SELECT c.relname, pg_get_expr(conbin, conrelid),
-           convalidated AND NOT (connoinherit AND c.relhassubclass) AND c.relkind <> 'f' AND NOT EXISTS (
+           connoinherit AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+           convalidated AND c.relkind <> 'f' AND NOT EXISTS (
                SELECT FROM pg_inherits JOIN pg_class child ON child.oid = inhrelid
                WHERE inhparent = c.oid AND child.relkind = 'f')
     FROM {CHOSEN} JOIN pg_constraint ON conrelid = c.oid AND contype = 'c' ORDER BY conname
@@ -80,12 +81,13 @@ _MYSQL_ESCAPES = {"n": "\n", "r": "\r", "0": "\0", "Z": "\x1a"}
 
 @dataclass(frozen=True)
 class _Check:
-    """The expression of a CHECK, with the columns that it may name."""
+    """A CHECK, with the columns that it may name. An `obstacle` keeps it from the shapes."""
 
     sql: str
     operands: Mapping[str, Operand]
     is_certain: bool = True
     of_elements: bool = False
+    obstacle: str = ""
 
 
 _Found = Iterator[tuple[str, Constraint | _Check]]
@@ -124,8 +126,10 @@ def _translated(check: _Check, dialect: str) -> Iterator[Constraint]:
     from graphingest.sources.constraints.checks import REQUIRED, translate_check  # sqlglot is slow to load.
 
     for each in translate_check(check.sql, check.operands, dialect):
+        if check.obstacle:
+            yield Constraint(each.columns, reason=check.obstacle)
         # A NULL can get past a domain, by way of an outer join.
-        if not (each.condition == REQUIRED and list(check.operands) == ["VALUE"]):
+        elif not (each.condition == REQUIRED and list(check.operands) == ["VALUE"]):
             is_certain = each.is_certain and check.is_certain
             yield replace(each, is_certain=is_certain, of_elements=check.of_elements)
 
@@ -156,9 +160,10 @@ def _postgresql(database: Database, schema: str, tables: Mapping[str, Table]) ->
     for table, name, is_element, sql, is_valid in rows(_POSTGRESQL_DOMAINS):
         value = (elements if is_element else operands)[table][name]
         yield table, _Check(sql, {"VALUE": value}, is_valid and not tables[table].is_view, is_element)
-    for table, sql, is_enforced in rows(_POSTGRESQL_CHECKS):
+    for table, sql, spares_children, is_enforced in rows(_POSTGRESQL_CHECKS):
         if sql:  # Otherwise the table has just been dropped.
-            yield table, _Check(sql, operands[table], is_enforced)
+            obstacle = "it does not hold in inheriting tables" * spares_children
+            yield table, _Check(sql, operands[table], is_enforced, obstacle=obstacle)
     for table, name in rows(_POSTGRESQL_PARTS):
         yield table, Constraint((name,), reason="it holds only within a partition or child table")
 
