@@ -41,6 +41,9 @@ class Closure:
         self._limit = limit
         self._tables: list[str] = []
         self._terms = self._numbered_terms(given)
+        self._shared, self._shared_count = self._table(
+            f"SELECT id, count(*) + 1.0::DOUBLE AS names FROM {self._terms} WHERE id <> own GROUP BY id"
+        )
         self._facts, self._fact_count = self._table(
             "SELECT s.id AS s, p.id AS p, o.id AS o, s.own AS own_s, p.own AS own_p, o.own AS own_o, "
             f"is_stated FROM {given} g JOIN {self._terms} s ON s.own > 0 AND s.value = g.subject "
@@ -202,13 +205,25 @@ class Closure:
         assert chains
         return chains
 
+    def _require_room(self, triples: str) -> None:
+        """Count the statements before making them, since n nodes that are the same give n² of them."""
+        if not self._shared_count:
+            return
+        joins = " ".join(f"LEFT JOIN {self._shared} {each} ON {each}.id = t.{each}" for each in "spo")
+        names = " * ".join(f"coalesce({each}.names, 1)" for each in "spo")
+        count = self._engine.number(f"SELECT sum({names}) FROM {triples} t {joins}")
+        # No more than these are known already, or say that a node is the same as itself.
+        if count > self._limit + 3 * self._fact_count:
+            raise too_many(self._limit)
+
     def _statements(self, triples: str, known: str) -> str:
         """A table of the triples under all the names of their terms, apart from the `known` facts."""
-        terms = self._terms
+        terms, (table, _) = self._terms, self._table(triples)
+        self._require_room(table)
         # Something is the same as itself, but saying so would only swell the graph.
         spelt = (
             "SELECT s.value AS subject, p.value AS predicate, o.value, o.datatype "
-            f"FROM ({triples}) t JOIN {terms} s ON s.id = t.s JOIN {terms} p ON p.id = t.p "
+            f"FROM {table} t JOIN {terms} s ON s.id = t.s JOIN {terms} p ON p.id = t.p "
             f"JOIN {terms} o ON o.id = t.o "
             f"ANTI JOIN {known} k ON k.own_s = s.own AND k.own_p = p.own AND k.own_o = o.own "
             f"WHERE s.own <> o.own OR p.value <> '{SAME}'"

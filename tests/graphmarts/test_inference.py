@@ -113,7 +113,10 @@ def test_the_axioms_of_an_editions_model_count(shop, mart, derive):
     assert scalar(mart, above("")) == scalar(shop, above("+")) > scalar(shop, above(""))
 
 
-def test_a_closure_that_grows_too_large_is_stopped(of_turtle):
-    chain = "".join(f"ex:i{n} ex:p ex:i{n + 1} ." for n in range(200))
+@pytest.mark.parametrize("link", ["ex:p", "owl:sameAs"])
+def test_a_closure_that_grows_too_large_is_stopped(of_turtle, link):
+    chain = "".join(f"ex:i{n} {link} ex:i{n + 1} ." for n in range(20_000))
     with pytest.raises(BuildFailedError, match="limit of 1,000 triples"):
-        of_turtle(f"ex:p a owl:TransitiveProperty . {chain}", {"kind": "infer", "max_triples": 1000})
+        of_turtle(
+            f"ex:p a owl:TransitiveProperty . {chain}", {"kind": "infer", "max_triples": 1000, "timeout": 60}
+        )
