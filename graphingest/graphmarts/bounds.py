@@ -7,27 +7,36 @@ from pyoxigraph import NamedNode
 
 from graphingest.graphs.blends import Portion
 from graphingest.graphs.components import Component
+from graphingest.model.description import Property
 from graphingest.model.ontologies import read_ontology
 from graphingest.rdf.namespaces import SH
+from graphingest.sources.schema import Constraint
 
 
 def loosened(portion: Portion, optional: Collection[str] = (), several: Collection[str] = ()) -> Portion:
     """The portion with some properties no longer required, and others no longer limited to one value."""
 
+    def of_property(each: Property) -> Property:
+        required, single = each.required and each.iri not in optional, each.single and each.iri not in several
+        return replace(each, required=required, single=single)
+
+    def still_holds(constraint: Constraint, iris: list[str | None]) -> bool:
+        """A comparison of two columns is true of each row, and not of the values of several rows."""
+        requires = constraint.condition and constraint.condition.parameter == "minCount"
+        return not any(each in (optional if requires else several if iris[1:] else ()) for each in iris)
+
     def of_component(component: Component) -> Component:
         if not (definition := component.job.definition):
             return component
-        properties = tuple(
-            replace(
-                each,
-                required=each.required and each.iri not in optional,
-                single=each.single and each.iri not in several,
-            )
-            for each in definition.properties
+        iris = {each.id: each.iri for each in definition.properties}
+        constraints = (c for c in definition.constraints if still_holds(c, [iris.get(n) for n in c.columns]))
+        properties = tuple(map(of_property, definition.properties))
+        job = replace(
+            component.job,
+            definition=replace(definition, properties=properties, constraints=tuple(constraints)),
+            inverses=tuple((owner, of_property(each)) for owner, each in component.job.inverses),
         )
-        return replace(
-            component, job=replace(component.job, definition=replace(definition, properties=properties))
-        )
+        return replace(component, job=job)
 
     portion = replace(portion, components=tuple(map(of_component, portion.components)))
     if not (vocabulary := portion.vocabulary) or not vocabulary.shapes:

@@ -50,6 +50,11 @@ class Deletion:
         return self._engine.number(f"SELECT count(*) FROM (SELECT DISTINCT * FROM {self._found})")
 
     @property
+    def found(self) -> str:
+        """A query for those, with their objects `by_value`."""
+        return f"FROM {self._found}"
+
+    @property
     def predicates(self) -> set[str]:
         """The predicates of those."""
         return {iri for (iri,) in self._engine.rows(f"SELECT DISTINCT predicate FROM {self._found}")}

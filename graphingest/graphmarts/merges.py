@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from graphingest.errors import NotFoundError
 from graphingest.graphmarts.entities import Register, linked_groups, merged_members
 from graphingest.graphmarts.origins import DERIVED_FROM, entity_start
+from graphingest.graphmarts.restatements import LABELS
 from graphingest.graphmarts.statements import (
     COLUMNS,
     by_value,
@@ -66,6 +67,8 @@ class Merge:
             classes = classes_of((each.job for each in portion.components), ())
             for each in (each for definition in classes for each in definition.properties):
                 self._is_single[each.iri] = each.single and self._is_single.get(each.iri, True)
+            if any(each.label_from for each in classes):
+                self._is_single |= dict.fromkeys(LABELS, True)
         self._predicates = self._triples.predicates(Nodes(self._triples.subjects(self._triples.rules).sql))
         known = {*self._is_single, *work.named, *self._predicates, OWL + "sameAs"}
 

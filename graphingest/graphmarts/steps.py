@@ -17,6 +17,7 @@ from graphingest.graphmarts.inference import Reasoner
 from graphingest.graphmarts.links import link_instances
 from graphingest.graphmarts.merges import Merge, unmerged_behind
 from graphingest.graphmarts.queries import StepQueries
+from graphingest.graphmarts.restatements import Restatements
 from graphingest.graphmarts.statements import COLUMNS, kept_within, too_many
 from graphingest.graphmarts.updates import (
     expanded,
@@ -238,14 +239,25 @@ class StepRun:
         return hiding
 
     def _delete(self, statements: str) -> bool:
-        """Hide triples, also where a merge keeps their origins. Tells whether there were any."""
+        """Hide triples, and those that the models make of them. Tells whether there were any."""
+        restatements = Restatements(self._blend, self._engine)
+        done = self._withdraw(statements)
+        restated, count = restatements.of(" UNION ALL ".join(each.found for each in done))
+        if count and (iris := self._withdraw(restated)[0].predicates):
+            names = ", ".join(sorted(map(self._blend.vocabulary.short, iris)))
+            note = f"Triples of {names} that said the same were hidden too."
+            self._report = replace(self._report, notes=(*self._report.notes, note))
+        return any(each.count for each in done)
+
+    def _withdraw(self, statements: str) -> list[Deletion]:
+        """Hide triples in the blend, and then where a merge keeps their origins."""
         hiding = self._hide(statements)
         self._change_portions(partial(loosened, optional=hiding.predicates))
         if not any(each.unmerged for each in self._blend.portions):
-            return bool(hiding.count)
+            return [hiding]
         behind = self._deletion(unmerged_behind(statements, self._blend, self._engine))
         self._change_portions(lambda each: replace(each, unmerged=tuple(map(behind.without, each.unmerged))))
-        return bool(hiding.count or behind.count)
+        return [hiding, behind]
 
     def _merge(self, step: definitions.MergeStep) -> None:
         merged = Merge(step, self._work, self._engine).run()
