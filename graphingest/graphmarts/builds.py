@@ -22,7 +22,15 @@ from graphingest.rdf.edition_names import EditionName
 from graphingest.records import builds, graphmarts
 from graphingest.records.build_results import Build, BuildFailedError, Contents, StepReport, StepResult
 from graphingest.records.database import to_json
-from graphingest.records.definitions import EditionStep, ExportStep, MergeStep, SparqlStep, Step, file_of
+from graphingest.records.definitions import (
+    EditionStep,
+    ExportStep,
+    InferStep,
+    MergeStep,
+    SparqlStep,
+    Step,
+    file_of,
+)
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.storage.confinement import Confinement
@@ -53,7 +61,7 @@ def build_graphmart(folder: WorkspaceFolder, name: str, progress: Progress, *, a
             builds.finish_build(connection, build)
         raise BuildFailedError(build, record.build is not None)
     with open_engine(folder.data, folder.scratch) as engine:
-        facts = describe_build(build, contents.blend, engine)
+        facts = describe_build(build, contents.blend, builder.inferred, engine)
     entry, seconds = catalog_change(folder, record, [facts]), round(time.perf_counter() - start, 3)
     build = replace(build, status="succeeded", triples=facts.triples, seconds=seconds)
     with folder.transaction(write=True) as connection:
@@ -116,7 +124,10 @@ def _prepare_commit() -> None:
 
 
 class _Builder:
-    """`build` gathers the reports of the steps. `register` is a file that exists once a merge has run."""
+    """`build` gathers the reports of the steps. `register` is a file that exists once a merge has run.
+
+    `inferred` are the places in the blend of what was inferred from all that is before it.
+    """
 
     def __init__(
         self,
@@ -129,6 +140,7 @@ class _Builder:
     ) -> None:
         self.build = build
         self.register = process.scratch / "register.parquet"
+        self.inferred: set[int] = set()
         self._named: frozenset[str] = frozenset()
         self._folder = folder
         self._definition = record.definition
@@ -180,6 +192,8 @@ class _Builder:
         if isinstance(step, ExportStep):  # Sources and links can have changed since the step was added.
             check_export(self._folder, self._definition, step, self._home)
         reads, edition, triples = self._definition.layers_read(report.layer, step), None, 0
+        if isinstance(step, InferStep) and {*blend.layers} <= {*reads}:
+            self.inferred.add(len(blend.portions))
         # A DELETE or a merge acts on all layers so far, whichever it reads.
         updates = operations(step.sparql, blend.prefixes) if isinstance(step, SparqlStep) else []
         acts_on_all = isinstance(step, MergeStep) or any(each.hides for each in updates)

@@ -67,6 +67,15 @@ def test_the_same_as_owlrl(of_turtle, tmp_path, seed):
     ours = rdflib.Graph().parse(data=exported(mart), format="nt")
     assert about_instances(ours) == about_instances(theirs)
     assert mart.info().build.steps[-1].triples == len(ours) - stated > 20
+    assert mart.info().build.triples == len(ours)
+
+
+def test_what_is_inferred_from_some_layers_counts_once_with_the_others(of_turtle):
+    axiom = "ex:C rdfs:subClassOf ex:D . ex:a a ex:C ."
+    insert = {"kind": "sparql", "sparql": "INSERT DATA { ex:a a ex:D }"}
+    mart = of_turtle(axiom, insert, {"kind": "infer", "reads": ["data"]})
+    assert [each.triples for each in mart.info().build.steps] == [2, 1, 1]
+    assert mart.info().build.triples == 3
 
 
 @pytest.mark.parametrize(
