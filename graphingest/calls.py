@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 _HANDLES = {
     "access": "workspace.access",
+    "audit": "workspace.audit",
     "catalog": "workspace.catalog",
     "dataset": "dataset",
     "edition": "dataset.editions",

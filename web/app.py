@@ -10,7 +10,7 @@ from flask import Blueprint, Flask, has_request_context, request
 
 from graphingest.api import NotFoundError, Workspace
 from graphingest.api.served import QueryLimits, ServedWorkspace
-from graphingest.web import design, security, service
+from graphingest.web import auditing, design, security, service
 from graphingest.web.field_types import offered
 from graphingest.web.responses import error_response
 from graphingest.web.routes import as_typed, form_fields
@@ -36,6 +36,7 @@ def create_app(workspace: Workspace, settings: ServerSettings | None = None) -> 
         ServedWorkspace(workspace.path, limits), settings, stopping
     )
     service.measure(app, server)
+    auditing.install(app, server)
     security.install(app, server)
     design.install(app)
     app.jinja_env.globals.update(

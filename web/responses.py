@@ -10,7 +10,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 from urllib.parse import quote
 
-from flask import Response, current_app, render_template, request
+from flask import Response, current_app, g, render_template, request
 from pydantic_core import to_json
 from werkzeug.exceptions import HTTPException
 from werkzeug.wsgi import wrap_file
@@ -71,7 +71,9 @@ def json_response(value: object, status: int = 200) -> Response:
 
 def report(error: Exception) -> Problem:
     """What the current user is told of an error. The log gets those that were not expected."""
-    if (problem := problem_for_user(error)).status == 500:
+    problem = problem_for_user(error)
+    g.error, g.error_status = error, problem.status
+    if problem.status == 500:
         current_app.logger.error("%s %r failed", request.method, request.path, exc_info=error)
     return problem
 

@@ -34,8 +34,11 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response
 
 from graphingest.api import ConflictError, GraphingestError, UsageError
+from graphingest.api.audit import acting_as
 from graphingest.api.operations import call_checked
 from graphingest.api.served import ServedWorkspace
+from graphingest.options.access import AuditAction
+from graphingest.web.auditing import audited, current_actor
 from graphingest.web.design import url_with
 from graphingest.web.design.refill import refill
 from graphingest.web.operations import Arguments, Next, Origin, failure_of, start_operation, started
@@ -92,7 +95,7 @@ class ViewRoute(Route):
     def __call__(self, /, **path: Any) -> ResponseReturnValue:
         g.refusal = refusal = _requested_refusal() if self.template and not is_api_request() else None
         try:
-            arguments = self.parameters.from_form(request.args, path, strict=is_api_request())
+            g.arguments = arguments = self.parameters.from_form(request.args, path, strict=is_api_request())
             if self.target and not is_admin():
                 editable(self.target, arguments)
             result = self.function(current_workspace(), **arguments)
@@ -103,6 +106,7 @@ class ViewRoute(Route):
         if isinstance(result, Response):
             return result
         if isinstance(result, Download):
+            audited("export")
             return result.response()
         if is_api_request() or not self.template:
             return json_response(result)
@@ -144,9 +148,11 @@ class Action(Route):
     title: str | None
     subjects: tuple[Subject, ...]
     is_repeatable: bool
+    audited_as: AuditAction
 
     def __call__(self, /, **path: Any) -> ResponseReturnValue:
         current_server().last_action = time.monotonic()
+        audited(self.audited_as)
         if is_api_request():
             return self._carry_out(path)
         g.submission, session["has_acted"] = self._submission(), True
@@ -170,6 +176,7 @@ class Action(Route):
                 status = _status_of(outcome)
                 if status == "running" or time.monotonic() - outcome.answered < _DOUBLE_CLICK_SECONDS:
                     session["_flashes"] = [*outcome.messages]
+                    del g.audited
                     return redirect(outcome.location, 303)
                 if status == "succeeded" and not self.is_repeatable:
                     raise ConflictError(
@@ -183,7 +190,8 @@ class Action(Route):
 
     def _carry_out(self, path: Mapping[str, Any]) -> ResponseReturnValue:
         arguments, workspace = self._arguments(path), current_workspace()
-        if self.target and not is_admin():
+        g.arguments = arguments
+        if self.target:
             g.target = editable(self.target, arguments)
             workspace = workspace.for_editing(g.target)
         if not (self.subjects and (digest := request.form.get(SUBJECT))):
@@ -218,7 +226,8 @@ class Action(Route):
     def _run(
         self, workspace: ServedWorkspace, function: Callable[..., Any], arguments: Arguments
     ) -> ResponseReturnValue:
-        result = function(workspace, **arguments)
+        with acting_as(current_actor()):
+            result = function(workspace, **arguments)
         if isinstance(result, Response):
             return result
         if is_api_request():
@@ -343,6 +352,7 @@ class Routes(Blueprint):
         operation: str | None = None,
         subject: Subject | None = None,
         repeatable: bool = False,
+        audited_as: AuditAction = "change",
         role: RouteRole = "admin",
         editors_of: Target | None = None,
     ) -> Callable[[Function], Function]:
@@ -358,12 +368,24 @@ class Routes(Blueprint):
         the URL of a source, dataset or graphmart, it is also refused if another has taken that name.
 
         With `editors_of`, it is also for the editors of the dataset or graphmart which that function names.
+        An action that is `audited_as` a grant is entered in the audit log by the call that it makes.
         """
         role, subjects = "editor" if editors_of else role, subjects_of(rule, subject)
         return lambda function: self._add(
             rule,
             "POST",
-            Action(function, role, page, then, message, operation, subjects, repeatable, target=editors_of),
+            Action(
+                function,
+                role,
+                page,
+                then,
+                message,
+                operation,
+                subjects,
+                repeatable,
+                audited_as,
+                target=editors_of,
+            ),
             function,
         )
 

@@ -1,6 +1,7 @@
 """The public API. The command line, like any other front end, uses only this."""
 
 from graphingest.api.access import Access
+from graphingest.api.audit import Audit
 from graphingest.api.catalog import Catalog, LastChange, Lineage
 from graphingest.api.data_store import DataStoreInfo, DataStoreSettings
 from graphingest.api.datasets import Dataset, Datasets
@@ -69,6 +70,7 @@ from graphingest.quality.validation.results import Finding, RunRefusedError, Val
 from graphingest.rdf.edition_names import EditionName
 from graphingest.records.access import Credential, Grant, Group
 from graphingest.records.activity import Activity
+from graphingest.records.audit import Event
 from graphingest.records.build_results import (
     Build,
     BuildFailedError,
@@ -112,6 +114,7 @@ __all__ = [
     "Access",
     "Activity",
     "Allowed",
+    "Audit",
     "Backup",
     "Bin",
     "BreakingChangeError",
@@ -150,6 +153,7 @@ __all__ = [
     "Erased",
     "ErasureInfo",
     "Erasures",
+    "Event",
     "Example",
     "Execution",
     "Explanation",

@@ -3,19 +3,21 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Literal, Unpack
 
 from graphingest import display
+from graphingest.api.audit import Audit
 from graphingest.api.checked import checked
 from graphingest.api.context import Context, PathLike, as_tuple
 from graphingest.api.listed import listed
 from graphingest.api.rights import GrantsInForce, Rights
+from graphingest.api.times import moment
 from graphingest.errors import ConflictError, Message, NotFoundError, Remedy, UsageError, without_passwords
 from graphingest.options.access import AccessChanges, CredentialOptions, GrantOptions, GroupOptions
 from graphingest.options.declaration import Names
@@ -37,14 +39,14 @@ from graphingest.storage.faults import storage_faults
 
 TOKEN_PREFIX = "gi_"
 _PASSWORD_LENGTHS = range(10, 1025)
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class Access(Reportable):
     """Index it by an account, a token, a group or "public" to see what that may do. Changes hold at once."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, audit: Audit) -> None:
         self._context = context
+        self._audit = audit
         self._file = AccessFile(context.folder.path)
         self._in_force = GrantsInForce(context.folder)
         self._confinement = Confinement(context.folder.path)
@@ -103,7 +105,7 @@ class Access(Reportable):
         self, name: str, kind: Literal["account", "token"], hash: str, options: CredentialOptions
     ) -> Credential:
         credential = Credential(name, kind, options["role"], _now(), _end(options["expires"]))
-        with self._editing() as listed:
+        with self._editing(f"add-{kind}", name, options) as listed:
             _require_free(name, listed)
             listed.credentials[name] = HashedCredential(credential, hash)
         return credential
@@ -111,7 +113,7 @@ class Access(Reportable):
     @checked
     def add_group(self, name: str, **options: Unpack[GroupOptions]) -> Group:
         """Make a group, to which datasets and graphmarts can be granted."""
-        with self._editing() as listed:
+        with self._editing("add-group", name, options) as listed:
             _require_free(name, listed)
             group = listed.groups[name] = Group(name, options["role"], _members(options["members"], listed))
         return group
@@ -119,7 +121,7 @@ class Access(Reportable):
     @checked
     def set(self, name: str, **changes: Unpack[AccessChanges]) -> None:
         """Change what is given of an account, a token or a group."""
-        with self._editing() as listed:
+        with self._editing("set", name, changes) as listed:
             if group := listed.groups.get(name):
                 listed.groups[name] = _changed_group(group, changes, listed)
             elif found := listed.credentials.get(name):
@@ -130,7 +132,7 @@ class Access(Reportable):
     def set_password(self, name: str, password: str) -> None:
         """Give an account another password. That ends its sessions."""
         hash = _password_hash(password)
-        with self._editing() as listed:
+        with self._editing("set-password", name, {}) as listed:
             accounts = {
                 key: each for key, each in listed.credentials.items() if each.credential.kind == "account"
             }
@@ -141,7 +143,7 @@ class Access(Reportable):
     def remove(self, name: str) -> None:
         """Take away an account, a token or a group, with its grants and sessions."""
         self._context.folder.require()
-        with self._editing() as listed:
+        with self._editing("remove", name, {}) as listed:
             if not (listed.credentials.pop(name, None) or listed.groups.pop(name, None)):
                 raise _unknown(name, listed)
             for grants in listed.grants.values() if name != PUBLIC else ():
@@ -161,7 +163,7 @@ class Access(Reportable):
             raise NotFoundError(
                 f'There is no dataset or graphmart "{target}".', hint, name=target, known=targets
             )
-        with self._editing() as listed:
+        with self._editing("grant", target, {"name": name, **options}) as listed:
             if name == PUBLIC and name in listed.credentials:  # Earlier versions allowed that name.
                 raise ConflictError(
                     f'"{name}" is an account or a token, and also means everybody.', "Remove it."
@@ -176,7 +178,7 @@ class Access(Reportable):
     def revoke(self, name: str, target: str) -> None:
         """Take back a grant. What the name gets through a group or as one of the public stays."""
         self._context.folder.require()
-        with self._editing() as listed:
+        with self._editing("revoke", target, {"name": name}) as listed:
             roles = listed.grants[target].roles if target in listed.grants else {}
             if roles.pop(name, None) is None:
                 raise NotFoundError(
@@ -184,11 +186,12 @@ class Access(Reportable):
                 )
 
     @contextmanager
-    def _editing(self) -> Iterator[AccessList]:
+    def _editing(self, verb: str, subject: str, arguments: Mapping[str, object]) -> Iterator[AccessList]:
         with storage_faults():
             self._context.create()
             with self._file.editing() as listed:
                 yield listed
+        self._audit.record("grant", f"access {verb}", subject, arguments)
 
     def needs_credentials(self) -> bool:
         """Whether there is any way to sign in."""
@@ -230,6 +233,7 @@ class Access(Reportable):
         if malformed := [each for each in new.variables if not re.fullmatch(r"\w+", each)]:
             name = min(malformed)
             raise UsageError(f'"{name.partition("=")[0]}" must be only the name of an environment variable.')
+        self._audit.record("grant", "access allow", "", vars(new))
         return self._save({*old.folders, *new.folders}, {*old.variables, *new.variables})
 
     @storage_faults()
@@ -240,6 +244,7 @@ class Access(Reportable):
         if unknown := {*gone.folders, *gone.variables} - known:
             name = min(unknown)
             raise NotFoundError(f"{name} is not among those allowed.", name=name, known=known)
+        self._audit.record("grant", "access disallow", "", vars(gone))
         return self._save({*old.folders} - {*gone.folders}, {*old.variables} - {*gone.variables})
 
     def _save(self, folders: Iterable[str], variables: Iterable[str]) -> Allowed:
@@ -303,17 +308,6 @@ def _end(given: str | datetime | None) -> datetime | None:
     if (end := moment(given, 1)) <= _now():
         raise UsageError(f"{end:%Y-%m-%d %H:%M} UTC has passed.", "Give a later time.")
     return end
-
-
-def moment(given: str | datetime, direction: Literal[-1, 1]) -> datetime:
-    """A date or a time, in UTC unless it has a zone, or one that lies so long, such as 90d, from now."""
-    try:
-        if isinstance(given, str) and (span := re.fullmatch(r"([0-9]+) ?([smhdw])", given.strip())):
-            return _now() + direction * timedelta(seconds=int(span[1]) * _SECONDS[span[2]])
-        found = datetime.fromisoformat(given.strip()) if isinstance(given, str) else given
-        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise UsageError(f'"{given}" is not a time.', "Write it as 12h, 90d or 2030-06-30.") from None
 
 
 def _as_listed(folders: Iterable[PathLike], variables: Iterable[str]) -> Allowed:

@@ -111,6 +111,7 @@ class ServedWorkspace(Workspace):
         """Cancel the operations, and end the idle query processes."""
         self.operations.close()
         self.sessions.close()
+        self.audit.log.try_flush()
         super().close()
 
     def confined(self) -> AbstractContextManager[None]:

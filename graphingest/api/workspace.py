@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from graphingest import display
 from graphingest.api import quality
 from graphingest.api.access import Access
+from graphingest.api.audit import Audit
 from graphingest.api.catalog import Catalog
 from graphingest.api.checked import checked
 from graphingest.api.context import Context, PathLike, Target
@@ -93,7 +94,8 @@ class Workspace(Reportable):
         self.runs = Runs(self._context)
         self.tasks = Tasks(self._context)
         self.store = Store(self._context)
-        self.access = Access(self._context)
+        self.audit = Audit(self._context)
+        self.access = Access(self._context, self.audit)
 
     def __repr__(self) -> str:
         return f"<Workspace {self.path}>"

@@ -13,6 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from graphingest import __version__
+from graphingest.cli.auditing import audited
 from graphingest.cli.interrupts import INTERRUPTED
 from graphingest.cli.options import as_pairs, as_parameter
 from graphingest.cli.output import note, print_json, print_report
@@ -168,14 +169,15 @@ class _Command:
         **values: Any,
     ) -> None:
         root_workspace, root_json, root_debug = context.obj
-        work = functools.partial(self._run, values)
+        work = functools.partial(self._run, context.command_path.partition(" ")[2], values)
         _invoke(work, workspace or root_workspace, json or root_json, debug or root_debug)
 
-    def _run(self, values: dict[str, Any], call: Invocation) -> None:
+    def _run(self, name: str, values: dict[str, Any], call: Invocation) -> None:
         for _, keyword in self._own:
             if keyword and keyword.kind == "pairs" and (texts := values[keyword.name]):
                 values[keyword.name] = as_pairs(texts, keyword.flags[0], keyword.option.metavar)
-        self._function(call, **values)
+        with audited(call.workspace, name, values):
+            self._function(call, **values)
 
 
 def _invoke(function: Callable[[Invocation], None], path: Path | None, json: bool, debug: bool) -> None:

@@ -1,4 +1,4 @@
-"""Accounts, tokens, groups and grants."""
+"""Accounts, tokens, groups, grants and the audit log."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,6 +8,7 @@ from graphingest.reports.blocks import Fields, Report, Table
 if TYPE_CHECKING:
     from graphingest.api.rights import Rights
     from graphingest.records.access import Credential, Grant, Group
+    from graphingest.records.audit import Event
 
 
 def credential_list(credentials: Sequence["Credential"]) -> Report:
@@ -38,3 +39,22 @@ def rights_report(rights: "Rights") -> Report:
     if rights.role == "member" or rights.grants:
         yield ""
         yield from grant_list(rights.grants)
+
+
+def event_list(events: Sequence["Event"]) -> Report:
+    """Events of the audit log, each on one line."""
+    rows = (
+        (
+            each.number,
+            each.at.replace(microsecond=0),
+            each.who,
+            each.action,
+            each.operation,
+            each.target,
+            each.outcome,
+            " ".join(f"{each.detail} {each.query}".split())[:80],
+        )
+        for each in events
+    )
+    headers = ["number", "at", "who", "action", "operation", "target", "outcome", "detail"]
+    yield Table(headers, rows) if events else "There is no such event."

@@ -1,4 +1,4 @@
-"""The options of accounts, tokens and groups."""
+"""The options of accounts, tokens, groups and the audit log."""
 
 from datetime import datetime
 from typing import Annotated, Literal, TypedDict
@@ -46,4 +46,31 @@ class GrantOptions(TypedDict, total=False):
 
     role: Annotated[
         GrantRole, Option("An editor can also publish and change it.", "ROLE", label="Role", default="reader")
+    ]
+
+
+AuditAction = Literal["change", "grant", "export", "query", "read", "sign-in"]
+Outcome = Literal["done", "started", "failed", "refused"]
+Limit = Annotated[int, Option("How many events to show.", "N", default=100, least=1)]
+AuditFormat = Annotated[
+    Literal["jsonl", "csv"] | None, Option("Without it, a .csv file is CSV, and others JSON Lines.", "FORMAT")
+]
+Keep = Annotated[str | None, Option("How long events are kept, such as 400d, or always.", "TIME")]
+
+
+class AuditFilter(TypedDict, total=False):
+    """Which events of the audit log are meant."""
+
+    who: Annotated[str | None, Option("Only those of this account, token or user.", "NAME", label="Who")]
+    target: Annotated[
+        str | None,
+        Option("Only those about this dataset, graphmart, source or account.", "NAME", label="Target"),
+    ]
+    action: Annotated[AuditAction | None, Option("Only those of this kind.", "ACTION", label="Action")]
+    outcome: Annotated[Outcome | None, Option("Only those that ended so.", "OUTCOME", label="Outcome")]
+    since: Annotated[
+        str | datetime | None, Option("From this date, or so long ago.", "WHEN", label="Since", example="7d")
+    ]
+    until: Annotated[
+        str | datetime | None, Option("Before this date, or so long ago.", "WHEN", label="Until")
     ]

@@ -42,7 +42,13 @@ def account(workspace: Workspace) -> Account:
     return Account(user.name, user.kind, rights.role, rights.groups, targets, pages)
 
 
-@routes.action("/account/set-password", page=".account", message="Your password is changed.", role="member")
+@routes.action(
+    "/account/set-password",
+    page=".account",
+    message="Your password is changed.",
+    role="member",
+    audited_as="grant",
+)
 def set_password(
     workspace: Workspace,
     old_password: Annotated[SecretStr, Field(title="Present password")],

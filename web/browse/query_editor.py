@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Annotated
 
-from flask import url_for
+from flask import g, url_for
 from pydantic import Field
 
 from graphingest.api import (
@@ -19,6 +19,7 @@ from graphingest.api import (
     Workspace,
     as_value,
 )
+from graphingest.web.auditing import audited
 from graphingest.web.browse.frames import Frame, frame_on
 from graphingest.web.responses import is_api_request
 from graphingest.web.routes import Routes
@@ -81,18 +82,21 @@ def editor(
     listings = workspace.explorer.listings(unpublished=False)
     if on is None and query is None and listings:
         on = listings[0].name
+    if query:  # Also if the name is refused.
+        audited("query", "" if on == ALL else on or "", query)
     frame = None if on in (None, ALL) else frame_on(workspace, on or "")
     source = workspace.explorer[frame.on] if frame else workspace.explorer
     examples, answer, error = source.examples(), None, None
     if frame and of:
         query = workspace.explorer[frame.on].examples(of)[0].sparql
+        audited("query", frame.on, query)
     if query:
         try:
             answer = _answer(workspace, frame, query, rows)
         except QueryError as refusal:
             if is_api_request():
                 raise
-            error = str(refusal)
+            error, g.error = str(refusal), refusal
     targets: dict[str, list[str]] = {"dataset": [], "graphmart": []}
     for each in listings:
         targets[each.kind] += [each.name, *(f"{each.name}@{saved}" for saved in each.saved_editions)]

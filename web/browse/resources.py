@@ -12,6 +12,7 @@ from werkzeug.exceptions import NotFound
 from werkzeug.wrappers import Response as AnyResponse
 
 from graphingest.api import Entity, Explored, Instances, NotFoundError, UsageError, Workspace
+from graphingest.web.auditing import audited
 from graphingest.web.browse.frames import OWNER, Frame, Kind, PageNumber, explore, frame_on
 from graphingest.web.browse.rdf_formats import FORMATS, Format, FormatName, negotiated
 from graphingest.web.responses import is_api_request
@@ -59,6 +60,7 @@ def instances(
 
     Without `count`, a search may stop at 1,000 matches, and then `has_more`.
     """
+    audited("read", query=" ".join(filter(None, [of, q, via, to])))
     frame, explored = explore(workspace, kind, name, edition)
     classes = {each.iri: each.name for each in explored.outline().classes if each.instances}
     if bool(via) != bool(to):
@@ -99,11 +101,13 @@ def resource(
     It is given as RDF in `format`, or if the Accept header asks for that.
     """
     after_this_request(_varying)
+    audited("read", query=iri)
     format, explorer = format or (None if is_api_request() else negotiated()), workspace.explorer
     frame = frame_on(workspace, on) if on else None
     explored = explorer[frame.on] if frame else None
     try:
         frame = frame or frame_on(workspace, explorer.locate(iri))
+        audited("read", frame.on, iri)
         explored = explored or explorer[frame.on]
         return _as_rdf(workspace, explored, iri, format) if format else _as_page(frame, explored, iri)
     except NotFoundError:

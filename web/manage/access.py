@@ -112,7 +112,11 @@ def _require_another(name: str, action: str) -> None:
 
 
 @routes.action(
-    "/access/add-account", page=".credentials", then=_to_holder, message="Added the account {name}."
+    "/access/add-account",
+    page=".credentials",
+    then=_to_holder,
+    message="Added the account {name}.",
+    audited_as="grant",
 )
 def add_account(
     workspace: Workspace, name: _Name, password: SecretStr, **options: Unpack[CredentialOptions]
@@ -122,7 +126,7 @@ def add_account(
     return workspace.access.add_account(name, password.get_secret_value(), **options)
 
 
-@routes.action("/access/add-token", page=".credentials")
+@routes.action("/access/add-token", page=".credentials", audited_as="grant")
 def add_token(workspace: Workspace, name: _Name, **options: Unpack[CredentialOptions]) -> NewToken | Response:
     """Make a token for a program. It is shown only in this answer."""
     _require_admin_first(options)
@@ -132,14 +136,24 @@ def add_token(workspace: Workspace, name: _Name, **options: Unpack[CredentialOpt
     return make_response(render_template("manage/token.html", result=made), {"Cache-Control": "no-store"})
 
 
-@routes.action("/access/add-group", page=".groups", then=_to_holder, message="Added the group {name}.")
+@routes.action(
+    "/access/add-group",
+    page=".groups",
+    then=_to_holder,
+    message="Added the group {name}.",
+    audited_as="grant",
+)
 def add_group(workspace: Workspace, name: _Name, **options: Unpack[GroupOptions]) -> Group:
     """Make a group."""
     return workspace.access.add_group(name, **options)
 
 
 @routes.action(
-    "/access/names/<name>/set", page=".holder", message="Saved. It holds at once.", subject=_settings
+    "/access/names/<name>/set",
+    page=".holder",
+    message="Saved. It holds at once.",
+    subject=_settings,
+    audited_as="grant",
 )
 def change(workspace: Workspace, name: str, **changes: Unpack[AccessChanges]) -> None:
     """Change what is given of an account, a token or a group."""
@@ -153,6 +167,7 @@ def change(workspace: Workspace, name: str, **changes: Unpack[AccessChanges]) ->
     page=".holder",
     message="{name} has a new password.",
     subject=_settings,
+    audited_as="grant",
 )
 def set_password(workspace: Workspace, name: str, password: SecretStr) -> None:
     """Give an account another password. That ends its sessions."""
@@ -165,6 +180,7 @@ def set_password(workspace: Workspace, name: str, password: SecretStr) -> None:
     then=lambda *_: url_for("rights.credentials"),
     message="Removed {name}.",
     subject=_settings,
+    audited_as="grant",
 )
 def remove(workspace: Workspace, name: str) -> None:
     """Take away an account, a token or a group, with its grants."""
@@ -172,13 +188,17 @@ def remove(workspace: Workspace, name: str) -> None:
     workspace.access.remove(name)
 
 
-@routes.action("/access/grant", page=".grants", then=_back, message="Granted {target} to {name}.")
+@routes.action(
+    "/access/grant", page=".grants", then=_back, message="Granted {target} to {name}.", audited_as="grant"
+)
 def grant(workspace: Workspace, name: _Name, target: _Target, **options: Unpack[GrantOptions]) -> Grant:
     """Let an account, a token, a group or `public` read or edit a dataset or a graphmart."""
     return workspace.access.grant(name.strip(), target.strip(), **options)
 
 
-@routes.action("/access/revoke", page=".grants", then=_back, message="Took {target} from {name}.")
+@routes.action(
+    "/access/revoke", page=".grants", then=_back, message="Took {target} from {name}.", audited_as="grant"
+)
 def revoke(workspace: Workspace, name: _Name, target: _Target) -> None:
     """Take back a grant."""
     workspace.access.revoke(name, target)

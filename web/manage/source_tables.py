@@ -15,6 +15,7 @@ from graphingest.api import (
     TableView,
     Workspace,
 )
+from graphingest.web.auditing import audited
 from graphingest.web.manage.pages import Paged, paged
 from graphingest.web.manage.sources import Reloaded
 from graphingest.web.operations import Arguments
@@ -146,6 +147,7 @@ def choose_tables(
 @routes.view("/sources/<name>/tables/<path:table>", "manage/source_table.html")
 def table(workspace: Workspace, name: str, table: str, rows: int = 10) -> SourceTable:
     """A table's columns and first rows, without what is excluded, dropped, masked or filtered out."""
+    audited("read")
     source = workspace.sources[name]
     return SourceTable(source.info(), source.sample(table, rows=rows))
 

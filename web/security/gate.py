@@ -92,6 +92,8 @@ class Gate:
         if found := self._access.check_token(password):
             return found
         address, name = request.remote_addr or "", name[: _LONGEST_NAME + 1]
+        if self._access.credential(name):  # Any other name may be a password in the wrong field.
+            g.claimed_name = name
         # Programs send the password with each request, and the slow hash is needed only for the first.
         key = hmac.digest(self._key, repr((address, name, password)).encode(), "sha256")
         if found := self._remembered(key):
@@ -125,6 +127,7 @@ class Gate:
     def _begin(self, begun: Session) -> None:
         self.sign_out()
         session["id"] = self._sessions.begin(begun, SESSION_SECONDS)
+        g.user = self._of_session()
 
     def sign_out(self) -> None:
         """End the current browser's session, also for any copy of its cookie.

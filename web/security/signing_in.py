@@ -5,6 +5,7 @@ import re
 from flask import Blueprint, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
+from graphingest.web.auditing import audited
 from graphingest.web.security import open_to
 from graphingest.web.security.gate import VIEW_AS, current_gate
 
@@ -22,6 +23,7 @@ def sign_in() -> ResponseReturnValue:
         return onward
     if request.method != "POST":
         return render_template("sign_in.html", name="", refused=False)
+    audited("sign-in")
     if found := gate.check(name.strip(), request.form.get("password", "")):
         gate.sign_in(found)
         return onward

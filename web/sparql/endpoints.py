@@ -11,6 +11,7 @@ from werkzeug.exceptions import MethodNotAllowed
 
 from graphingest.api import NotFoundError, QueryError, UsageError
 from graphingest.api.served import ChosenGraphs, Endpoint, VisibleGraphs
+from graphingest.web.auditing import audited
 from graphingest.web.parameters import FORM_TYPES
 from graphingest.web.responses import wants_page
 from graphingest.web.security import open_to
@@ -44,6 +45,7 @@ def query(kind: str | None = None, name: str | None = None) -> ResponseReturnVal
             return redirect(f"{request.script_root}/query?{urlencode({'on': endpoint.name or ''})}", 303)
         address = url_for(".query", kind=kind, name=endpoint.name, _external=True)
         return describe(address, _graphs_if_published(endpoint))
+    audited("query", endpoint.name or "", " ".join(queries))
     if len(queries) != 1:
         raise UsageError(f"The request has {len(queries)} queries.", "Send one, as the parameter `query`.")
     default, named = (
@@ -65,6 +67,7 @@ def graph(kind: str | None = None, name: str | None = None) -> ResponseReturnVal
     if len(iris) + ("default" in request.args) != 1:
         raise UsageError("The request must name one graph.", "Add ?graph=IRI or ?default.")
     endpoint, chosen = _meant(kind, name, request.args), ChosenGraphs(iris) if iris else None
+    audited("export", endpoint.name or "", " ".join(iris))
     visible = _graphs_if_published(endpoint)
     if iris and iris[0] not in (known := (*visible.default, *visible.named)):
         raise NotFoundError(f"There is no graph <{iris[0]}> here.", name=iris[0], known=known)

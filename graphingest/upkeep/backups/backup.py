@@ -15,6 +15,7 @@ from graphingest.location import RECORDS_FILE
 from graphingest.progress import Progress
 from graphingest.records import tables
 from graphingest.records.access import ACCOUNTS_FILE
+from graphingest.records.audit import AUDIT_FILE, AuditLog
 from graphingest.records.database import to_json
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.graphmarts import list_graphmarts
@@ -75,6 +76,9 @@ def _fill(folder: WorkspaceFolder, contents: Path, passwords: bool, progress: Pr
     for name in (each for each in (ACCOUNTS_FILE, ALLOWED_FILE) if (folder.path / each).exists()):
         _write_private(contents / name, (folder.path / name).read_text(encoding="utf-8"))
         others.append(name)
+    if (log := AuditLog(folder.path)).path.exists():
+        log.copy_to(contents / AUDIT_FILE)
+        others.append(AUDIT_FILE)
     if secrets := folder.secrets.portable(passwords=passwords):
         _write_private(contents / SECRETS_FILE, json.dumps(secrets, indent=2), insist=passwords)
         others.append(SECRETS_FILE)

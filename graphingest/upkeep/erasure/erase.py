@@ -14,6 +14,7 @@ from graphingest.policy.columns import target_of
 from graphingest.policy.erasures import Erasure
 from graphingest.progress import Progress
 from graphingest.records import datasets, erasures, graphmarts
+from graphingest.records.audit import AuditLog
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.pipelines import load_pipeline
 from graphingest.records.store_loading import quick_to_reload
@@ -140,6 +141,7 @@ def _finish(folder: WorkspaceFolder, dataset: str, progress: Progress) -> list[s
         folder.summaries(each.source).unlink(missing_ok=True)
     for log in folder.tasks.glob("execution-*/log"):  # That of a task which died goes into the records later.
         log.unlink(missing_ok=True)
+    AuditLog(folder.path).erase_queries()
     notes = []
     for name in sorted(inactive & {name for each in unfinished for name in each.graphmarts}):
         try:

@@ -1,0 +1,90 @@
+"""Enters requests in the audit log: every action and refusal, and whatever hands out data."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from flask import Flask, Response, g, request
+
+from graphingest.api import Event, NotFoundError
+from graphingest.api.audit import Actor, detail_of
+from graphingest.options.access import AuditAction, Outcome
+from graphingest.web.state import Server, current_user
+
+_REFUSALS = (401, 403, 429)
+_TARGETS = ("target", "on", "dataset", "source", "name")
+
+
+def install(app: Flask, server: Server) -> None:
+    """Call this before the guards are installed, so that their refusals have a time too."""
+
+    @app.before_request
+    def begin() -> None:
+        g.at = datetime.now(UTC)
+
+    @app.after_request
+    def end(response: Response) -> Response:
+        if (event := _event(response.status_code)) and server.workspace.audit.is_kept:
+            log = server.workspace.audit.log
+            log.record_soon(event)
+            if event.outcome in ("done", "started") and event.action in ("change", "sign-in"):
+                log.try_flush()
+            if event.outcome == "started":
+                threading.Thread(target=_record_end, args=[server, g.operation, event], daemon=True).start()
+        return response
+
+
+def audited(action: AuditAction, target: str | None = None, query: str = "") -> None:
+    """Have the current request entered. Without a `target`, that is taken from its arguments."""
+    g.audited = action, target, query
+
+
+def current_actor() -> Actor:
+    """Who makes the current request."""
+    address = request.remote_addr or ""
+    if user := current_user():
+        return Actor(user.name or user.kind, user.kind, address)
+    return Actor(g.get("claimed_name") or "unknown", "none", address)
+
+
+def _event(status: int) -> Event | None:
+    error = g.get("error")
+    if status in _REFUSALS or g.get("error_status") in _REFUSALS or _is_withheld(error):
+        outcome: Outcome = "refused"
+    elif "audited" not in g:
+        return None
+    else:
+        outcome = "failed" if error else "started" if "operation" in g else "done"
+    otherwise: AuditAction = (
+        "query" if request.blueprint == "sparql" else "change" if request.method == "POST" else "read"
+    )
+    noted: tuple[AuditAction, str | None, str] = g.get("audited") or (otherwise, None, "")
+    action, target, query = noted
+    if action == "grant" and outcome == "done":  # The change has entered itself.
+        return None
+    arguments: Mapping[str, object] = g.get("arguments") or request.view_args or {}
+    if target is None:
+        target = g.get("target") or next((str(arguments[key]) for key in _TARGETS if arguments.get(key)), "")
+    owner, _, edition = target.partition("@") if action != "grant" else (target, "", "")
+    shown = {
+        key: value for key, value in arguments.items() if value != target and key not in ("query", "kind")
+    }
+    actor, rule = current_actor(), request.url_rule.rule.removeprefix("/api") if request.url_rule else ""
+    operation = rule.replace("<any(datasets, graphmarts):kind>", "<kind>").replace(
+        "<any(datasets,graphmarts):kind>", "<kind>"
+    )
+    detail = detail_of({"edition": edition} | shown if edition else shown)
+    return Event(g.at, actor.who, actor.via, actor.address, action, operation, owner, outcome, detail, query)
+
+
+def _is_withheld(error: Exception | None) -> bool:
+    """A member is told that what is not granted does not exist."""
+    user = current_user()
+    return isinstance(error, NotFoundError) and bool(user and user.rights.caller.is_member)
+
+
+def _record_end(server: Server, id: str, started: Event) -> None:
+    outcome: Outcome = "done" if server.operations.wait(id).status == "succeeded" else "failed"
+    server.workspace.audit.log.record_soon(replace(started, at=datetime.now(UTC), outcome=outcome))
+    server.workspace.audit.log.try_flush()
