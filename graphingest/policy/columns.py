@@ -35,6 +35,7 @@ class Reason(Flag):
 NO_REASON = Reason(0)
 ANY_REASON = ~NO_REASON
 BY_NAME = Reason.MASKED | Reason.DROPPED | Reason.EXCLUDED
+_OF_COLUMNS = ANY_REASON & ~(Reason.FILTERED | Reason.ROWS_ERASED)
 # A mapping of the user's own names what it reads, so it needs no selection and may ask for a credential.
 BY_USER = BY_NAME | Reason.TABLE_EXCLUDED | Reason.FILTERED | Reason.ROWS_ERASED
 
@@ -67,12 +68,16 @@ class Target:
 
 @dataclass(frozen=True)
 class Derivation:
-    """A job's `column` holds something of `origin` in `source`, and is hidden with it for these `reasons`."""
+    """A job's `column` holds something of `origin` in `source`, and is hidden with it for these `reasons`.
+
+    A digest that names rows `is_hash`: it is masked for any of them, so that links to its rows stay.
+    """
 
     column: JobColumn
     source: str
     origin: Origin
     reasons: Reason
+    is_hash: bool = False
 
 
 def target_of(job: Job) -> Target:
@@ -186,6 +191,11 @@ class ColumnGraph:
     def _within_source(self, job: str) -> Iterator[Derivation]:
         target = self.targets[job]
         source, followed = target.source, ANY_REASON if target.is_generated else BY_USER
+        if not (target.table.query or target.table.is_view) and _has_nested_values(target.table):
+            followed &= ~Reason.UNSELECTED  # The selection knows of nested fields, and has had its say.
+        for digest in target.table.columns:
+            for origin in digest.digest_of:
+                yield Derivation((job, digest.name), source, origin, _OF_COLUMNS, is_hash=True)
         # Generated columns come last, so that a note blames what they are made of.
         for own, (table, column) in sorted(
             target.made_of, key=lambda each: self._is_derived(source, each[1])
@@ -255,6 +265,10 @@ class ColumnGraph:
         for rule in binding.replacement.rules if binding.replacement else ():
             if rule.predicate.constant and not rule.join:
                 yield from ((rule.predicate.constant, column) for column in rule.object.columns)
+
+
+def _has_nested_values(table: Table) -> bool:
+    return bool(table.nested_in) or any(each.within for each in table.columns)
 
 
 def _bound_target(binding: Binding) -> Target:

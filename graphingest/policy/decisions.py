@@ -241,6 +241,7 @@ class Decisions:
         selection = self.policy.selections.get(target.source)
         if selection and selection.names(target.table, name):
             reasons &= ~_NOT_ASKED_FOR
+        reasons = Reason.MASKED if derivation.is_hash and reasons else reasons
         if (others := reasons & ~Reason.MASKED) and self._follows(job, name, "drop"):
             self.dropped.add(derivation.column)
             self.causes[derivation.column] = Cause(others, origin)

@@ -64,7 +64,7 @@ class NamedLocation:
                 raise UsageError(
                     f"The option {path} is for files, and {self.location.text} is taken for a database.",
                     Message(
-                        "If it is a data file, add {} (or excel, parquet, jsonl).",
+                        "If it is a data file, add {} (or excel, parquet, json, xml).",
                         Remedy(options={"format": "csv"}),
                     ),
                 )

@@ -15,7 +15,7 @@ from graphingest.sources.files.source import FileSource
 from graphingest.sources.keys import changes
 from graphingest.sources.keys.probe import Probe, open_probe
 from graphingest.sources.keys.recorded import Key, Keys, apply_keys, with_key
-from graphingest.sources.reflection import reflect
+from graphingest.sources.reflection import listing_for, reflect, tables_taken
 from graphingest.sources.schema import Table
 from graphingest.sources.selection import Selection
 from graphingest.sources.uploads import recorded_location
@@ -36,11 +36,9 @@ def describe_files(folder: WorkspaceFolder, name: str, progress: Progress) -> li
     with source.open(remember=False) as files, progress.task("Reading the files"):
         assert isinstance(files, FileSource)
         schema, selection = files.default_schema, info.settings.selection
-        return [
-            files.report(table)
-            for table, hidden in files.list_tables(schema).items()
-            if selection.takes_table(schema, table, on_request=hidden)
-        ]
+        listing = listing_for(files, schema, selection)
+        taken = tables_taken(files, selection, schema, listing)
+        return [files.report(table) for table in listing if table in taken]
 
 
 @contextmanager

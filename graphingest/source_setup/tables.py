@@ -6,7 +6,7 @@ from graphingest.errors import NotFoundError
 from graphingest.source_setup.locations import NamedLocation
 from graphingest.source_setup.views import Connection, ListedTable
 from graphingest.sources.opened import OpenSource
-from graphingest.sources.reflection import selected_names
+from graphingest.sources.reflection import listing_for, tables_taken
 from graphingest.sources.schema import Table, table_label
 from graphingest.sources.selection import Selection
 
@@ -28,8 +28,8 @@ def list_tables(opened: OpenSource, selection: Selection, schema: str | None = N
         raise NotFoundError(f'The source has no schema "{schema}".', name=schema, known=available)
     listed = []
     for each in available if schema is None else [schema]:
-        listing, own = opened.list_tables(each), opened.relative(each)
-        taken = set(selected_names(selection, each, default, listing))
+        listing, own = listing_for(opened, each, selection), opened.relative(each)
+        taken = set(tables_taken(opened, selection, each, listing))
         listed += [
             ListedTable(each, name, table_label((own, name)), "view" if is_view else "table", name in taken)
             for name, is_view in sorted(listing.items())

@@ -67,7 +67,7 @@ class SqlLineage:
                 for whole in self._with_ancestors(part)[1:]:
                     self._excluded_parts[whole].append(part)
         self._stored: dict[tuple[str, str], tuple[_Columns, Counter[TableId]]] = {}
-        self._tables: dict[TableId, Table] = {}
+        self.tables: dict[TableId, Table] = {}  # Those that have been traced to.
         self._reads = Counter[TableId]()
         self._traced = cache(self._trace)
 
@@ -86,11 +86,11 @@ class SqlLineage:
         origins, reads = self._traced(table)
         copies: dict[TableId, list[tuple[str, str]]] = {}
         for column, own in zip(table.columns, origins, strict=True):
-            stored = [each for each in own if each[0] in self._tables]  # The others are views on the way.
+            stored = [each for each in own if each[0] in self.tables]  # The others are views on the way.
             if own.isdisjoint((_COMPUTED, UNKNOWN)) and len(stored) == 1 and reads[stored[0][0]] == 1:
                 copies.setdefault(stored[0][0], []).append((column.name, stored[0][1]))
         return tuple(
-            RowSource(name, tuple(pairs), self._filter_sql(self._tables[name], pairs))
+            RowSource(name, tuple(pairs), self._filter_sql(self.tables[name], pairs))
             for name, pairs in copies.items()
         )
 
@@ -108,7 +108,7 @@ class SqlLineage:
     def _behind(self, origin: Origin) -> Iterator[Origin]:
         """A column and those that it is generated from, also in the tables that share rows with its own."""
         table, column = origin
-        generated = self._generated(self._tables[table]) if table in self._tables else ()
+        generated = self._generated(self.tables[table]) if table in self.tables else ()
         for name in (column, *(other for own, other in generated if own == column)):
             yield from ((each, name) for each in (*self._with_ancestors(table), *self._excluded_parts[table]))
 
@@ -130,7 +130,7 @@ class SqlLineage:
                 return [origins for _, origins in found]
             names = (column.name.casefold() for column in table.columns)
             return [_called(found, name) if name in dict(found) else _mixed(found) for name in names]
-        self._tables[table.id] = table
+        self.tables[table.id] = table
         self._reads[table.id] += 1
         return [frozenset()] * len(table.columns)
 

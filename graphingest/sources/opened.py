@@ -86,6 +86,10 @@ class OpenSource(ABC):
     def list_tables(self, schema: str) -> dict[str, bool]:
         """Each table's name, and whether it is taken only on request, as views are."""
 
+    def nested_tables(self, schema: str, name: str) -> list[str]:
+        """The tables whose rows lie within those of a table. `list_tables` need not know them yet."""
+        return []
+
     @abstractmethod
     def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
         """The named tables of a schema, in the order given."""

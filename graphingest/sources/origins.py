@@ -11,6 +11,8 @@ MadeOf = tuple[tuple[str, Origin], ...]
 UNKNOWN: Origin = (None, ""), ""
 # Among the origins of what a function of the user's gives, since that may read more than its text shows.
 CALLED: Origin = (None, ""), "function"
+# These enclose the filter of a table within that of one whose rows are nested in it.
+FILTER_MARKS = "(/* its own filter */ ", "\n/* ends */)"
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,11 @@ def reflect(
     """
     default, available = database.default_schema, database.schema_names()
     _require(new.schemas, [(name,) for name in available], "schema")
-    listings = {name: database.list_tables(name) for name in available if _is_read(selection, name, default)}
+    listings = {
+        name: listing_for(database, name, selection)
+        for name in available
+        if _is_read(selection, name, default)
+    }
     notes: list[str] = []
     defined = _query_tables(database, selection, new, listings.get(default, {}), notes)
     listed = [(schema, table) for schema, listing in listings.items() for table in listing]
@@ -57,7 +61,7 @@ def reflect(
     )
     described = []
     for schema, listing in listings.items():
-        described += database.describe(schema, selected_names(selection, schema, default, listing))
+        described += database.describe(schema, tables_taken(database, selection, schema, listing))
     tables = database.settle([*described, *defined], selection, notes)
     tables = apply_keys(with_constraints(database, tables, notes), database.keys, notes)
     _require(new.columns, _column_paths(tables, default), "column")
@@ -133,15 +137,31 @@ def _is_read(selection: Selection, schema: str, default: str) -> bool:
     )
 
 
-def selected_names(selection: Selection, schema: str, default: str, listing: Mapping[str, bool]) -> list[str]:
-    """The tables that the selection takes from a schema's listing."""
+def listing_for(database: OpenSource, schema: str, selection: Selection) -> dict[str, bool]:
+    """A schema's listing, with the tables that are nested in those which are or may be selected."""
+    listing = database.list_tables(schema)
+    patterns = [each.casefold() for each in (*selection.tables, *selection.exclude_tables)]
+    for name, is_view in list(listing.items()):
+        is_named = any(f"{name}_".casefold() in each for each in patterns)
+        if is_named or selection.takes_table(schema, name, on_request=is_view):
+            listing |= dict.fromkeys(database.nested_tables(schema, name), is_view)
+    return listing
+
+
+def tables_taken(
+    database: OpenSource, selection: Selection, schema: str, listing: Mapping[str, bool]
+) -> list[str]:
+    """The tables that the selection takes from a schema's listing. Nested ones go with what holds them."""
+    default = database.default_schema
     is_chosen = selection.takes_schema(schema, default)
     listed = listing.items() if _is_read(selection, schema, default) else ()
-    return sorted(
+    taken = {
         name
         for name, is_view in listed
         if selection.takes_table(schema, name, on_request=is_view or not is_chosen)
-    )
+    }
+    nested = {each for name in taken for each in database.nested_tables(schema, name)}
+    return sorted(taken | {name for name in nested if not selection.excludes_table(schema, name)})
 
 
 def _query_tables(
@@ -170,8 +190,11 @@ def _query_tables(
 
 def _column_paths(tables: Iterable[Table], default: str) -> list[tuple[str, str, str]]:
     return [
-        (table.schema or default, table.name, column.name) for table in tables for column in table.columns
-    ]
+        (table.schema or default, table.name, name)
+        for table in tables
+        for column in table.columns
+        for name in (column.name, *column.within)
+    ] + [(e.table[0] or default, e.table[1], name) for t in tables for e in t.nested_in for name in e.fields]
 
 
 def _idle(exclusions: Iterable[str], paths: Sequence[Sequence[str]], noun: str) -> list[str]:

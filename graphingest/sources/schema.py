@@ -40,6 +40,18 @@ class ForeignKey:
 
 
 @dataclass(frozen=True)
+class Enclosing:
+    """A table whose rows hold those of a nested one, within its `fields`.
+
+    `copies` pairs each column of the nested table that repeats this one's key with the column here.
+    """
+
+    table: TableId
+    fields: tuple[str, ...]
+    copies: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
 class Lookup:
     """Makes a column of the parent's own spelling of the value at `position` in a foreign key."""
 
@@ -67,6 +79,8 @@ class Column:
     form: TextForm | None = None
     elements: ValueType | None = None
     syntax: ListSyntax = ListSyntax()  # noqa: RUF009
+    within: tuple[str, ...] = ()  # The nested fields that hold its values. To hide one of those hides it.
+    digest_of: tuple[tuple[TableId, str], ...] = ()  # The columns of which it is a hash, to name rows by.
 
 
 # Read in place of real columns when a mapping needs only to know that there are rows.
@@ -122,6 +136,7 @@ class Table:
     row_filter: str | None = None
     query: str | None = None
     constraints: tuple[Constraint, ...] = ()
+    nested_in: tuple[Enclosing, ...] = ()  # The outermost table is first.
     # What to tell the user if the key turns out not to be one.
     key_advice: StoredMessage = field(default="", compare=False)
     # A note on each declared key that is not among those above.

@@ -79,6 +79,7 @@ class Selection(BaseModel):
             return table.name in self.queries and not self.excludes_table(schema, table.name)
         is_chosen = self.takes_schema(schema, default_schema)
         is_taken = self.takes_table(schema, table.name, on_request=table.is_view or not is_chosen)
+        is_taken |= any(matches_any(self.tables, (schema, each.table[1])) for each in table.nested_in)
         return is_taken and not self.excludes_whole(table, default_schema)
 
     def takes_schema(self, schema: str, default_schema: str) -> bool:
@@ -93,7 +94,20 @@ class Selection(BaseModel):
         """Whether the table is excluded, or has only columns of excluded tables, as a partition does."""
         inherited = self.excluded_with_ancestors(table, default_schema)
         is_emptied = bool(inherited) and len(inherited) == len(table.columns)
-        return is_emptied or self.excludes_table(table.schema or default_schema, table.name)
+        return (
+            is_emptied
+            or self.excludes_table(table.schema or default_schema, table.name)
+            or self._excludes_holder(table, default_schema)
+        )
+
+    def _excludes_holder(self, table: Table, default_schema: str) -> bool:
+        """Whether a table's rows are nested in a table or a field that is excluded."""
+        schema, patterns = table.schema or default_schema, self.exclude_columns + self.guarded_columns
+        return any(
+            self.excludes_table(schema, each.table[1])
+            or any(matches_any(patterns, (schema, each.table[1], name)) for name in each.fields)
+            for each in table.nested_in
+        )
 
     def excluded_with_ancestors(self, table: Table, default_schema: str) -> dict[str, TableId]:
         """The columns that a table has from an excluded one, each with that. An exact name lifts this."""
@@ -119,7 +133,12 @@ class Selection(BaseModel):
     def excludes_column(self, table: Table, column: str, default_schema: str) -> bool:
         """Whether an exclude pattern matches the column, in its table or in one that this inherits from."""
         patterns = self.exclude_columns + self.guarded_columns
-        paths = ((schema or default_schema, name, column) for schema, name in (table.id, *table.inherits))
+        names = column, *(table.by_name[column].within if column in table.by_name else ())
+        paths = (
+            (schema or default_schema, of, name)
+            for schema, of in (table.id, *table.inherits)
+            for name in names
+        )
         return bool(patterns) and any(matches_any(patterns, path) for path in paths)
 
     def names_column(self, table: Table, column: str, default_schema: str) -> bool:
@@ -127,6 +146,21 @@ class Selection(BaseModel):
         named = _sorted_out(self.columns + self.restored_columns)[0]
         path = table.schema or default_schema, table.name, column
         return bool(named) and not named.isdisjoint(spellings(path))
+
+    def _passes_over(self, table: Table, schema: str) -> bool:
+        """Whether the selected columns of a table leave out the field in which this one is nested."""
+        for each in () if matches_any(self.tables, (schema, table.name)) else table.nested_in:
+            parts = ((pattern, *pattern.rpartition(".")[::2]) for pattern in self.columns)
+            own = [
+                pattern
+                for pattern, of, name in parts
+                if of and matches(of, (schema, each.table[1])) and not is_credential_name(name)
+            ]
+            if own and not any(
+                matches(p, (schema, each.table[1], name)) for p in own for name in each.fields
+            ):
+                return True
+        return False
 
     def narrow(self, table: Table, default_schema: str, notes: list[str]) -> Table:
         """The table with only the columns that are read, and only the keys that lie within them."""
@@ -139,12 +173,16 @@ class Selection(BaseModel):
             if (is_pattern(name := pattern.rpartition(".")[2]) or not _names_credential(name, table))
             and _addresses(pattern, schema, table)
         ]
+        if self._excludes_holder(table, default_schema) or (
+            not narrowing and self._passes_over(table, schema)
+        ):
+            return with_columns(table, ())
         kept, inherited = [], self.excluded_with_ancestors(table, default_schema)
         for name, path in paths.items():
             named = self.names_column(table, name, default_schema)
-            included = (
-                named or not narrowing or any(matches(p, path) for p in (*narrowing, *self.restored_columns))
-            )
+            own = [path, *((*path[:2], each) for each in table.by_name[name].within)]
+            wanted = (*narrowing, *self.restored_columns)
+            included = named or not narrowing or any(matches(p, each) for p in wanted for each in own)
             if not included or name in inherited or self.excludes_column(table, name, default_schema):
                 continue
             if is_credential(table.by_name[name], table) and not named:

@@ -12,8 +12,6 @@ from graphingest.sources.location import Location
 
 _SCHEME = "upload:"
 _DATABASES = (".sqlite", ".sqlite3", ".db")
-# A folder's files with these endings are passed over, so they are kept under others for the same format.
-_RESPELT = {".txt": ".csv", ".json": ".jsonl"}
 _MOST_BYTES_IN_A_NAME = 200
 
 
@@ -64,13 +62,13 @@ def safe_name(given: str) -> str:
     if not (is_database(name) or paths.file_format(Path(name))):
         raise UsageError(
             f'The format of "{name}" cannot be told from its name.',
-            "Upload CSV, TSV, Excel, Parquet or JSON Lines files, or one SQLite file.",
+            "Upload CSV, TSV, Excel, Parquet, JSON or XML files, or one SQLite file.",
         )
     if len(name.encode()) > _MOST_BYTES_IN_A_NAME:
         raise UsageError(f'The name "{name[:40]}…" is too long.', "Rename the file.")
+    if is_database(name) or paths.is_table(Path(name)):
+        return name
+    # Such a file would be passed over in the folder, so it is kept under a name that is not.
     ending = paths.extension(Path(name))
-    return (
-        re.sub(rf"(?i){re.escape(ending)}(?=(\.gz)?$)", _RESPELT[ending], name)
-        if ending in _RESPELT
-        else name
-    )
+    stem, _, packing = name.rpartition(name[name.lower().rindex(ending) :][: len(ending)])
+    return stem + ".csv" + packing if ending == ".txt" else f"{stem.lstrip('_')}_upload{ending}{packing}"

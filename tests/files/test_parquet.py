@@ -23,7 +23,8 @@ def save(path, columns, notes=None, **options):
 
 
 def texts(file):
-    return [cell[0] if isinstance(cell, tuple) else cell for cell in column(file)[0]]
+    cells = column(file, options={"nested": "text"})[0]
+    return [cell[0] if isinstance(cell, tuple) else cell for cell in cells]
 
 
 def published(tmp_path, array, notes=None, **options):

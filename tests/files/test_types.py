@@ -202,7 +202,8 @@ def test_parquet_keeps_its_declared_types(tmp_path, write):
         "tags": '[{"a":1}]',
     }
     packed = write("t.parquet.gz", gzip.compress((tmp_path / "t.parquet").read_bytes()))
-    assert read(tmp_path / "t.parquet")[0] == read(packed)[0] == {"T/18446744073709551615": expected}
+    for path in (tmp_path / "t.parquet", packed):
+        assert read(path, options={"nested": "text"})[0] == {"T/18446744073709551615": expected}
 
 
 def test_sql_does_not_take_a_value_that_it_cannot_hold_for_null(workspace, tmp_path):
@@ -219,7 +220,7 @@ def test_json_lines_keep_every_digit_and_what_is_nested(write):
         '{"id": 1, "n": 0.1234567890123456789, "zip": "12", "on": "2024-02-29", "more": {"a": [1, "\\"2"]}}\n\n'
         '{"n": 1.234, "id": 2, "zip": null, "late": true}\n'
     )
-    assert read(write("t.jsonl", lines))[0] == {
+    assert read(write("t.jsonl", lines), options={"nested": "text"})[0] == {
         "T/1": {
             "id": ("1", "integer"),
             "n": ("0.1234567890123456789", "decimal"),
@@ -231,5 +232,3 @@ def test_json_lines_keep_every_digit_and_what_is_nested(write):
     }
     with pytest.raises(SourceError, match="t.jsonl, line 4: the line is not valid JSON"):
         read(write("t.jsonl", lines + '{"id": 3,\n'))
-    with pytest.raises(SourceError, match="one JSON document"):
-        read(write("t.jsonl", '[{"id": 1}]'))

@@ -1,22 +1,19 @@
 """Reads JSON of any size in runs of values. A file may have several documents, as JSON Lines has.
 
-Values are dicts, lists, texts, booleans and None. A number is the `bytes` that spell it, so that it keeps
-every digit. The values of a member that an object has twice become a list.
+The values of a member that an object has twice become a list.
 """
 
 import json
 import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import IO, Any
 
 from graphingest.sources.documents import text as limits
+from graphingest.sources.documents.runs import TEXT, Place, Run
 from graphingest.sources.documents.text import MAX_DEPTH, broken, text_chunks, too_deep, too_large
 
-# The way to a value: the number of its document, and then members' names and positions in arrays.
-Place = tuple[str | int, ...]
 # A member's name, a position from 0, or None for all items of an array or all values of an object.
 Step = str | int | None
 
@@ -26,6 +23,7 @@ _COLON = re.compile(r"[ \t\r\n]*:[ \t\r\n]*")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]', re.DOTALL)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w)|.)")
+_CODE_ESCAPE = re.compile(r"\\(?:u(\w{4})|.)")
 _DEPTH_CHANGES = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _LONGEST_WORD = len("-Infinity")
@@ -37,18 +35,7 @@ _CAUSES = {
     "Invalid \\escape": "a backslash begins no valid escape",
     "Invalid \\uXXXX escape": "a backslash begins no valid escape",
 }
-
-
-@dataclass(frozen=True)
-class Run:
-    """Consecutive values of the array or object at `place`, with their positions or names as `keys`.
-
-    The place of the documents themselves is empty.
-    """
-
-    place: Place
-    keys: Sequence[str] | range
-    values: list[Any]
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def members_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -120,12 +107,14 @@ class _Reader:
             self._fill(size)
             if not has_more and self._text[self._at : self._at + 1] == closing:
                 self._at += len(closing)
+                if closing and not count:
+                    yield Run(place, range(0) if closing == "]" else [], [])
                 return
             start = self._at
             names, values, has_more = self._whole_values(closing, len(place))
             if values:
                 self._require_depth(start, self._at, len(place))
-                yield Run(place, names or range(count, count + len(values)), values)
+                yield Run(place, names or range(count, count + len(values)), values, self._at - start)
                 count, size = count + len(values), limits.CHUNK_SIZE
             elif inner := self._open(place, closing, count):
                 yield from self.runs(*inner)
@@ -268,3 +257,18 @@ def values_at(values: list[Any], path: Iterable[Step]) -> list[Any]:
         else:
             values = [each[step] for each in values if isinstance(each, list) and step < len(each)]
     return values
+
+
+def json_of(value: Any) -> str:
+    """A value as JSON without spaces."""
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, list):
+        return f"[{','.join(map(json_of, value))}]"
+    if isinstance(value, dict):
+        named = (("#text" if key == TEXT else key, each) for key, each in value.items())
+        members = (f"{json_of(key)}:{json_of(each)}" for key, each in named if isinstance(key, str))
+        return f"{{{','.join(members)}}}"
+    text = _encode(value)
+    # DuckDB, which spells the JSON of other sources, has capitals in its escapes.
+    return _CODE_ESCAPE.sub(lambda match: "\\u" + match[1].upper() if match[1] else match[0], text)

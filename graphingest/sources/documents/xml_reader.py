@@ -18,6 +18,7 @@ from graphingest.sources.documents.text import MAX_DEPTH, broken, text_chunks, t
 MAX_ENTITY_CHARACTERS = 1000
 # So few elements at a time are freed before the garbage collector has looked at them often.
 _PIECE_SIZE = 1 << 16
+_PROLOG_BYTES = 1 << 20
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _QUOTED = r"""\s+(?:"[^"]*"|'[^']*')"""
 _EXTERNAL_DTD = re.compile(rf"(<!DOCTYPE\s+[^\s\[>]+)(\s+(?:SYSTEM|PUBLIC{_QUOTED}){_QUOTED}\s*)(\[?)")
@@ -41,12 +42,13 @@ class Elements:
     """Consecutive complete children of the last of the `ancestors`, which begin with the root.
 
     The ancestors have their attributes, but not the children of earlier runs. `prefixes` has the first prefix
-    that the document has given to each namespace so far.
+    that the document has given to each namespace so far. `size` is about how many characters they took.
     """
 
     ancestors: tuple[Element, ...]
     elements: list[Element]
     prefixes: dict[str, str]
+    size: int = 0
 
 
 class _Builder(TreeBuilder):
@@ -146,13 +148,13 @@ def xml_runs(
     An element's children may be given in runs of their own if `may_open` allows that for it, given with its
     ancestors. It then comes later with the rest of its children.
     """
-    start = stream.read(limits.CHUNK_SIZE)
+    start = stream.read(_PROLOG_BYTES)
     chunks = text_chunks(start, stream, name, encoding or _encoding_of(start, name))
     first = next(chunks, "")
     # People leave blank lines before the declaration, where XML allows none.
     skipped = first[: len(first) - len(first.lstrip())].count("\n")
     first = first.lstrip()
-    if "<!DOCTYPE" in first or len(start) == limits.CHUNK_SIZE:
+    if "<!DOCTYPE" in first or len(start) == _PROLOG_BYTES:
         first = _checked_prolog(first, name)
     builder = _Builder()
     holder, parser = builder.start("holder", {}), XMLParser(target=builder)
@@ -161,7 +163,7 @@ def xml_runs(
     def checked(ancestors: Sequence[Element], elements: list[Element]) -> Elements:
         if _is_too_deep(elements, len(ancestors)):
             raise too_deep(name, _line_past_depth(stream) or line)
-        return Elements(tuple(ancestors), elements, builder.prefixes)
+        return Elements(tuple(ancestors), elements, builder.prefixes, held)
 
     try:
         for chunk in chain([first], chunks):
@@ -175,8 +177,8 @@ def xml_runs(
                         break
                     if finished := parent[:-1]:
                         del parent[:-1]
-                        held = 0
                         yield checked(last[:depth], finished)
+                        held = 0
                 if held > limits.MAX_RECORD_CHARACTERS:
                     raise too_large(name, line)
         parser.close()

@@ -52,7 +52,7 @@ def contents_of(location: SourcePath, options: Options) -> Contents:
         causes = [cause for cause in contents.unread.values() if cause]
         raise SourceError(
             " ".join(
-                [f"The folder {location} has no CSV, TSV, Excel, Parquet or JSON Lines file.", *causes[:3]]
+                [f"The folder {location} has no CSV, TSV, Excel, Parquet, JSON or XML file.", *causes[:3]]
             ),
             "Name a file, or a glob such as 'FOLDER/**/*.csv' for files in subfolders.",
         )
@@ -173,7 +173,7 @@ def _data_files(
             raise SourceError(
                 f"The format of {path} cannot be told from its name.",
                 Message(
-                    "Narrow the pattern, or add {} (or excel, parquet, jsonl).",
+                    "Narrow the pattern, or add {} (or excel, parquet, json, xml).",
                     Remedy(options={"format": "csv"}),
                 ),
             )

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pydantic import ConfigDict, with_config
 
 from graphingest.rdf.datatypes import Kind, ValueType
+from graphingest.sources.documents.nests import Nest, NestedKey
+from graphingest.sources.schema import Column
 
 CONVENTIONS = {"dmy": "day first", "mdy": "month first", "point": "decimal point", "comma": "decimal comma"}
 _strict = with_config(ConfigDict(extra="forbid"))
@@ -31,17 +33,25 @@ class ColumnFormat:
     currency: str | None = None
     brackets: bool = False
     serials: bool = False
+    is_array: bool = False
 
     @property
     def value_type(self) -> ValueType:
-        """The type in which the values are read."""
+        """The type in which the values are read, also those in an array."""
         return ValueType(self.type or Kind.STRING, self.precision, self.scale, self.zoned)
 
     @property
     def declared(self) -> str:
         """The format in words, in the place of a database's declared type."""
         details = ", ".join(filter(None, (CONVENTIONS.get(self.convention or ""), self.currency)))
-        return f"{self.type} ({details})" if self.type and details else str(self.type or "")
+        single = f"{self.type} ({details})" if self.type and details else str(self.type or "")
+        return f"{single}[]" if self.is_array else single
+
+    def column(self, name: str) -> Column:
+        """A column of this format. An array is read as JSON text."""
+        if self.is_array:
+            return Column(name, self.declared, ValueType(Kind.STRING), elements=self.value_type)
+        return Column(name, self.declared, self.value_type, untyped=self.type is None)
 
 
 @_strict
@@ -49,12 +59,15 @@ class ColumnFormat:
 class Formats:
     """`names` has the table's name for each file or sheet, and `tables` the formats of its columns.
 
-    A source that `writes_null` has an unquoted NULL for a missing value in any column.
+    A source that `writes_null` has an unquoted NULL for a missing value in any column. `nests` say how the
+    files that have nested values lie in tables, and `nested_keys` what tells the rows of those apart.
     """
 
     names: dict[str, str] = field(default_factory=dict)
     tables: dict[str, dict[str, ColumnFormat]] = field(default_factory=dict)
     writes_null: bool = False
+    nests: dict[str, Nest] = field(default_factory=dict)
+    nested_keys: dict[str, NestedKey] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

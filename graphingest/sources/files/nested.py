@@ -20,11 +20,11 @@ def map_leaves(array: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Ar
     if _TYPES.is_struct(array.type):
         fields = [map_leaves(each, change) for each in array.flatten()]
         return pa.StructArray.from_arrays(fields, array.type.names, mask=array.is_null()) if fields else array
-    lists = _as_lists(array)
+    lists = as_lists(array)
     items = map_leaves(lists.flatten(), change)
     if _TYPES.is_map(array.type):
-        return pa.MapArray.from_arrays(_offsets(lists), *items.flatten(), mask=array.is_null())
-    return pa.ListArray.from_arrays(_offsets(lists), items, mask=array.is_null())
+        return pa.MapArray.from_arrays(offsets_of(lists), *items.flatten(), mask=array.is_null())
+    return pa.ListArray.from_arrays(offsets_of(lists), items, mask=array.is_null())
 
 
 def leaves_of(array: pa.Array | None) -> Iterator[pa.Array]:
@@ -40,17 +40,23 @@ def leaves_of(array: pa.Array | None) -> Iterator[pa.Array]:
     return iter(leaves)
 
 
-def _as_lists(array: pa.Array) -> pa.Array:
-    """Arrow's functions on lists do not take maps."""
+def as_lists(array: pa.Array) -> pa.Array:
+    """A map as a list of pairs, since Arrow's functions on lists do not take maps."""
     if not _TYPES.is_map(array.type):
         return array
     pairs = pa.list_(array.values.type)
     return pa.Array.from_buffers(pairs, len(array), array.buffers()[:2], -1, array.offset, [array.values])
 
 
-def _offsets(lists: pa.Array) -> pa.Array:
+def offsets_of(lists: pa.Array) -> pa.Array:
+    """Where each list begins among all their items, and where the last ends."""
     lengths = pc.list_value_length(lists).fill_null(0).cast(pa.int32())
     return pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(lengths)])
+
+
+def is_variant(data_type: pa.DataType) -> bool:
+    """Whether a type has the fields of a variant."""
+    return _TYPES.is_struct(data_type) and {"metadata"} <= set(data_type.names) <= _VARIANT_FIELDS
 
 
 def json_text(array: pa.Array, *, variants: bool = False) -> pa.Array:
@@ -66,11 +72,11 @@ def json_text(array: pa.Array, *, variants: bool = False) -> pa.Array:
         return json_text(values, variants=variants).fill_null("null")
 
     if _TYPES.is_struct(data_type):
-        if variants and "metadata" in data_type.names and set(data_type.names) <= _VARIANT_FIELDS:
+        if variants and is_variant(data_type):
             texts = _variant(array, pc.struct_field(array, "metadata")).fill_null("null")
             return pc.if_else(array.is_valid(), texts, None)
         return _object(array, list(map(inner, array.flatten())))
-    lists = _as_lists(array)
+    lists = as_lists(array)
     if not _TYPES.is_map(data_type):
         return _listed(lists, inner(lists.flatten()), "[]")
     keys, values = map(inner, lists.flatten().flatten())
@@ -79,7 +85,7 @@ def json_text(array: pa.Array, *, variants: bool = False) -> pa.Array:
 
 
 def _listed(lists: pa.Array, items: pa.Array, brackets: str) -> pa.Array:
-    texts = pa.ListArray.from_arrays(_offsets(lists), items, mask=lists.is_null())
+    texts = pa.ListArray.from_arrays(offsets_of(lists), items, mask=lists.is_null())
     return concatenated(brackets[0], pc.binary_join(texts, ","), brackets[1])
 
 

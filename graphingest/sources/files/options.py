@@ -37,7 +37,7 @@ def _separator(value: str) -> str | None:
 
 # Each option's reader, which gives None for a bad value, and what it expects.
 _OPTIONS: dict[str, tuple[Callable[[str], str | None], str]] = {
-    "format": _one_of("csv", "excel", "parquet", "jsonl", tsv="csv", xlsx="excel"),
+    "format": _one_of("csv", "excel", "parquet", "json", "jsonl", "xml", tsv="csv", xlsx="excel"),
     "files": _one_of("all", "latest", "latest-name", "latest-modified"),
     "split-sheets": _one_of("yes", "no"),
     "encoding": (_encoding, "the name of an encoding, such as utf-8 or cp1251"),
@@ -47,6 +47,9 @@ _OPTIONS: dict[str, tuple[Callable[[str], str | None], str]] = {
     "header-rows": (lambda value: _count(value) if value.strip("0") else None, "a number from 1"),
     "footer-rows": (_count, "a number"),
     "subtotals": _one_of("drop", "keep"),
+    "records": _one_of("documents", "lists"),
+    "keys": _one_of("ids", "names"),
+    "nested": _one_of("tables", "text"),
     "max-rejected": (_count, "a number"),
     "max-unpacked-mb": (_count, "a number"),
     "missing": (lambda value: value, "texts with commas between them, or none"),
@@ -56,7 +59,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], str | None], str]] = {
 }
 _OF_DATABASES = {"rows": _one_of("visible")}
 _OF_SOURCE = ("format", "files", "split-sheets")
-_OF_COLUMN = ("missing", "date-order", "decimal-mark", "type")
+_OF_COLUMN = ("missing", "date-order", "decimal-mark", "type", "keys", "nested")
 
 
 def with_options(options: Mapping[str, str], changes: Mapping[str, object]) -> dict[str, str]:
@@ -142,5 +145,6 @@ class Options:
     @property
     def of_parsing(self) -> list[object]:
         """The values that decide what parsing a file gives."""
-        own = [self.get(name) for name in _OPTIONS if name not in (*_OF_COLUMN, "files")]
-        return [*own, {path: value for path, value in self.values.items() if path.endswith("missing")}]
+        own = [self.get(name) for name in _OPTIONS if name not in (*_OF_COLUMN, "files", "records")]
+        of_columns = ("missing", "keys")
+        return [*own, {path: value for path, value in self.values.items() if path.endswith(of_columns)}]

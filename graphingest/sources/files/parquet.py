@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from graphingest.errors import Message, Remedy, SourceError
 from graphingest.sources.files import streams
+from graphingest.sources.files.arrow_text import unwrapped
 from graphingest.sources.files.cells import unique_names
 from graphingest.sources.files.formats import ColumnFormat
 from graphingest.sources.files.options import Options
@@ -63,6 +64,21 @@ class ParquetFile:
     def formats(self) -> dict[str, ColumnFormat]:
         """What each column declares."""
         return {name: self._types.format(written) for name, written in self._written.items()}
+
+    @property
+    def has_variants(self) -> bool:
+        """Whether some of its structs are variants."""
+        return self._types.has_variants
+
+    def nested_columns(self) -> dict[str, pa.Array]:
+        """Its structs, lists and maps, without any rows."""
+        schema = self._parquet.schema_arrow
+        empty = {name: pa.nulls(0, schema.field(written).type) for name, written in self._written.items()}
+        return {
+            name: self._decode(name, each, pa.nulls(0, each.type))
+            for name, each in empty.items()
+            if pa.types.is_nested(unwrapped(each).type)
+        }
 
     def batches(
         self, names: Collection[str], groups: Sequence[int] | None = None, *, threads: bool = False

@@ -27,7 +27,7 @@ from graphingest.sources.files.arrow_text import (
     ticks_of,
 )
 from graphingest.sources.files.formats import ColumnFormat
-from graphingest.sources.files.nested import json_text, leaves_of, map_leaves
+from graphingest.sources.files.nested import leaves_of, map_leaves
 from graphingest.sources.files.typed import format_of, with_infinities
 
 Decoder = Callable[[pa.Array], pa.Array]
@@ -60,9 +60,7 @@ class ParquetTypes:
         self._spark_types = {each["name"]: each["type"] for each in json.loads(spark).get("fields", ())}
         self._geometries = json.loads(self._notes.get("geo", "{}")).get("columns", {})
         # Arrow tells of this logical type only in print. Spark 4.0 does not write it.
-        self._has_variants = "(Variant(" in str(parquet.schema) or bool(
-            re.search(r'ype":\s*"variant"', spark)
-        )
+        self.has_variants = "(Variant(" in str(parquet.schema) or bool(re.search(r'ype":\s*"variant"', spark))
         leaves = map(parquet.schema.column, range(len(parquet.schema)))
         self._leaves = {each.name: [next(leaves) for _ in range(_count(each.type))] for each in self._schema}
 
@@ -98,8 +96,7 @@ class ParquetTypes:
             values.validate(full=not pa.types.is_temporal(values.type))  # Arrow reads any bytes as UTF-8.
             return values
 
-        array = map_leaves(array, decode_leaf)
-        return json_text(array, variants=self._has_variants) if pa.types.is_nested(array.type) else array
+        return map_leaves(array, decode_leaf)
 
     def _as_text(self, name: str, leaf: pq.ColumnSchema) -> Decoder | None:
         """The decoder for a type that is stored as bytes or numbers, and published as text."""

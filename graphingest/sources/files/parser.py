@@ -19,10 +19,9 @@ import pyarrow.compute as pc
 from graphingest import __version__
 from graphingest.errors import Message, SourceError
 from graphingest.progress import Advance
-from graphingest.sources.files import paths, streams, typed_files
+from graphingest.sources.files import documents, paths, streams, typed_files
 from graphingest.sources.files.cells import texts_of, without_blank_rows
 from graphingest.sources.files.delimited import read_delimited
-from graphingest.sources.files.json_lines import read_json_lines
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.spellings import count_spellings
 from graphingest.sources.files.spool import Spool, SpooledRows
@@ -50,11 +49,12 @@ class Parser:
         self._earlier, self._used = SummaryCache.load(memory) if memory else SummaryCache(), SummaryCache()
         self._spool = Spool()
         self._workbooks = Workbooks(self._spool)
-        self._readers = {"csv": read_delimited, "excel": self._workbooks.read, "jsonl": read_json_lines}
+        self._readers = {"csv": read_delimited, "excel": self._workbooks.read}
         # Arrow releases the interpreter's lock, so columns can be worked on side by side.
         self.threads = ThreadPoolExecutor(threads)
         self._seen: dict[paths.SourcePath, tuple[tuple[int, ...], str]] = {}
         self._held: dict[DataFile, tuple[list[SpooledRows], list[RejectedRow]]] = {}
+        self._documents: dict[DataFile, documents.ParsedDocument | SourceError] = {}
         self._errors: dict[DataFile, SourceError] = {}
         self._rejected: dict[DataFile, list[RejectedRow]] = {}
         self._parsing = threading.Lock()
@@ -151,7 +151,7 @@ class Parser:
             paths.extension(file.path),
             file.sheet,
             file.context,
-            options.of_parsing,
+            _for_parsing(file, options).of_parsing,
         ]
         return self._digest(file) + hashlib.sha256(json.dumps(how).encode()).hexdigest()[:16]
 
@@ -182,6 +182,11 @@ class Parser:
         self, file: DataFile, options: Options, names: Collection[str], groups: Sequence[int] | None
     ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
         """Each batch's number of rows, and those of the named columns that it has."""
+        if file.is_document:
+            with self._parsing:
+                document = self._document(file, options)
+            yield from document.batches(file.table, names)
+            return
         if not file.is_typed:
             enough = None if file in self._held else self.enough_rows
             held = self._beginning(file, options, enough) if enough else self._parse(file, options)[0]
@@ -218,12 +223,39 @@ class Parser:
                 self._used.summaries[key], self._held[file] = summary, (held, rejected)
             return self._held[file]
 
+    def _document(self, file: DataFile, options: Options) -> documents.ParsedDocument:
+        """One parsing gives all tables of a document."""
+        assert file.nest
+        options = _for_parsing(file, options)
+
+        def count(table: str, name: str, cells: pa.Array) -> Future[Counter[str]]:
+            return self.threads.submit(count_spellings, cells, Options(options.values, table).missing(name))
+
+        if (whole := file.for_table("")) not in self._documents:
+            keys = (self.fingerprint(file.for_table(each), options) for each in file.nest.chains)
+            is_known = all(key in self._earlier.summaries for key in keys)
+            try:
+                parsed = documents.ParsedDocument(file, options, self._spool, None if is_known else count)
+                self._require_state(file, self.state(file))
+                self._documents[whole] = parsed
+            except SourceError as error:
+                self._documents[whole] = error
+        if isinstance(found := self._documents[whole], SourceError):
+            raise found
+        return found
+
     def _summarize(
         self, file: DataFile, options: Options, known: Summary | None = None
     ) -> tuple[Summary, list[SpooledRows], list[RejectedRow]]:
         """Counting spellings takes longer than parsing, and is left out if the summary is `known`."""
         if file.is_typed:
             return typed_files.summarize(file, options), [], []
+        if file.is_document and not file.nest:
+            summary, rejected = documents.outline(file, options)
+            return summary, [], rejected
+        if file.is_document:
+            document = self._document(file, options)
+            return known or document.summary(file.table), [], document.rejected(file.table)
         held, counts = list[SpooledRows](), defaultdict[str, Counter[str]](Counter)
         counting: list[tuple[str, Future[Counter[str]]]] = []
 
@@ -262,6 +294,10 @@ class Parser:
         rows = sum(each.rows for each in held)
         summary = Summary(parsed.layout, rows, columns, {}, len(parsed.rejected), omissions=parsed.omissions)
         return summary, held, parsed.rejected
+
+
+def _for_parsing(file: DataFile, options: Options) -> Options:
+    return Options(options.values, file.group) if file.group else options
 
 
 def _on_worker() -> Parser:

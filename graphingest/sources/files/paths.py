@@ -19,12 +19,17 @@ _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".json", ".geojson"), "json"),
+    **dict.fromkeys((".xml", ".rss", ".atom", ".gpx", ".kml"), "xml"),
 }
 # The first bytes tell how a file is packed. These endings only hide the extension.
 PACKED = (".gz", ".zst", ".zstd", ".bz2", ".lz4", ".snappy", ".deflate", ".lzo", ".xz")
 # In a folder, these are more often notes and settings than tables.
-_ONLY_BY_NAME = (".txt", ".json")
+_ONLY_BY_NAME = re.compile(
+    r"(?i).*\.txt|(?:_.*|(?:.*[-._])?(?:metadata|manifest|schema)|(?:data)?package(?:-lock)?|pom"
+    r"|(?:.*[-._]|ts|app)?(?:config|settings|credentials|secrets?))\.(?:json|xml)"
+)
 _WILDCARD = re.compile(r"[*?]+|\[[^\]]+\]")
 _YEAR, _MARK = r"(?P<year>(?:19|20)\d\d)", r"[-_./ ]"
 _CLOCK = r"(?:[-_T ]?(?P<clock>(?:[01]\d|2[0-3])(?:[-_.:]?[0-5]\d){1,2}))?"
@@ -197,7 +202,7 @@ def parts_below(folder: SourcePath) -> list[SourcePath]:
 
 def tables_in(folder: SourcePath, *, any_extension: bool) -> list[SourcePath]:
     """The files directly in a folder that are named as tables, in the order of their names."""
-    return [each for each in _visible(folder.iterdir()) if any_extension or _is_table(each)]
+    return [each for each in _visible(folder.iterdir()) if any_extension or is_table(each)]
 
 
 def resolved(path: SourcePath) -> SourcePath:
@@ -243,11 +248,12 @@ def would_find(path: Path, file: Path, *, any_extension: bool) -> bool:
         len(names) <= 2 and partitions.parts_among([file.name])
     ):
         return path.is_dir()
-    return path.is_dir() and len(names) == 1 and (any_extension or _is_table(file))
+    return path.is_dir() and len(names) == 1 and (any_extension or is_table(file))
 
 
-def _is_table(path: SourcePath) -> bool:
-    return bool(file_format(path)) and extension(path) not in _ONLY_BY_NAME
+def is_table(path: SourcePath) -> bool:
+    """Whether a file of this name is read as a table when it is found in a folder."""
+    return bool(file_format(path)) and not _ONLY_BY_NAME.fullmatch(_unzipped(path).name)
 
 
 def subfolders(folder: SourcePath) -> list[SourcePath]:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import duckdb
 import pyarrow as pa
 
 from graphingest.errors import DataError, Message, Remedy, SourceError
 from graphingest.rdf.quotes import sql_identifier
+from graphingest.sources.documents.nests import outer_name, split_name
 from graphingest.sources.files.nested import map_leaves
 from graphingest.sources.files.typed import format_of, typed_values, with_infinities
 from graphingest.sources.opened import Reader, subquery
@@ -109,20 +111,44 @@ def run_query(result: Table, tables: Sequence[Table], read: Reader) -> Generator
             ]
 
 
+def for_filter(table: Table, chain: Sequence[Table]) -> Table:
+    """The table with the further columns that its filter names, which need not be published.
+
+    `chain` has the whole tables that hold its rows, and then the whole table itself.
+    """
+    *outer, whole = chain
+    further = [whole.by_name[name] for name in names_in(table.row_filter or "", list(whole.by_name))]
+    for each in (each for each in outer if names_in(table.row_filter or "", [each.name])):
+        names = names_in(table.row_filter or "", list(each.by_name))
+        further += (replace(each.by_name[name], name=outer_name(each.name, name)) for name in names)
+    return replace(table, columns=(*table.columns, *(c for c in further if c.name not in table.by_name)))
+
+
 def filtered(batches: Iterator[Batch], table: Table, condition: str) -> Iterator[Batch]:
-    """The rows that meet a condition, with all their values, those that do not fit too."""
-    named = names_in(condition, list(table.by_name))
-    plain = [at for at, column in enumerate(table.columns) if column.name.isprintable()]
-    seen = Table(None, table.name, tuple(table.columns[at] for at in plain))
+    """The rows that meet a condition, with all their values, those that do not fit too.
+
+    The condition may also select from the tables that hold these rows, as far as they come with them.
+    """
+    places: dict[str, dict[int, Column]] = {table.name: {}}
+    for at, column in enumerate(table.columns):
+        holder, name = split_name(column.name, table.name)
+        if name.isprintable():
+            places.setdefault(holder, {})[at] = replace(column, name=name)
+    named = names_in(condition, [each.name for own in places.values() for each in own.values()])
+    own_name = sql_identifier(":rows")
     with _connected({}) as connection:
         for batch in batches:
-            fitted = _fitted([batch[at] for at in plain], seen)
-            for values, column in zip(fitted, seen.columns, strict=True):
-                # Such a value is valid, so to take it for NULL would drop rows that meet the condition.
-                _require_seen(values.exact if column.name in named else None, seen, column, "filter")
-            rows = _typed(fitted, seen)
-            connection.register("t", rows.append_column(":row", pa.arange(0, len(rows))))
-            sql = f"SELECT {sql_identifier(':row')} FROM t WHERE {condition}\nORDER BY 1"
+            for holder, own in places.items():
+                seen = Table(None, holder, tuple(own.values()))
+                fitted = _fitted([batch[at] for at in own], seen)
+                for values, column in zip(fitted, seen.columns, strict=True):
+                    # Such a value is valid, so to take it for NULL would drop rows that meet the condition.
+                    _require_seen(values.exact if column.name in named else None, seen, column, "filter")
+                rows = _typed(fitted, seen)
+                if holder == table.name:
+                    holder, rows = ":rows", rows.append_column(":row", pa.arange(0, len(rows)))
+                connection.register(holder, rows)
+            sql = f"SELECT {sql_identifier(':row')} FROM {own_name} t WHERE {condition}\nORDER BY 1"
             kept = _select(connection, sql).to_arrow_table()[0].combine_chunks()
             yield [
                 Values(*(None if part is None else part.take(kept) for part in vars(values).values()))

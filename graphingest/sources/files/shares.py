@@ -19,7 +19,10 @@ Stretches = Mapping[DataFile, Sequence[int] | None]
 
 @dataclass(frozen=True)
 class FileShare(Share):
-    """`whole` has all of the table's columns, and `faults` says why some of them cannot be read."""
+    """`whole` has all of the table's columns, and `faults` says why some of them cannot be read.
+
+    `outer` are the tables that hold its rows, if it is nested.
+    """
 
     files: FileTable
     stretches: Stretches
@@ -27,17 +30,14 @@ class FileShare(Share):
     faults: Mapping[str, DataError]
     writes_null: bool
     conditions: Conditions = None
+    outer: Sequence[Table] = ()
 
     def read(self, table: Table) -> Generator[Batch, None, None]:
         for each in meeting(table, self.conditions):
             yield from self._filtered(each)
 
     def _filtered(self, table: Table) -> Iterator[Batch]:
-        columns, whole = list(table.columns), self.whole.by_name
-        if table.row_filter:  # It may ask about columns that are not published.
-            columns += [
-                whole[n] for n in queries.names_in(table.row_filter, list(whole)) if n not in table.by_name
-            ]
+        columns = queries.for_filter(table, [*self.outer, self.whole]).columns
         if fault := next(filter(None, map(self.faults.get, map(source_column, columns))), None):
             raise fault
         batches: Iterator[Batch] = (
@@ -46,7 +46,7 @@ class FileShare(Share):
             for batch in self.files.read(file, columns, groups, writes_null=self.writes_null)
         )
         if table.row_filter:
-            batches = queries.filtered(batches, replace(table, columns=tuple(columns)), table.row_filter)
+            batches = queries.filtered(batches, replace(table, columns=columns), table.row_filter)
         return (batch[: len(table.columns)] for batch in batches)
 
 

@@ -8,9 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from graphingest.errors import DataError, Message, Remedy, SourceError, joined
+from graphingest.sources.documents.tables import NestedTables
 from graphingest.sources.files import paths, queries, reports
 from graphingest.sources.files.folders import contents_of
 from graphingest.sources.files.formats import FileInfo, FileTableInfo, Formats
+from graphingest.sources.files.groups import FileGroups
+from graphingest.sources.files.nested_tables import NestedFileTable
 from graphingest.sources.files.options import Options, require_scopes
 from graphingest.sources.files.parser import Parser
 from graphingest.sources.files.partitions import parts_among
@@ -19,11 +22,11 @@ from graphingest.sources.files.shares import FileShare, QueryShare, divided
 from graphingest.sources.files.streams import DataFile, faults
 from graphingest.sources.files.table_files import group_into_tables
 from graphingest.sources.files.tables import FileTable, source_column
-from graphingest.sources.files.text_parts import table_options
 from graphingest.sources.keys.adoption import adopt_keys
+from graphingest.sources.keys.probe import open_probe
 from graphingest.sources.location import Location
 from graphingest.sources.opened import Findings, OpenSource, Reader
-from graphingest.sources.schema import ROW_MARKER, Column, Extraction, Table
+from graphingest.sources.schema import ROW_MARKER, Extraction, Table
 from graphingest.sources.selection import Selection
 from graphingest.sources.shares import Conditions, Share
 from graphingest.storage.executors import Executor
@@ -56,29 +59,37 @@ class FileSource(OpenSource):
         """The `unchecked` options must name tables and columns that are there."""
         self.location, self._setup, self.path = location, setup, location.source_path()
         self._parser, self._is_learning, self._keep_types = Parser(setup.memory), False, True
-        self._described: dict[str, Table] = {}
+        self._described: dict[str, Table] = {}  # Each with only the columns that its rows have themselves.
         self._readable: dict[str, FileTable] = {}
         self._writes_null = setup.formats.writes_null
         self._adopted: list[str] = []
+        self._nested_keys = dict(setup.formats.nested_keys)
         self._examined: set[tuple[str, str]] = set()
         options = Options(setup.options)
         try:
             sheets = partial(self._parser.sheets, options=options)
             self._contents = contents_of(self.path, options)
             self._listed = group_into_tables(self.path, self._contents, setup.formats.names, sheets)
-            self._tables = {
-                name: FileTable(
-                    each.files,
-                    table_options(each.files, setup.options, name),
-                    setup.formats.tables.get(name, {}),
-                    self._parser,
-                )
-                for name, each in self._listed.items()
-            }
-            require_scopes(unchecked, self._tables, lambda name: self._tables[name].counts)
+            self._groups = self._new_groups()
+            self._require_scopes(unchecked)
         except BaseException:
             self._parser.close(remember=False)
             raise
+
+    def _new_groups(self) -> FileGroups:
+        is_one = not paths.is_glob(self.path) or self._takes_latest
+        return FileGroups(self._listed, self._setup.options, self._setup.formats, self._parser, is_one)
+
+    def _require_scopes(self, unchecked: Collection[str]) -> None:
+        if not any("." in path for path in unchecked):
+            return
+        groups = self._new_groups()
+        groups.learn()
+        scoped = [path.casefold() for path in unchecked]
+        names = groups.names(
+            self.executor, lambda group: any(each.startswith(group.casefold()) for each in scoped)
+        )
+        require_scopes(unchecked, [*names, *self._listed], lambda name: groups.fields(name, self.executor))
 
     def __exit__(self, *_: object) -> None:
         self._parser.close(remember=self._setup.remember)
@@ -89,6 +100,7 @@ class FileSource(OpenSource):
 
     def learn(self, *, keep_types: bool = True) -> None:
         self._is_learning, self._keep_types = True, keep_types
+        self._groups.learn()
 
     @property
     def formats(self) -> Formats:
@@ -97,7 +109,8 @@ class FileSource(OpenSource):
         names = {origin: name for origin, name in old.names.items() if name not in self._listed}
         names |= {each.origin: name for name, each in self._listed.items()}
         tables = {name: table.formats for name, table in self._readable.items()}
-        return Formats(names, old.tables | tables, self._writes_null)
+        nests = old.nests | self._groups.layouts(self._readable)
+        return Formats(names, old.tables | tables, self._writes_null, nests, self._nested_keys)
 
     # Reflecting
 
@@ -109,21 +122,48 @@ class FileSource(OpenSource):
         return [_SCHEMA]
 
     def list_tables(self, schema: str) -> dict[str, bool]:
-        return {name: each.hidden for name, each in self._listed.items()}
+        return self._groups.names(self.executor)
+
+    def nested_tables(self, schema: str, name: str) -> list[str]:
+        if not (self._is_learning or self._groups.has_recorded_layout(name)):
+            return []
+        nest = self._groups.layout(name, self.executor)
+        return (
+            [each for each, chain in nest.chains.items() if name in (x.name for x in chain[:-1])]
+            if nest
+            else []
+        )
 
     def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
+        self._groups.lay_out(names, self.executor)
         if self.executor.is_remote:
-            new = (self._tables[name] for name in names if name not in self._described)
+            new = (self._file_table(name) for name in names if name not in self._described)
             self._parser.survey({file: each.options for each in new for file in each.files}, self.executor)
-        for name in names:
-            if name not in self._described:
-                self._described[name] = self._describe(name)
-        return [self._described[name] for name in names]
+        return [self._chain(name)[-1] for name in names]
+
+    def _file_table(self, name: str) -> FileTable:
+        if (table := self._groups.table(name, self.executor)) is None:
+            raise SourceError(f"table {name} is no longer in the source.", self._ingest_hint)
+        return table
+
+    def _nested(self, name: str) -> NestedTables | None:
+        if not (nest := self._file_table(name).files[0].nest):
+            return None
+        return NestedTables(nest, self._own, lambda: self.keys, self._nested_keys, self._setup.name)
+
+    def _chain(self, name: str) -> list[Table]:
+        """The tables that hold a table's rows, and then itself."""
+        return nested.chain(name) if (nested := self._nested(name)) else [self._own(name)]
+
+    def _own(self, name: str) -> Table:
+        if name not in self._described:
+            self._described[name] = self._describe(name)
+        return self._described[name]
 
     def _describe(self, name: str) -> Table:
-        table = self._tables[name]
+        table, is_alone = self._file_table(name), len(self._listed) == 1
         try:
-            if table.recorded or len(self._tables) == 1:
+            if table.recorded or is_alone:
                 table.require_content()
             table.formats = (
                 table.infer(keep_types=self._keep_types) if self._is_learning else table.as_recorded()
@@ -134,13 +174,10 @@ class FileSource(OpenSource):
             # A known table fails when it is read, so that the others are still published.
             if not table.recorded:
                 others = Message("To go on without it, add {}.", Remedy(exclude_tables=[name]))
-                hint = joined(" ", [error.hint, others]) if len(self._tables) > 1 else error.hint
+                hint = error.hint if is_alone else joined(" ", [error.hint, others])
                 raise SourceError(error.cause, hint) from None
-        columns = (
-            Column(column, each.declared, each.value_type, untyped=each.type is None)
-            for column, each in table.formats.items()
-        )
-        return Table(None, name, tuple(columns), is_view=self._listed[name].hidden, key_advice=self._advice())
+        columns = tuple(each.column(column) for column, each in table.formats.items())
+        return Table(None, name, columns, is_view=self._groups.is_hidden(name), key_advice=self._advice())
 
     @property
     def _takes_latest(self) -> bool:
@@ -159,18 +196,11 @@ class FileSource(OpenSource):
 
     def settle(self, tables: list[Table], selection: Selection, notes: list[str]) -> list[Table]:
         """Adopt the keys that are certain, where a column is seen with values for the first time."""
-        read = [selection.narrow(table, _SCHEMA, []) for table in tables if table.name in self._readable]
-        new = {
-            (table.name, column.name)
-            for table in read
-            for column in table.columns
-            if not column.untyped
-            and not getattr(self._tables[table.name].recorded.get(column.name), "type", None)
-        }
-        if self._is_learning and not new <= self._examined:
-            self._examined |= new
-            self.keys, adopted = adopt_keys(self, read, new)
-            self._adopted += adopted
+        own = [table.name for table in tables if table.name in self._readable]
+        if self._is_learning:
+            self._adopt_keys(own, selection)
+        tables = [self._chain(each.name)[-1] if each.name in own else each for each in tables]
+        read = [selection.narrow(table, _SCHEMA, []) for table in tables if table.name in own]
         if self._takes_latest and paths.is_glob(self.path):
             notes += dict.fromkeys(f"The latest file is {t.files[0].name}." for t in self._listed.values())
         if unread := list(self._contents.unread):
@@ -180,23 +210,57 @@ class FileSource(OpenSource):
             )
             notes += filter(None, self._contents.unread.values())
         for table in read:
-            notes += reports.inference_notes(self._tables[table.name], table.by_name)
+            notes += reports.inference_notes(self._readable[table.name], table.by_name)
+        notes += self._groups.notes(own)
         notes += self._adopted
         return tables
+
+    def _adopt_keys(self, names: Sequence[str], selection: Selection) -> None:
+        """Records get theirs first, since the rows within them repeat those. Then come those rows' links."""
+        holders = dict.fromkeys(table.name for name in names for table in self._chain(name))
+        nested = {name: each for name in holders if (each := self._nested(name))}
+        inner = [name for name in nested if not nested[name].stands_alone(name)]
+        records = [
+            nested[name].as_in_a_file(name) if name in nested else self._own(name)
+            for name in holders
+            if name not in inner
+        ]
+        self._adopt(records, records, selection)
+        if unexamined := [name for name in inner if (name, "") not in self._examined]:
+            self._examined.update((name, "") for name in unexamined)
+            with open_probe(self) as probe:
+                for name in unexamined:
+                    read = selection.narrow(self._own(name), _SCHEMA, [])
+                    self._adopted += filter(None, [nested[name].choose_key(name, read, probe)])
+            linkable = [self._chain(name)[-1] for name in inner]
+            self._adopt([*records, *linkable], [self._own(name) for name in inner], selection)
+
+    def _adopt(self, tables: Sequence[Table], examined: Sequence[Table], selection: Selection) -> None:
+        new = {
+            (table.name, column.name)
+            for table in examined
+            for column in selection.narrow(table, _SCHEMA, []).columns
+            if not column.untyped
+            and not getattr(self._file_table(table.name).recorded.get(column.name), "type", None)
+        }
+        if not new <= self._examined:
+            self._examined |= new
+            self.keys, adopted = adopt_keys(self, [selection.narrow(t, _SCHEMA, []) for t in tables], new)
+            self._adopted += adopted
 
     def describe_query(self, name: str, query: str) -> Table:
         return Table(None, name, tuple(queries.query_columns(query, self._tables_of(query))), query=query)
 
     def _tables_of(self, query: str) -> list[Table]:
-        return self.describe(_SCHEMA, queries.names_in(query, list(self._tables)))
+        return self.describe(_SCHEMA, queries.names_in(query, list(self.list_tables(_SCHEMA))))
 
     def report(self, name: str) -> FileTableInfo:
         """How a table's files are read."""
         try:
             files = self.files(self.describe(_SCHEMA, [name])[0])
         except SourceError as error:
-            return FileTableInfo(name, (), self._tables[name].formats, error.cause)
-        return FileTableInfo(name, tuple(files), self._tables[name].formats)
+            return FileTableInfo(name, (), self._setup.formats.tables.get(name, {}), error.cause)
+        return FileTableInfo(name, tuple(files), self._file_table(name).formats)
 
     # Reading
 
@@ -223,11 +287,9 @@ class FileSource(OpenSource):
         return table
 
     def _table(self, table: Table) -> FileTable:
-        if table.name not in self._tables:
-            raise SourceError(f"table {table.label} is no longer in the source.", self._ingest_hint)
         self.describe(_SCHEMA, [table.name])
-        self._tables[table.name].require_content()
-        return self._tables[table.name]
+        (own := self._file_table(table.name)).require_content()
+        return own
 
     @property
     def _ingest_hint(self) -> str:
@@ -251,7 +313,7 @@ class FileSource(OpenSource):
         }
 
     def may_be_copies(self, table: Table) -> bool:
-        files = self._listed[table.name].files if table.name in self._listed else ()
+        files = own.files if (own := self._groups.table(table.name, self.executor)) else ()
         are_parts = any(file.partition for file in files) or parts_among([file.path.name for file in files])
         return paths.is_glob(self.path) and not are_parts
 
@@ -279,12 +341,17 @@ class FileSource(OpenSource):
         return divided(replace(self._whole(table, files), conditions=conditions), self._table(table))
 
     def _whole(self, table: Table, only: Collection[str] | None = None) -> FileShare:
-        own, described = self._table(table), self._described[table.name]
+        own, chain = self._table(table), self._chain(table.name)
+        *outer, described = chain
+        if isinstance(own, NestedFileTable):
+            own.prepare(chain, self._groups.tables_beside(table.name))
         names = {*described.by_name, *(source_column(each) for each in table.columns if each != ROW_MARKER)}
         hint = Message("Mend the file, or see {source files}.") if self._is_learning else self._ingest_hint
         unfit = {name: DataError(cause, hint) for name, cause in own.unfit(names).items()}
         files = [file for file in own.summaries if only is None or file.label in only]
-        return FileShare(own.narrowed(files), dict.fromkeys(files), described, unfit, self._writes_null)
+        return FileShare(
+            own.narrowed(files), dict.fromkeys(files), described, unfit, self._writes_null, outer=outer
+        )
 
     def require_access(self, executor: Executor) -> None:
         states = {}
@@ -300,7 +367,7 @@ class FileSource(OpenSource):
             notes += reports.inference_notes(own, each.by_name)
             notes += reports.missing_notes(own, each.by_name, writes_null=self._writes_null)
             rejected += own.rejected()
-        return Findings((*notes, *self._unread_sheets()), tuple(rejected))
+        return Findings((*notes, *self._unread_sheets(), *self._unread_tables(table)), tuple(rejected))
 
     def _unread_sheets(self) -> Iterator[str]:
         known = self._setup.formats.names.values()
@@ -309,6 +376,13 @@ class FileSource(OpenSource):
         for name, each in self._listed.items():
             if name not in known and each.files[0].sheet and not each.hidden:
                 yield f"{each.files[0].label} is new, and no job reads it. " + self._ingest_hint
+
+    def _unread_tables(self, table: Table) -> Iterator[str]:
+        if not (self._is_learning or table.query) and (new := self._groups.new_tables(table.name)):
+            yield (
+                f"New nested values are left out, which would make {', '.join(new[:10])}. "
+                + self._ingest_hint
+            )
 
 
 def _require_same(states: Mapping[DataFile, tuple[int, ...]]) -> None:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from graphingest.errors import Message, Remedy, SourceError
+from graphingest.sources.documents.nests import Nest
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.partitions import Partition
 from graphingest.sources.files.paths import SourcePath
@@ -48,6 +49,8 @@ class DataFile:
     """A file, or one sheet of it. `name` is its path within the source.
 
     `is_part` says that a tool such as Spark wrote it, and `is_hive_text` that it is in Hive's default format.
+    A file with nested values has the `nest` that they are laid out in, and stands for one `table` of that.
+    The options for parsing it are then those of its `group`, which is what its files are called together.
     """
 
     path: SourcePath
@@ -57,6 +60,14 @@ class DataFile:
     partition: Partition = ()
     is_part: bool = False
     is_hive_text: bool = False
+    nest: Nest | None = None
+    table: str = ""
+    group: str = ""
+
+    @property
+    def is_document(self) -> bool:
+        """Whether the file is JSON, JSON Lines or XML."""
+        return self.format in ("json", "jsonl", "xml")
 
     @property
     def is_typed(self) -> bool:
@@ -66,7 +77,8 @@ class DataFile:
     @property
     def context(self) -> object:
         """What its rows depend on, beside its content and the options."""
-        return str(self.path) if self.format in ("delta", "iceberg") else self.partition
+        where = str(self.path) if self.format in ("delta", "iceberg") else self.partition
+        return [where, self.nest and self.nest.digest, self.table] if self.nest or self.is_document else where
 
     def columns_of_folders(self, own: Iterable[str]) -> dict[str, str | None]:
         """The partition's columns, apart from those that the file has itself."""
@@ -81,6 +93,10 @@ class DataFile:
     def on_sheet(self, sheet: str) -> "DataFile":
         """One sheet of this workbook."""
         return replace(self, sheet=sheet)
+
+    def for_table(self, table: str) -> "DataFile":
+        """Another table of the same nested values."""
+        return replace(self, table=table)
 
     def digest(self) -> str:
         """The SHA-256 of the file. Its size and time can stay the same when it is replaced."""

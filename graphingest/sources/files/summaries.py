@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from graphingest.sources.documents.shapes import Shape
 from graphingest.sources.files.formats import ColumnFormat, Layout
 from graphingest.storage.places import durable_file
 
@@ -18,10 +19,20 @@ _FEWEST_KEPT = 1000
 
 
 @dataclass(frozen=True)
+class Outline:
+    """The shape of a file's nested values, the `syntax` that it has, and its namespaces' prefixes."""
+
+    shape: Shape
+    syntax: str
+    prefixes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Summary:
     """All that inference needs of a file, and none of its values. Only Parquet has `declared` formats.
 
-    `groups` has the rows of each row group, if those can be read apart.
+    `groups` has the rows of each row group, if those can be read apart. A file that may have nested
+    values has an `outline`, until they are laid out in tables that each have a summary.
     """
 
     layout: Layout
@@ -31,6 +42,7 @@ class Summary:
     rejected: int = 0
     groups: tuple[int, ...] = ()
     omissions: tuple[str, ...] = ()
+    outline: Outline | None = None
 
 
 @dataclass
@@ -59,4 +71,4 @@ class SummaryCache:
         digests = [pair for pair in earlier.digests.items() if pair[0] not in self.digests][-kept:]
         whole = SummaryCache(dict(summaries) | self.summaries, self.sheets, dict(digests) | self.digests)
         with suppress(OSError), durable_file(path, contested=True) as file:
-            file.write(TypeAdapter(SummaryCache).dump_json(whole))
+            file.write(TypeAdapter(SummaryCache).dump_json(whole, exclude_defaults=True))

@@ -24,6 +24,11 @@ class ListedFiles:
     files: tuple[DataFile, ...]
     hidden: bool = False
 
+    @property
+    def may_nest(self) -> bool:
+        """Whether the files are of a format that can have nested values."""
+        return any(file.is_typed or file.is_document for file in self.files)
+
 
 def group_into_tables(
     location: paths.SourcePath, contents: Contents, recorded: Mapping[str, str], sheets_of: Sheets

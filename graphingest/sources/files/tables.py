@@ -1,9 +1,10 @@
 """One table of a file source: the formats of its columns, its rows, and whether its files fit the formats."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
+from typing import Self
 
 import pyarrow as pa
 
@@ -38,12 +39,15 @@ class FileTable:
     ) -> None:
         self.files, self.options, self.recorded, self._parser = files, options, recorded, parser
         self.formats = dict(recorded)
+        self.fault: SourceError | None = None  # Why the files cannot be read, if that is known beforehand.
         self._unfit: dict[str, str] = {}
         self._states: dict[DataFile, tuple[int, ...]] = {}
 
     @cached_property
     def summaries(self) -> dict[DataFile, Summary]:
         """The summary of each file that is not empty."""
+        if self.fault:
+            raise self.fault
         found = {file: self._parser.summary(file, self.options) for file in self.files}
         found = {file: summary for file, summary in found.items() if summary.counts}
         require_true_headers(found, self.options, self.recorded)
@@ -148,7 +152,7 @@ class FileTable:
         """The rows of all files that could not be read."""
         return [row for file in self.summaries for row in self._parser.rejected(file, self.options)]
 
-    def unfit(self, names: Iterable[str]) -> dict[str, str]:
+    def unfit(self, names: Collection[str]) -> dict[str, str]:
         """The fault of each column that cannot be read in its format. Fails if too many rows cannot."""
         if (count := sum(each.rejected for each in self.summaries.values())) > self.options.max_rejected:
             require_allowance(self.rejected(), count, self.options)
@@ -203,9 +207,9 @@ class FileTable:
             counts = sum((self.counts.get(other, {}).get(file, Counter()) for other in alike), Counter[str]())
         return inference.contradicts(counts, convention)
 
-    def narrowed(self, files: Sequence[DataFile]) -> "FileTable":
+    def narrowed(self, files: Sequence[DataFile]) -> Self:
         """What reading some of the files needs, and no more, so that it is quick to pickle."""
-        own = FileTable(files, self.options, self.formats, self._parser)
+        own = type(self)(files, self.options, self.formats, self._parser)
         own.headers = {file: self.headers[file] for file in files}
         own._states = {file: self._parser.state(file) for file in files}
         return own

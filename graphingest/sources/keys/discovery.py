@@ -73,7 +73,14 @@ class Discovery:
             self._found.append(key)
 
     def _columns(self, table: Table, kinds: Sequence[Kind] = _KEY_KINDS) -> list[str]:
-        return [column.name for column in table.columns if column.type.kind in kinds and not column.untyped]
+        copies = {own for each in table.nested_in for own, _ in each.copies}  # These have their link.
+        return [
+            column.name
+            for column in table.columns
+            if column.type.kind in kinds
+            and not (column.untyped or column.elements or column.digest_of)
+            and column.name not in copies
+        ]
 
     # Primary keys
 

@@ -1,0 +1,167 @@
+"""Nested documents over time: evolution, increments, selections, masks, filters and erasure."""
+
+import json
+import tomllib
+
+import pyarrow.parquet as pq
+import pytest
+import tomli_w
+
+import graphingest
+from graphingest import JobsFailedError
+from tests.files.test_documents import GRAPH, ORDERS, as_lines, as_parquet
+from tests.support.documents import of_class, published, rows_of
+from tests.support.graphs import exported
+
+PEOPLE = [
+    {"id": n, "mail": f"{name}@x.org", "home": {"city": f"{name}ton"}, "phones": [f"{name}-1", f"{name}-2"]}
+    | {"visits": [{"place": f"{name}dale", "buys": [{"thing": f"{name}ware"}]}]}
+    for n, name in enumerate(["ann", "bob"], 1)
+]
+
+
+def errors_of(work):
+    with pytest.raises(JobsFailedError) as raised:
+        work()
+    return {job.job: job.error for job in raised.value.run.jobs if job.error}
+
+
+@pytest.fixture
+def people(workspace, write):
+    return workspace.ingest(write("people.json", json.dumps({"data": PEOPLE}))).dataset
+
+
+def test_publish_takes_records_that_lack_a_list_and_tells_of_new_ones(workspace, write):
+    dataset = workspace.ingest(write("orders.json", json.dumps(ORDERS))).dataset
+    write(
+        "orders.json",
+        json.dumps([{"id": 3, "customer": {"name": "Cy"}, "tags": "one", "items": [], "pays": [{"sum": 1}]}]),
+    )
+    notes = "\n".join(dataset.publish().notes)
+    assert published(dataset) == {"Orders/3": {"id": "3", "customerName": "Cy", "tags": "one"}}
+    assert "left out, which would make orders_pays" in notes
+    workspace.ingest("orders")
+    assert published(dataset)["OrdersPays/3/1"]["sum"] == "1"
+    write("orders.json", json.dumps(ORDERS))
+    workspace.ingest("orders")
+    assert published(dataset) == GRAPH
+
+
+def test_an_element_that_begins_to_repeat_fails_its_job_until_an_ingest(workspace, write):
+    def save(inside):
+        return write("t.xml", f'<all><row id="1">{inside}</row><row id="2"/></all>')
+
+    dataset = workspace.ingest(save('<by>Ann</by><at city="Oslo"/>')).dataset
+    before = published(dataset)
+    for inside in (
+        '<by>Ann</by><by>Al</by><at city="Oslo"/>',
+        '<by>Ann</by><at city="Oslo"/><at city="Rome"/>',
+    ):
+        save(inside)
+        assert "ingest" in errors_of(dataset.publish)["t"] and published(dataset) == before
+    save('<by>Ann</by><by>Al</by><at city="Oslo"/><at city="Rome"/>')
+    workspace.ingest("t")
+    assert published(dataset)["T/1"]["by"] == ["Al", "Ann"]
+    save('<by>Cy</by><at city="Bern"/>')
+    dataset.publish()
+    assert published(dataset)["T/1"] == {"id": "1", "by": "Cy", "at": "TAt/1/1"}
+
+
+def test_a_broken_document_fails_its_jobs_and_nothing_is_lost(workspace, write):
+    write("other.csv", "id\n1\n")
+    dataset = workspace.ingest(write("orders.json", json.dumps(ORDERS, indent=1)).parent).dataset
+    before = published(dataset)
+    write("orders.json", json.dumps(ORDERS, indent=1)[:-20])
+    for work in (dataset.publish, lambda: workspace.ingest("in")):
+        errors = errors_of(work)
+        assert errors.keys() == {"orders", "orders_items", "orders_items_parts"}
+        assert all("orders.json, line " in each for each in errors.values()) and published(dataset) == before
+
+
+def test_a_nested_key_that_repeats_gives_way_to_positions_at_an_ingest(workspace, write):
+    dataset = workspace.ingest(write("t.json", '[{"id": 1, "lines": [{"sku": "A"}]}]')).dataset
+    write("t.json", '[{"id": 1, "lines": [{"sku": "A"}, {"sku": "A"}]}]')
+    assert "name them by their positions" in errors_of(dataset.publish)["t_lines"]
+    workspace.ingest("t")
+    assert [each[-4:] for each in published(dataset)["T/1"]["lines"]] == ["/1/1", "/1/2"]
+
+
+def test_an_increment_reads_only_the_new_file(workspace, write):
+    dataset = workspace.ingest(
+        write("orders-1.jsonl", as_lines(ORDERS[:1])).parent / "orders-*.jsonl"
+    ).dataset
+    write("orders-2.jsonl", as_lines(ORDERS[1:]))
+    run = dataset.publish(load="incremental")
+    assert {job.job: job.read for job in run.jobs} == {
+        "orders": 1,
+        "orders_items": 1,
+        "orders_items_parts": 0,
+    }
+    assert published(dataset) == GRAPH
+
+
+@pytest.mark.parametrize(("name", "save"), [("orders.jsonl", as_lines), ("orders.parquet", as_parquet)])
+def test_json_text_that_was_published_changes_only_through_a_plan(workspace, write, tmp_path, name, save):
+    """The configuration is made into one of version 0.1.0, which records no layouts."""
+    first = graphingest.open(tmp_path / "first").ingest(write(name, save(ORDERS)), options={"nested": "text"})
+    first.dataset.export_configuration(path := tmp_path / "old.toml")
+    configuration = tomllib.loads(path.read_text())
+    del configuration["sources"]["orders"]["formats"]["nests"], configuration["sources"]["orders"]["options"]
+    path.write_text(tomli_w.dumps(configuration))
+    dataset = workspace.apply(path).dataset
+    dataset.publish()
+    workspace.ingest("orders")
+    assert published(dataset) == published(first.dataset)
+    assert published(dataset)["Orders/2"]["tags"] == '["old"]'
+    with pytest.raises(graphingest.GraphingestError, match="breaking"):
+        workspace.ingest("orders", options={"nested": "tables"}, fail_on_breaking=True)
+    workspace.ingest("orders", options={"nested": "tables"}, allow_breaking=True)
+    # The name `items` stays with the property that had the text.
+    assert published(dataset) == json.loads(json.dumps(GRAPH).replace('"items"', '"items_2"'))
+
+
+@pytest.mark.parametrize(
+    ("choice", "kept"),
+    [
+        ({"tables": ["people"]}, "ton -1 dale ware"),
+        ({"tables": ["people_visits_buys"]}, "ware"),
+        ({"exclude_tables": ["people_visits"]}, "ton -1"),
+        ({"exclude_columns": ["people.visits", "people.home"]}, "-1"),
+        ({"exclude_columns": ["people.phones"]}, "ton dale ware"),
+        ({"columns": ["people.id", "people.home"]}, "ton"),
+    ],
+)
+def test_a_selection_holds_for_what_is_nested(write, choice, kept):
+    found = str(rows_of(write("people.json", json.dumps(PEOPLE)), **choice))
+    assert [each for each in ("ton", "-1", "dale", "ware") if f"ann{each}" in found] == kept.split()
+
+
+def test_masks_and_filters_reach_nested_rows(people):
+    people.jobs.set("people", mask=["id", "phones"], filter="home_city <> 'bobton'")
+    people.publish()
+    rows = published(people)
+    (person,), (visit,), (buy,) = (
+        of_class(rows, f"People{each}").values() for each in ("", "Visits", "VisitsBuys")
+    )
+    assert person["id"] == visit["peopleId"] == buy["peopleId"] != "1" and rows[visit["people"]] == person
+    assert "bob" not in str(rows) and "ann-" not in str(rows) and buy["thing"] == "annware"
+
+
+def test_the_digest_of_a_record_tells_nothing_of_a_hidden_value(workspace, write):
+    path = write("t.json", '[{"by": "Ann", "pin": 12, "lines": [{"n": 1}]}]')
+    (plain,) = of_class(rows_of(path), "T")
+    rows = published(workspace.ingest(path, exclude_columns=["t.pin"]).dataset)
+    ((key, record),) = of_class(rows, "T").items()
+    assert plain not in str(rows) and rows[record["lines"]]["t"] == f"T/{key}"
+
+
+@pytest.mark.parametrize("which", [{"key": 1}, {"key": "ann@x.org", "by": "mail"}])
+def test_erasing_a_record_erases_the_rows_within_it_for_good(people, workspace, write, which):
+    people.erase("people", **which)
+    assert b"ann" not in exported(people) and b"bobware" in exported(people)
+    stored = [pq.read_table(each).to_pylist() for each in workspace.path.rglob("*.parquet")]
+    assert "bobware" in str(stored) and "annware" not in str(stored)
+    again = [{**PEOPLE[0], "id": 3 if "by" in which else 1}, PEOPLE[1]]
+    write("people.json", json.dumps({"data": again}))
+    people.publish()
+    assert b"ann" not in exported(people) and b"bobware" in exported(people)
