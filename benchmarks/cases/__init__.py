@@ -20,6 +20,7 @@ from benchmarks.cases import (
     pages,
     quality,
     queries,
+    rml,
     scale,
     shapes,
     startup,
@@ -34,6 +35,8 @@ CASES: dict[str, Callable[[Bench], Outcome]] = {
     "convert": partial(files.convert, scale=0.1),
     "mapping": partial(files.mapping, size=1),
     "csv": partial(files.convert_csv, scale=1.33),
+    "rml-json": partial(rml.convert, format="json", megabytes=200),
+    "rml-xml": partial(rml.convert, format="xml", megabytes=200),
     "ingest-small": partial(stores.ingest, scale=0.02, target=2),
     "ingest": partial(stores.ingest, scale=0.1, target=1.5),
     "lookups": partial(lookups.over_http, scale=0.1),
@@ -76,7 +79,7 @@ CASES: dict[str, Callable[[Bench], Outcome]] = {
     "memory-ingest": partial(stores.ingest, scale=1),
     "memory-republish": partial(stores.republish, scale=1),
 }
-_ONLY_WHEN_NAMED = ("memory-", "shape-", "scale-", "increment-", "query-", "cluster", "csv", "year")
+_ONLY_WHEN_NAMED = ("memory-", "shape-", "scale-", "increment-", "query-", "cluster", "csv", "rml-", "year")
 GROUPS = {
     "default": [name for name in CASES if not name.startswith(_ONLY_WHEN_NAMED)],
     "queries": ["save", "gtfs", "sparqloscope", "paths", "first-answer", "query"],

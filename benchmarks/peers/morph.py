@@ -18,9 +18,9 @@ def for_csv(mapping: Path, file: Path) -> Path:
 
 
 def convert(python: Path, database: Path | str, mapping: Path, output: Path) -> Measurement:
-    """Run a mapping to N-Triples, on a SQLite or CSV file or a PostgreSQL URL."""
+    """Run a mapping to N-Triples, on a SQLite, CSV, JSON or XML file or a PostgreSQL URL."""
     url = f"sqlite:///{database}" if isinstance(database, Path) else database.replace(":", "+psycopg:", 1)
-    source = "" if url.endswith(".csv") else f"db_url: {url}"  # RML names its own file.
+    source = "" if url.endswith((".csv", ".json", ".xml")) else f"db_url: {url}"  # RML names its own file.
     output.unlink(missing_ok=True)
     settings = output.with_suffix(".ini")
     settings.write_text(
