@@ -1,4 +1,4 @@
-"""Invented orders with their lines, as one JSON or XML document, and RML that gives the same triples of both."""
+"""Invented orders with their lines, as one JSON or XML document, and RML for each."""
 
 import json
 import random
@@ -8,13 +8,24 @@ from itertools import count
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-_WORDS = ["fragile", "gift", "leave at the door", "call first", "café", "urgent", "R&D", "second floor", "bulk"]
+_WORDS = [
+    "fragile",
+    "gift",
+    "leave at the door",
+    "call first",
+    "café",
+    "urgent",
+    "R&D",
+    "second floor",
+    "bulk",
+]
 _MAPPING = """
 @prefix rr: <http://www.w3.org/ns/r2rml#> . @prefix rml: <http://semweb.mmlab.be/ns/rml#> .
 @prefix ql: <http://semweb.mmlab.be/ns/ql#> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
 @prefix : <http://example.com/shop#> .
 
-:orders rml:logicalSource [ rml:source "FILE" ; rml:referenceFormulation FORMULATION ; rml:iterator "ORDERS" ] ;
+:orders rml:logicalSource [ rml:source "FILE" ; rml:referenceFormulation FORMULATION ;
+                            rml:iterator "ORDERS" ] ;
     rr:subjectMap [ rr:template "http://example.com/order/{id}" ; rr:class :Order ] ;
     rr:predicateObjectMap
         [ rr:predicate :date ; rr:objectMap [ rml:reference "date" ; rr:datatype xsd:date ] ],
@@ -23,14 +34,16 @@ _MAPPING = """
         [ rr:predicate :tag ; rr:objectMap [ rml:reference "tag" ] ],
         [ rr:predicate :customer ; rr:objectMap [ rr:template "http://example.com/customer/{CUSTOMER}" ] ] .
 
-:lines rml:logicalSource [ rml:source "FILE" ; rml:referenceFormulation FORMULATION ; rml:iterator "LINES" ] ;
+:lines rml:logicalSource [ rml:source "FILE" ; rml:referenceFormulation FORMULATION ;
+                           rml:iterator "LINES" ] ;
     rr:subjectMap [ rr:template "http://example.com/line/{order}/{number}" ; rr:class :Line ] ;
     rr:predicateObjectMap
         [ rr:predicate :product ; rr:objectMap [ rr:template "http://example.com/product/{product}" ] ],
         [ rr:predicate :quantity ; rr:objectMap [ rml:reference "quantity" ; rr:datatype xsd:integer ] ],
         [ rr:predicate :price ; rr:objectMap [ rml:reference "price" ; rr:datatype xsd:decimal ] ],
         [ rr:predicate :order ;
-          rr:objectMap [ rr:parentTriplesMap :orders ; rr:joinCondition [ rr:child "order" ; rr:parent "id" ] ] ] .
+          rr:objectMap [ rr:parentTriplesMap :orders ;
+                         rr:joinCondition [ rr:child "order" ; rr:parent "id" ] ] ] .
 """
 _PATHS = {
     ".json": ("ql:JSONPath", "$.orders[*]", "$.orders[*].line[*]", "customer.id"),
@@ -40,7 +53,9 @@ _PATHS = {
 
 def mapping(document: Path, output: Path) -> Path:
     text = _MAPPING
-    for place, path in zip(("FORMULATION", "ORDERS", "LINES", "CUSTOMER"), _PATHS[document.suffix], strict=True):
+    for place, path in zip(
+        ("FORMULATION", "ORDERS", "LINES", "CUSTOMER"), _PATHS[document.suffix], strict=True
+    ):
         text = text.replace(place, path)
     output.write_text(text.replace("FILE", str(document.absolute())))
     return output
@@ -73,11 +88,15 @@ def _orders() -> Iterator[dict]:
 def _element(name: str, value: object) -> str:
     if isinstance(value, list):
         return "".join(_element(name, each) for each in value)
-    inner = "".join(_element(*pair) for pair in value.items()) if isinstance(value, dict) else escape(str(value))
+    inner = (
+        "".join(_element(*pair) for pair in value.items()) if isinstance(value, dict) else escape(str(value))
+    )
     return f"<{name}>{inner}</{name}>"
 
 
-def _write(output: Path, megabytes: float, start: str, records: Iterator[str], between: str, end: str) -> None:
+def _write(
+    output: Path, megabytes: float, start: str, records: Iterator[str], between: str, end: str
+) -> None:
     with output.open("wb") as file:
         file.write((start + next(records)).encode())
         while file.tell() < megabytes * 10**6:
@@ -91,4 +110,11 @@ def build_json(output: Path, megabytes: float) -> None:
 
 
 def build_xml(output: Path, megabytes: float) -> None:
-    _write(output, megabytes, "<orders>\n", (_element("order", each) for each in _orders()), "\n", "\n</orders>\n")
+    _write(
+        output,
+        megabytes,
+        "<orders>\n",
+        (_element("order", each) for each in _orders()),
+        "\n",
+        "\n</orders>\n",
+    )

@@ -93,5 +93,5 @@ def typed_columns(mapping: TableMapping, rows: Rowset) -> dict[str, tuple[str, s
     typed = {name: (name, f"xsd:{rows.by_name[name].type.kind}") for term in natural for name in term.columns}
     for each in mapping.conversions:
         if each.name in typed:
-            typed[each.name] = each.column, each.expected
+            typed[each.name] = ", ".join(each.inputs), each.expected
     return typed

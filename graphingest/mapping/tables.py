@@ -36,9 +36,10 @@ class TableMapping:
 
     def without(self, is_withheld: Callable[[str, str], bool]) -> "TableMapping":
         """The mapping without the rules that read a (table, column) of which this is true."""
-        formulas = (each for each in self.conversions if each.formula)
         gone = {
-            (self.name, each.name) for each in formulas if any(is_withheld(self.name, c) for c in each.inputs)
+            (self.name, each.name)
+            for each in self.conversions
+            if any(is_withheld(self.name, c) for c in each.inputs)
         }
         rules = (r for r in self.rules if not any(c in gone or is_withheld(*c) for c in r.columns_by_table()))
         conversions = (each for each in self.conversions if (self.name, each.name) not in gone)

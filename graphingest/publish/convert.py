@@ -86,9 +86,10 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
         )
     if request.base_iri is not None and not is_absolute_iri(request.base_iri):
         raise UsageError(f'"{request.base_iri}" cannot be a base IRI.', "Give an absolute IRI.")
-    source = resolve_source(folder, request.source, request.name).with_options(request.options)
+    source = resolve_source(folder, request.source, request.name)
     document = read_mapping_file(request.mapping) if request.mapping else None
     source = source if document is None else source.mapped(reads_files(document))
+    source = source.with_options(request.options)
     if isinstance(output := request.output, Path) and belongs_to_source(
         output, source.location, source.settings
     ):

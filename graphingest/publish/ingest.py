@@ -58,9 +58,9 @@ class PlannedSource:
 
 def ingest(folder: WorkspaceFolder, request: IngestRequest, progress: Progress) -> Ingested:
     """Nothing is recorded, and no workspace is made, unless the source opens."""
-    source = resolve_source(folder, request.source, request.name).with_options(request.options)
+    source = resolve_source(folder, request.source, request.name)
     mapping = read_mapping_file(request.mapping) if request.mapping else None
-    source = _for_mapping(folder, source, mapping, request.dataset)
+    source = _for_mapping(folder, source, mapping, request.dataset).with_options(request.options)
     DatasetSettings().changed(**request.settings)
     if request.dataset is not None:
         checked_name(request.dataset, "dataset")

@@ -38,10 +38,9 @@ class NamedLocation:
 
     @property
     def is_files(self) -> bool:
-        """Whether the source is files. A file with any name is, once its format is given."""
-        return self.location.is_files or (
-            "format" in self.settings.options and "://" not in self.location.given
-        )
+        """Whether the source is files. Any file is, once an option or a mapping gives its format."""
+        has_format = "format" in self.settings.options or self.settings.logical_tables is not None
+        return self.location.is_files or (has_format and "://" not in self.location.given)
 
     @property
     def is_mapped(self) -> bool:

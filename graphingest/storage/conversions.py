@@ -44,7 +44,9 @@ def with_conversions(rowset: Rowset, wanted: Sequence[Conversion], engine: Engin
         field = f":converted{number}"
         if each.formula:
             fields.append(f'{formula_on(rowset, each)} AS "{field}"')
-            added.append(AddedColumn(each.name, ValueType(Kind.STRING), field))
+            added.append(
+                AddedColumn(each.name, ValueType(Kind.STRING), field, partial(_values, each, engine))
+            )
             continue
         source = ColumnSql(rowset.by_name[each.column], "r")
         fields.append(f'{_text_sql(source, _read_as(each))} AS "{field}"')

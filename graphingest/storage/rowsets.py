@@ -97,7 +97,9 @@ class Conversion:
     def name(self) -> str:
         """The name under which the column is stored, which changes with its contents."""
         if self.formula:
-            digest = hashlib.sha256(json.dumps([self.formula, self.tag]).encode()).hexdigest()[:16]
+            digest = hashlib.sha256(json.dumps([self.formula, self.tag, self.datatype]).encode()).hexdigest()[
+                :16
+            ]
             return f"{CONVERTED}{', '.join(self.inputs)} {digest}"
         further = [self.form, self.datatype, self.iri_ends, self.syntax and astuple(self.syntax)]
         settings = [self.codes, self.unmatched, *([self.kind, *further] if any(further) else [])]

@@ -9,7 +9,7 @@ from graphingest.errors import MappingError, suggest
 from graphingest.mapping.r2rml.graph import RML, MappingGraph, Node, Term, own_name, triples_map_fault
 from graphingest.mapping.r2rml.term_maps import WrittenTerm, read_term_maps
 from graphingest.mapping.rml.expressions import Scope, compared_sides, count_expressions, is_computed
-from graphingest.mapping.rml.formulas import Computed, computed
+from graphingest.mapping.rml.formulas import Computed, computed, constant
 from graphingest.mapping.rml.logical_sources import LogicalTable, read_logical_source
 from graphingest.mapping.rules import Reference, TermMap, constant_iri
 from graphingest.rdf.documents import TYPE
@@ -122,15 +122,16 @@ def _targets(graphs: list[WrittenTerm]) -> list[TermMap | None]:
 
 def _logical_table(node: Node) -> LogicalTable:
     node.require_known_properties()
-    table, source = node.one("logicalTable"), node.one("logicalSource")
-    if source and not table:
-        found = read_logical_source(source)
-    elif table and not source:
+    # A triples map that was spread over several files may repeat its source.
+    table, sources = node.one("logicalTable"), set(map(read_logical_source, node.all("logicalSource")))
+    if len(sources) == 1 and not table:
+        (found,) = sources
+    elif table and not sources:
         found = LogicalTable(table.text("tableName"), table.text("sqlQuery"))
         if (found.name is None) == (found.query is None):
             raise node.fault("its logical table needs exactly one of rr:tableName and rr:sqlQuery.")
-    elif table:
-        raise node.fault("it has both a logical table and a logical source.")
+    elif sources:
+        raise node.fault("it has several logical sources, and needs exactly one.")
     else:
         raise node.fault(f"it has no {node.spelt('logicalSource' if node.graph.is_rml else 'logicalTable')}.")
     if not found.query:
@@ -152,6 +153,8 @@ def _reference(
     for condition in node.all("joinCondition"):
         sides = compared_sides(condition) or [_side(condition, "child"), _side(condition, "parent")]
         conditions.append((_compared(sides[0], scope), _compared(sides[1], scopes[parent])))
+    if not conditions and node.graph.is_earlier and scope.source != scopes[parent].source:
+        conditions.append((computed(constant("")),) * 2)  # Each record refers to all of the parent's.
     return ParentReference(positions[parent], tuple(conditions))
 
 

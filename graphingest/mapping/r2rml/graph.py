@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
 
@@ -139,7 +140,10 @@ class Node:
                 raise self.fault(
                     f"{shown(predicate)} is not an {language} property.", suggest(name, _VOCABULARY)
                 )
-            if name not in self.graph.allowed[self.term]:
+            # Mappings in RML often have a term type one level too high, where it changes nothing.
+            if name not in self.graph.allowed[self.term] and not (
+                name == "termType" and self.graph.is_earlier
+            ):
                 places = [f"an {self.spelt(place)}" for place, names in _ALLOWED.items() if name in names]
                 raise self.fault(
                     f"{shown(predicate)} is in the wrong place.",
@@ -148,7 +152,10 @@ class Node:
 
 
 class MappingGraph:
-    """The statements of a Turtle document, in the order written."""
+    """The statements of a Turtle document, in the order written.
+
+    One that `is_earlier` is in RML's earlier vocabulary, and is read as the engines for that read it.
+    """
 
     def __init__(self, turtle: str, base: str) -> None:
         self.allowed: dict[object, set[str]] = defaultdict(set)
@@ -162,10 +169,20 @@ class MappingGraph:
                 self.allowed[quad.object] |= _ALLOWED.get(own_name(quad.predicate.value) or "", set())
         except SyntaxError as error:
             raise MappingError(f"The mapping is not valid Turtle: {error.msg}") from None
-        self.base, self.prefixes = parser.base_iri or base, parser.prefixes
+        self.base = parser.base_iri or base
         self.predicates = {each for properties in self._statements.values() for each in properties}
         self.is_core = RML + "logicalSource" in self.predicates
-        self.is_rml = self.is_core or EARLIER_RML + "logicalSource" in self.predicates
+        self.is_earlier = not self.is_core and EARLIER_RML + "logicalSource" in self.predicates
+        self.is_rml = self.is_core or self.is_earlier
+
+    @cached_property
+    def has_rooted_paths(self) -> bool:
+        """Whether references begin with `$`, as RML-Core has them, and not as Morph-KGC does."""
+        texts = ((name, each.value) for own in self._statements.values() for name in own for each in own[name])
+        return any(
+            text.startswith("$") if name == RML + "reference" else name == RML + "template" and "{$" in text
+            for name, text in texts
+        )
 
     def properties(self, term: Term) -> dict[str, list[Term]]:
         """A resource's values, by property IRI."""

@@ -105,7 +105,19 @@ class _Resolver:
             part if isinstance(part, str) else Reference(self._resolved(part, position, position))
             for part in term.parts
         )
-        return replace(term, parts=tuple(parts))
+        term = replace(term, parts=tuple(parts))
+        return self._checked(term, position) if term.is_tolerant else term
+
+    def _checked(self, term: TermMap, position: int) -> TermMap:
+        """The term on a column that keeps apart the values that do not fit its datatype."""
+        (name,), columns = term.columns, self._tables.by_name[self._tables.names[position]].by_name
+        if name in columns and columns[name].type.kind.datatype == term.datatype:
+            return term
+        conversion = replace(
+            self._computed.get(name) or Conversion(name, Kind.STRING), datatype=term.datatype
+        )
+        self._computed[conversion.name] = conversion
+        return replace(term, parts=(Reference(conversion.name),))
 
     def _resolved(self, reference: Reference, position: int, owner: int) -> str:
         """The name of a column of the table, or of one that is computed from them."""

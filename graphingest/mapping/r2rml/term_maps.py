@@ -12,6 +12,7 @@ from graphingest.mapping.templates import always_gives_iris, with_value
 from graphingest.rdf.datatypes import Kind, language_tag
 from graphingest.rdf.iris import is_absolute_iri
 from graphingest.rdf.namespaces import RDF, XSD
+from graphingest.rdf.validity import validity_sql
 from graphingest.sources.logical.description import TYPE_SUFFIX
 
 _TERM_TYPES = {"IRI": TermKind.IRI, "BlankNode": TermKind.BLANK, "Literal": TermKind.LITERAL}
@@ -48,8 +49,8 @@ def read_term_maps(node: Node, position: str, scope: Scope) -> list[WrittenTerm]
 
 def _constant(node: Node, position: str, *, is_iri: bool = False) -> TermMap:
     term = node.term
-    # Generators of the earlier RML write a constant IRI as a string.
-    is_iri = (is_iri or position != "object") and node.graph.is_rml and not node.graph.is_core
+    # Generators of RML write a constant IRI as a string.
+    is_iri = (is_iri or position != "object") and node.graph.is_rml
     if isinstance(term, NamedNode) or (is_iri and isinstance(term, Literal) and is_absolute_iri(term.value)):
         return constant_iri(term.value)
     if isinstance(term, Literal) and position == "object" and not is_iri:
@@ -72,13 +73,16 @@ def _term_map(node: Node, position: str, scope: Scope) -> WrittenTerm:
         )
     datatype, language, tag = _tags(node, scope)
     has_tag, reference = bool(datatype or language or tag), scope.written_reference(node)
-    is_value = reference is not None or not (node.one("template") or node.one("constant"))
+    fixed = node.one("constant")
+    is_value = isinstance(fixed.term, Literal) if fixed else not node.one("template")
     kind = given or (TermKind.LITERAL if position == "object" and (is_value or has_tag) else TermKind.IRI)
     if is_computed(node) or (node.one("template") and term_type(node) in _OTHER_IRIS):
         term = _computed(node, kind, scope)
-    elif constant := node.one("constant"):
+    elif fixed:
         # In R2RML, rr:termType has no effect on a constant (7.4).
-        term = _constant(constant, position, is_iri=given is TermKind.IRI)
+        if node.graph.is_earlier and given is TermKind.BLANK:
+            return WrittenTerm(TermMap(given, (fixed.term.value,), is_template=True))
+        term = _constant(fixed, position, is_iri=given is TermKind.IRI)
         if is_rml and given is TermKind.BLANK:
             raise node.fault(f"a constant cannot have the term type {node.spelt('BlankNode')}.")
     elif reference is not None:
@@ -92,10 +96,12 @@ def _term_map(node: Node, position: str, scope: Scope) -> WrittenTerm:
         raise node.fault(f"{node.spelt('datatype')} and {node.spelt('language')} apply only to literals.")
     if has_tag:
         term = replace(term, datatype=datatype, language=language)
+    if datatype and term.columns and node.graph.is_earlier and validity_sql(datatype):
+        term = _tolerant(term, node, scope)
     is_unsafe = scope.allows_spaces and term.columns and (term_type(node) or "").startswith("Unsafe")
     if is_unsafe and not (iri := scope.formula(node)).is_list:
         term = TermMap(kind, (computed(_unsafe(iri, scope.base)),))
-    elif term.kind is TermKind.IRI and (is_computed(node) or not node.one("constant")):
+    elif term.kind is TermKind.IRI and (is_computed(node) or not fixed):
         term = _with_base(node, term, scope.base)
     return WrittenTerm(term, tag)
 
@@ -104,6 +110,13 @@ def _computed(node: Node, kind: TermKind, scope: Scope) -> TermMap:
     formula = scope.formula(node)
     is_typed = kind is TermKind.LITERAL and formula.kind is not Kind.STRING
     return TermMap(kind, (computed(formula),), datatype=formula.kind.datatype if is_typed else None)
+
+
+def _tolerant(term: TermMap, node: Node, scope: Scope) -> TermMap:
+    """Engines for the earlier RML check no literal, so its mappings meet values that do not fit."""
+    parts = (computed(scope.formula(node)),) if term.is_template else term.parts
+    is_list = isinstance(parts[0], Computed) and parts[0].formula.is_list
+    return term if is_list else replace(term, parts=parts, is_template=False, is_tolerant=True)
 
 
 def _json_type(column: Reference) -> Computed:

@@ -210,7 +210,8 @@ class _FormulaReader:
         if all(isinstance(each, str) for each in parts):
             return constant("".join(map(str, parts)))
         escape = _ESCAPES.get(term_type(node) or "", "{0}")
-        return joined(each if isinstance(each, str) else sql(escape, Formula((each,))) for each in parts)
+        whole = joined(each if isinstance(each, str) else sql(escape, Formula((each,))) for each in parts)
+        return replace(whole, is_template=len(parts) > 1)
 
     def _reference(self, reference: Reference) -> Formula:
         if self._scope.source is None or self._scope.source.format == "csv":

@@ -30,6 +30,7 @@ class Formula:
     is_list: bool = False
     constant: str | None = None
     values: "Formula | None" = None
+    is_template: bool = False
 
 
 @dataclass(frozen=True)

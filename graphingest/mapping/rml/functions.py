@@ -32,7 +32,7 @@ _PARAMETERS = {
     "list": "p_array_a param_a list param_rep_b p_any_rep_e param_any_rep_e",
 }
 _SPACES = "".join(map(chr, range(1, 33)))  # As Java trims.
-_TRUE = "lower({0}) = 'true'"
+_TRUE = "(lower({0}) IN ('true', '1'))"
 _UPPER = "upper(replace({0}, 'ß', 'SS'))"
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 _TIME_FIELDS = {
@@ -204,7 +204,7 @@ _JOIN = _Function(
     lambda a, s: sql("list_aggregate({0}, 'string_agg', {1})", a, _fixed(s, "a separator") if s else ""),
 )
 _CONCAT = _Function("text other separator?", lambda a, b, s: sql("{0} || {1} || {2}", a, s or "", b))
-_TRUTHS = "list_count(list_filter({0}, lambda each: lower(each) = 'true'))"
+_TRUTHS = "list_count(list_filter({0}, lambda each: lower(each) IN ('true', '1')))"
 _FUNCTIONS = {
     GREL: {
         "toUpperCase": _Function("text", _UPPER),
@@ -327,6 +327,11 @@ def call(iri: str, arguments: Sequence[tuple[str, Formula]], depth: int) -> Form
         if role is None:
             usual = ", ".join(_PARAMETERS[each].split()[0] for each in roles)
             raise CallError(f"the function {name} has no parameter <{parameter}>", f"It takes {usual}.")
+        if role in ("condition", "tests") and argument.is_template:  # Morph-KGC evaluates it as Python.
+            raise CallError(
+                f"the condition of {name} is a template, which a mapping cannot run as code",
+                "Write it as a function, such as idlab-fn:equal.",
+            )
         given[role].append(argument)
     own: list[Formula | None] = []
     lists: dict[str, Formula] = {}

@@ -1,5 +1,6 @@
 """Reads an RML logical source: a table or a query of the database that is given, or a file."""
 
+import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -58,6 +59,8 @@ def read_logical_source(node: Node) -> LogicalTable:
         )
     suffixes = [each for each in PurePosixPath(parts_of(file)[-1].lower()).suffixes if each not in PACKED]
     format = _FORMULATIONS[kind] if kind else _EXTENSIONS.get("".join(suffixes[-1:]), "csv")
+    if (packing := source.one("compression")) and re.search("(?i)[/#](zip|tar)", packing.term.value):
+        raise node.fault(f"{file} is an archive, which cannot be read.", "Unpack it, or compress it with gzip.")
     dialect = source.one(CSVW + "dialect")
     encoding = source.one("encoding") or (dialect and dialect.one(CSVW + "encoding"))
     nulls = (each.term.value for each in (*source.all("null"), *source.all(CSVW + "null")))
@@ -65,7 +68,7 @@ def read_logical_source(node: Node) -> LogicalTable:
         file,
         format,
         "" if format == "csv" else (iterator or "").strip(),
-        is_typed=node.graph.is_core and format == "json",
+        is_typed=format == "json" and node.graph.has_rooted_paths,
         namespaces=_namespaces(formulation),
         separator=dialect.text(CSVW + "delimiter") if dialect else None,
         encoding=local_name(encoding.term.value) if encoding else None,

@@ -28,6 +28,11 @@ _PART = re.compile(
 class _Loader(yaml.BaseLoader):
     """Gives only texts, lists and dictionaries, so `no` stays a language and no tag makes an object."""
 
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        own = {each: f"\\{each}" for each in "$():"}  # YARRRML's escapes also stand between double quotes.
+        self.ESCAPE_REPLACEMENTS = self.ESCAPE_REPLACEMENTS | own  # type: ignore[misc]
+
     def construct_scalar(self, node: Any) -> str:
         return str(super().construct_scalar(node)).translate(_SHOWING)
 
@@ -46,6 +51,8 @@ class _Loader(yaml.BaseLoader):
 
 def read_yaml(text: str) -> Any:
     """A document's value."""
+    # Text that is copied from a web page is often indented with no-break spaces.
+    text = re.sub(r"(?m)^[ \xa0]+", lambda found: " " * len(found[0]), text)
     try:
         document = yaml.load(_UNQUOTED.sub(lambda found: found[0].translate(_HIDING), text), _Loader)
     except yaml.MarkedYAMLError as error:

@@ -224,7 +224,7 @@ class _Translator:
         if len(listed) == 2 and "~" in listed[0] and isinstance(listed[1], str) and "~" not in listed[1]:
             listed = [listed]
         for each in listed:
-            if isinstance(each, str) and "~" not in each and each not in self._named_sources:
+            if isinstance(each, str) and not re.search("[~.]", each) and each not in self._named_sources:
                 raise self._fault(f"there is no source {each}.", suggest(each, self._named_sources))
             source = self._named_sources.get(each, each) if isinstance(each, str) else each
             if not isinstance(source, dict):
@@ -297,8 +297,6 @@ class _Translator:
             own = [self._call(term)]
         elif "value" in term:
             own = [self._expression(term["value"], is_iri=term["type"] == "iri")]
-            if own[0][0] == RR + "constant" and term["type"].startswith("blank"):
-                own = [(RR + "template", Literal(format_template(self._parts(term["value"]))))]
         for condition in (*_several(term.get("conditions")), *_several(conditions)):
             test = _blank(self._call(self._entry(condition, "term")))
             arguments = [(IDLAB + "strBoolean", test), (IDLAB + "str", _blank(*own, kind))]
@@ -397,13 +395,23 @@ class _Translator:
         )
 
     def _links(self, term: Entry) -> Iterator[Resource]:
-        conditions = [(RR + "joinCondition", self._join(each)) for each in _several(term.get("conditions"))]
+        conditions = [
+            (RR + "joinCondition", self._join(each)) for each in self._all_of(term.get("conditions"))
+        ]
         for name in _several(term["mapping"]):
             if self._text(name, "a mapping's name") not in self._iris:
                 raise self._fault(f"there is no mapping {name}.", suggest(name, self._iris))
             yield from (
                 _blank((RR + "parentTriplesMap", NamedNode(iri)), *conditions) for iri in self._iris[name]
             )
+
+    def _all_of(self, conditions: Any) -> Iterator[Any]:
+        for condition in _several(conditions):
+            function, arguments = self._arguments(self._entry(condition, "term"))
+            if function.endswith("boolean_and"):
+                yield from self._all_of([each.get("value") for each in arguments])
+            else:
+                yield condition
 
     def _join(self, condition: Any) -> Resource:
         function, arguments = self._arguments(self._entry(condition, "term"))

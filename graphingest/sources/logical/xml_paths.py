@@ -1,4 +1,4 @@
-"""Iterators and references in XPath 2.0. Plain paths are followed here, and others by a library.
+"""Iterators and references in XPath 3.1. Plain paths are followed here, and others by a library.
 
 A file is read in **units**: the smallest elements that hold all that the paths can look at.
 """
@@ -6,7 +6,7 @@ A file is read in **units**: the smallest elements that hold all that the paths 
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain, islice, repeat
 from operator import add, attrgetter
 from typing import IO, Any
@@ -26,9 +26,13 @@ _STEPS = re.compile(rf"(?:/(?:{_NAME}|\*)(?=$|[/\[]))*")
 _ANYWHERE = re.compile(rf"//({_NAME})(?=$|[/\[])")
 _STRINGS = re.compile(r"'[^']*'|\"[^\"]*\"")
 # What can look at more than an element's descendants and a known number of its ancestors.
-_FAR = re.compile(r"(?:ancestor|preceding|following)[\w-]*::|\b(?:root|id|lang)\s*\(|(?:^|[\s(\[,|=<>])/")
-# XPath 2.0's only functions that reach past the document. Later versions have more.
-_OPENING = re.compile(r"(?<![\w.-])(doc|doc-available|collection)\s*\(")
+_FAR = re.compile(
+    r"(?:ancestor|preceding|following)[\w-]*::|\b(?:root|id|lang|path)\s*\(|(?:^|[\s(\[,|=<>])/"
+)
+_LEFT_OUT = """doc doc-available collection uri-collection json-doc parse-xml parse-xml-fragment
+    unparsed-text unparsed-text-lines unparsed-text-available environment-variable
+    available-environment-variables function function-lookup load-xquery-module transform"""
+_BATCH_ELEMENTS = 500
 _BY_POSITION = re.compile(r"\[(?!\s*(?:@|not\b|contains|starts-with)|[^\]]*[=<>])|\b(?:position|last)\s*\(")
 
 
@@ -37,18 +41,27 @@ def _plain(reference: str) -> re.Match[str] | None:
     return _PLAIN.fullmatch("" if reference == "." else f"{reference}/")
 
 
-@lru_cache(maxsize=256)
-def _compiled(path: str, namespaces: tuple[tuple[str, str], ...]) -> Any:
-    from elementpath import ElementPathError, XPath2Parser
+@cache
+def _parser() -> Any:
+    """XPath without what reaches past the document, or defines or looks up functions."""
+    from elementpath.xpath31 import XPath31Parser
 
-    # This comes first, since the library evaluates what it can while it parses.
-    if opening := _OPENING.search(path):
-        raise ValueError(f"{opening[1]}() would open another document")
+    class Parser(XPath31Parser):
+        pass
+
+    for name in _LEFT_OUT.split():
+        Parser.unregister(name)
+    return Parser
+
+
+@lru_cache(maxsize=4096)
+def _compiled(path: str, namespaces: tuple[tuple[str, str], ...]) -> Any:
+    from elementpath import ElementPathError
+
     # A prefix that neither the mapping nor the file declares matches nothing.
-    unknown = {prefix: f"urn:{prefix}" for prefix in re.findall(r"([\w.-]+):[^\W\d]", path)}
-    known = {prefix: iri for prefix, iri in unknown.items() if prefix not in ("fn", "xs", "xml")}
+    unknown = set(re.findall(r"([^\W\d][\w.-]*):(?:[^\W\d]|\*)", path)) - _parser().DEFAULT_NAMESPACES.keys()
     try:
-        return XPath2Parser(known | dict(namespaces)).parse(path)
+        return _parser()({prefix: f"urn:{prefix}" for prefix in unknown} | dict(namespaces)).parse(path)
     except (ElementPathError, RecursionError) as error:
         raise ValueError(str(error).partition("\n")[0]) from None
 
@@ -56,6 +69,7 @@ def _compiled(path: str, namespaces: tuple[tuple[str, str], ...]) -> Any:
 def column_name(written: str, source: LogicalSource) -> str:
     """A path without a leading `./`. Raises ValueError if it is not valid."""
     name = re.sub(r"^(?:\./(?!/))+", "", written.strip())
+    name = re.sub(rf"^((?:{_NAME}/)*{_NAME})(@{_NAME})$", r"\1/\2", name)  # As Morph-KGC allows.
     if not (_plain(name) or _STEPS.fullmatch(name)):
         _compiled(name, source.namespaces)
     return name
@@ -77,11 +91,12 @@ class _Plan:
 
 
 def _plan(iterator: str, references: Collection[str]) -> _Plan:
-    iterator = iterator.strip().removeprefix(".") or "/"
-    whole = _Plan(("*",), iterator if iterator.startswith(("/", "(")) else f"/{iterator}")
-    start = _ANYWHERE.match(whole.rest) or _STEPS.match(whole.rest)
+    iterator = re.sub(r"^\.(?=/|$)", "", iterator) or "/*"
+    if not iterator.startswith(("/", "(")):  # Engines start at the document, or at its root element.
+        return _Plan(("*",), f"if (exists((/)/({iterator}))) then (/)/({iterator}) else /*/({iterator})")
+    whole, start = _Plan(("*",), iterator), _ANYWHERE.match(iterator) or _STEPS.match(iterator)
     assert start
-    rest = whole.rest[start.end() :]
+    rest = iterator[start.end() :]
     # The attributes of ancestors are at hand wherever the unit is.
     looking = [each for each in references if not re.fullmatch(rf"(?:\.\./)*@{_NAME}", each)]
     paths = [_STRINGS.sub("''", each) for each in (f".{rest}", *looking)]
@@ -105,8 +120,8 @@ def read_records(
 ) -> Iterator[tuple[int, dict[str, Found]]]:
     """Batches of records, each with its size and the references' values."""
     plan = _plan(source.iterator, references)
-    for run in _units(stream, name, source, plan):
-        batch = _Batch(run, source, name)
+    for runs in _gathered(_units(stream, name, source, plan)):
+        batch = _Batch(runs, source, name)
         records = batch.records(plan)
         yield len(records), {each: batch.found(records, each) for each in references}
 
@@ -120,39 +135,53 @@ def _units(stream: IO[bytes], name: str, source: LogicalSource, plan: _Plan) -> 
     return xml_runs(stream, name, lambda at: at[-1].tag.rpartition("}")[2] != local, source.encoding)
 
 
-class _Batch:
-    """Evaluates paths on some units."""
+def _gathered(runs: Iterator[Elements]) -> Iterator[list[Elements]]:
+    """A run ends with its parent, which may have only a few children."""
+    waiting, count = list[Elements](), 0
+    for run in runs:
+        waiting.append(run)
+        if (count := count + len(run.elements)) >= _BATCH_ELEMENTS or len(
+            run.elements
+        ) > _BATCH_ELEMENTS // 10:
+            yield waiting
+            waiting, count = [], 0
+    if waiting:
+        yield waiting
 
-    def __init__(self, run: Elements, source: LogicalSource, file: str) -> None:
-        self._run, self._file = run, file
-        self._units = run.elements
-        root = (*run.ancestors, *run.elements)[0]
-        self._namespaces = {prefix: iri for iri, prefix in reversed(run.prefixes.items())}
-        if root.tag.startswith("{"):
-            self._namespaces.setdefault("", root.tag[1:].partition("}")[0])
-        self._namespaces |= {"xml": _XML, **dict(source.namespaces)}
+
+class _Batch:
+    """Evaluates paths on some runs of units."""
+
+    def __init__(self, runs: list[Elements], source: LogicalSource, file: str) -> None:
+        self._runs, self._file = runs, file
+        root = (*runs[0].ancestors, *runs[0].elements)[0]
+        self._namespaces = {prefix: iri for iri, prefix in reversed(runs[0].prefixes.items())}
+        defaults = [iri for iri, prefix in runs[0].prefixes.items() if not prefix]
+        self._defaults = list(dict.fromkeys([*defaults, root.tag.rpartition("}")[0][1:]]))
+        self._namespaces |= {"": self._defaults[0], "xml": _XML, **dict(source.namespaces)}
 
     def _tags(self, name: str) -> list[str]:
         """Mappings leave out the prefix of a file's default namespace, which XPath has no way to say."""
         prefix, _, local = name.rpartition(":")
-        found = [f"{{{self._namespaces[prefix]}}}{local}"] if self._namespaces.get(prefix) else []
-        return found if prefix else [*found, local]
+        namespaces = [self._namespaces.get(prefix)] if prefix else self._defaults
+        return [*(f"{{{each}}}{local}" for each in namespaces if each), *([] if prefix else [local])]
 
     def records(self, plan: _Plan) -> list[Element]:
+        runs = self._runs
+        for depth, step in enumerate(plan.steps[:-1]):
+            tags = self._tags(step)
+            runs = [run for run in runs if step == "*" or run.ancestors[depth].tag in tags]
+        units = list(chain.from_iterable(run.elements for run in runs))
+        tags = self._tags(plan.anywhere or plan.steps[-1])
         if plan.anywhere:
-            tags = self._tags(plan.anywhere)
-            self._units = [each for unit in self._units for tag in tags for each in unit.iter(tag)]
+            units = [each for unit in units for tag in tags for each in unit.iter(tag)]
         elif plan.steps[-1] != "*":
-            tags = self._tags(plan.steps[-1])
-            self._units = [each for each in self._units if each.tag in tags]
-        steps = zip(self._run.ancestors, plan.steps, strict=False)
-        if any(step != "*" and each.tag not in self._tags(step) for each, step in steps):
-            return []
+            units = [each for each in units if each.tag in tags]
         if not plan.rest:
-            return self._units
+            return units
         if plan.rest.startswith("./") and _STEPS.fullmatch(plan.rest, 1) and "*" not in plan.rest:
-            return self._below(self._units, plan.rest[2:].split("/"))[0]
-        return [each for unit in self._units for each in self._select(plan.rest, unit)]
+            return [each for each in self._below(units, plan.rest[2:].split("/"))[0] if each is not _NOTHING]
+        return [each for unit in units for each in self._select(plan.rest, unit)]
 
     def found(self, records: list[Element], reference: str) -> Found:
         """An element gives all the text in it. One without any is no value, as an empty cell is none."""
@@ -189,34 +218,37 @@ class _Batch:
 
     @cached_property
     def _parents(self) -> dict[Element, Element]:
-        ancestors, tops = self._run.ancestors, self._run.elements
-        parents = {child: each for top in tops for each in top.iter() for child in each}
-        parents.update(zip(ancestors[1:], ancestors, strict=False))
-        return parents | (dict.fromkeys(tops, ancestors[-1]) if ancestors else {})
+        parents: dict[Element, Element] = {}
+        for run in self._runs:
+            parents.update((child, each) for top in run.elements for each in top.iter() for child in each)
+            parents.update(zip(run.ancestors[1:], run.ancestors, strict=False))
+            parents.update((top, parent) for parent in run.ancestors[-1:] for top in run.elements)
+        return parents
 
     @cached_property
     def _tree(self) -> Any:
         from elementpath import get_node_tree
 
-        top = self._run.elements[0]
-        if self._run.ancestors:
+        top = self._runs[0].elements[0]
+        if self._runs[0].ancestors:
             top = Element("units")
-            top.extend(self._run.elements)
+            top.extend(each for run in self._runs for each in run.elements)
         return get_node_tree(ElementTree(top))
 
     def _select(self, path: str, item: Element) -> list[Element]:
         """What is no element, such as an attribute or a number, is given as one with that text."""
         from elementpath import DocumentNode, ElementNode, ElementPathError, XPathContext
 
-        parsed, found = _compiled(path, tuple(self._namespaces.items())), list[Any]()
+        found = list[Any]()
         try:
+            parsed = _compiled(path, tuple(self._namespaces.items()))
             for each in parsed.select(XPathContext(self._tree, item=self._tree.elements.get(item, item))):
                 if isinstance(each, ElementNode | DocumentNode):
                     found.append((each.getroot() if isinstance(each, DocumentNode) else each).value)
                 else:
                     found.append(Element("value"))
                     found[-1].text = parsed.string_value(each)
-        except ElementPathError as error:
+        except (ElementPathError, ValueError) as error:
             raise DataError(f"In {self._file}, the path {path} fails: {error}") from None
         return found
 
