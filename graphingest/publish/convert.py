@@ -44,6 +44,7 @@ from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.outputs import belongs_to_source
 from graphingest.records.pipelines import load_pipeline
 from graphingest.source_setup.locations import NamedLocation, resolve_source
+from graphingest.sources.logical.source import MappedFiles
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.selection import Selection, with_columns
 from graphingest.sources.shares import Reader
@@ -93,7 +94,7 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
     if isinstance(output := request.output, Path) and belongs_to_source(
         output, source.location, source.settings
     ):
-        raise UsageError(f"{output} is an input of this conversion.", "Write to another place.")
+        raise _overwriting(output)
     with _converting_engine(request, progress) as engine:
         tables: dict[str, _Read] = {}
 
@@ -107,6 +108,8 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
             database.executor = engine.executor
             database.learn()
             mapping = _choose_mapping(folder, request, source, database, document, format_name)
+            if isinstance(output, Path) and isinstance(database, MappedFiles) and database.reads(output):
+                raise _overwriting(output)
             steps = {}
             for number, job in enumerate(mapping.jobs):
                 key = folder.mask_key(mapping.mask_key_variable) if job.treatment.masked else b""
@@ -135,6 +138,10 @@ def convert(folder: WorkspaceFolder, request: ConvertRequest, progress: Progress
             triples = write(bind(rules, rowsets), engine, stream, format_name, mapping.prefixes, advance)
     misfits = tuple(misfit for each in read for misfit in each.misfits)
     return Converted(sum(rows.rows for rows in rowsets.values()), triples, notes, misfits)
+
+
+def _overwriting(output: Path) -> UsageError:
+    return UsageError(f"{output} is an input of this conversion.", "Write to another place.")
 
 
 @contextmanager

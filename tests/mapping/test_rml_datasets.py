@@ -5,7 +5,7 @@ import pytest
 import graphingest
 from graphingest import ConflictError, JobsFailedError, UsageError
 from tests.mapping.conftest import statements
-from tests.support.graphs import assert_store_matches_export, converted, exported
+from tests.support.graphs import assert_store_matches_export, converted, exported, scalar
 
 MAPPING = """
   person:
@@ -106,6 +106,41 @@ def test_erased_rows_and_columns_stay_out(dataset, files, workspace):
         assert b"ann@" not in exported(dataset)
         files.write("shop.json", {"people": [BO, ANN]})
         dataset.publish()
+
+
+def test_erasing_by_one_of_several_values_says_what_stays(dataset):
+    remains = dataset.erase("shop_people", by="contact.emails[*]", key="lee@b.be").remains
+    assert "A record with several values for contact.emails[*] keeps its rows" in " ".join(remains)
+
+
+def test_a_masked_number_becomes_text(files, workspace):
+    files.write("a.json", [{"id": 1, "n": 5}, {"id": 2, "n": 5.5}])
+    path = files.turtle(
+        'ex:m rml:logicalSource [ rml:source "a.json" ; rml:iterator "$[*]" ] ; rml:subjectMap [ rml:template "http://example.com/{$.id}" ] ;'
+        ' rml:predicateObjectMap [ rml:predicate ex:n ; rml:objectMap [ rml:reference "$.n" ] ] .'
+    )
+    dataset = workspace.ingest(files.folder, mapping=path).dataset
+    assert scalar(dataset, "SELECT (SUM(?n) AS ?sum) { ?s ?p ?n }") == 10.5
+    dataset.jobs.set("a", mask=["n"])
+    dataset.publish()
+    assert [len(each) for each in objects(dataset, "n")] == [32, 32]
+
+
+def test_yarrrml_can_replace_one_job(sqlite, files, workspace):
+    sqlite.run(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT, lang TEXT, day TEXT); INSERT INTO t VALUES (1, 'a', 'nl', 'soon')"
+    )
+    dataset = workspace.ingest(sqlite.url).dataset
+    pairs = "[[ex:name, $(name), $(lang)~lang], [ex:day, $(day), xsd:date]]"
+    dataset.jobs.set(
+        "t", mapping=files.yarrrml(f"  t: {{sources: [{{table: t}}], s: ex:$(id), po: {pairs}}}")
+    )
+    dataset.publish()
+    assert statements(exported(dataset)) == [("1", "day", "soon"), ("1", "name", "a@nl")]
+    dataset.erase("t", column="day")
+    dataset.jobs.set("t", drop=["lang"])
+    dataset.publish()
+    assert exported(dataset) == b""
 
 
 def test_the_files_of_a_dataset_are_read_in_one_way(dataset, files, workspace):

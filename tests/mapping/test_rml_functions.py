@@ -104,11 +104,12 @@ def test_a_function_is_applied_to_each_element_of_a_list(files):
             "function: grel:string_split(valueParameter = $(id), p_string_sep = /a**/)",
             "a function cannot be run",
         ),
+        ("function: grel:controls_if(bool_b = $(id) == 1, any_true = x)", "cannot run as code"),
         ("mapping: other", "Mapping m: there is no mapping other"),
         ("valeu: x", 'cannot have the key valeu.\nDid you mean "value"'),
         ("value: typo:Thing~iri", "the prefix typo is not declared"),
         ("{value: a, value: b}", "not valid YAML: line 9: value is given twice"),
-        ("[" * 2000, "nested too deeply"),
+        ("[" * 600, "nested too deeply"),
         ("value: !!python/object/apply:os.getcwd []", "must be a text"),
     ],
 )

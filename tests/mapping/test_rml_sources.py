@@ -83,6 +83,8 @@ LIBRARY = """<library xmlns="urn:books" xmlns:dc="urn:dc" city="Ghent"><name>Mai
         ("//book[@id > 2]", "@id", "ancestor::shelf/label", "3=Top 4=Low"),
         ("//shelf/book/by", ".", "../@id", "X=1 Y=1 Z=2"),
         ("/library/shelf/@id", ".", ".", "s1=s1 s2=s2"),
+        ("shelf", "@id", "book@id", "s1=1 s1=2 s2=4"),
+        ("/library/shelf", "@id", "label || '!'", "s1=Top! s2=Low!"),
         ("/library", "@city", "shelf/book/by", "Ghent=X Ghent=Y Ghent=Z"),
     ],
 )
@@ -95,7 +97,16 @@ def test_xpath(files, monkeypatch, iterator, subject, value, expected):
 
 
 @pytest.mark.parametrize(
-    "path", ["doc('other.xml')/a", "fn:doc (: x :) ('other.xml')", "unparsed-text('other.xml')", "a["]
+    "path",
+    [
+        "doc('other.xml')/a",
+        "fn:doc (: x :) ('other.xml')",
+        "unparsed-text('other.xml')",
+        "'other.xml' => doc()",
+        "doc#1('other.xml')",
+        "function() { 1 }()",
+        "a[",
+    ],
 )
 def test_a_path_that_is_not_valid_or_would_open_a_file_is_refused(files, path):
     files.write("library.xml", LIBRARY)
@@ -115,6 +126,34 @@ def test_a_reference_that_no_record_has_is_pointed_out(files, tmp_path):
     assert graphingest.convert(files.folder, tmp_path / "out.nt", mapping=path).notes == (
         "No record of a has a value for: nmae.",
     )
+
+
+def test_a_value_that_does_not_fit_its_datatype_is_published_as_text_and_reported(files, tmp_path):
+    files.write("a.csv", "id,day\n1,2024-02-29\n2,2023-02-29\n")
+    path = files.yarrrml(
+        "  m: {sources: [a.csv], s: ex:$(id), po: [[ex:p, $(day), xsd:date], [ex:q, $(day)Z, xsd:date]]}"
+    )
+    report = graphingest.convert(files.folder, output := tmp_path / "out.nt", mapping=path)
+    assert [value for _, _, value in statements(output.read_bytes())] == [
+        ("2024-02-29", "date"), ("2024-02-29Z", "date"), "2023-02-29", "2023-02-29Z"
+    ]  # fmt: skip
+    assert [(each.column, each.expected) for each in report.misfits] == [("day", "xsd:date")] * 2
+
+
+def test_a_link_to_another_source_without_a_condition_goes_to_all_its_records(files):
+    files.write("a.csv", "id\n1\n2\n")
+    files.write("b.json", {"b": ["x", "y"]})
+    path = files.yarrrml(
+        "  a: {sources: [a.csv], s: ex:$(id), po: [{p: ex:p, o: {mapping: b}}]}\n  b: {sources: [b.json], s: ex:$(b)}"
+    )
+    assert files.convert(path) == [(a, "p", b) for a in "12" for b in "xy"]
+
+
+def test_the_output_cannot_be_one_of_the_files(files):
+    files.write("deep/a.json", {"id": 1})
+    path = files.yarrrml("  m: {sources: [a.json], s: ex:$(id), po: [[a, ex:C]]}")
+    with pytest.raises(graphingest.UsageError, match="is an input of this conversion"):
+        graphingest.convert(files.folder, files.folder / "deep" / "a.json", mapping=path, format="jsonld")
 
 
 def test_too_many_combinations_in_one_record_are_refused(files, monkeypatch):

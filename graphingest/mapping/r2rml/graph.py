@@ -178,7 +178,9 @@ class MappingGraph:
     @cached_property
     def has_rooted_paths(self) -> bool:
         """Whether references begin with `$`, as RML-Core has them, and not as Morph-KGC does."""
-        texts = ((name, each.value) for own in self._statements.values() for name in own for each in own[name])
+        texts = (
+            (name, each.value) for own in self._statements.values() for name in own for each in own[name]
+        )
         return any(
             text.startswith("$") if name == RML + "reference" else name == RML + "template" and "{$" in text
             for name, text in texts

@@ -60,7 +60,9 @@ def read_logical_source(node: Node) -> LogicalTable:
     suffixes = [each for each in PurePosixPath(parts_of(file)[-1].lower()).suffixes if each not in PACKED]
     format = _FORMULATIONS[kind] if kind else _EXTENSIONS.get("".join(suffixes[-1:]), "csv")
     if (packing := source.one("compression")) and re.search("(?i)[/#](zip|tar)", packing.term.value):
-        raise node.fault(f"{file} is an archive, which cannot be read.", "Unpack it, or compress it with gzip.")
+        raise node.fault(
+            f"{file} is an archive, which cannot be read.", "Unpack it, or compress it with gzip."
+        )
     dialect = source.one(CSVW + "dialect")
     encoding = source.one("encoding") or (dialect and dialect.one(CSVW + "encoding"))
     nulls = (each.term.value for each in (*source.all("null"), *source.all(CSVW + "null")))

@@ -11,6 +11,8 @@ RECORD_NUMBER = "(record)"
 TYPE_SUFFIX = " (type)"
 ALL_SUFFIX = " (all)"
 VALUE_SEPARATOR = "\ufdd1"
+# The declared type of a reference into a document, which may have several values in a record.
+REPEATABLE = "text, repeatable"
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Files as a source for RML. Its tables are the mapping's logical sources, and all values are text."""
 
 import hashlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from graphingest import __version__
 from graphingest.errors import SourceError
@@ -14,7 +15,7 @@ from graphingest.sources.files.options import Options, with_options
 from graphingest.sources.files.remote import RemotePath
 from graphingest.sources.files.streams import DataFile
 from graphingest.sources.location import Location
-from graphingest.sources.logical.description import RECORD_NUMBER, SourceTable
+from graphingest.sources.logical.description import RECORD_NUMBER, REPEATABLE, SourceTable
 from graphingest.sources.logical.lookup import FileLookup
 from graphingest.sources.logical.rows import RecordShare, Seen, csv_header
 from graphingest.sources.opened import Findings, OpenSource, Reader
@@ -74,6 +75,11 @@ class MappedFiles(OpenSource):
             self._states = {file: file.state() for file in self._found[name]} | self._states
         return self._found[name]
 
+    def reads(self, path: Path) -> bool:
+        """Whether a local file is one of the mapping's."""
+        files = (file.path for name in self.tables for file in self._files(name))
+        return path.resolve() in map(paths.resolved, files)
+
     def _options(self, name: str) -> Options:
         """The user's options outrank what the mapping says."""
         source = self.tables[name].source
@@ -94,7 +100,8 @@ class MappedFiles(OpenSource):
                 raise SourceError(f"{files[0].label} is empty.", "Check that the file is complete.")
             numbers = [RECORD_NUMBER] if RECORD_NUMBER in names else []
             names = [each for each in first if all(each in header for header in others)] + numbers
-        columns = tuple(Column(each, "text", ValueType(Kind.STRING)) for each in names)
+        declared = "text" if definition.source.format == "csv" else REPEATABLE
+        columns = tuple(Column(each, declared, ValueType(Kind.STRING)) for each in names)
         keys = tuple(key for key in definition.keys if set(key) <= set(names))
         return Table(None, name, columns, unique_keys=keys)
 
@@ -147,6 +154,8 @@ class MappedFiles(OpenSource):
     def findings(self, table: Table) -> Findings:
         """A misspelt path is valid, and just gives nothing."""
         seen, source = self._seen[table.name], self.tables[table.name].source
+        if seen.records is None and source.format == "csv" and self._options(table.name).max_rejected:
+            deque(self._read(table), maxlen=0)  # A worker has read the rows, and kept what it saw.
         notes = []
         if seen.records == 0 and source.iterator:
             notes.append(f"The iterator {source.iterator} finds no record in {source.file}.")

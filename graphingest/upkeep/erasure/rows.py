@@ -16,6 +16,7 @@ from graphingest.policy.erased_keys import ErasedKeys
 from graphingest.policy.erasures import Erasure, key_of
 from graphingest.rdf.datatypes import NUMBERS, Kind, ValueType
 from graphingest.rdf.lexical import canonical, lexical_sql
+from graphingest.sources.logical.description import REPEATABLE
 from graphingest.storage.engine import Engine
 from graphingest.storage.row_matchers import Names, RowMatcher, lenient_sql, merged, short_digest
 from graphingest.storage.rowsets import ROW_IDENTITY, ColumnSql, rowset_sql
@@ -352,6 +353,15 @@ def _out_of_reach(
         elif own and job.binding and job.binding.class_name == own.class_name:
             yield f"Job {name} feeds the same class from another source, and is not erased from."
     names = {name for each in erasure.matchers[0].columns for name in each}
+    table = target_of(history.job).table
+    if any(each.declared == REPEATABLE and each.name in names for each in table.columns) and not (
+        any(names.issuperset(key) for key in table.keys)
+        or all(c.rows.keys for c in history.components.values() if c.job.name == erasure.job)
+    ):
+        yield (
+            f"A record with several values for {', '.join(sorted(names))} keeps its rows for the others. "
+            + Message("To erase all of it, give {by=} the reference that names it.")
+        )
     masked = (
         c for c in history.components.values() if c.job.name in searched and c.job.treatment.masked & names
     )
