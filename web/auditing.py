@@ -44,7 +44,8 @@ def current_actor() -> Actor:
     """Who makes the current request."""
     address = request.remote_addr or ""
     if user := current_user():
-        return Actor(user.name or user.kind, user.kind, address)
+        via = f"provider:{user.subject}" if user.subject else user.kind  # There, names need not differ.
+        return Actor(user.name or user.kind, via, address)
     return Actor(g.get("claimed_name") or "unknown", "none", address)
 
 

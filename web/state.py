@@ -19,13 +19,15 @@ _MOST_WAITING = 12
 class User:
     """Who is asking. The public has no `name`, nor has the operator of a server without accounts.
 
-    An admin who `is_viewing` the site as someone else has that one's `rights`.
+    An admin who `is_viewing` the site as someone else has that one's `rights`. A user of the identity
+    provider has a `subject` there.
     """
 
     name: str | None
-    kind: Literal["operator", "account", "token", "public"]
+    kind: Literal["operator", "account", "token", "provider", "public"]
     rights: Rights
     is_viewing: bool = False
+    subject: str | None = None
 
     @property
     def is_admin(self) -> bool:
@@ -97,7 +99,7 @@ def current_caller() -> Caller:
 def current_author() -> tuple[str, str | None]:
     """Tells the current user from all others, for keeping what only they may see again."""
     user = current_user()
-    return (user.kind, user.name) if user else ("public", None)
+    return (user.kind, user.subject or user.name) if user else ("public", None)
 
 
 def current_workspace() -> ServedWorkspace:

@@ -68,7 +68,7 @@ from graphingest.quality.profiles.results import (
 )
 from graphingest.quality.validation.results import Finding, RunRefusedError, Validation
 from graphingest.rdf.edition_names import EditionName
-from graphingest.records.access import Credential, Grant, Group
+from graphingest.records.access import Credential, Grant, Group, Provider
 from graphingest.records.activity import Activity
 from graphingest.records.audit import Event
 from graphingest.records.build_results import (
@@ -214,6 +214,7 @@ __all__ = [
     "Progress",
     "PropertyOutline",
     "PropertyProfile",
+    "Provider",
     "QueryError",
     "QueryLimitError",
     "QueryResult",

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, Unpack
 
@@ -19,7 +20,13 @@ from graphingest.api.listed import listed
 from graphingest.api.rights import GrantsInForce, Rights
 from graphingest.api.times import moment
 from graphingest.errors import ConflictError, Message, NotFoundError, Remedy, UsageError, without_passwords
-from graphingest.options.access import AccessChanges, CredentialOptions, GrantOptions, GroupOptions
+from graphingest.options.access import (
+    AccessChanges,
+    CredentialOptions,
+    GrantOptions,
+    GroupOptions,
+    ProviderOptions,
+)
 from graphingest.options.declaration import Names
 from graphingest.records.access import (
     PUBLIC,
@@ -29,6 +36,7 @@ from graphingest.records.access import (
     Grant,
     Group,
     HashedCredential,
+    Provider,
     TargetGrants,
 )
 from graphingest.reports.blocks import Report
@@ -38,6 +46,7 @@ from graphingest.storage.confinement import UPLOADS, Allowed, Confinement
 from graphingest.storage.faults import storage_faults
 
 TOKEN_PREFIX = "gi_"
+_PROVIDER_SECRET = ":provider"
 _PASSWORD_LENGTHS = range(10, 1025)
 
 
@@ -115,7 +124,9 @@ class Access(Reportable):
         """Make a group, to which datasets and graphmarts can be granted."""
         with self._editing("add-group", name, options) as listed:
             _require_free(name, listed)
-            group = listed.groups[name] = Group(name, options["role"], _members(options["members"], listed))
+            group = listed.groups[name] = Group(
+                name, options["role"], _members(options["members"], listed), options["claim"] or ""
+            )
         return group
 
     @checked
@@ -195,7 +206,46 @@ class Access(Reportable):
 
     def needs_credentials(self) -> bool:
         """Whether there is any way to sign in."""
-        return bool(self._file.read().credentials)
+        listed = self._file.read()
+        return bool(listed.credentials or listed.provider)
+
+    @storage_faults()
+    @checked
+    def set_provider(
+        self, issuer: str, client_id: str, secret: str | None = None, **options: Unpack[ProviderOptions]
+    ) -> Provider:
+        """Let an OpenID Connect provider's users in, as members of the groups that it claims for them."""
+        _require_issuer(issuer)
+        if not client_id.strip():
+            raise UsageError("The client's id is empty.", "You get one when you register the server.")
+        scopes, claim = as_tuple(options["scopes"] or None, "scopes"), options["groups_claim"]
+        provider = Provider(issuer, client_id, claim, scopes, options["audience"], options["any_client"])
+        with self._editing("set-provider", "", {"issuer": issuer, **options}) as listed:
+            self._context.folder.secrets.put(_PROVIDER_SECRET, secret)
+            listed.provider = provider
+        return provider
+
+    @storage_faults()
+    def remove_provider(self) -> None:
+        """Let its users in no longer. That ends their sessions."""
+        if not self.provider():
+            raise NotFoundError("There is no identity provider.")
+        with self._editing("remove-provider", "", {}) as listed:
+            self._context.folder.secrets.put(_PROVIDER_SECRET, None)
+            listed.provider = None
+
+    def provider(self) -> Provider | None:
+        """The identity provider, if there is one. It is the same object until access is changed."""
+        return self._file.read().provider
+
+    def provider_secret(self) -> str | None:
+        """The client's secret, unless it is a public client."""
+        return self._context.folder.secrets.get(_PROVIDER_SECRET)
+
+    def claimed(self, name: str, groups: Iterable[str]) -> Rights:
+        """The rights of a user of the provider. An account with the same name is someone else."""
+        listed = self._file.read()
+        return self._in_force.rights(listed, name, "member", listed.groups_claimed(groups), own=False)
 
     def credential(self, name: str) -> HashedCredential | None:
         """The entry of an account or a token that has not expired."""
@@ -272,6 +322,20 @@ def _require_free(name: str, listed: AccessList) -> None:
         )
 
 
+def _require_issuer(issuer: str) -> None:
+    if not all(map(find_spec, ("authlib", "requests"))):
+        raise UsageError(
+            "An identity provider needs libraries that are not installed.",
+            "Run: pip install 'graphingest[oidc]'",
+        )
+    if not re.fullmatch(
+        r"(https://[^/@\s?#]+|http://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?)(/[^\s?#]*)?", issuer
+    ):
+        raise UsageError(
+            "The issuer is not an https address.", "Write it as https://id.example.com/realms/staff."
+        )
+
+
 def _members(given: Names, listed: AccessList) -> tuple[str, ...]:
     names = as_tuple(given or None, "members")
     if unknown := [each for each in names if each not in listed.credentials]:
@@ -288,12 +352,13 @@ def _changed_group(group: Group, changes: AccessChanges, listed: AccessList) -> 
     if others := [each for each in leaving if each not in group.members]:
         raise NotFoundError(f"{others[0]} is not in group {group.name}.", name=others[0], known=group.members)
     members = {*group.members, *_members(changes["members"], listed)} - {*leaving}
-    return replace(group, role=changes["role"] or group.role, members=tuple(sorted(members)))
+    claim = group.claim if changes["claim"] is None else changes["claim"]
+    return Group(group.name, changes["role"] or group.role, tuple(sorted(members)), claim)
 
 
 def _changed(credential: Credential, changes: AccessChanges) -> Credential:
-    if changes["members"] or changes["remove_members"]:
-        raise UsageError(f"{credential.name} is not a group, so it has no members.")
+    if changes["members"] or changes["remove_members"] or changes["claim"]:
+        raise UsageError(f"{credential.name} is not a group, so it has no members and no claim.")
     expires = _end(changes["expires"]) if changes["expires"] else credential.expires
     return replace(credential, role=changes["role"] or credential.role, expires=expires)
 

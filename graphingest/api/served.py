@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
+from graphingest.api.access import TOKEN_PREFIX
 from graphingest.api.context import Context, PathLike
 from graphingest.api.editors import error_for, require_editor, result_for
 from graphingest.api.operations import Operation, Operations
@@ -32,6 +33,7 @@ from graphingest.storage.locks import is_held
 
 __all__ = [
     "PUBLIC",
+    "TOKEN_PREFIX",
     "Caller",
     "ChosenGraphs",
     "Endpoint",

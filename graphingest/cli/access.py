@@ -10,7 +10,13 @@ from graphingest.cli import arguments, completion
 from graphingest.cli.application import Invocation, command, group
 from graphingest.cli.output import note
 from graphingest.errors import Message, Remedy
-from graphingest.options.access import AccessChanges, CredentialOptions, GrantOptions, GroupOptions
+from graphingest.options.access import (
+    AccessChanges,
+    CredentialOptions,
+    GrantOptions,
+    GroupOptions,
+    ProviderOptions,
+)
 from graphingest.reports.blocks import Note
 from graphingest.reports.reportable import report_of
 
@@ -35,7 +41,18 @@ def list_access(call: Invocation) -> None:
     credentials, groups, grants, allowed = own.list(), own.groups(), own.grants(), own.allowed()
     parts = (part for part in (groups, grants) if part)
     report = [*report_of(credentials), *(block for part in parts for block in ("", *report_of(part)))]
-    listed = {"credentials": credentials, "groups": groups, "grants": grants, **vars(allowed)}
+    listed: dict[str, object] = {
+        "credentials": credentials,
+        "groups": groups,
+        "grants": grants,
+        **vars(allowed),
+    }
+    listed["provider"] = provider = own.provider()
+    if provider:
+        report += [
+            "",
+            f"People also sign in at {provider.issuer}, where this is the client {provider.client_id}.",
+        ]
     call.show(listed, [*report, "", *report_of(allowed)])
 
 
@@ -45,9 +62,13 @@ def show(call: Invocation, name: Holder) -> None:
     call.show(call.workspace.access[name])
 
 
-def _secret(prompt: str) -> str:
+def _secret(prompt: str, default: str | None = None) -> str:
     if sys.stdin.isatty():
-        return str(typer.prompt(prompt, hide_input=True, confirmation_prompt=True, err=True))
+        return str(
+            typer.prompt(
+                prompt, default, show_default=False, hide_input=True, confirmation_prompt=True, err=True
+            )
+        )
     return sys.stdin.readline().rstrip("\r\n")
 
 
@@ -115,6 +136,29 @@ def revoke(call: Invocation, name: Holder, target: Target) -> None:
     call.show({"revoked": name, "target": target}, Note(f"Revoked the grant of {target} to {name}."))
     if call.workspace.access[name].caller.may_read(target):
         note(Message("{} can still read it. See {}.", name, Remedy("access show", name)))
+
+
+@command(access, "set-provider")
+def set_provider(
+    call: Invocation,
+    issuer: Annotated[str, Argument(metavar="ISSUER", help="The provider's https address.")],
+    client_id: Annotated[str, Argument(metavar="CLIENT_ID", help="This server's id there.")],
+    **options: Unpack[ProviderOptions],
+) -> None:
+    """Let people sign in with an OpenID Connect provider, and programs send its access tokens.
+
+    The client's secret is read as a password is, and is empty for a public client. Register the server's
+    address with /sign-in/callback as the redirect URI.
+    """
+    provider = call.workspace.access.set_provider(issuer, client_id, _secret("Client secret", ""), **options)
+    call.show(provider, Note(f"Users of {provider.host} are now members, with the rights of their groups."))
+
+
+@command(access, "remove-provider")
+def remove_provider(call: Invocation) -> None:
+    """Undo `set-provider`. That ends the sessions of the provider's users."""
+    call.workspace.access.remove_provider()
+    call.show({"removed": "provider"}, Note("Removed the identity provider."))
 
 
 @command(access, "allow")

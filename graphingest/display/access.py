@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 def credential_list(credentials: Sequence["Credential"]) -> Report:
     """The accounts and tokens."""
     rows = ((each.name, each.kind, each.role, each.created, each.expires) for each in credentials)
-    empty = "There is no account or token, so the web app is open only to the user who starts it."
+    empty = (
+        "There is no account or token. Without a provider, the web app answers only the user who starts it."
+    )
     yield Table(["name", "kind", "role", "created", "expires"], rows) if credentials else empty
 
 
 def group_list(groups: Sequence["Group"]) -> Report:
     """The groups."""
-    rows = ((each.name, each.role, ", ".join(each.members)) for each in groups)
-    yield Table(["group", "role", "members"], rows) if groups else "There is no group."
+    rows = ((each.name, each.role, ", ".join(each.members), each.claim) for each in groups)
+    yield Table(["group", "role", "members", "claim"], rows, ["claim"]) if groups else "There is no group."
 
 
 def grant_list(grants: Sequence["Grant"]) -> Report:

@@ -16,6 +16,10 @@ Expires = Annotated[
     ),
 ]
 Members = Annotated[Names, Option("An account or a token to put into the group.", "NAME", label="Members")]
+Claim = Annotated[
+    str | None,
+    Option("What the identity provider calls the group, if not by its name.", "TEXT", label="Claim"),
+]
 
 
 class CredentialOptions(TypedDict, total=False):
@@ -30,6 +34,7 @@ class GroupOptions(TypedDict, total=False):
 
     role: Annotated[Role, Option("The least role of its members.", "ROLE", label="Role", default="member")]
     members: Members
+    claim: Claim
 
 
 class AccessChanges(TypedDict, total=False):
@@ -39,6 +44,7 @@ class AccessChanges(TypedDict, total=False):
     expires: Expires
     members: Members
     remove_members: Annotated[Names, Option("A member to take out of the group.", "NAME", label="Take out")]
+    claim: Claim
 
 
 class GrantOptions(TypedDict, total=False):
@@ -46,6 +52,21 @@ class GrantOptions(TypedDict, total=False):
 
     role: Annotated[
         GrantRole, Option("An editor can also publish and change it.", "ROLE", label="Role", default="reader")
+    ]
+
+
+class ProviderOptions(TypedDict, total=False):
+    """The options of `access set-provider`."""
+
+    groups_claim: Annotated[str, Option("The claim that lists a user's groups.", "NAME", default="groups")]
+    scopes: Annotated[Names, Option("A scope to ask for beside openid, profile and email.", "SCOPE")]
+    audience: Annotated[str | None, Option("Whom access tokens must be for. Default: the client.", "TEXT")]
+    any_client: Annotated[
+        bool,
+        Option(
+            "Accept opaque access tokens although the provider cannot say which application they are for.",
+            default=False,
+        ),
     ]
 
 

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from graphingest.errors import WorkspaceError
 from graphingest.options.access import GrantRole, Role
@@ -48,11 +49,32 @@ class HashedCredential:
 
 @dataclass(frozen=True)
 class Group:
-    """Its `members` have its grants, and at least its role."""
+    """Its `members` have its grants, and at least its role.
+
+    So do the identity provider's users whose groups include its `claim` or, without one, its name.
+    """
 
     name: str
     role: Role = "member"
     members: tuple[str, ...] = ()
+    claim: str = ""
+
+
+@dataclass(frozen=True)
+class Provider:
+    """An OpenID Connect provider, and this server as its client. See `ProviderOptions`."""
+
+    issuer: str
+    client_id: str
+    groups_claim: str = "groups"
+    scopes: tuple[str, ...] = ()
+    audience: str | None = None
+    any_client: bool = False
+
+    @property
+    def host(self) -> str:
+        """Where people sign in."""
+        return urlsplit(self.issuer).netloc
 
 
 @dataclass(frozen=True)
@@ -72,7 +94,7 @@ class TargetGrants:
     roles: dict[str, GrantRole]
 
 
-@dataclass(frozen=True)
+@dataclass
 class AccessList:
     """All of the file. `grants` go by target. Accounts, tokens and groups share their names."""
 
@@ -80,6 +102,7 @@ class AccessList:
     credentials: dict[str, HashedCredential] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
     grants: dict[str, TargetGrants] = field(default_factory=dict)
+    provider: Provider | None = None
 
     @cached_property
     def tokens(self) -> dict[str, HashedCredential]:
@@ -105,6 +128,11 @@ class AccessList:
     def groups_of(self, name: str) -> list[Group]:
         """The groups that an account or a token is in."""
         return self._groups_by_member.get(name, [])
+
+    def groups_claimed(self, claims: Iterable[str]) -> list[Group]:
+        """The groups that a user of the identity provider is in."""
+        claimed = set(claims)
+        return [each for each in self.groups.values() if (each.claim or each.name) in claimed]
 
     def grants_to(self, names: Iterable[str]) -> list[Grant]:
         """The grants that name one of these, also on targets that have gone."""
@@ -147,7 +175,7 @@ class AccessFile:
 
     @contextmanager
     def editing(self) -> Iterator[AccessList]:
-        """A copy whose dictionaries can be changed, and which then replaces the file."""
+        """A copy to change, which then replaces the file."""
         with open(self._path.with_suffix(".lock"), "wb", opener=_private) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield (copy := self._parsed(self._path.read_bytes() if self._path.exists() else b"{}"))

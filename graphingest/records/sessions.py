@@ -20,10 +20,15 @@ _SCHEMA = """
 
 @dataclass(frozen=True)
 class Session:
-    """`proof` stands for the password or token that began it, so that it ends with that."""
+    """`proof` stands for the password or token that began it, or for the provider, so that it ends with that.
+
+    A user of the identity provider has a `subject` there, and the `groups` that it claimed.
+    """
 
     name: str
     proof: str
+    subject: str | None = None
+    groups: tuple[str, ...] = ()
 
 
 class Sessions:

@@ -163,7 +163,15 @@ def test_nothing_else_is_open_without_credentials(closed):
         for path, rule, _ in urls(closed.application)
         if closed.open(path, method="GET" if "GET" in rule.methods else "POST").status_code != 401
     }
-    assert passed == {"static", "service.health", "access.sign_in", "access.sign_out", "access.stop_viewing"}
+    assert passed == {
+        "static",
+        "service.health",
+        "access.sign_in",
+        "access.sign_out",
+        "access.stop_viewing",
+        "access.to_provider",
+        "access.from_provider",
+    }
 
 
 def test_a_reader_changes_nothing_and_learns_no_location(closed, guarded):

@@ -85,7 +85,7 @@ def holder(workspace: Workspace, name: str, page: int = 1) -> Holder:
 def _settings(workspace: Workspace, name: str) -> object:
     """A form on an old page must not give back a role that has been taken away since."""
     found = holder(workspace, name)
-    return found.credential, found.group and found.group.role
+    return found.credential, found.group and (found.group.role, found.group.claim)
 
 
 def _to_holder(_: object, arguments: Arguments) -> str:

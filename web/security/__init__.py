@@ -136,6 +136,7 @@ def _ask_for_credentials() -> Response:
     # A browser would answer a challenge for Basic with a dialog of its own.
     schemes = ["bearer"] if "Sec-Fetch-Mode" in request.headers else ["basic", "bearer"]
     raise Unauthorized(
-        "Send a valid token as `Authorization: Bearer TOKEN`, or an account's name and password.",
+        g.get("token_fault")
+        or "Send a valid token as `Authorization: Bearer TOKEN`, or an account's name and password.",
         www_authenticate=[WWWAuthenticate(scheme, {"realm": "graphingest"}) for scheme in schemes],
     )

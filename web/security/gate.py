@@ -6,19 +6,26 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from flask import abort, current_app, g, request, session
 
-from graphingest.api import Access, BusyError, NotFoundError, UsageError
-from graphingest.api.served import HashedCredential, Session, Sessions
+from graphingest.api import Access, BusyError, NotFoundError, Provider, UsageError
+from graphingest.api.served import TOKEN_PREFIX, HashedCredential, Session, Sessions
 from graphingest.web.parameters import CSRF_FIELD
+from graphingest.web.security.identities import Identity, RefusedTokenError
 from graphingest.web.security.throttle import Throttle
 from graphingest.web.settings import ServerSettings
 from graphingest.web.state import OPERATOR, User
 
+if TYPE_CHECKING:
+    from graphingest.web.security.provider import ProviderClient
+
 IS_OWN_USER = "graphingest.is_own_user"  # Absent from a request that is made within the process.
 SESSION_SECONDS = 12 * 3600
 VIEW_AS = "view_as"  # In an admin's cookie, the name whose view of the site is shown.
+ATTEMPTS = "attempts"  # In a cookie, the sign-ins at the identity provider that have been begun.
 _ADD_ONE = "Add one with `graphingest access add-account NAME --role admin`, or `access add-token NAME`."
 _PROXY_HEADERS = frozenset(
     {"HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP"}
@@ -43,6 +50,24 @@ class Gate:
         self._checking = threading.Lock()
         self._key = secrets.token_bytes(32)
         self._passwords: dict[bytes, HashedCredential] = {}
+        self._client: tuple[Provider, str | None, ProviderClient] | None = None
+
+    @property
+    def provider(self) -> Provider | None:
+        """The identity provider, if there is one."""
+        return self._access.provider()
+
+    def provider_client(self) -> "ProviderClient | None":
+        """It is kept, with what it has fetched, until the provider or the secret is changed."""
+        if (provider := self.provider) is None:
+            return None
+        if (kept := self._client) is None or kept[0] is not provider:
+            from graphingest.web.security.provider import ProviderClient
+
+            secret = self._access.provider_secret()
+            client = kept[2] if kept and kept[:2] == (provider, secret) else ProviderClient(provider, secret)
+            kept = self._client = provider, secret, client
+        return kept[2]
 
     @property
     def is_closed(self) -> bool:
@@ -57,7 +82,7 @@ class Gate:
             return None if request.authorization else self._public()
         if user.is_admin and (name := session.get(VIEW_AS)):
             with suppress(NotFoundError):  # It has been removed.
-                return User(user.name, user.kind, self._access[name], is_viewing=True)
+                return replace(user, rights=self._access[name], is_viewing=True)
         return user
 
     def _public(self) -> User | None:
@@ -79,7 +104,19 @@ class Gate:
             return user
         if sent.type == "basic":
             return self._user(self.check(sent.username or "", sent.password or ""))
-        return self._user(self._access.check_token(sent.token or ""))
+        token = sent.token or ""
+        # Our own tokens are never sent to the provider, also if they are wrong.
+        if not token or token.startswith(TOKEN_PREFIX) or not (client := self.provider_client()):
+            return self._user(self._access.check_token(token))
+        try:
+            return self._of_provider(client.check(token))
+        except RefusedTokenError as error:
+            g.token_fault = str(error)
+            return None
+
+    def _of_provider(self, identity: Identity) -> User:
+        rights = self._access.claimed(identity.name, identity.groups)
+        return User(identity.name, "provider", rights, subject=identity.subject)
 
     def _user(self, found: HashedCredential | None) -> User | None:
         with suppress(NotFoundError):  # It has been removed just now.
@@ -124,6 +161,10 @@ class Gate:
         """Begin a session for the current browser."""
         self._begin(Session(found.credential.name, _proof(found)))
 
+    def sign_in_as(self, identity: Identity) -> None:
+        """The same for a user of the identity provider."""
+        self._begin(Session(identity.name, _provider_proof(self.provider), identity.subject, identity.groups))
+
     def _begin(self, begun: Session) -> None:
         self.sign_out()
         session["id"] = self._sessions.begin(begun, SESSION_SECONDS)
@@ -132,22 +173,31 @@ class Gate:
     def sign_out(self) -> None:
         """End the current browser's session, also for any copy of its cookie.
 
-        The CSRF token stays, since the forms in the browser's other tabs have it.
+        The CSRF token and the attempts stay, since the browser's other tabs need them.
         """
         if id := session.get("id"):
             self._sessions.end(id)
-        for key in session.keys() - {CSRF_FIELD}:
+        for key in session.keys() - {CSRF_FIELD, ATTEMPTS}:
             del session[key]
 
     def _of_session(self) -> User | None:
         if not (id := session.get("id")) or not (begun := self._sessions.find(id)):
             return None
+        if begun.subject is not None:
+            is_current = self.provider and begun.proof == _provider_proof(self.provider)
+            return (
+                self._of_provider(Identity(begun.subject, begun.name, begun.groups)) if is_current else None
+            )
         found = self._access.credential(begun.name)
         return self._user(found) if found and _proof(found) == begun.proof else None
 
 
 def _proof(found: HashedCredential) -> str:
     return hashlib.sha256(found.hash.encode()).hexdigest()
+
+
+def _provider_proof(provider: Provider | None) -> str:
+    return repr(provider and (provider.issuer, provider.client_id, provider.groups_claim))
 
 
 def current_gate() -> Gate:
