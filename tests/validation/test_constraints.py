@@ -28,7 +28,7 @@ COMMON = [
     ("varchar(9)", "upper({0}) IN ('M', 'F')", "'m'|'F'|'x'"),
     ("varchar(9)", "length({0}) BETWEEN 2 AND 3", "'a'|'é '|'abc'|'abcd'"),
     ("varchar(9)", "length(trim({0})) > 0", "'  '|' a'|''"),
-    ("varchar(9)", "{0} LIKE 'a_%@%' AND {0} NOT LIKE '%.'", "'ab@c'|'AB@'|'a@'|'ab@.'|'a\n@'"),
+    ("varchar(9)", "{0} LIKE 'a_%@%' AND {0} NOT LIKE '%.'", "'ab@c'|'AB@'|'a@'|'ab@.'|'ab@.\n'|'a\n@'"),
     ("varchar(9)", "{0} LIKE '%!%' ESCAPE '!'", "'5%'|'5'"),
     ("char(3)", "{0} IN ('a', 'abc')", "'a'|'abc'|'abd'"),
     ("int", "{0} < {1}", "1, 2|2, 2|10, 9|NULL, 1|1, NULL"),

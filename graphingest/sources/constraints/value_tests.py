@@ -258,10 +258,12 @@ class ValueTests:
         if true:
             condition = _pattern(str(pattern), ignores_case, pattern.ascii_only)
         else:
-            is_wider = pattern.ascii_only or r"\d" in pattern.pieces
-            condition = joined(
-                "or", [_negation(_pattern(str(pattern), ignores_case)), *[_UNJUDGED] * is_wider]
-            )
+            choices = [_negation(_pattern(str(pattern), ignores_case))]
+            if pattern.ascii_only or r"\d" in pattern.pieces:
+                choices.append(_UNJUDGED)
+            elif "$" in pattern.pieces:  # Validators in Python and Java also find it before a last line break.
+                choices.append(_pattern(r"\n$", False))
+            condition = joined("or", choices)
         if operand.width and (pattern.takes_spaces if true else "$" in pattern.pieces):
             return joined("or", [condition, Condition("maxLength", (str(operand.width - 1),))])
         return condition
