@@ -14,9 +14,11 @@ from graphingest.mapping.rules import TermKind, TermMap, natural_literal
 from graphingest.mapping.statements import triples_sql
 from graphingest.rdf.datatypes import Kind
 from graphingest.rdf.documents import TYPE
+from graphingest.rdf.lexical import lexical_sql
 from graphingest.rdf.overlap import meets, overlapping_groups
 from graphingest.rdf.quotes import sql_string
 from graphingest.storage.engine import Engine
+from graphingest.storage.rowsets import ColumnSql, rowset_sql
 
 # A rowset's id and a term map on it, which stand for the terms of all its rows.
 Origin = tuple[str, TermMap]
@@ -156,6 +158,26 @@ class TripleQueries:
         at_least_one = not inverse and nodes.only_origins and nodes.origins <= filled
         datatypes = None if inverse else _datatypes(rules)
         return ValueQuery(sql, tuple(rules), _once_each(rules, inverse=inverse), at_least_one, datatypes)
+
+    def extremes(self, values: ValueQuery) -> str | None:
+        """A query with the `value`, `datatype` and `well_formed` of each column's least and greatest value.
+
+        It spells no other value. It is None unless all are stored as typed values.
+        """
+        parts = []
+        for each in values.rules if values.datatypes else ():
+            if not (datatype := _natural_datatype(each)) or each.rule.elements:
+                return None
+            column = ColumnSql(each.rows.by_name[each.rule.object.columns[0]], "r")
+            if len(column.column.fields) > 1:
+                return None
+            ends = f"unnest([min({column.value}), max({column.value})]) AS extreme"
+            parts.append(
+                f"SELECT {lexical_sql('extreme', column.column.type)} AS value, "
+                f"{sql_string(datatype)} AS datatype, true AS well_formed "
+                f"FROM (SELECT {ends} FROM {rowset_sql(each.rows, self.engine)} r) WHERE extreme IS NOT NULL"
+            )
+        return " UNION ALL ".join(parts) or None
 
     def sql(self, rules: Iterable[BoundRule], predicate: str | None = None) -> str:
         """`triples_sql` on this engine."""

@@ -99,7 +99,7 @@ def test_own_shapes_are_divided_between_sql_and_pyshacl(sqlite, ingest, shapes):
     path = shapes("""
         ex:Mixed sh:targetClass :Person ;
             sh:property [ sh:path :Person.age ; sh:minCount 1 ; sh:severity sh:Warning ; sh:message "It's '; --" ],
-                [ sh:path :Person.name ; sh:pattern "^A" ], [ sh:path :Person.born ; sh:maxCount 0 ; sh:deactivated true ],
+                [ sh:path :Person.name ; sh:pattern "^A" ], [ sh:path :Person.state ; sh:pattern "(a{40}){40}|n" ], [ sh:path :Person.born ; sh:maxCount 0 ; sh:deactivated true ],
                 [ sh:path :Person.age ; sh:or ([ sh:datatype xsd:date ] [ sh:datatype xsd:string ]) ],
                 [ sh:path (:Person.team :Team.code) ; sh:minCount 1 ] .
         ex:Short sh:targetClass :Team ; sh:property [ sh:path :Team.code ; sh:maxLength 0 ] .
@@ -117,6 +117,7 @@ def test_own_shapes_are_divided_between_sql_and_pyshacl(sqlite, ingest, shapes):
         (":Team.id", "nodeKind", "sql"): 2,
         (":Person.name", "pattern", "sql"): 2,
         ("(:Person.team/:Team.code)", "minCount", "pyshacl"): 1,
+        (":Person.state", "pattern", "pyshacl"): 1,
         (None, "not", "pyshacl"): 2,
         ("rdf:type", "closed", "pyshacl"): 2,
         (None, "sparql", "pyshacl"): 1,

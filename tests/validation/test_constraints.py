@@ -30,6 +30,8 @@ COMMON = [
     ("varchar(9)", "length(trim({0})) > 0", "'  '|' a'|''"),
     ("varchar(9)", "{0} LIKE 'a_%@%' AND {0} NOT LIKE '%.'", "'ab@c'|'AB@'|'a@'|'ab@.'|'ab@.\n'|'a\n@'"),
     ("varchar(9)", "{0} LIKE '%!%' ESCAPE '!'", "'5%'|'5'"),
+    ("varchar(9)", "length(trim({0})) >= 2", "'  '|'é'|' a b'"),
+    ("varchar(9)", "length(ltrim({0})) >= 2", "'  '|'a '"),
     ("char(3)", "{0} IN ('a', 'abc')", "'a'|'abc'|'abd'"),
     ("int", "{0} < {1}", "1, 2|2, 2|10, 9|NULL, 1|1, NULL"),
     ("int", "{0} = {1}", "1, 1|1, 2|2, 1|NULL, 1"),

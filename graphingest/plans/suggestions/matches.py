@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from graphingest.model.description import Property
+from graphingest.model.description import ClassDefinition, Property
 from graphingest.model.edit_reports import suits
 from graphingest.model.ontologies import known_prefixes, namespace_of
 from graphingest.model.terms import ANY_RESOURCE
@@ -106,7 +106,9 @@ class Matcher:
         if not (self._classes or self._properties):
             return
         subjects = self._evidence.subjects
-        members = {name: list(self._members(each)) for name, each in subjects.items()}
+        classes = {self._evidence.terms.class_iri(name): name for name in subjects}
+        definitions = (each for each in self._evidence.pipeline.model.classes if each.id in subjects)
+        members = {each.id: list(self._members(each, classes)) for each in definitions}
         matched = {name: each.edit.iri for name, each in subjects.items() if each.edit.iri}
         for name, subject in subjects.items():
             if name not in matched and (found := self._class_match(subject, members[name])):
@@ -123,10 +125,9 @@ class Matcher:
             used[name].update(iri for above in lines[name][1:] for iri in used.get(above, ()))
             yield from self._property_matches(subjects[name], members[name], matched, used[name])
 
-    def _members(self, subject: Subject) -> Iterator[_Member]:
-        model = self._evidence.pipeline.model
-        classes = {self._evidence.terms.class_iri(name): name for name in self._evidence.subjects}
-        definition = next(each for each in model.classes if each.id == subject.id)
+    def _members(self, definition: ClassDefinition, classes: Mapping[str, str]) -> Iterator[_Member]:
+        """`classes` has the name of each class by its IRI."""
+        subject = self._evidence.subjects[definition.id]
         fields = {each.described.id: each for each in subject.fields}
         for each in (described for described in definition.properties if described.filled):
             field = fields.get(each.id)

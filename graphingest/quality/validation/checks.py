@@ -78,12 +78,22 @@ class Compiler:
                 fault = f"has a value that is not {words} its {shapes.name(argument)}"
             else:
                 condition, wanted = conditions.of(shape, parameter, argument)
+                if any(
+                    self._holds_at_extremes(values, each) for each in conditions.bounds(parameter, argument)
+                ):
+                    continue
                 sql = f"SELECT node, node_type, value, datatype FROM ({values.sql}) WHERE NOT ({condition})"
                 fault = f"has a value that is not {wanted}"
             messages = tuple(shapes.values(shape, SH + "message")) or (Literal(f"The node {fault}."),)
             component = f"{SH}{name[0].upper()}{name[1:]}ConstraintComponent"
             checks += [Check(owner, shape, path, component, messages, sql)] if sql else []
         return checks
+
+    def _holds_at_extremes(self, values: ValueQuery, bound: str) -> bool:
+        """A bound that the least and the greatest value meet is met by all. NaN counts as the greatest."""
+        extremes = self._triples.extremes(values)
+        query = f"SELECT count(*) FROM ({extremes}) WHERE NOT ({bound})"
+        return bool(extremes) and not self._triples.engine.number(query)
 
     def _pair_check(self, name: str, values: ValueQuery, others: ValueQuery) -> str:
         """A result for each pair of a node's values that is not in order or, for sh:disjoint, is the same."""

@@ -2,7 +2,10 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyoxigraph import Literal, NamedNode
 
 from graphingest.model.terms import TAGGED_TEXT
@@ -144,6 +147,15 @@ class Conditions:
             return _joined(name, [self._nested(each, depth) for each in parts])
         raise NotSqlError
 
+    def bounds(self, parameter: str, argument: Term) -> Iterator[str]:
+        """The conditions for the bounds that are each enough to meet a constraint."""
+        shapes, choices = self._shapes, [[(parameter, argument)]]
+        if parameter == SH + "or":
+            choices = [shapes.constraints(each) for each in shapes.members(argument) or ()]
+        for name, bound in (each[0] for each in choices if len(each) == 1):
+            if name.removeprefix(SH) in _BOUNDS and isinstance(bound, Literal):
+                yield self._bound(*_BOUNDS[name.removeprefix(SH)], bound)[0]
+
     def _nested(self, shape: Term, depth: int) -> tuple[str, str]:
         """The limits end a shape that refers to itself, or to another many times over."""
         shapes = self._shapes
@@ -184,9 +196,9 @@ def _pattern(pattern: str, flags: str) -> tuple[str, str]:
     if flags not in ("", "i") or _DISPUTED_ESCAPE.search(re.sub(r"\\\\|\[\\s\\S\]", "", pattern)):
         raise NotSqlError
     try:
-        re2 = compiled(pattern, flags).re2
-    except RegexError:
+        if (re2 := compiled(pattern, flags).re2) is None:
+            raise NotSqlError
+        pc.match_substring_regex("", re2)  # Arrow has RE2 too, which refuses over 1,000 repetitions.
+    except (RegexError, pa.ArrowInvalid):
         raise NotSqlError from None
-    if re2 is None or re.search(r"\{[0-9,]*[0-9]{4}", pattern):  # RE2 repeats up to 1,000 times.
-        raise NotSqlError
     return f"regexp_matches(value, {sql_string(re2)})", f"a match for {pattern}"

@@ -226,11 +226,14 @@ class ValueTests:
         )
         if limit < is_least:
             return Condition("and" if is_least else "or")
+        counts_characters = isinstance(call, exp.Length) and not call.args.get("binary")
         if self._is_trimmed_column(subject) and is_least:
-            return Condition("pattern", ("[^ ]" + rf"[\s\S]{{{limit - 2},}}[^ ]" * (limit > 1), ""))
+            is_exact = counts_characters and subject.text("position").upper() in ("", "BOTH")
+            rest = rf"[\s\S]{{{limit - 2},}}[^ ]" if is_exact and limit > 1 else ""
+            return _pattern(f"[^ ]{rest}", False)
         self._require_column(subject)
         length = Condition("minLength" if is_least else "maxLength", (str(limit),))
-        if not is_least or (isinstance(call, exp.Length) and not call.args.get("binary")):
+        if not is_least or counts_characters:
             return length
         if self._operand.width or self._operand.collation is Collation.UNKNOWN:
             raise InexpressibleError("it counts bytes")
@@ -261,7 +264,9 @@ class ValueTests:
             choices = [_negation(_pattern(str(pattern), ignores_case))]
             if pattern.ascii_only or r"\d" in pattern.pieces:
                 choices.append(_UNJUDGED)
-            elif "$" in pattern.pieces:  # Validators in Python and Java also find it before a last line break.
+            elif (
+                "$" in pattern.pieces
+            ):  # Validators in Python and Java also find it before a last line break.
                 choices.append(_pattern(r"\n$", False))
             condition = joined("or", choices)
         if operand.width and (pattern.takes_spaces if true else "$" in pattern.pieces):
