@@ -42,7 +42,7 @@ def test_damage_in_any_index_of_the_graph_store_is_found(used):
     del store
     seal_generation(generation, None)  # As if a writer had made the mistake.
     (damage,) = used.store.check().damage
-    assert damage.editions == ("db@first",) and "lacks 1 " in damage.fault
+    assert damage.editions == ("db@first",) and "lacks 2 " in damage.fault
     used.store.rebuild()
     assert used.store.check()
 

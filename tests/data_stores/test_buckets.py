@@ -41,7 +41,7 @@ def test_everything_works_with_no_file_kept_locally(workspace, bucket, ingest, s
     assert names(dataset) == names(dataset) == ["b", "c"]
     assert_equals_full_load(dataset)
     difference = workspace.diff("db@before", "db")
-    assert (difference.added, difference.removed) == (2, 2)
+    assert (difference.added, difference.removed) == (3, 3)
     assert dataset.profile().classes and dataset.validate().conforms and dataset.verify().agrees
     workspace.export_edition("db", tmp_path / "db.zip")
     assert workspace.datasets.import_files(tmp_path / "db.zip", name="copy").info().triples == 8
@@ -266,7 +266,7 @@ def test_a_bucket_that_fails_later_costs_no_edition(workspace, small, s3, sqlite
     with s3.refusing():
         with pytest.raises(graphingest.GraphingestError, match="were refused"):
             small.publish()
-        assert scalar(small, "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }") == 6
+        assert scalar(small, "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }") == 8
     small.publish()
     assert names(small) == ["a", "b", "c"]
 

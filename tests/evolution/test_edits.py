@@ -162,7 +162,7 @@ def test_a_name_is_never_given_to_something_else(people, ingest, sqlite):
         ("Person", {"iri": "shema:Person"}, 'Did you mean "schema"'),
         ("Person", {"iri": ":Pet"}, "own model"),
         ("Person", {"iri": "http://example.com/a> <b"}, "not an IRI"),
-        ("Person.zip", {"type": "money"}, "type must be"),
+        ("Person.zip", {"type": "money"}, "is not a datatype"),
         ("Person.zip", {"language": "not a tag"}, "not a language tag"),
         ("Person.zip", {"type": "integer", "language": "en"}, "cannot have both"),
         ("Person.zip", {"iri_template": "http://example.com/a b/{}"}, "does not give an IRI"),

@@ -10,6 +10,7 @@ _TABLES = """
 """
 _CUSTOMERS, _SALES = 10, 60
 _TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
+_LABEL = "<http://www.w3.org/2000/01/rdf-schema#label>"
 MART_STEPS = (
     "DELETE WHERE { ?customer db:Customer.name ?name }",
     "CONSTRUCT { ?c <urn:spent> ?sum } { SELECT ?c (SUM(?total) AS ?sum) { ?s db:Sale.customer ?c ; db:Sale.total ?total } GROUP BY ?c }",
@@ -63,7 +64,12 @@ class Source:
         for row in self._rows("sale"):
             spent[row["customer_id"]] += row["total"]
         sums = (f"<{BASE}db/Customer/{key}> <urn:spent> {_literal(total)} ." for key, total in spent.items())
-        return sorted([*(line for line in self.triples() if "#Customer.name>" not in line), *sums])
+        return sorted(
+            [
+                *(line for line in self.triples() if "#Customer.name>" not in line and _LABEL not in line),
+                *sums,
+            ]
+        )
 
     def _rows(self, table):
         columns = self._columns[table]
@@ -77,6 +83,8 @@ def _lines(table, row):
     for column, value in row.items():
         if value is not None:
             yield f"{subject} <{term}.{column.replace('_id', 'Id')}> {_literal(value)} ."
+    if "name" in row:
+        yield f"{subject} {_LABEL} {_literal(row['name'])} ."
     if "customer_id" in row:
         yield f"{subject} <{term}.customer> <{BASE}db/Customer/{row['customer_id']}> ."
 

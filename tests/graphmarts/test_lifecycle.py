@@ -123,11 +123,11 @@ def test_layers_move_clone_and_switch_off(mart, derive):
     mart.layers.move("own", 1)
     assert [(each.layer, each.triples) for each in mart.refresh().steps] == [
         ("own", 0),
-        ("shop", 3469),
+        ("shop", 3526),
         ("copy", 5),
     ]
     mart.layers.disable("copy")
-    assert mart.refresh().triples == 3469
+    assert mart.refresh().triples == 3526
     mart.layers.enable("copy")
     assert mart.refresh().triples == 3474
     both = f"SELECT (COUNT(*) AS ?n) FROM <{BASE}mart/layer/shop> FROM <{BASE}mart/layer/copy> {{ ?s ?p ?o }}"
@@ -240,7 +240,7 @@ def test_the_catalog_has_it_with_its_lineage(workspace, mart, derive):
     source = f"{BASE}shop/edition/default"
     assert [tuple(row.values()) for row in workspace.query(lineage)] == [
         (source, "own", 5),
-        (source, "shop", 3469),
+        (source, "shop", 3526),
     ]
     workspace.catalog.export(path := workspace.path.parent / "catalog.ttl")
     assert conforms(path.read_bytes(), CATALOG_SHAPES)

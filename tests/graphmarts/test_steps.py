@@ -142,7 +142,7 @@ def test_a_step_sees_only_the_layers_that_it_reads(mart, derive):
     derive("sparql", sparql=count("own"), reads="own")
     derive("sparql", sparql=count("named"), reads=["shop"])
     seen = {row["s"].partition("#")[2]: row["n"] for row in mart.query("SELECT * { ?s :saw ?n }")}
-    assert seen == {"all": 3469, "own": 1, "named": 3469}
+    assert seen == {"all": 3526, "own": 1, "named": 3526}
 
 
 def test_parameters_stay_terms(mart, derive):
@@ -292,7 +292,7 @@ def test_export_writes_what_it_reads(mart, derive, tmp_path):
 def test_a_step_that_runs_away_is_stopped(mart, derive, workspace, settings, message):
     with pytest.raises(BuildFailedError, match=message):
         derive("sparql", **settings)
-    assert scalar(mart, COUNT.format("?s ?p ?o")) == 3469
+    assert scalar(mart, COUNT.format("?s ?p ?o")) == 3526
     assert not files_under(workspace.path / "scratch")
 
 

@@ -48,7 +48,7 @@ def test_ask(shop):
     assert yes.to_arrow().to_pylist() == [{"boolean": True}]
 
 
-@pytest.mark.parametrize(("query", "size"), [(GRAPH, 5), (f"DESCRIBE <{BASE}shop/Category/1>", 4)])
+@pytest.mark.parametrize(("query", "size"), [(GRAPH, 5), (f"DESCRIBE <{BASE}shop/Category/1>", 5)])
 def test_graph_results_in_every_format(shop, tmp_path, query, size):
     result, graphs = shop.query(query), []
     for name in ("out.nt", "out.ttl", "out.rdf", "out.jsonld"):

@@ -14,7 +14,7 @@ def read(source, **options):
     rows = defaultdict(dict)
     for quad in quads(stream.getvalue()):
         row = rows[short(quad.subject)]
-        if not quad.predicate.value.endswith("#type"):
+        if not quad.predicate.value.endswith(("#type", "#label")):
             row[quad.predicate.value.rpartition(".")[2]] = short(quad.object)
     return dict(rows), "\n".join([*result.notes, *map(str, result.misfits)])
 

@@ -61,7 +61,7 @@ def test_only_differences_are_sent_whoever_published_them(
     sqlite.run("UPDATE item SET name = 'screw' WHERE id = 3")
     db.publish()
     sqlite.run("DELETE FROM tag")
-    assert task.run().result.endswith("Delivered 1 new and 3 removed triples.")
+    assert task.run().result.endswith("Delivered 2 new and 4 removed triples.")
     assert_delivered()
     assert task.info().delivery.delivered == {"db": db.info().run}
     oxigraph("/update", b"DROP ALL", UPDATE)
@@ -124,7 +124,7 @@ def test_a_roll_up_does_not_make_everything_be_sent_again(
     ).run()
     assert "roll up db item" in tasks.log(execution.number)
     sqlite.run("INSERT INTO item VALUES (6, 'nail')")
-    assert task.run().result.endswith("Delivered 3 new and 0 removed triples.")
+    assert task.run().result.endswith("Delivered 4 new and 0 removed triples.")
     assert_delivered()
 
 

@@ -168,7 +168,7 @@ def test_metrics(client):
     families = text_string_to_metric_families(client.get("/metrics").text)
     samples = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert samples["graphingest_requests_total", "400", "sparql.query"] == 1
-    assert samples["graphingest_dataset_triples", "t"] == 3
+    assert samples["graphingest_dataset_triples", "t"] == 4
 
 
 def test_health_fails_with_the_records(tmp_path):

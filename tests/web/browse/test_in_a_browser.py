@@ -61,7 +61,7 @@ def test_without_scripts_on_a_narrow_screen(open_page, url):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.get_by_role("link", name="Query").last.click()
     page.get_by_role("button", name="Run").click()
-    page.get_by_role("cell", name="Top shelf").wait_for()
+    page.get_by_role("cell", name="Top shelf").first.wait_for()
 
 
 def test_without_the_libraries(open_page, library):
