@@ -75,7 +75,7 @@ def configuration_text(connection: sa.Connection, dataset: str) -> str:
             may_match_nothing=_unmatched(connection, source),
             options=dict(source.settings.options),
             keys=source.settings.keys,
-            formats=source.settings.formats if source.settings.formats.names else None,
+            formats=source.settings.formats if source.settings.formats != Formats() else None,
             **dict(source.settings.selection),
         )
     document = Configuration(

@@ -203,6 +203,10 @@ class ColumnGraph:
             # Reading a table also reads those that inherit from it.
             for each in (table, *self._heirs.get((source, table), ())):
                 yield Derivation((job, own), source, (each, column), followed)
+        for own, origin in target.made_of if target.table.query or target.table.is_view else ():
+            # A view can show a database's whole JSON column, of which some part is hidden.
+            for part in self._parts.get((source, origin), ()):
+                yield Derivation((job, own), source, part, followed)
         for own, origin in _references(target.table):
             yield Derivation((job, own), source, origin, followed & (BY_NAME | Reason.CREDENTIAL))
         if target.table.is_view:
@@ -221,6 +225,17 @@ class ColumnGraph:
         return {
             (each.source, (each.table.id, own)) for each in self.targets.values() for own, _ in each.made_of
         }
+
+    @cached_property
+    def _parts(self) -> dict[tuple[str, Origin], list[Origin]]:
+        """For each nested field, the columns that have its values."""
+        parts = defaultdict(list)
+        for each in (each for each in self.targets.values() if _has_nested_values(each.table)):
+            for own, origin in each.made_of:
+                readers = self.readers(each.source, origin[0])
+                if not any(origin[1] in self.targets[job].table.by_name for job in readers):
+                    parts[each.source, origin].append((each.table.id, own))
+        return parts
 
     @cached_property
     def _heirs(self) -> dict[tuple[str, TableId], list[TableId]]:

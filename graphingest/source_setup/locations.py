@@ -14,8 +14,9 @@ from graphingest.records import sources
 from graphingest.records.folder import WorkspaceFolder
 from graphingest.records.sources import SourceInfo
 from graphingest.sources.databases import open_database
+from graphingest.sources.databases.json_columns import JsonColumns, with_json_columns
 from graphingest.sources.files.formats import Formats
-from graphingest.sources.files.options import is_for_databases, with_options
+from graphingest.sources.files.options import is_for_databases, is_for_files, with_options
 from graphingest.sources.files.source import FileSetup, FileSource
 from graphingest.sources.location import Location
 from graphingest.sources.logical.source import MappedFiles
@@ -59,7 +60,7 @@ class NamedLocation:
         for path in changed.new_options:
             if changed.is_files and is_for_databases(path):
                 raise UsageError(f"The option {path} is for databases.", "Leave it out.")
-            if not changed.is_files and not is_for_databases(path):
+            if not changed.is_files and is_for_files(path):
                 raise UsageError(
                     f"The option {path} is for files, and {self.location.text} is taken for a database.",
                     Message(
@@ -80,13 +81,15 @@ class NamedLocation:
             setup = FileSetup(self.name, settings.options, settings.formats, self.summaries, remember)
             opened = FileSource(self.location, setup, self.new_options)
         else:
-            opened = open_database(self.location, self.default_schema)
+            database = open_database(self.location, self.default_schema)
+            database.options = settings.options
+            opened = with_json_columns(database, self.name, settings.formats)
         opened.keys, opened.options = settings.keys, settings.options
         return opened
 
     def settings_after(self, opened: OpenSource) -> SourceSettings:
         """The settings with what an ingest has found in the open source."""
-        formats = opened.formats if isinstance(opened, FileSource) else Formats()
+        formats = opened.formats if isinstance(opened, FileSource | JsonColumns) else Formats()
         tables = tuple(opened.tables.values()) if isinstance(opened, MappedFiles) else None
         return self.settings.changed(
             default_schema=opened.default_schema, formats=formats, keys=opened.keys, logical_tables=tables

@@ -53,6 +53,11 @@ class OpenSource(ABC):
     ignores_case = False
     spelling: str | None = None  # SQL around a column that, with the column, tells all spellings apart.
 
+    @property
+    def underlying(self) -> "OpenSource":
+        """The source without the tables and columns that are made of its JSON columns."""
+        return self
+
     def __enter__(self) -> Self:
         return self
 

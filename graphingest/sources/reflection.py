@@ -63,7 +63,7 @@ def reflect(
     for schema, listing in listings.items():
         described += database.describe(schema, tables_taken(database, selection, schema, listing))
     tables = database.settle([*described, *defined], selection, notes)
-    tables = apply_keys(with_constraints(database, tables, notes), database.keys, notes)
+    tables = apply_keys(with_constraints(database.underlying, tables, notes), database.keys, notes)
     _require(new.columns, _column_paths(tables, default), "column")
     behind = _behind_views(database, tables, listings, new.exclude_columns)
     _require(new.exclude_columns, _column_paths([*tables, *published, *behind], default), "column")

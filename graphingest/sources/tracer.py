@@ -23,11 +23,12 @@ class Tracer:
 
     def __init__(self, source: OpenSource, selection: Selection) -> None:
         self._selection = selection
+        whole, source = source, source.underlying
         self._source = source
         self._generated = cache(partial(_from_catalog, source, generating_names))
         self._mirrored = cache(partial(_from_catalog, source, mirrored_tables))
         self._listing = cache(
-            lambda schema: source.list_tables(schema) if schema in source.schema_names() else {}
+            lambda schema: whole.list_tables(schema) if schema in source.schema_names() else {}
         )
 
     @cached_property

@@ -108,11 +108,11 @@ def test_records_that_are_too_large_to_hold_give_it_too(write, tiny_chunks, how)
     assert rows_of(write(*SAVED[how])) == GRAPH
 
 
-def test_a_glob_of_records_or_of_pages_is_one_table(write):
+def test_files_of_one_record_or_one_page_each_are_one_table(write):
     for number, order in enumerate(ORDERS):
         records = write(f"one/orders-{number}.json", json.dumps(order)).parent
         pages = write(f"page/orders-{number}.json", json.dumps({"page": number, "results": [order]})).parent
-    assert rows_of(records / "orders-*.json") == GRAPH
+    assert rows_of(records / "orders-*.json") == rows_of(records) == GRAPH
     found = rows_of(pages / "orders-*.json")
     assert sorted(each["page"] for each in of_class(found, "OrdersDocument").values()) == ["0", "1"]
     assert {key: row for key, row in found.items() if "Document" not in key} == GRAPH
@@ -144,6 +144,17 @@ def test_objects_that_are_keyed_by_ids_are_tables(write):
     assert rows_of(path, options={"users.seen.keys": "names"})["Users/u2"]["seen20240102"] == "4"
     wide = rows_of(write("t.json", json.dumps({"prices": {f"name{n}": n for n in range(2001)}})))
     assert len(wide) == 2001 and wide["Prices/name7"] == {"key": "name7", "value": "7"}
+
+
+def test_elements_that_are_named_by_ids_are_a_table(write):
+    rows = "".join(f'<row id="{n}"><rates><C{n} value="{n}"/></rates></row>' for n in range(30))
+    assert rows_of(write("t.xml", f"<t>{rows}</t>"))["TRates/7/C7"]["value"] == "7"
+
+
+def test_the_properties_of_a_feature_are_its_own(write):
+    feature = {"type": "Feature", "properties": {"id": 4, "type": "well"}, "geometry": {"type": "Point"}}
+    rows = rows_of(write("t.geojson", json.dumps({"type": "FeatureCollection", "features": [feature]})))
+    assert rows["T/4"] == {"id": "4", "type": "Feature", "propertiesType": "well", "geometryType": "Point"}
 
 
 def test_two_like_objects_in_each_record_stay_its_properties(write):

@@ -67,8 +67,9 @@ class Watermark:
 
 def read_watermark(source: OpenSource, read: Reader, table: Table) -> Watermark | None:
     """The table's state in the snapshot that has this reader, if its rows' versions can be relied on."""
+    source = source.underlying
     is_postgresql = isinstance(source, Database) and source.url.get_backend_name() == "postgresql"
-    if not is_postgresql or table.query or table.is_view:
+    if not is_postgresql or table.query or table.is_view or table.nested_in:
         return None
     query = _STATE.format(table=sql_string(source.quote(*table.id)))
     state = Table(None, table.name, (_STATE_COLUMN,), query=query)

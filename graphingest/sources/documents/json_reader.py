@@ -73,6 +73,22 @@ def without_half_characters(text: str) -> str:
     return _ESCAPE.sub(lambda match: "\\" + match[0] if match[1] else match[0], text)
 
 
+def is_too_deep(text: str) -> bool:
+    """Whether some JSON is nested past the limit. Most has too few brackets for that."""
+    return text.count("{") + text.count("[") > MAX_DEPTH and depth_of(text) > MAX_DEPTH
+
+
+_decode = decoder().decode
+
+
+def decoded(text: str) -> Any:
+    """The value of one small document, or the JSONDecodeError that says what is wrong with it."""
+    try:
+        return _decode(without_half_characters(text) if "\\u" in text else text)
+    except json.JSONDecodeError as error:
+        return error
+
+
 class _Reader:
     def __init__(self, chunks: Iterator[str], name: str, may_open: Callable[[Place], bool]) -> None:
         self._chunks, self._name, self._may_open = chunks, name, may_open

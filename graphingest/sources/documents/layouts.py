@@ -23,7 +23,7 @@ _ANY_RECORDS = re.compile(
     r"|content|payload|response|nodes|edges|graph|members?|item|items|children|resources|"
 )
 _PAGING = (
-    r"meta(?:data)?|links?|pag(?:e|ing|ination).*|.*page|total.*|count|offset|limit|next.*|prev.*|cursor"
+    r".*meta(?:data)?|links?|pag(?:e|ing|ination).*|.*page|total.*|count|offset|limit|next.*|prev.*|cursor"
     r"|hasmore|odata.*|took|numfound|start.*"
 )
 _OF_PAGE = re.compile(_PAGING)
@@ -42,6 +42,8 @@ _SETS = re.compile(
 )
 # MongoDB's exports wrap a value in an object that names its type.
 _TYPE_MARKS = {"$oid", "$date", "$numberLong", "$numberInt", "$numberDouble", "$numberDecimal"}
+# GeoJSON, JSON:API, Elasticsearch, Airtable and GraphQL keep a record's own fields under these names.
+_OWN_FIELDS = ("properties", "attributes", "_source", "fields", "node")
 _SUFFIXES = {"order": "_in_order", "markup": "_xml"}
 
 
@@ -49,8 +51,9 @@ _SUFFIXES = {"order": "_in_order", "markup": "_xml"}
 class Context:
     """What a layout depends on beside the shape. The files' own name is the table of the `options`.
 
-    `syntax` is "json", "lines", "xml" or "typed". `published` has the columns of a table that was ingested
-    without a layout, `plain` those that are no part of the shape, and `taken` the names of other tables.
+    `syntax` is "json", "lines", "xml", "typed", or "rows" for a database's. `published` has the columns of a
+    table that was ingested without a layout, `plain` those that are no part of the shape, and `taken` the
+    names of other tables.
     """
 
     options: Options
@@ -188,11 +191,18 @@ def _main_lists(shape: Shape) -> dict[tuple[str, ...], Shape]:
     } or (found if shape.count <= 1 else {})
 
 
+def is_one_record(shape: Shape, syntax: str) -> bool:
+    """Whether a file is one object that is a record itself, and no list of records."""
+    is_object = shape.count == 1 and shape.members and not shape.is_array
+    has_values = any(each.has_scalars for each in shape.members.values())
+    return bool(is_object and has_values) and _role_of(shape, Context(Options(), syntax)) == "records"
+
+
 def _role_of(shape: Shape, context: Context) -> Role:
     """Whether the documents are records themselves, going by what they have beside their lists."""
     is_one = context.is_one_file and shape.count <= 1 and context.syntax != "lines"
     given = context.options.get("records")
-    if given == "documents" or context.syntax == "typed" or (context.published and not given):
+    if given == "documents" or context.syntax in ("typed", "rows") or (context.published and not given):
         return "records"
     if shape.is_array:  # Pages of records, or a header and then the records.
         is_paged = shape.inner and shape.inner.objects and (not shape.objects or shape.longest == 2)
@@ -239,6 +249,7 @@ class _Draft:
     role: Role = "records"
     fields: list[tuple[Field, str]] = field(default_factory=list)
     nested: list[Nest] = field(default_factory=list)
+    members: Collection[str] = ()
 
 
 class _Layout:
@@ -332,10 +343,13 @@ class _Layout:
         if shape.entries:
             self._add_table(draft, shape.entries, Nest("", path, is_keyed=True, optional=optional), words)
         members = {name: each for name, each in shape.members.items() if not shape.is_prose or name[0] == "@"}
+        draft.members = draft.members if path else members.keys()
+        is_record = path[:1] == path and name in _OWN_FIELDS and self._context.syntax in ("json", "lines")
         for step, member in members.items():
-            own = () if words and self._needs_no_name(shape, step, words) else (self._spelt(step, members),)
+            before = () if is_record and draft.role == "records" and step not in draft.members else words
+            own = () if before and self._needs_no_name(shape, step, words) else (self._spelt(step, members),)
             is_sparse = member.count < max(draft.rows, 1) or (draft.role == "wrapper" and not member.objects)
-            self._add_field(draft, member, (*path, step), (*words, *own), optional=optional or is_sparse)
+            self._add_field(draft, member, (*path, step), (*before, *own), optional=optional or is_sparse)
 
     def _needs_no_name(self, holder: Shape, step: str, words: Path) -> bool:
         """Whether a member is all that its object is there for, as `<tag>` is in `<tags>`."""
@@ -378,6 +392,8 @@ class _Layout:
             self._only_list = None
             self._taken.add(self._group.casefold())
             return self._group
+        if path and _word(last).endswith("list") and not _ANY_RECORDS.fullmatch(_word(label(path[-1]))):
+            last = label(path[-1])
         is_vague = _ASIDE.fullmatch(_word(str(path[:1]))) or _word(last) in ("data", "results", "rows")
         return self._free(*[last] * (not is_vague), f"{self._group}_{whole}")
 

@@ -85,6 +85,10 @@ class Nest:
         is_table = self.fields or self.role != "wrapper"
         return ({self.name: (self,)} if is_table else {}) | inner
 
+    def tables_within(self, name: str) -> list[str]:
+        """The tables whose rows lie within those of one, at any depth."""
+        return [each for each, chain in self.chains.items() if any(x.name == name for x in chain[:-1])]
+
     def column_of(self, form: Form) -> str | None:
         """The name of its first column of a form."""
         return next((name for name, each in self.fields.items() if each.form == form), None)

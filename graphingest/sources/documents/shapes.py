@@ -18,11 +18,12 @@ _FIELDS_BEFORE_SETTLING = 20_000
 _VALUE = re.compile(
     r"-?\d[\d.:/T +Z_-]*|(?=.*\d)[\da-fA-F-]{8,}|[^@\s]+@[^@\s]+\.\w+|\w+://[^#]*\d[^#]*|/.*|\d[\w.-]*"
 )
+_NUMBER_OR_DATE = re.compile(r"\d+|\d{4}-\d\d.*")
 # These may be either, as `u17` and `line2`.
 _CODE = re.compile(r"\D*\d.*|[A-Z]{2,5}|.*[/ .].*", re.DOTALL)
 _MOST_NUMBERED_FIELDS = 20
-# Gives whether the user has said that the object at some names is keyed by ids, or that it is not.
-KeyedByUser = Callable[[tuple[str, ...]], bool | None]
+# Gives whether it is known that the object at some names, with so many members, is keyed by ids or is not.
+KnownKeys = Callable[[tuple[str, ...], int], bool | None]
 
 
 @dataclass
@@ -99,7 +100,7 @@ class Shape:
 # Observing
 
 
-def shape_of(runs: Iterable[Run], name: str, keyed: KeyedByUser) -> Shape:
+def shape_of(runs: Iterable[Run], name: str, keyed: KnownKeys) -> Shape:
     """The shape of a file's documents. `name` is for messages."""
     shape = Shape()
 
@@ -128,7 +129,8 @@ def observe(shape: Shape, values: list[Any]) -> None:
 def _observe_items(shape: Shape, values: list[Any]) -> None:
     kinds = set(map(type, values))
     shape.values += len(values) - (values.count(None) if type(None) in kinds else 0)
-    shape.has_texts |= str in kinds
+    # An empty text is no value, and is all that XML has for an empty list or object.
+    shape.has_texts |= str in kinds and any(each for each in values if type(each) is str)
     shape.has_numbers |= bytes in kinds or bool in kinds
     if list in kinds:
         observe(shape.arrays(), [each for each in values if type(each) is list])
@@ -140,7 +142,8 @@ def _observe_items(shape: Shape, values: list[Any]) -> None:
     shape.mixed += names[MIXED]
     shape.has_texts |= TEXT in names
     if shape.entries or len(names.keys() | shape.members.keys()) > _MOST_MEMBERS:
-        observe(shape.key_by_ids(), list(chain.from_iterable(map(dict.values, objects))))
+        pairs = chain.from_iterable(map(dict.items, objects))
+        observe(shape.key_by_ids(), [value for name, value in pairs if type(name) is str])
     elif len(names) * len(objects) > 8 * names.total():
         grouped = by_name(chain.from_iterable(objects), chain.from_iterable(map(dict.values, objects)))
         for name in (each for each in names if type(each) is str):
@@ -181,7 +184,11 @@ def _observe_object(shape: Shape, opened: Opened) -> None:
             counts[part.key] += 1
             _observe_part(shape.member(part.key), part)
         elif shape.entries or len(shape.members.keys() | set(part.keys)) > _MOST_MEMBERS:
-            observe(shape.key_by_ids(), part.values)
+            shape.has_texts |= TEXT in part.keys
+            observe(
+                shape.key_by_ids(),
+                [v for name, v in zip(part.keys, part.values, strict=True) if name != TEXT],
+            )
         else:
             for name, values in by_name(part.keys, part.values).items():
                 if name == TEXT:
@@ -199,11 +206,13 @@ def _observe_object(shape: Shape, opened: Opened) -> None:
 # Telling ids from names
 
 
-def settle(shape: Shape, keyed: KeyedByUser, names: tuple[str, ...] = ()) -> Shape:
+def settle(shape: Shape, keyed: KnownKeys, names: tuple[str, ...] = ()) -> Shape:
     """Decide which objects are keyed by ids, and which elements are prose."""
     # A stray character between two fields does not make prose of all records.
     shape.is_prose |= shape.mixed > 0 and shape.mixed * 10 >= shape.objects
-    if shape.members and (_is_keyed_by_ids(shape, names) if (given := keyed(names)) is None else given):
+    if shape.members and (
+        _is_keyed_by_ids(shape, names) if (given := keyed(names, len(shape.members))) is None else given
+    ):
         shape.key_by_ids()
     for name, member in shape.members.items():
         settle(member, keyed, (*names, name))
@@ -223,6 +232,8 @@ def _is_keyed_by_ids(shape: Shape, names: tuple[str, ...]) -> bool:
     filled = sum(each.count for each in shape.members.values()) / (count * max(shape.objects, 1))
     are_records = bool(members) and all(each.objects and not each.has_scalars for each in members)
     are_alike = are_records and len(members) * 2 > count and _have_the_same_fields(members)
+    if count == 1 and members and members[0].is_array and not _NUMBER_OR_DATE.fullmatch(*shape.members):
+        return False  # The name of a list, such as "3166-2".
     if share(_VALUE) >= 0.9 and (count >= 10 or share(_VALUE) == 1):
         # The same few numbers in every record, as in {"25": .., "50": ..}, name fields.
         return are_records or shape.objects == 1 or filled < 0.9 or count > _MOST_NUMBERED_FIELDS

@@ -20,9 +20,15 @@ SpellingCounter = Callable[[str, str, pa.Array], Future[Counter[str]]]
 
 
 class SpooledTables:
-    """All tables of one file. `counts` has the spellings of each table's columns, given a `counter`."""
+    """All tables of one file. `counts` has the spellings of each table's columns, given a `counter`.
 
-    def __init__(self, nest: Nest, spool: Spool, counter: SpellingCounter | None = None) -> None:
+    With `keeps_blanks`, even a record without any value is a row.
+    """
+
+    def __init__(
+        self, nest: Nest, spool: Spool, counter: SpellingCounter | None = None, *, keeps_blanks: bool = False
+    ) -> None:
+        self._keeps_blanks = keeps_blanks
         self._nest, self._spool, self._counter = nest, spool, counter
         self._held: dict[str, list[SpooledRows]] = defaultdict(list)
         self._waiting: dict[str, list[pa.Table]] = defaultdict(list)
@@ -77,7 +83,7 @@ class SpooledTables:
     def _without_blanks(self, table: str, rows: pa.Table) -> pa.Table:
         """A record without any value is left out as a blank line is, unless other rows may lie within it."""
         nest = self._nest.chains[table][-1]
-        if nest.nested and nest.role != "wrapper":
+        if self._keeps_blanks or (nest.nested and nest.role != "wrapper"):
             return rows
         is_blank = pa.repeat(True, len(rows))
         for cells in rows.columns[1:]:

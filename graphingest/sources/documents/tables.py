@@ -93,7 +93,7 @@ class NestedTables:
         if nest.role == "document":
             return _keyed(table, (place,))
         if not self.stands_alone(nest.name):
-            key = self._nested_keys.get(nest.name, NestedKey(place))
+            key = self._nested_keys.get(table.label, NestedKey(place))
             key = key if key.column in table.by_name else NestedKey(place)
             again = Remedy("ingest", self._source)
             advice = Message("Mend the rows, or run {} to name them by their positions.", again)
@@ -114,7 +114,7 @@ class NestedTables:
         A key stays for as long as it holds, so that rows keep their IRIs.
         """
         *outer, table = self.chain(name)
-        nest, old = self.root.chains[name][-1], self._nested_keys.get(name)
+        nest, old = self.root.chains[name][-1], self._nested_keys.get(table.label)
         place, within = (
             nest.column_of("key") or nest.column_of("position") or "",
             table.foreign_keys[0].columns,
@@ -137,7 +137,7 @@ class NestedTables:
             if key := next(filter(holds, keys), None):
                 found = key
                 break
-        self._nested_keys[name] = found
+        self._nested_keys[table.label] = found
         if not old and found.column == place:
             return None
         how = found.column + (not found.alone) * f" within each row of {outer[-1].label}"

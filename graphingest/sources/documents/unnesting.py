@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from graphingest.errors import Message, Remedy, SourceError
 from graphingest.sources.documents import text as limits
-from graphingest.sources.documents.json_reader import json_of
-from graphingest.sources.documents.nests import IF_ARRAY, Field, Nest, Path, Step
+from graphingest.sources.documents.json_reader import json_of, members_of
+from graphingest.sources.documents.nests import IF_ARRAY, Field, Nest, Path, Step, label
 from graphingest.sources.documents.runs import TEXT, Opened, Run, by_name, parts_of
 from graphingest.sources.documents.xml_values import markup_of, prose_of
 from graphingest.sources.files.spellings import Hint
@@ -48,13 +48,15 @@ class Unnester:
 
     def add(self, nest: Nest, holders: Sequence[Any], first_parent: int, skipped: int = 0) -> None:
         """Take the rows in the arrays or objects of consecutive parent rows, after `skipped` items."""
+        if nest.is_keyed and self._are_all_text:
+            holders = [{name: x for name, x in each.items() if type(name) is str} for each in holders]
         values = list(chain.from_iterable(map(dict.values, holders) if nest.is_keyed else holders))
         if not values:
             return
         offsets = _offsets(holders)
         parents = pc.list_parent_indices(pa.ListArray.from_arrays(offsets, pa.nulls(len(values))))
         if nest.is_keyed:
-            places = pa.array(chain.from_iterable(holders), pa.string())
+            places = self._keys(chain.from_iterable(holders))
         else:
             places = pc.subtract(pa.arange(skipped + 1, skipped + 1 + len(values)), offsets.take(parents))
             if _NONE in set(map(type, values)):
@@ -62,6 +64,9 @@ class Unnester:
                 parents, places = parents.filter(is_kept), places.filter(is_kept)
                 values = [each for each in values if each is not None]
         self._add_rows(nest, values, pc.add(parents, first_parent), places.cast(pa.string()))
+
+    def _keys(self, names: Iterable[str]) -> pa.Array:
+        return pa.array(map(label, names) if self._are_all_text else names, pa.string())
 
     def _add_rows(self, nest: Nest, values: list[Any], parents: pa.Array, places: pa.Array) -> None:
         first, found = self._rows[nest.name], _Paths(values)
@@ -117,6 +122,18 @@ class Unnester:
             count += len(values)
         return count
 
+    def _stream_entries(self, nest: Nest, opened: Opened, parent: int) -> dict[Any, Any]:
+        """Take an object's members as rows. Gives what is left: the text that an element has beside them."""
+        rest = dict[Any, Any]()
+        for part in opened.parts:
+            if isinstance(part, Run):
+                entries = members_of(list(zip(part.keys, part.values, strict=True)))
+            else:
+                entries = {part.key: self._remainder(nest, (), part, [0])}
+            rest |= {name: each for name, each in entries.items() if type(name) is not str}
+            self.add(nest, [entries], parent)
+        return rest
+
     def _remainder(self, nest: Nest, path: Path, opened: Opened, size: list[int]) -> Any:
         """What is left of a row's value at a path once the tables within it have their rows."""
         row, tables = self._rows[nest.name], {(each.path, each.is_keyed): each for each in nest.nested}
@@ -130,13 +147,7 @@ class Unnester:
         if opened.is_array:
             return self._whole(opened, size)
         if entries := tables.get((path, True)):
-            for part in opened.parts:
-                if isinstance(part, Run):
-                    keys, values = part.keys, part.values
-                else:
-                    keys, values = [part.key], [self._remainder(entries, (), part, [0])]
-                self._add_rows(entries, values, pa.repeat(row, len(keys)), pa.array(keys, pa.string()))
-            return {}
+            return self._stream_entries(entries, opened, row)
         rest, counts = defaultdict[Any, list[Any]](list), Counter[str]()
         for part in opened.parts:
             if isinstance(part, Opened) and (items := tables.get(((*path, part.key), False))):

@@ -11,9 +11,9 @@ import pyarrow as pa
 from graphingest.sources.documents import json_reader
 from graphingest.sources.documents.nests import name_of, split_name
 from graphingest.sources.documents.runs import Run, combined
-from graphingest.sources.documents.shapes import KeyedByUser, shape_of
+from graphingest.sources.documents.shapes import KnownKeys, shape_of
 from graphingest.sources.documents.spooled_rows import SpellingCounter, SpooledTables
-from graphingest.sources.documents.text import CHUNK_SIZE, MAX_DEPTH, too_deep
+from graphingest.sources.documents.text import CHUNK_SIZE, too_deep
 from graphingest.sources.documents.xml_values import XmlValues
 from graphingest.sources.files import streams
 from graphingest.sources.files.encodings import find_encoding
@@ -27,6 +27,8 @@ from graphingest.sources.opened import RejectedRow
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _LINES_IN_A_RUN = 5000
+# The names of elements are seldom ids, so it takes many to suggest that.
+_FEWEST_IDS_IN_XML = 20
 
 
 class Document:
@@ -46,7 +48,9 @@ class Document:
             return not (first.startswith("[") or first.strip() == "{")
         # A broken document is not taken for lines, since its first line is not a whole object.
         has_more = bool(rest) and rest[0].lstrip().startswith("{")
-        return has_more and json_reader.depth_of(first) <= MAX_DEPTH and isinstance(_decoded(first), dict)
+        return (
+            has_more and not json_reader.is_too_deep(first) and isinstance(json_reader.decoded(first), dict)
+        )
 
     def runs(self) -> Iterator[Run]:
         """All of the file. Reading stops once more lines are rejected than are allowed."""
@@ -77,12 +81,11 @@ class Document:
     def _objects(self, lines: list[str], first: int) -> list[Any]:
         values = []
         for number, line in enumerate(lines, first):
-            may_be_deep = len(line) > MAX_DEPTH and line.count("{") + line.count("[") > MAX_DEPTH
-            if may_be_deep and json_reader.depth_of(line) > MAX_DEPTH:
+            if json_reader.is_too_deep(line):
                 raise too_deep(self._file.label, number)
             if not line or line.isspace():
                 continue
-            if type(value := _decoded(line)) is dict:
+            if type(value := json_reader.decoded(line)) is dict:
                 values.append(value)
                 continue
             is_valid = not isinstance(value, json.JSONDecodeError)
@@ -91,18 +94,7 @@ class Document:
         return values
 
 
-_decode = json_reader.decoder().decode
-
-
-def _decoded(line: str) -> Any:
-    """The line's value, or what is wrong with it."""
-    try:
-        return _decode(json_reader.without_half_characters(line) if "\\u" in line else line)
-    except json.JSONDecodeError as error:
-        return error
-
-
-def keyed_by_user(options: Options, syntax: str) -> KeyedByUser:
+def known_keys(options: Options, syntax: str) -> KnownKeys:
     """Tables have no names yet, so the option `keys` counts for each field whose name ends as given."""
     scopes = (path.casefold().rpartition(".") for path in options.values)
     given = {
@@ -111,15 +103,16 @@ def keyed_by_user(options: Options, syntax: str) -> KeyedByUser:
         if name == "keys"
     }
 
-    def keyed(names: tuple[str, ...]) -> bool | None:
-        if syntax == "xml":
-            return False
+    def keyed(names: tuple[str, ...], count: int) -> bool | None:
         fields = {name_of(names[at:]).casefold() for at in range(len(names))} or {
             "",
             options.table.casefold(),
         }
         found = (each for scope, each in given.items() if {scope, scope.partition(".")[2] or scope} & fields)
-        return next((each == "ids" for each in found), None)
+        return next(
+            (each == "ids" for each in found),
+            False if syntax == "xml" and count < _FEWEST_IDS_IN_XML else None,
+        )
 
     return keyed
 
@@ -127,7 +120,7 @@ def keyed_by_user(options: Options, syntax: str) -> KeyedByUser:
 def outline(file: DataFile, options: Options) -> tuple[Summary, list[RejectedRow]]:
     """A summary with only the file's shape, and the lines that could not be read."""
     document = Document(file, options)
-    shape = shape_of(document.runs(), file.label, keyed_by_user(options, document.syntax))
+    shape = shape_of(document.runs(), file.label, known_keys(options, document.syntax))
     found = Outline(shape, document.syntax, document.prefixes)
     layout, rejected = Layout(document.encoding), document.rejected
     return Summary(layout, shape.count, {}, rejected=len(rejected), outline=found), rejected

@@ -1,6 +1,7 @@
 """What an ingest records about files, so that later files are read in the same way."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from pydantic import ConfigDict, with_config
 
@@ -52,6 +53,12 @@ class ColumnFormat:
         if self.is_array:
             return Column(name, self.declared, ValueType(Kind.STRING), elements=self.value_type)
         return Column(name, self.declared, self.value_type, untyped=self.type is None)
+
+
+def with_arrays(formats: Mapping[str, ColumnFormat], nest: Nest) -> dict[str, ColumnFormat]:
+    """A table's formats, with those of its arrays of values marked as such."""
+    arrays = {name for name, each in nest.fields.items() if each.form == "values"}
+    return {name: replace(each, is_array=name in arrays) for name, each in formats.items()}
 
 
 @_strict

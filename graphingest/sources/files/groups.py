@@ -125,7 +125,10 @@ class FileGroups:
         others = (name for name, each in self._groups.items() if each != group)
         return Context(
             options,
-            is_one_file=self._is_one and len(files) == 1 and not (files[0].is_part or files[0].partition),
+            is_one_file=self._is_one
+            and len(files) == 1
+            and not (files[0].is_part or files[0].partition)
+            and "*." not in self._listed[group].origin,
             recorded=nests.get(group),
             published=() if group in nests else self._recorded.tables.get(group, {}).keys(),
             taken=[*others, *self._listed, *self._recorded.tables],

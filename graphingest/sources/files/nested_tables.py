@@ -14,8 +14,8 @@ from graphingest.sources.documents.layouts import Context, lay_out
 from graphingest.sources.documents.nests import ROW_NUMBER, Nest, outer_name, split_name
 from graphingest.sources.documents.shapes import Shape, settle
 from graphingest.sources.documents.tables import resolved
-from graphingest.sources.files.documents import keyed_by_user
-from graphingest.sources.files.formats import ColumnFormat
+from graphingest.sources.files.documents import known_keys
+from graphingest.sources.files.formats import ColumnFormat, with_arrays
 from graphingest.sources.files.parser import Parser
 from graphingest.sources.files.paths import SourcePath
 from graphingest.sources.files.streams import DataFile
@@ -36,7 +36,7 @@ def layout_of(files: Sequence[DataFile], parser: Parser, context: Context) -> Ne
         prefixes = outline.prefixes | prefixes
     syntax = next((each.syntax for each in outlines if each.syntax == "lines"), outlines[0].syntax)
     if syntax != "typed":  # Several files together may show that their objects are keyed by ids.
-        settle(shape, keyed_by_user(context.options, syntax))
+        settle(shape, known_keys(context.options, syntax))
     plain = dict.fromkeys(name for each in summaries for name in each.counts if name not in shape.members)
     return lay_out(shape, replace(context, syntax=syntax, prefixes=prefixes, plain=list(plain)))
 
@@ -72,14 +72,10 @@ class NestedFileTable(FileTable):
         return file.nest.chains[file.table][-1]
 
     def infer(self, *, keep_types: bool) -> dict[str, ColumnFormat]:
-        return self._with_arrays(super().infer(keep_types=keep_types))
+        return with_arrays(super().infer(keep_types=keep_types), self.nest)
 
     def as_recorded(self) -> dict[str, ColumnFormat]:
-        return self._with_arrays(super().as_recorded())
-
-    def _with_arrays(self, formats: Mapping[str, ColumnFormat]) -> dict[str, ColumnFormat]:
-        arrays = {name for name, each in self.nest.fields.items() if each.form == "values"}
-        return {name: replace(each, is_array=name in arrays) for name, each in formats.items()}
+        return with_arrays(super().as_recorded(), self.nest)
 
     def unfit(self, names: Collection[str]) -> dict[str, str]:
         added = self.chain[-1].by_name.keys() - self.formats.keys()

@@ -87,6 +87,11 @@ def is_for_databases(path: str) -> bool:
     return path.rpartition(".")[2] in _OF_DATABASES
 
 
+def is_for_files(path: str) -> bool:
+    """Whether an option is one for files and not for databases, whose JSON columns take some of them."""
+    return path.rpartition(".")[2] not in (*_OF_DATABASES, "nested", "keys")
+
+
 def is_partial(options: Mapping[str, str], schema: str, table: str) -> bool:
     """Whether the user means only those rows of a table that row-level security shows."""
     scopes = (path.rpartition(".") for path in options)

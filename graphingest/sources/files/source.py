@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from graphingest.errors import DataError, Message, Remedy, SourceError, joined
+from graphingest.sources.documents.layouts import is_one_record
 from graphingest.sources.documents.tables import NestedTables
 from graphingest.sources.files import paths, queries, reports
 from graphingest.sources.files.folders import contents_of
@@ -33,6 +34,7 @@ from graphingest.storage.executors import Executor
 from graphingest.storage.rowset_writer import Batch
 
 _SCHEMA = "main"
+_MOST_BYTES_OF_A_RECORD = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,23 @@ class FileSource(OpenSource):
         try:
             sheets = partial(self._parser.sheets, options=options)
             self._contents = contents_of(self.path, options)
-            self._listed = group_into_tables(self.path, self._contents, setup.formats.names, sheets)
+            self._listed = group_into_tables(
+                self.path, self._contents, setup.formats.names, sheets, self._record_fields
+            )
             self._groups = self._new_groups()
             self._require_scopes(unchecked)
         except BaseException:
             self._parser.close(remember=False)
             raise
+
+    def _record_fields(self, file: DataFile) -> Collection[str]:
+        with suppress(SourceError):  # It is raised again when the file is read.
+            if file.state()[1] <= _MOST_BYTES_OF_A_RECORD:
+                outline = self._parser.summary(file, Options(self._setup.options)).outline
+                return (
+                    outline.shape.members if outline and is_one_record(outline.shape, outline.syntax) else ()
+                )
+        return ()
 
     def _new_groups(self) -> FileGroups:
         is_one = not paths.is_glob(self.path) or self._takes_latest
@@ -128,11 +141,7 @@ class FileSource(OpenSource):
         if not (self._is_learning or self._groups.has_recorded_layout(name)):
             return []
         nest = self._groups.layout(name, self.executor)
-        return (
-            [each for each, chain in nest.chains.items() if name in (x.name for x in chain[:-1])]
-            if nest
-            else []
-        )
+        return nest.tables_within(name) if nest else []
 
     def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
         self._groups.lay_out(names, self.executor)

@@ -13,6 +13,9 @@ from graphingest.sources.files.streams import DataFile
 _ONLY_TABLE = "*"
 # Gives the names of a workbook's sheets, each with whether it is hidden.
 Sheets = Callable[[DataFile], Mapping[str, bool]]
+# Gives the names of the fields of a document that is one record, and none for any other.
+RecordFields = Callable[[DataFile], Collection[str]]
+_RECORDS_COMPARED = 5
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,53 @@ class ListedFiles:
 
 
 def group_into_tables(
-    location: paths.SourcePath, contents: Contents, recorded: Mapping[str, str], sheets_of: Sheets
+    location: paths.SourcePath,
+    contents: Contents,
+    recorded: Mapping[str, str],
+    sheets_of: Sheets,
+    fields_of: RecordFields,
 ) -> dict[str, ListedFiles]:
     """The tables by name. `recorded` has the name that each origin was given before."""
     tables = _of_one_set(contents.own, location, recorded, sheets_of) if contents.own else []
-    tables += _of_folder(contents.single, recorded, sheets_of)
+    records = _of_records(contents.single, location, recorded, fields_of)
+    grouped = {file for each in records for file in each.files}
+    tables += records + _of_folder(
+        [each for each in contents.single if each not in grouped], recorded, sheets_of
+    )
     tables += (ListedFiles(f"{name}/", name, tuple(files)) for name, files in contents.tables.items())
     return _named(tables, recorded)
+
+
+def _of_records(
+    files: list[DataFile], folder: paths.SourcePath, recorded: Collection[str], fields_of: RecordFields
+) -> list[ListedFiles]:
+    """Documents that are a record each, with like fields, are one table. Once they are, they stay so.
+
+    They are sought among those whose names differ only in ids, and then among all others of a format.
+    """
+    tables, left = (
+        [],
+        [f for f in files if f.format in ("json", "xml") and paths.stem(f.path) not in recorded],
+    )
+    for by_name, fewest in ((True, 2), (False, 3)):
+        groups = defaultdict(list)
+        for file in left:
+            stem = re.sub(r"[\W_]*(?:[\da-f]{8,}|\d+)[\W_]*", "", paths.stem(file.path)) if by_name else ""
+            groups[stem, file.format].append(file)
+        left = []
+        for (stem, format), own in groups.items():
+            origin = f"{stem}*.{format}"
+            is_new = len(own) >= fewest and f"*.{format}" not in recorded
+            if (stem or not by_name) and (origin in recorded or (is_new and _are_alike(own, fields_of))):
+                tables.append(ListedFiles(origin, stem or paths.stem(folder), tuple(own)))
+            else:
+                left += own
+    return tables
+
+
+def _are_alike(files: list[DataFile], fields_of: RecordFields) -> bool:
+    fields = [set(fields_of(each)) for each in files[:: len(files) // _RECORDS_COMPARED + 1]]
+    return all(each and 2 * len(each & fields[0]) >= len(each | fields[0]) for each in fields)
 
 
 def _sheets(file: DataFile, sheets_of: Sheets) -> list[tuple[DataFile, bool]]:
