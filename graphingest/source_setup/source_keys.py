@@ -15,6 +15,7 @@ from graphingest.sources.files.source import FileSource
 from graphingest.sources.keys import changes
 from graphingest.sources.keys.probe import Probe, open_probe
 from graphingest.sources.keys.recorded import Key, Keys, apply_keys, with_key
+from graphingest.sources.logical.source import MappedFiles
 from graphingest.sources.reflection import listing_for, reflect, tables_taken
 from graphingest.sources.schema import Table
 from graphingest.sources.selection import Selection
@@ -31,10 +32,8 @@ def describe_files(folder: WorkspaceFolder, name: str, progress: Progress) -> li
     info = _info(folder, name)
     if not (source := known_source(folder, info)).is_files:
         raise UsageError(f"Source {name} is a database.", Message("See {}.", Remedy("source show", name)))
-    if source.is_mapped:
-        return []  # Nothing is inferred from them.
     with source.open(remember=False) as files, progress.task("Reading the files"):
-        assert isinstance(files, FileSource)
+        assert isinstance(files, FileSource | MappedFiles)
         schema, selection = files.default_schema, info.settings.selection
         listing = listing_for(files, schema, selection)
         taken = tables_taken(files, selection, schema, listing)

@@ -103,3 +103,16 @@ def test_an_archived_object_is_not_blamed_on_the_credentials(s3, azure):
     for bucket in (s3, azure):
         with pytest.raises(SourceError, match="is archived"):
             converted(bucket.url("t.csv"))
+
+
+def test_a_mapping_finds_its_files_in_a_bucket(workspace, s3, fetched, tmp_path):
+    s3.write("in/deep/a.json.gz", gzip.compress(b'[{"id": 1}]'))
+    s3.write("in/more/b.csv", b"id\n2\n")
+    (path := tmp_path / "mapping.yml").write_text(
+        "mappings: {m: {sources: [[/data/a.json~jsonpath, '$[*]'], [more/b.csv~csv]], s: 'urn:$(id)', po: [[a, owl:Thing]]}}"
+    )
+    dataset = workspace.ingest(s3.url("in/"), mapping=path).dataset
+    assert dataset.info().triples == 2
+    fetched.clear()
+    dataset.publish()
+    assert "in/deep/a.json.gz" not in fetched

@@ -8,7 +8,7 @@ import graphingest
 from graphingest import DataError, MappingError, SourceError
 from graphingest.sources.logical import rows
 from tests.mapping.conftest import statements
-from tests.support.graphs import converted
+from tests.support.graphs import converted, exported
 
 
 def pairs(files, source, iterator, subject, value):
@@ -199,12 +199,17 @@ def test_no_file_outside_the_folder_is_read(files, tmp_path, written):
         pairs(files, written.format(tmp_path), "", "id", "id")
 
 
-def test_a_glob_stands_for_the_only_file_of_a_mapping(files):
+def test_a_glob_stands_for_the_only_file_of_a_mapping(files, workspace):
     files.write("jan.json", [{"v": 1}])
-    files.write("feb.json", [{"v": 1}])
     path = files.yarrrml("  m: {sources: [[all.json~jsonpath, '$[*]']], po: [[ex:p, $(v)]]}")
-    found = statements(converted(files.folder / "*.json", mapping=path))
-    assert len({subject for subject, _, _ in found}) == 2
+    dataset = workspace.ingest(files.folder / "*.json", mapping=path).dataset
+    dataset.jobs.set("all", mode="merge")
+    dataset.publish()
+    files.write("feb.json", [{"v": 1}, {"v": 1}])
+    assert dataset.publish(load="incremental").jobs[0].load == "incremental"
+    assert len({subject for subject, _, _ in statements(exported(dataset))}) == 3
+    (table,) = workspace.sources["data"].files()
+    assert [(each.name, each.rows) for each in table.files] == [("feb.json", 2), ("jan.json", 1)]
 
 
 def test_json_types_go_by_each_value_in_rml_core(files):

@@ -70,11 +70,15 @@ class Seen:
 
 @dataclass
 class _Numbering:
+    """Numbers go by file, since an increment reads only some files."""
+
+    file: str
     count: int = 0
 
     def take(self, records: int) -> pa.Array:
         self.count += records
-        return pa.arange(self.count - records + 1, self.count + 1).cast(pa.string())
+        numbers = pa.arange(self.count - records + 1, self.count + 1).cast(pa.string())
+        return pc.binary_join_element_wise(self.file, numbers, " ")
 
 
 @dataclass(frozen=True)
@@ -100,8 +104,9 @@ class RecordShare(Share):
     def _batches(self, names: Sequence[str]) -> Iterator[Batch]:
         wanted = [name for name in names if name not in (RECORD_NUMBER, ROW_MARKER.name)]
         read = self._csv_rows if self.definition.source.format == "csv" else self._document_rows
-        numbering, self.seen.absent = _Numbering(), set(map(reference_of, wanted))
+        records, self.seen.absent = 0, set(map(reference_of, wanted))
         for file, state in self.files.items():
+            numbering = _Numbering(file.name)
             for rows in _gathered(read(file, wanted, numbering)):
                 yield [
                     Values(
@@ -114,7 +119,8 @@ class RecordShare(Share):
                     f"{file.name} changed while it was being read.",
                     "Run the command again when it is complete.",
                 )
-        self.seen.records = numbering.count
+            records += numbering.count
+        self.seen.records = records
 
     def _texts(self, texts: pa.Array, column: str, *further: str) -> pa.Array:
         """The texts without those that mean no value."""

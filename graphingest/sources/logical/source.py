@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict, deque
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from graphingest import __version__
 from graphingest.errors import SourceError
 from graphingest.rdf.datatypes import Kind, ValueType
 from graphingest.sources.files import paths
+from graphingest.sources.files.formats import ColumnFormat, FileInfo, FileTableInfo, Layout
 from graphingest.sources.files.options import Options, with_options
 from graphingest.sources.files.remote import RemotePath
 from graphingest.sources.files.streams import DataFile
@@ -19,7 +21,7 @@ from graphingest.sources.logical.description import RECORD_NUMBER, REPEATABLE, S
 from graphingest.sources.logical.lookup import FileLookup
 from graphingest.sources.logical.rows import RecordShare, Seen, csv_header
 from graphingest.sources.opened import Findings, OpenSource, Reader
-from graphingest.sources.schema import Column, Extraction, Table
+from graphingest.sources.schema import ROW_MARKER, Column, Extraction, Table
 from graphingest.sources.shares import Conditions, Share
 from graphingest.storage.executors import Executor
 from graphingest.storage.rowset_writer import Batch
@@ -117,11 +119,25 @@ class MappedFiles(OpenSource):
 
     def file_fingerprints(self, table: Table) -> dict[str, str]:
         files = self._files(table.name)
-        self._digests |= {file: file.digest() for file in files if file not in self._digests}
+        self._digests |= {file: _version(file) for file in files if file not in self._digests}
         how = repr([__version__, self.tables[table.name], self.options])
         return {
             each.name: hashlib.sha256((self._digests[each] + how).encode()).hexdigest()[:32] for each in files
         }
+
+    def report(self, name: str) -> FileTableInfo:
+        """A table's files, each with the number of its records."""
+        try:
+            (whole,), files = self.describe(_SCHEMA, [name]), []
+            table, fingerprints = replace(whole, columns=(ROW_MARKER,)), self.file_fingerprints(whole)
+            for file in self._files(name):
+                deque(self.shares(self._read, table, files=[file.name])[0].read(table), maxlen=0)
+                seen = self._seen[name]
+                counts = seen.records or 0, len(seen.rejected.get(file, ()))
+                files.append(FileInfo(file.name, file.format, fingerprints[file.name], *counts, Layout()))
+        except SourceError as error:
+            return FileTableInfo(name, (), {}, error.cause)
+        return FileTableInfo(name, tuple(files), dict.fromkeys(whole.by_name, ColumnFormat(Kind.STRING)))
 
     @contextmanager
     def snapshot(self) -> Iterator[Reader]:
@@ -162,6 +178,11 @@ class MappedFiles(OpenSource):
         elif seen.records and seen.absent and source.format != "csv":
             notes.append(f"No record of {table.name} has a value for: {', '.join(sorted(seen.absent))}.")
         return Findings(tuple(notes), tuple(row for rows in seen.rejected.values() for row in rows))
+
+
+def _version(file: DataFile) -> str:
+    """A bucket tells whether a file has changed without a download."""
+    return file.path.version if isinstance(file.path, RemotePath) else file.digest()
 
 
 def _require_folder(location: Location) -> None:
