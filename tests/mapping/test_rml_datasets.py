@@ -65,6 +65,7 @@ def test_a_dataset_has_the_triples_of_convert_and_follows_its_files(dataset, fil
     ("content", "message"),
     [
         ('{"people": [\n{"id": }]}', "shop.json, line 2"),
+        ("\n", "shop.json is empty"),
         ({"people": [BO | {"lang": "x y"}]}, "'x y', which is not a valid language tag"),
     ],
 )

@@ -116,7 +116,7 @@ def test_a_path_that_is_not_valid_or_would_open_a_file_is_refused(files, path):
 
 
 def test_csv_cells_stay_as_they_are_written(files):
-    files.write("a.csv", "\ufeffid;v\r\n007;1,50\r\n2;\r\n\r\n3;NULL\r\nTotal;3\r\n")
+    files.write("a.csv", "\ufeffID;v\r\n007;1,50\r\n2;\r\n\r\n3;NULL\r\nTotal;3\r\n")
     assert pairs(files, "a.csv", "", "id", "v") == "007=1,50 3=NULL Total=3"
 
 

@@ -87,10 +87,11 @@ class _Resolver:
         if written == ROW_IDENTITY:
             return written
         if logical.file:
-            if written not in table.by_name:
+            alike = [name for name in table.by_name if name.casefold() == written.strip().casefold()]
+            if written not in table.by_name and len(alike) != 1:
                 problem = f"{logical.file.file} has no column {written}."
                 raise self._maps[owner].fault(problem, suggest(written, table.by_name))
-            return written
+            return written if written in table.by_name else alike[0]
         as_spelt = bool(table.query) or logical.is_rml
         found = find_name(written, table.by_name, ignore_case=self._database.ignores_case, as_spelt=as_spelt)
         if found is None:

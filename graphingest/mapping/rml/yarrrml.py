@@ -209,6 +209,8 @@ class _Translator:
         self._place, mapping = f"Mapping {name}", self._mappings[name]
         if not (sources := list(self._sources(mapping.get("sources")))):
             raise self._fault("it has no sources.")
+        if "subjects" in mapping and not mapping["subjects"]:
+            raise self._fault("its subjects are empty.", "For blank nodes, leave the key out.")
         graphs = self._graphs(mapping)
         subjects = [self._term(each, "iri") for each in _several(mapping.get("subjects"))] or [
             {"type": "blank"}

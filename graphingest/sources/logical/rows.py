@@ -4,6 +4,7 @@ A record is one row with the first value of each reference. Where a reference ha
 the record with those, so each row is true of its record and the rules need know nothing of lists.
 """
 
+from codecs import BOM_UTF8
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -152,6 +153,10 @@ class RecordShare(Share):
                     n for n in self.seen.absent if any(v is not None for v in found[n].values)
                 }
                 yield from self._rows(names, found, numbering.take(count))
+        if not numbering.count:  # An export that failed must not pass for one without records.
+            with streams.open_bytes(file, self.options) as stream:
+                if not stream.read(streams.CHUNK_SIZE).removeprefix(BOM_UTF8).strip():
+                    raise SourceError(f"{file.label} is empty.", "Check that the file is complete.")
 
     def _rows(
         self, names: Collection[str], found: Mapping[str, Found], numbers: pa.Array
