@@ -1,7 +1,8 @@
 """Finds the triples in which a generated model says again what a DELETE has hidden.
 
-These are a row's label, a link's inverse, a link through a join table, and an inherited property. Whoever
-hides a value need not know of them. They are found by their terms, so also where a step has copied them.
+These are a row's label, a link's inverse, a link through a join table, an inherited property, and a subclass
+or a concept that is made of a value. Whoever hides a value need not know of them. They are found by their
+terms, so also where a step has copied them.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -11,7 +12,7 @@ from graphingest.graphmarts.statements import COLUMNS, sql_list, values_sql
 from graphingest.graphs.blends import Blend, Portion, rules_of
 from graphingest.mapping.statements import triples_sql
 from graphingest.model.description import ClassDefinition, Job
-from graphingest.rdf.documents import LABEL
+from graphingest.rdf.documents import LABEL, TYPE
 from graphingest.rdf.namespaces import SKOS
 from graphingest.rdf.quotes import sql_string
 from graphingest.storage.engine import Engine
@@ -45,6 +46,7 @@ class Restatements:
         for job, definition in jobs:
             parts += self._labels(definition, both, predicates)
             parts += self._direct_links(job, definition, both, predicates)
+            parts += self._made_of_values(definition, both, predicates)
         return engine.materialize(" UNION ALL ".join(dict.fromkeys(parts)))
 
     def _statements(self, predicates: Collection[str], portions: Iterable[Portion] | None = None) -> str:
@@ -68,6 +70,23 @@ class Restatements:
                 f"AND value IN (SELECT value FROM {own} "
                 f"WHERE starts_with(subject, {sql_string(definition.rows[1:])}))"
             )
+
+    def _made_of_values(
+        self, definition: ClassDefinition, hidden: str, predicates: set[str]
+    ) -> Iterator[str]:
+        """The subclass that a value put its row in, and its concept once no row has that."""
+        for each in (each for each in definition.properties if each.iri in predicates):
+            own = f"(FROM {hidden} WHERE predicate = {sql_string(each.iri)})"
+            for iri in each.classes:
+                yield f"SELECT subject, {sql_string(TYPE)}, {sql_string(iri)}, '' FROM {own}"
+            if each.ranges == (SKOS + "Concept",):
+                left = (
+                    f"SELECT value FROM {self._statements([each.iri])} ANTI JOIN {own} USING (subject, value)"
+                )
+                yield (
+                    f"FROM {self._statements([TYPE, SKOS + 'inScheme', *LABELS])} "
+                    f"WHERE subject IN (SELECT value FROM {own}) AND subject NOT IN ({left})"
+                )
 
     def _direct_links(
         self, job: Job, definition: ClassDefinition, hidden: str, predicates: set[str]

@@ -80,6 +80,7 @@ class Property:
     split: str | None = None
     inverse: str | None = None
     broader: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()  # The subclasses that its values put a row in.
 
 
 @dataclass(frozen=True)

@@ -200,6 +200,7 @@ class _Generator:
         )
         transform = self._binding.treatment.transform_of(column.name)
         is_as_read = values.range == column.type.kind.datatype and (not transform or transform.only_unpads)
+        subclasses = self._terms.edit(self._class, slot.property).subclasses
         # A list may be empty, and an inheriting table may leave the column out.
         is_everywhere = all(
             any(each.column == column.name for each in self._published(heir))
@@ -211,6 +212,7 @@ class _Generator:
             ranges=(values.range,),
             required=not column.nullable and not values.syntax and is_everywhere,
             single=not values.syntax,
+            classes=tuple(self._terms.namespace.terms + name for name in sorted(set(subclasses.values()))),
             length=column.length if is_as_read and not values.syntax else None,
             split=(values.syntax.separator or "[]") if values.syntax else None,
         )

@@ -129,9 +129,9 @@ def test_layers_move_clone_and_switch_off(mart, derive):
     mart.layers.disable("copy")
     assert mart.refresh().triples == 3526
     mart.layers.enable("copy")
-    assert mart.refresh().triples == 3474
+    assert mart.refresh().triples == 3531
     both = f"SELECT (COUNT(*) AS ?n) FROM <{BASE}mart/layer/shop> FROM <{BASE}mart/layer/copy> {{ ?s ?p ?o }}"
-    assert scalar(mart, both) == 3474 == next(iter(mart.query(both, engine="oxigraph")))["n"]
+    assert scalar(mart, both) == 3531 == next(iter(mart.query(both, engine="oxigraph")))["n"]
     with pytest.raises(QueryError, match="count twice"):
         mart.query(both.replace("layer/shop", "edition/default"), engine="oxigraph")
 
@@ -294,7 +294,7 @@ def test_lineage_reaches_columns_through_editions_and_steps(workspace, derive):
         (step,) = workspace.catalog.lineage("mart", name)
         assert (step.source, step.table, step.column, step.run) == ("shop", "category", "name", 1)
     filled = [each.property.partition("#")[2] for each in workspace.catalog.lineage("mart", "category.name")]
-    assert sorted(filled) == ["Category.name", "caption", "label"]
+    assert sorted(filled) == ["Category.name", "caption", "label", "label"]  # Its own, and rdfs:label.
 
 
 @pytest.mark.parametrize("rule", ["mask", "drop"])

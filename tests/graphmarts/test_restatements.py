@@ -108,3 +108,12 @@ def test_an_inherited_property_goes_under_both_names(ingest, postgresql, build, 
     mart = build(sparql(f"DELETE WHERE {{ ?c {name} ?mayor }}"))
     assert "Withheld" not in str(exported(mart))
     assert scalar(mart, "SELECT ?id { [] db:City.id ?id }") == 1
+
+
+def test_a_hidden_value_takes_its_subclass_and_its_last_concept(cinema, build):
+    cinema.model.set("Actor.lastName", scheme=True, subclasses={"Ash": "Star"})
+    cinema.publish()
+    mart = build(sparql("DELETE WHERE { ?actor db:Actor.id 1 ; db:Actor.lastName ?name }"))
+    assert scalar(mart, "SELECT ?name { [] a skos:Concept ; skos:prefLabel ?name }") == "Birch"
+    assert b"#Star" in exported(cinema) and b"#Star" not in exported(mart)
+    assert b"lastName/Ash" not in exported(mart)

@@ -31,7 +31,7 @@ def test_editions_blend_with_each_triple_once_and_no_copy(workspace, shop, shop_
     before = files_under(workspace.path / "data")
     mart = workspace.graphmarts.create("mart", ["shop", "shop@q3", "crm"])
     assert files_under(workspace.path / "data") == before
-    assert scalar(mart, COUNT.format("?s ?p ?o")) == shop.info().triples + 1 + crm.info().triples
+    assert scalar(mart, COUNT.format("?s ?p ?o")) == shop.info().triples + 2 + crm.info().triples
     category = f"<{BASE}shop/Category/1>"
     assert mart.origins(category, "a", "shop:Category") == ["shop", "shop-q3"]
     assert mart.origins(category, "shop:Category.name", "'Renamed'") == ["shop"]

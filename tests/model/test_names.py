@@ -35,6 +35,7 @@ def test_names_follow_the_conventions(ingest, sqlite):
             "InvoiceLine.reportsToInvoiceLine",
         ),
         *("Trip", "Trip.origin", "Trip.target", "Trip.originCustomer", "Trip.targetCustomer"),
+        *("Customer.targetCustomer", "Customer.targetCustomerOf"),
     }
 
 

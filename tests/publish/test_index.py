@@ -111,7 +111,7 @@ def test_a_run_stands_if_the_index_fails_after_it(workspace, dataset, sqlite, fa
     (error,) = run.later_errors
     assert error in run.notes and reason in error and "store sync" in error and "changed" not in error
     recorded = dataset.runs[2]
-    assert (recorded.status, recorded.added) == ("succeeded", 3)
+    assert (recorded.status, recorded.added) == ("succeeded", 4)
     assert recorded.notes == ("Run 2 is published, but the graph store is behind.",)
     assert generations(workspace) == before and scalar(dataset, COUNT) == 3
     assert scalar(dataset, COUNT, engine="oxigraph") == 3
