@@ -30,6 +30,7 @@ _OTHERS = {
     "verify": ["dataset.verify()"],
     "erase": ["dataset.erase()"],
     "query": ["workspace.query()", "result.write()", "dataset.saved_queries.run()"],
+    "sql": ["workspace.sql()", "result.write()"],
     "diff": ["workspace.diff()", "workspace.patch()"],
     "serve": ["graphingest.serve()"],
     "scheduler": ["workspace.tasks.scheduling()"],

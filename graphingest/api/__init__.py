@@ -19,6 +19,7 @@ from graphingest.api.runs import Runs
 from graphingest.api.saved_queries import SavedQueries
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
+from graphingest.api.tables import Tables
 from graphingest.api.tasks import Task, TaskFailedError, Tasks
 from graphingest.api.workspace import IngestResult, Workspace, convert, open
 from graphingest.catalog.explorer.entities import Entity
@@ -103,6 +104,8 @@ from graphingest.sparql.results import QueryResult
 from graphingest.storage.confinement import Allowed, NotAllowedError
 from graphingest.storage.executors import ClusterError
 from graphingest.storage.misfits import Misfits
+from graphingest.tables.description import Table, TableColumn
+from graphingest.tables.results import SqlResult
 from graphingest.tasks.definitions import DeliveryInfo, TaskInfo
 from graphingest.tasks.lifecycle import TaskSkippedError
 from graphingest.tasks.settings import TaskSettings
@@ -234,6 +237,7 @@ __all__ = [
     "SourceError",
     "SourceInfo",
     "Sources",
+    "SqlResult",
     "Step",
     "StepReport",
     "StorageAction",
@@ -243,9 +247,12 @@ __all__ = [
     "Store",
     "StoreCheck",
     "Suggestion",
+    "Table",
     "TableCheck",
+    "TableColumn",
     "TableUsage",
     "TableView",
+    "Tables",
     "Task",
     "TaskFailedError",
     "TaskInfo",

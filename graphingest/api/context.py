@@ -23,6 +23,8 @@ from graphingest.sparql.queries import Queries
 from graphingest.sparql.results import QueryResult
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import Output
+from graphingest.tables.queries import SqlQueries
+from graphingest.tables.results import SqlResult
 
 PathLike = str | os.PathLike[str]
 Target = PathLike | IO[bytes]
@@ -91,6 +93,11 @@ class Context:
     ) -> QueryResult:
         """Run a query on one edition or on all."""
         return self.queries.run(query, edition, timeout, engine, explain=explain)
+
+    @storage_faults()
+    def sql(self, sql: str, edition: str | None, timeout: float | None) -> SqlResult:
+        """Run SQL on the tables of one edition or of all."""
+        return SqlQueries(self.folder, self.queries, edition).run(sql, timeout)
 
     @storage_faults()
     def export(self, edition: str, output: Target, part: str, format: str | None) -> None:

@@ -17,10 +17,11 @@ from graphingest.api.listed import listed
 from graphingest.api.models import Model
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.saved_queries import SavedQueries
+from graphingest.api.tables import Tables
 from graphingest.errors import UsageError
 from graphingest.options.datasets import DatasetChanges
 from graphingest.options.publish import JobNames, PublishOptions
-from graphingest.options.reading import QueryOptions
+from graphingest.options.reading import QueryOptions, SqlOptions
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.pipelines.settings import DatasetSettings
 from graphingest.plans.requests import Verification
@@ -36,6 +37,7 @@ from graphingest.storage.confinement import given_path, given_variable
 from graphingest.storage.executors import given_cluster
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import open_output
+from graphingest.tables.results import SqlResult
 
 Part = Literal["data", "model", "mapping", "shapes"]
 
@@ -122,6 +124,16 @@ class Dataset(Reportable):
     def query(self, query: str, **options: Unpack[QueryOptions]) -> QueryResult:
         """Run a SPARQL query on the Default Edition. `:` stands for this dataset's model."""
         return self._context.query(query, self.name, **options)
+
+    @checked
+    def sql(self, sql: str, **options: Unpack[SqlOptions]) -> SqlResult:
+        """Run a SELECT in DuckDB's dialect on the `tables` of the Default Edition."""
+        return self._context.sql(sql, self.name, **options)
+
+    @property
+    def tables(self) -> Tables:
+        """The Default Edition's classes as tables."""
+        return Tables(self._context, self.name)
 
     def export(self, output: Target, *, part: Part = "data", format: str | None = None) -> None:
         """Write a part of the Default Edition to a file or a binary stream."""

@@ -17,12 +17,13 @@ from graphingest.api.editors import change_as_editor, require_steps
 from graphingest.api.layers import Layers
 from graphingest.api.listed import listed
 from graphingest.api.saved_queries import SavedQueries
+from graphingest.api.tables import Tables
 from graphingest.errors import UsageError
 from graphingest.graphmarts import origins
 from graphingest.graphmarts.inputs import changes_since, definition_digest
 from graphingest.graphmarts.origins import MergedEntity
 from graphingest.options.declaration import given
-from graphingest.options.reading import QueryOptions
+from graphingest.options.reading import QueryOptions, SqlOptions
 from graphingest.options.workspace import Activate, Afresh, GraphmartChanges, GraphmartOptions
 from graphingest.quality.profiles.results import Profile
 from graphingest.quality.validation.results import Validation
@@ -36,6 +37,7 @@ from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable, report_of
 from graphingest.sparql.results import QueryResult
 from graphingest.storage.faults import storage_faults
+from graphingest.tables.results import SqlResult
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,16 @@ class Graphmart(Reportable):
     def query(self, query: str, **options: Unpack[QueryOptions]) -> QueryResult:
         """Run a SPARQL query on the blend. Each layer is a named graph."""
         return self._context.query(query, self.name, **options)
+
+    @checked
+    def sql(self, sql: str, **options: Unpack[SqlOptions]) -> SqlResult:
+        """Run a SELECT in DuckDB's dialect on the `tables` of the blend."""
+        return self._context.sql(sql, self.name, **options)
+
+    @property
+    def tables(self) -> Tables:
+        """The blend's classes as tables."""
+        return Tables(self._context, self.name)
 
     def origins(self, subject: str, predicate: str, value: str) -> list[str]:
         """The layers that have a triple, and those that a merge took it from. Terms are as in SPARQL."""

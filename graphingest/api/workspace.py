@@ -22,6 +22,7 @@ from graphingest.api.graphmarts import Graphmart, Graphmarts, Named, name_of
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.sources import Source, Sources, as_selection
 from graphingest.api.store import Store
+from graphingest.api.tables import Tables
 from graphingest.api.tasks import Tasks
 from graphingest.errors import UsageError
 from graphingest.graphs.comparison import EditionDiff
@@ -34,7 +35,7 @@ from graphingest.options.ingest import (
     IngestKeywords,
     LastingOptions,
 )
-from graphingest.options.reading import QueryOptions
+from graphingest.options.reading import QueryOptions, SqlOptions
 from graphingest.options.workspace import WorkspaceChanges
 from graphingest.pipelines.settings import WorkspaceSettings
 from graphingest.plans.plans import Plan
@@ -59,6 +60,7 @@ from graphingest.sparql.results import QueryResult
 from graphingest.storage.children import stop_idle_children
 from graphingest.storage.executors import given_cluster
 from graphingest.storage.faults import storage_faults
+from graphingest.tables.results import SqlResult
 from graphingest.upkeep.findings import Backup
 
 
@@ -209,10 +211,29 @@ class Workspace(Reportable):
 
         `explain` is called with the engine and the SQL before they run, and again if the SQL is changed.
         """
+        return self._context.query(query, self._chosen(dataset, graphmart), explain=explain, **options)
+
+    @checked
+    def sql(
+        self,
+        sql: str,
+        *,
+        dataset: str | Dataset | None = None,
+        graphmart: str | Graphmart | None = None,
+        **options: Unpack[SqlOptions],
+    ) -> SqlResult:
+        """Run a SELECT in DuckDB's dialect on the `tables` of an edition, of a graphmart, or of all."""
+        return self._context.sql(sql, self._chosen(dataset, graphmart), **options)
+
+    def tables(self, edition: Named | None = None) -> Tables:
+        """The classes of an edition, of a graphmart or of all Default Editions, as tables."""
+        return Tables(self._context, name_of(edition) if edition else None)
+
+    def _chosen(self, dataset: str | Dataset | None, graphmart: str | Graphmart | None) -> str | None:
         if dataset and graphmart:
             raise UsageError("Give either --dataset or --graphmart.")
         chosen = self.graphmarts[name_of(graphmart)] if graphmart else dataset
-        return self._context.query(query, name_of(chosen) if chosen else None, explain=explain, **options)
+        return name_of(chosen) if chosen else None
 
     def export(
         self, edition: Named, output: Target, *, part: Part = "data", format: str | None = None

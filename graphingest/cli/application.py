@@ -46,6 +46,7 @@ _FIRST = (
     "ingest",
     "publish",
     "query",
+    "sql",
     "export",
     "serve",
     "source",

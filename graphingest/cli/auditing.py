@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # By a command's last word. Any other is a change.
 _ACTIONS: dict[str, AuditAction | None] = {
     "query": "query",
+    "sql": "query",
     **dict.fromkeys(["export", "export-configuration", "backup", "rejects"], "export"),
     **dict.fromkeys(["instances", "entity", "sample", "diff", "profile", "validate"], "read"),
     **dict.fromkeys(["list", "show", "history", "versions", "edits", "builds", "log", "watch", "usage"]),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 _STEPS, _QUERIES = "graphingest.graphmarts.process", "graphingest.sparql.worker"
 _CHILDREN: dict[tuple[str, ...], str] = {
     ("query",): _QUERIES,
+    ("sql",): _QUERIES,
     **{("graphmart", verb): _STEPS for verb in ("apply", "activate", "refresh")},
 }
 

@@ -1,4 +1,4 @@
-"""The commands that read editions: query and export."""
+"""The commands that read editions: query, sql and export."""
 
 import sys
 from pathlib import Path
@@ -12,16 +12,25 @@ from graphingest.cli.application import Invocation, app, command
 from graphingest.cli.output import print_report
 from graphingest.errors import UsageError
 from graphingest.options.ingest import RdfFormat
-from graphingest.options.reading import QueryOptions
+from graphingest.options.reading import QueryOptions, SqlOptions
 from graphingest.reports.blocks import notes
 
 if TYPE_CHECKING:
-    from graphingest.api import Explanation, SavedQueries
+    from graphingest.api import Explanation, QueryResult, SavedQueries
 
 QueryText = Annotated[str | None, Argument(metavar="[QUERY]", help="A SPARQL query.")]
 QueryFile = Annotated[
     Path | None,
     Option("--file", "-f", metavar="FILE", help="Read the query from a file, or - for standard input."),
+]
+ChosenGraphmart = Annotated[
+    str | None,
+    Option(
+        "--graphmart",
+        metavar="NAME",
+        help="Query this graphmart's blend.",
+        autocompletion=completion.graphmarts,
+    ),
 ]
 
 
@@ -39,15 +48,7 @@ def query(
             autocompletion=completion.saved_queries,
         ),
     ] = None,
-    graphmart: Annotated[
-        str | None,
-        Option(
-            "--graphmart",
-            metavar="NAME",
-            help="Query this graphmart's blend.",
-            autocompletion=completion.graphmarts,
-        ),
-    ] = None,
+    graphmart: ChosenGraphmart = None,
     dataset: Annotated[
         str | None,
         Option(
@@ -80,13 +81,54 @@ def query(
     if saved and (text or file or not owner):
         raise UsageError("--saved goes with --dataset or --graphmart, and with no other query.")
     sparql = queries_of(call, owner)[saved].sparql if saved else given_query(text, file)
+    _check_output(call, format, output, file)
+    result = call.workspace.query(
+        sparql, dataset=dataset, graphmart=graphmart, explain=_explain if explain else None, **how_run
+    )
+    _print_result(call, result, format, output)
+
+
+@command(app, "sql")
+def sql(
+    call: Invocation,
+    text: Annotated[str | None, Argument(metavar="[QUERY]", help="A SELECT in DuckDB's dialect.")] = None,
+    file: QueryFile = None,
+    graphmart: ChosenGraphmart = None,
+    dataset: Annotated[
+        str | None,
+        Option(
+            "--dataset",
+            metavar="EDITION",
+            help="Query this edition. Default: all Default Editions.",
+            autocompletion=completion.editions,
+        ),
+    ] = None,
+    format: Annotated[
+        str | None,
+        options.format_option("table", "csv", "tsv", "sparql-csv", "sparql-tsv", "json", "xml", "parquet"),
+    ] = None,
+    output: options.Output = None,
+    **how_run: Unpack[SqlOptions],
+) -> None:
+    """Run SQL on a graph, in which each class is a table.
+
+    `SHOW TABLES` lists them, and `DESCRIBE Customer` gives the columns of one. A query can read these tables
+    and nothing else. A result is printed only when it is whole.
+    """
+    select = given_query(text, file)
+    _check_output(call, format, output, file)
+    result = call.workspace.sql(select, dataset=dataset, graphmart=graphmart, **how_run)
+    _print_result(call, result, format, output)
+
+
+def _check_output(call: Invocation, format: str | None, output: Path | None, file: Path | None) -> None:
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise UsageError("Parquet is not text.", "Give a file with -o.")
     if output:
         call.workspace.check_output(output, inputs=[file] if file and str(file) != "-" else [])
-    result = call.workspace.query(
-        sparql, dataset=dataset, graphmart=graphmart, explain=_explain if explain else None, **how_run
-    )
+
+
+def _print_result(call: Invocation, result: "QueryResult", format: str | None, output: Path | None) -> None:
     if format is None and output is None:
         format = "json" if call.json else "turtle" if result.form == "graph" else "table"
     if format != "table":

@@ -7,6 +7,7 @@ from graphingest.reports.blocks import Note, Number, Report, Table, notes
 
 if TYPE_CHECKING:
     from graphingest.api import QueryResult, SavedQuery
+    from graphingest.api import Table as ClassTable
 
 _NUMBERS = tuple(
     f"http://www.w3.org/2001/XMLSchema#{name}" for name in ("integer", "decimal", "double", "float")
@@ -21,9 +22,8 @@ def result_report(result: "QueryResult") -> Report:
         return
     solutions = result.solutions()
     names = {iri: name for name, iri in sorted(result.prefixes.items(), key=lambda entry: -len(entry[0]))}
-    headers = [variable.value for variable in solutions.variables]
     spell = _speller(names)
-    yield Table(headers, ([*map(spell, solution)] for solution in solutions))
+    yield Table(result.headers, ([*map(spell, solution)] for solution in solutions))
 
 
 def _speller(prefixes: Mapping[str, str]) -> Callable[[object], str | None]:
@@ -42,6 +42,18 @@ def _speller(prefixes: Mapping[str, str]) -> Callable[[object], str | None]:
         return None if term is None else str(term)
 
     return spell
+
+
+def table_list(tables: Sequence["ClassTable"]) -> Report:
+    """A line for each table."""
+    rows = ((each.name, ", ".join(column.name for column in each.columns)) for each in tables)
+    yield Table(["table", "columns"], rows) if tables else Note("There is none.")
+
+
+def table_report(table: "ClassTable") -> Report:
+    """A line for each column."""
+    rows = ((each.name, each.type, each.references, each.comment) for each in table.columns)
+    yield Table(["column", "type", "references", "comment"], rows)
 
 
 def saved_query_list(queries: Sequence["SavedQuery"]) -> Report:

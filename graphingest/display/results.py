@@ -39,6 +39,7 @@ from graphingest.reports.reportable import described
 from graphingest.source_setup.views import TableView
 from graphingest.sparql.results import QueryResult
 from graphingest.storage.confinement import Allowed
+from graphingest.tables.description import Table as ClassTable
 from graphingest.tasks.definitions import TaskInfo
 from graphingest.upkeep.erasure.reports import Erased
 from graphingest.upkeep.findings import StoreCheck
@@ -63,6 +64,7 @@ _REPORTS: dict[type, Callable[[Any], Report]] = {
     QueryResult: queries.result_report,
     Run: runs.run_details,
     SavedEdition: datasets.edition_report,
+    ClassTable: queries.table_report,
     SavedQuery: queries.saved_query_text,
     SourceInfo: sources.source_fields,
     StorageReport: upkeep.storage_report,

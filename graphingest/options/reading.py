@@ -7,10 +7,15 @@ from graphingest.options.declaration import Option
 QueryEngine = Literal["auto", "oxigraph", "columnar"]
 
 
-class QueryOptions(TypedDict, total=False):
-    """How a query is run."""
+class SqlOptions(TypedDict, total=False):
+    """How any query is run."""
 
     timeout: Annotated[float | None, Option("The time limit. Default: the workspace's, 60.", "SECONDS")]
+
+
+class QueryOptions(SqlOptions, total=False):
+    """How a SPARQL query is run."""
+
     engine: Annotated[
         QueryEngine, Option("The columnar engine runs SQL on the Parquet.", "ENGINE", default="auto")
     ]

@@ -32,8 +32,15 @@ def load_contents(folder: WorkspaceFolder, wanted: GraphsRequest) -> list[GraphC
             return _document(blend.model_quads())
         return layers.get(key.iri, GraphContents())
 
+    def classes(key: GraphKey) -> GraphContents:
+        if key.kind == "blend":
+            return _classes(View.of_blend(blend_of(key.caller, key.number)[0], key.caller))
+        return _classes(View.of(editions.load_edition(connection, key.number), key.caller))
+
     try:
         with folder.transaction() as connection:
+            if wanted.classes:
+                return [*map(classes, wanted.keys)]
             return [
                 of_blend(key) if key.kind == "blend" else _contents(connection, key) for key in wanted.keys
             ]
@@ -53,6 +60,18 @@ def _contents(connection: sa.Connection, key: GraphKey) -> GraphContents:
 
     quads = model_quads if key.kind == "model" else common_quads
     return _document(quads(view.vocabulary, view.jobs, NamedNode(key.iri)))
+
+
+def _classes(view: View) -> GraphContents:
+    from graphingest.model.classes import classes_of
+
+    found = {
+        each.vocabulary.namespace.terms + definition.name: definition
+        for each in view.portions
+        if each.vocabulary
+        for definition in classes_of((own.job for own in (*each.components, *each.copied)), ())
+    }
+    return GraphContents(classes=found)
 
 
 def _document(quads: Iterable[Quad]) -> GraphContents:

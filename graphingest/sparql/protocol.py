@@ -13,8 +13,11 @@ from graphingest.options.reading import QueryEngine
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
+    from graphingest.errors import GraphingestError
     from graphingest.mapping.relations import BoundRule
+    from graphingest.model.description import ClassDefinition
     from graphingest.policy.callers import Caller
+    from graphingest.sparql.columnar.engine import Columnar, Output
     from graphingest.storage.files import DataStore
 
 Form = Literal["select", "ask", "graph"]
@@ -74,7 +77,8 @@ class Request:
     """A query and the graphs that it sees. With `named_graphs` None, it sees all as named graphs.
 
     `overlapping` are two default graphs that may share triples, which Oxigraph would count twice. If it
-    `explains`, the worker sends an `Explanation` before each attempt.
+    `explains`, the worker sends an `Explanation` before each attempt. A query that is not SPARQL comes with
+    the `work` that answers it.
     """
 
     query: str
@@ -85,6 +89,7 @@ class Request:
     timeout: float
     overlapping: tuple[str, ...] = ()
     explains: bool = False
+    work: "Callable[[Columnar, Request, Output], Answer | Failure] | None" = None
 
     def on_store(self, generation: Path) -> "Request":
         """The request for a store that has all its graphs."""
@@ -102,17 +107,22 @@ class Request:
 
 @dataclass(frozen=True)
 class GraphsRequest:
-    """The worker asks for the `GraphContents` of these graphs. It gets None if one has gone."""
+    """The worker asks for the `GraphContents` of these graphs, or only for their `classes`.
+
+    It gets None if one has gone.
+    """
 
     keys: tuple[GraphKey, ...]
+    classes: bool = False
 
 
 @dataclass(frozen=True)
 class GraphContents:
-    """The rules of a graph, or the triples of one that has no files."""
+    """The rules of a graph, or the triples of one that has no files, or the classes of its model by IRI."""
 
     rules: "list[BoundRule]" = field(default_factory=list)
     triples: list[TextTriple] = field(default_factory=list)
+    classes: "dict[str, ClassDefinition]" = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -163,13 +173,14 @@ class LastFrame:
 
 @dataclass(frozen=True)
 class Failure:
-    """Why there is no answer. `graphs` are those that are behind."""
+    """Why there is no answer. `graphs` are those that are behind. An `error` is ready for the user."""
 
     kind: Literal[
         "malformed", "unreadable", "failed", "untranslatable", "behind", "overlapping", "out of memory"
     ]
     message: str = ""
     graphs: frozenset[str] = frozenset()
+    error: "GraphingestError | None" = None
 
 
 def send(channel: "Connection", message: object) -> None:

@@ -97,8 +97,7 @@ class Queries:
                 text = replace(
                     text, default_graphs=graphs.default, named_graphs=graphs.named, names_graphs=True
                 )
-            seconds = min(timeout, scope.timeout) if timeout and self._limits else timeout or scope.timeout
-            request = self._request(scope, text, query, engine, seconds)
+            request = self._request(scope, text, query, engine, self.time_limit(scope, timeout))
             outcome = self._attempt(scope, text, request, explain)
             if isinstance(outcome, Failure) and outcome.kind == "behind":
                 self._require_loadable(scope, edition, outcome)
@@ -130,6 +129,10 @@ class Queries:
                 )
             tried.add(scope.state.revision)
             scope = self.scope(edition)
+
+    def time_limit(self, scope: Scope, timeout: float | None) -> float:
+        """The seconds that a query may take. On a server, `timeout` can only lower the workspace's limit."""
+        return min(timeout, scope.timeout) if timeout and self._limits else timeout or scope.timeout
 
     def _require_loadable(self, scope: Scope, edition: str | None, failure: Failure) -> None:
         """Refuse a query that needs Oxigraph, if it reads a dataset that is never loaded into it."""

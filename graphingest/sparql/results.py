@@ -95,6 +95,11 @@ class QueryResult(Reportable):
             return solutions_to_arrow(_solutions(io.BytesIO(tsv)))
         return tsv_to_arrow(tsv)
 
+    @property
+    def headers(self) -> list[str]:
+        """The names of the columns."""
+        return [variable.value for variable in self.solutions().variables]
+
     def solutions(self) -> QuerySolutions:
         """The rows as RDF terms, with their datatypes and languages."""
         return _solutions(self._tsv())

@@ -120,6 +120,8 @@ class _Server:
             self._revision, self._routes, self._statements = state.revision, {}, 0
             self._columnar = self._columnar and self._columnar.renewed(state)
             self._lookups = LookupCache()
+        if request.work:
+            return request.work(self._engine(request), request, self._output)
         graphs = request.default_graphs, request.named_graphs
         key = (
             request.query,

@@ -10,6 +10,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from graphingest.sources.files.json_lines import read_json_lines
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -18,7 +19,6 @@ from graphingest.rdf.datatypes import Kind
 from graphingest.sources.files.cells import as_rows
 from graphingest.sources.files.delimited import read_delimited
 from graphingest.sources.files.inference import Evidence, count_misfits
-from graphingest.sources.files.json_lines import read_json_lines
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.paths import newest_names
 from graphingest.sources.files.spellings import MISSING_MARKS, count_spellings

@@ -1,7 +1,7 @@
 """Runs translated queries on a DuckDB connection that can read only one workspace's data store."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -18,6 +18,7 @@ from graphingest.sparql.columnar.coverage import UntranslatableError
 from graphingest.sparql.columnar.graphs import Fetch, Graphs
 from graphingest.sparql.columnar.keyed import KeyedStatements, filled
 from graphingest.sparql.columnar.mapped import Objects
+from graphingest.sparql.columnar.patterns import PatternTranslator
 from graphingest.sparql.columnar.python_calls import LOG_SETTINGS, calls_python, with_python_results
 from graphingest.sparql.columnar.tables import Memory, Tables
 from graphingest.sparql.columnar.terms import Term
@@ -32,7 +33,7 @@ from graphingest.storage.engine import Engine, arrow_stream, closed_connection
 from graphingest.storage.files import DataStore
 from graphingest.storage.lines import joined_texts
 
-_Output = Callable[[], AbstractContextManager[IO[bytes]]]
+Output = Callable[[], AbstractContextManager[IO[bytes]]]
 _FORMS: dict[str, Form] = {"SELECT": "select", "ASK": "ask", "CONSTRUCT": "graph", "DESCRIBE": "graph"}
 _BATCH_ROWS = 65_536
 # The rest of the limit is for the libraries, the batches on their way out and the allocator's slack.
@@ -66,12 +67,12 @@ def _reading(data: DataStore) -> Iterator[None]:
 
 
 class Columnar:
-    """The columnar engine for one workspace."""
+    """The columnar engine for one workspace. What others have `kept` in it lasts for one revision."""
 
     def __init__(self, state: WorkspaceState, fetch: Fetch) -> None:
         self._setup = state.data, state.memory_mb
         own_mb = max(int((state.memory_mb - _FIXED_MB) * _SHARE_OF_MEMORY), _LEAST_MB)
-        self._connection = closed_connection(
+        self.connection = closed_connection(
             *state.data.local_folders,
             memory_limit=f"{own_mb}MiB",
             temp_directory=str(scratch_folder() / secrets.token_hex(4)),
@@ -80,32 +81,39 @@ class Columnar:
             max_expression_depth=20_000,
             **LOG_SETTINGS,
         )
-        self._engine = _LimitedEngine(self._connection, state.data)
-        self._memory = Memory(self._engine, int(own_mb * _SHARE_FOR_COPIES) << 20)
+        self._engine = _LimitedEngine(self.connection, state.data)
+        self.memory = Memory(self._engine, int(own_mb * _SHARE_FOR_COPIES) << 20)
         self._objects = Objects.of(self._engine)
-        self._fetch = fetch
+        self.fetch = fetch
         self._graphs = Graphs(fetch, self._engine)
         self._keyed = KeyedStatements[Statement]()
+        self.kept: dict[Hashable, Any] = {}
 
     def renewed(self, state: WorkspaceState) -> "Columnar | None":
         """The engine for another revision, if it can serve that. Only the copies of tables are kept."""
-        if (state.data, state.memory_mb) != self._setup or self._memory.is_crowded:
+        if (state.data, state.memory_mb) != self._setup or self.memory.is_crowded:
             return None
         self._engine.drop_all()
         self._engine.copies.clear()
-        self._objects, self._graphs = Objects.of(self._engine), Graphs(self._fetch, self._engine)
-        self._keyed = KeyedStatements()
+        self._objects, self._graphs = Objects.of(self._engine), Graphs(self.fetch, self._engine)
+        self._keyed, self.kept = KeyedStatements(), {}
         return self
 
     def rest(self) -> None:
         """Free the memory of tables that no query has read for a while."""
-        self._memory.forget(only_idle=True)
+        self.memory.forget(only_idle=True)
 
     def recognised(self, request: Request) -> "Statement | None":
         """The statement for a query that differs from earlier ones only in its keys, with those set."""
         graph = partial(self._graphs.merged, request, request.default_graphs)
         found = self._keyed.find(request, graph, partial(self.prepare, request))
         return found and found[0].with_keys(found[1])
+
+    def translator(self, request: Request) -> PatternTranslator:
+        """A translator for the patterns of one SQL statement on the request's graphs."""
+        default = partial(self._graphs.merged, request, request.default_graphs)
+        matcher = Matcher(self._objects, Algebra(Tables(self.memory)))
+        return PatternTranslator(default, partial(self._graphs.named, request), matcher, TypeErrors())
 
     def prepare(
         self,
@@ -123,10 +131,10 @@ class Columnar:
         named = partial(self._graphs.named, request)
 
         def translated(errors: TypeErrors) -> tuple[Translation, Tables]:
-            matcher = Matcher(self._objects, Algebra(tables := Tables(self._memory)))
+            matcher = Matcher(self._objects, Algebra(tables := Tables(self.memory)))
             return translate(query, variables, default, named, matcher, errors), tables
 
-        return Statement(self._connection, query, self._memory, translated)
+        return Statement(self.connection, query, self.memory, translated)
 
 
 class Statement:
@@ -165,7 +173,7 @@ class Statement:
                 raise
             self._plan(careful)
 
-    def run(self, reason: str, output: _Output, explain: Callable[[Explanation], None]) -> Answer:
+    def run(self, reason: str, output: Output, explain: Callable[[Explanation], None]) -> Answer:
         """Write the answer. `explain` is told of each SQL before it runs."""
         with _reading(self._memory.engine.data):
             self._memory.note_use(self._tables)
@@ -199,7 +207,7 @@ class Statement:
         return filled(self._tables.completed(sql or self._translation.sql), self._keys)
 
     def _write(
-        self, output: _Output, announce: Callable[[str], None], check: Callable[[], None] = lambda: None
+        self, output: Output, announce: Callable[[str], None], check: Callable[[], None] = lambda: None
     ) -> set[str]:
         """Gives the variables that are unbound in some row. If `check` raises, the output is void."""
         self._sql = self._completed()

@@ -1,0 +1,1 @@
+"""A graph's classes as tables, and SQL on them."""
