@@ -1,6 +1,6 @@
 """Checks the user's load rules against the tables that they are for, and says what they will do."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import timedelta
 
 from graphingest.errors import Message, NotFoundError, SourceError, UsageError
@@ -51,16 +51,30 @@ def check_rules(old: Pipeline, new: Pipeline) -> None:
         }
         spellings = [each for target in matched.values() for each in target.spellings.values()]
         spellings += [each for table in recorded for each in table.spellings().values()]
+        fields = _nested_fields(targets.values(), matched.values())
         for pattern in (
             *(p for p in named if p not in known),
             *([rules.cursor] if rules.cursor != earlier.cursor else []),
         ):
             name = (pattern or "*").removeprefix("!")
-            if not is_pattern(name) and not any(selects([name], each) for each in spellings):
+            is_hidden_field = pattern in (*rules.drop, *rules.mask) and name.casefold() in fields
+            if not (is_pattern(name) or is_hidden_field) and not any(
+                selects([name], each) for each in spellings
+            ):
                 columns = (each[0] for each in spellings)
                 raise NotFoundError(f'No column "{name}" is read by {key}.', name=name, known=columns)
         for name, target in matched.items():
             _check_cursor(new, name, target, is_own=key == name)
+
+
+def _nested_fields(targets: Collection[Target], matched: Collection[Target]) -> set[str]:
+    """The fields of the matched tables that hold columns or nested tables, in small letters."""
+    tables = {(each.source, each.table.id) for each in matched}
+    own = (name for each in matched for column in each.table.columns for name in column.within)
+    holders = (
+        holder for each in targets for holder in each.table.nested_in if (each.source, holder.table) in tables
+    )
+    return {name.casefold() for name in (*own, *(name for each in holders for name in each.fields))}
 
 
 def _check_cursor(pipeline: Pipeline, job: str, target: Target, *, is_own: bool) -> None:

@@ -100,9 +100,13 @@ def _fields_around(table: Table, column: str) -> Iterator[Origin]:
     """The nested fields that a column's values lie within, or the keys that it repeats."""
     keys = [(each.table, key) for each in table.nested_in for own, key in each.copies if own == column]
     yield from keys or ((each.table, name) for each in table.nested_in for name in each.fields)
-    yield from (
-        (table.id, name) for name in (table.by_name[column].within if column in table.by_name else ())
-    )
+    within = table.by_name[column].within if column in table.by_name else ()
+    yield from ((table.id, name) for name in within)
+    # While the field had one object and not several, its values were the parent's columns of these names.
+    for parent in table.nested_in[-1:] if not keys else ():
+        yield from (
+            (parent.table, f"{field}_{name}") for field in parent.fields[-1:] for name in (column, *within)
+        )
 
 
 def _from_catalog(

@@ -1,5 +1,6 @@
 """The same units on a real Dask scheduler and workers."""
 
+import json
 import os
 import threading
 from contextlib import closing
@@ -89,6 +90,10 @@ def test_files_on_disk_and_in_a_bucket_are_ingested_and_converted(
     (folder / "customer.csv").write_text(
         "id,name\n1,a\n2,b\n3,too,many\n" + "".join(f"{n},c\n" for n in range(4, 30))
     )
+    # Records without a key are named by digests, which a worker cannot find from its own share.
+    visits = [{"day": n % 7, "stops": [{"at": n % 5}]} for n in range(60)]
+    pq.write_table(pa.Table.from_pylist(visits), folder / "visits.parquet", row_group_size=10)
+    (folder / "trips.json").write_text(json.dumps(visits))
     for file in folder.iterdir():
         s3.write(f"shop/{file.name}", file.read_bytes())
     options = {"options": {"max-rejected": 1}}
@@ -103,7 +108,7 @@ def test_files_on_disk_and_in_a_bucket_are_ingested_and_converted(
         folder / "orders.parquet", format="turtle", cluster=cluster.address, scratch=s3.url("tmp")
     )
     assert quads(turtle, RdfFormat.TURTLE) == quads(converted(folder / "orders.parquet"))
-    assert len(s3.tiers()) == 2
+    assert len(s3.tiers()) == 4
 
 
 def test_a_task_reads_a_source_without_shared_snapshots_on_one_worker(

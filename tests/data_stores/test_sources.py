@@ -30,6 +30,8 @@ def test_a_prefix_gives_the_graph_that_the_same_folder_does(bucket, tmp_path):
         "packed.csv.gz": gzip.compress(b"id;price\n1;2,5\n"),
         "typed.parquet": parquet.getvalue(),
         "lines.jsonl": b'{"id": 1}\n',
+        "nested.json.gz": gzip.compress(b'{"data": [{"lines": [{"n": 1}]}]}'),
+        "tree.xml": b'<all><row id="1"><part n="1"/><part n="2"/></row><row id="2"/></all>',
         "stock.xlsx": (ROOT / "sample_data" / "stock-take.xlsx").read_bytes(),
         ".hidden.csv": b"id\n1\n",
     }

@@ -147,6 +147,23 @@ def test_masks_and_filters_reach_nested_rows(people):
     assert "bob" not in str(rows) and "ann-" not in str(rows) and buy["thing"] == "annware"
 
 
+def test_a_rule_for_a_field_holds_for_all_that_is_in_it(people):
+    people.jobs.set("people", drop=["home"], mask=["visits"])
+    people.publish()
+    rows = published(people)
+    assert not [each for each in ("annton", "anndale", "annware") if each in str(rows)]
+    assert len(rows[rows[rows["People/1"]["visits"]]["buys"]]["thing"]) == 32
+
+
+def test_a_hidden_value_stays_hidden_when_its_object_becomes_a_list(workspace, write):
+    card = {"bank": "Nord", "digits": "4711"}
+    path = write("t.json", json.dumps([{"id": 1, "card": card}]))
+    dataset = workspace.ingest(path, exclude_columns=["t.card_digits"]).dataset
+    write("t.json", json.dumps([{"id": 1, "card": [card, card]}]))
+    workspace.ingest("t")
+    assert published(dataset)["TCard/1/2"]["bank"] == "Nord" and b"4711" not in exported(dataset)
+
+
 def test_the_digest_of_a_record_tells_nothing_of_a_hidden_value(workspace, write):
     path = write("t.json", '[{"by": "Ann", "pin": 12, "lines": [{"n": 1}]}]')
     (plain,) = of_class(rows_of(path), "T")

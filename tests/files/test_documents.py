@@ -1,6 +1,7 @@
 """JSON and XML become linked tables, with no mapping."""
 
 import gzip
+import io
 import json
 import re
 
@@ -17,7 +18,7 @@ from graphingest.sources.files.documents import ParsedDocument, outline
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.spool import Spool
 from graphingest.sources.files.streams import DataFile
-from tests.support.documents import of_class, rows_of
+from tests.support.documents import of_class, published, rows_of
 from tests.support.tables import read
 
 ORDERS = [
@@ -118,6 +119,11 @@ def test_files_of_one_record_or_one_page_each_are_one_table(write):
     assert {key: row for key, row in found.items() if "Document" not in key} == GRAPH
 
 
+def test_an_uploaded_document_is_read_whatever_it_is_called(workspace):
+    workspace.sources.upload("files", ("metadata.json", io.BytesIO(json.dumps({"orders": ORDERS}).encode())))
+    assert published(workspace.ingest("files").dataset) == GRAPH
+
+
 def test_files_of_a_folder_are_linked_by_their_keys(write):
     write("products.xml", '<products><product sku="A"/><product sku="B"/></products>')
     write("customers.csv", "id,name\n7,Ann\n8,Bob\n")
@@ -155,6 +161,18 @@ def test_the_properties_of_a_feature_are_its_own(write):
     feature = {"type": "Feature", "properties": {"id": 4, "type": "well"}, "geometry": {"type": "Point"}}
     rows = rows_of(write("t.geojson", json.dumps({"type": "FeatureCollection", "features": [feature]})))
     assert rows["T/4"] == {"id": "4", "type": "Feature", "propertiesType": "well", "geometryType": "Point"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("people.xml", '<people><person id="1"><pet name="Rex"/><pet name="Tom"/></person></people>'),
+        ("people.xml", '<export><row id="1"/></export>'),
+        ("people.json", '{"data": {"id": 1}}'),
+    ],
+)
+def test_a_wrapper_around_a_single_record_is_seen_through(write, name, content):
+    assert rows_of(write(name, content))["People/1"]["id"] == "1"
 
 
 def test_two_like_objects_in_each_record_stay_its_properties(write):

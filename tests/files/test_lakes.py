@@ -11,6 +11,8 @@ from deltalake import write_deltalake
 from pyiceberg.catalog.memory import InMemoryCatalog
 
 from graphingest import SourceError
+from tests.files.test_documents import GRAPH, ORDERS
+from tests.support.documents import rows_of
 from tests.support.graphs import shared_data, values
 from tests.support.lakes import WRITERS, delete_first_row
 from tests.support.tables import column, read
@@ -43,6 +45,11 @@ def test_no_way_in_reads_dead_files(tmp_path, kind, monkeypatch):
     for source in (lake, lake / "t"):
         with pytest.raises(SourceError, match=rf"pip install 'graphingest\[{kind}\]'"):
             read(source)
+
+
+def test_nested_values_of_a_lake_table_are_tables(tmp_path):
+    write_deltalake(tmp_path / "orders", pa.Table.from_pylist(ORDERS))
+    assert rows_of(tmp_path / "orders") == GRAPH
 
 
 def test_a_delta_log_cannot_reach_outside_its_folder(tmp_path):

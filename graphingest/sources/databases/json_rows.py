@@ -59,8 +59,7 @@ class JsonLayout:
     @property
     def json_columns(self) -> list[str]:
         """The stored columns that are taken apart."""
-        paths = [*(each.path for each in self.nest.fields.values()), *(x.path for x in self.nest.nested)]
-        return [name for name in self.stored.by_name if any(path[:1] == (name,) for path in paths)]
+        return [name for name in self.stored.by_name if name in self.nest.members]
 
     def own(self, name: str) -> Table:
         """A table with only the columns that its rows have themselves."""

@@ -10,7 +10,7 @@ from graphingest.sources.documents.nests import IF_ARRAY, ROW_NUMBER, Field, Nes
 from graphingest.sources.documents.shapes import Shape
 from graphingest.sources.files.arrow_text import unwrapped
 from graphingest.sources.files.formats import ColumnFormat
-from graphingest.sources.files.nested import as_lists, is_variant, json_text, offsets_of
+from graphingest.sources.files.nested import as_lists, is_variant, json_text, map_leaves, offsets_of
 from graphingest.sources.files.typed import format_of
 
 _TYPES = pa.types
@@ -81,6 +81,7 @@ class ArrowRows:
         self, rows: int, columns: Mapping[str, pa.Array], names: Collection[str]
     ) -> tuple[int, dict[str, pa.Array]]:
         """The table's number of rows in a batch, and those of the named columns that it has."""
+        columns = {name: map_leaves(each, _without_views) for name, each in columns.items()}
         if not (levels := self._levels(rows, columns)):
             return 0, {}
         wanted = {name: split_name(name, self._chain[-1].name) for name in names}
@@ -129,6 +130,13 @@ class ArrowRows:
         elif field.form == "value" and not (self._variants and is_variant(values.type)):
             return None  # Other files have a plain value here. This one's is in other columns.
         return json_text(values, variants=self._variants)
+
+
+def _without_views(values: pa.Array) -> pa.Array:
+    """Arrow cannot take rows from the views in which delta-rs gives texts and bytes."""
+    if _TYPES.is_string_view(values.type):
+        return values.cast(pa.string())
+    return values.cast(pa.binary()) if _TYPES.is_binary_view(values.type) else values
 
 
 def _at(values: pa.Array, path: Path) -> pa.Array | None:

@@ -58,6 +58,7 @@ class Context:
 
     options: Options
     syntax: str = ""
+    root: str = ""
     is_one_file: bool = False
     recorded: Nest | None = None
     published: Collection[str] = ()
@@ -72,7 +73,10 @@ def lay_out(shape: Shape, context: Context) -> Nest:
     recorded, given = context.recorded, context.options.values
     options = tuple(f"{path}={given[path]}" for path in given if path.rpartition(".")[2] in LAYOUT_OPTIONS)
     if context.syntax == "xml":
-        _find_lists(shape)
+        _find_lists(shape, context.root)
+        children = [each for name, each in shape.members.items() if not name.startswith("@")]
+        if len(children) == 1 and children[0].objects and not any(_lists(shape)):
+            children[0].is_array = True  # The root is there only to hold records, of which it has one.
     is_as_before = bool(recorded and recorded.options == options)
     if recorded and is_as_before:
         _recall(recorded, shape, keeps_absent=not context.is_learning)
@@ -96,7 +100,7 @@ def _is_list_of(holder: str, item: str) -> bool:
     return _word(holder) != noun and singular(noun) == singular(_word(holder).removesuffix("list"))
 
 
-def _find_lists(shape: Shape, name: str = "") -> None:
+def _find_lists(shape: Shape, name: str) -> None:
     """XML does not show that an element may repeat, unless it does or its parent's name says so."""
     for inner, member in shape.members.items():
         if not inner.startswith("@") and _is_list_of(name, inner):
@@ -344,7 +348,10 @@ class _Layout:
             self._add_table(draft, shape.entries, Nest("", path, is_keyed=True, optional=optional), words)
         members = {name: each for name, each in shape.members.items() if not shape.is_prose or name[0] == "@"}
         draft.members = draft.members if path else members.keys()
-        is_record = path[:1] == path and name in _OWN_FIELDS and self._context.syntax in ("json", "lines")
+        is_all = len(draft.members) == 1 and _ANY_RECORDS.fullmatch(_word(name))
+        is_record = (
+            len(path) == 1 and (name in _OWN_FIELDS or is_all) and self._context.syntax in ("json", "lines")
+        )
         for step, member in members.items():
             before = () if is_record and draft.role == "records" and step not in draft.members else words
             own = () if before and self._needs_no_name(shape, step, words) else (self._spelt(step, members),)

@@ -85,6 +85,12 @@ class Nest:
         is_table = self.fields or self.role != "wrapper"
         return ({self.name: (self,)} if is_table else {}) | inner
 
+    @property
+    def members(self) -> set[Step]:
+        """The members of its rows' objects that it has columns or tables for."""
+        paths = [*(each.path for each in self.fields.values()), *(each.path for each in self.nested)]
+        return {path[0] for path in paths if path}
+
     def tables_within(self, name: str) -> list[str]:
         """The tables whose rows lie within those of one, at any depth."""
         return [each for each, chain in self.chains.items() if any(x.name == name for x in chain[:-1])]

@@ -232,7 +232,7 @@ def _is_keyed_by_ids(shape: Shape, names: tuple[str, ...]) -> bool:
     filled = sum(each.count for each in shape.members.values()) / (count * max(shape.objects, 1))
     are_records = bool(members) and all(each.objects and not each.has_scalars for each in members)
     are_alike = are_records and len(members) * 2 > count and _have_the_same_fields(members)
-    if count == 1 and members and members[0].is_array and not _NUMBER_OR_DATE.fullmatch(*shape.members):
+    if count == 1 and members and members[0].is_array and not _NUMBER_OR_DATE.fullmatch(min(shape.members)):
         return False  # The name of a list, such as "3166-2".
     if share(_VALUE) >= 0.9 and (count >= 10 or share(_VALUE) == 1):
         # The same few numbers in every record, as in {"25": .., "50": ..}, name fields.

@@ -76,7 +76,7 @@ def _content(element: Element, namespace: str) -> str:
 
 
 class XmlValues:
-    """One document in runs. `prefixes` has the prefix of each namespace that has been read."""
+    """One document in runs. Reading it gives the tag of its `root`, and the `prefixes` of its namespaces."""
 
     def __init__(self, stream: IO[bytes], name: str, encoding: str | None = None) -> None:
         self._runs = xml_runs(stream, name, self._may_open, encoding)
@@ -84,7 +84,7 @@ class XmlValues:
         self._waiting: dict[int, tuple[Element, int]] = {}
         # The elements that are read in runs, each with its own texts.
         self._opened: dict[Element, list[str]] = {}
-        self.prefixes: dict[str, str] = {}
+        self.root, self.prefixes = "", dict[str, str]()
 
     def _may_open(self, elements: Sequence[Element]) -> bool:
         last = elements[-1]
@@ -96,7 +96,7 @@ class XmlValues:
 
     def __iter__(self) -> Iterator[Run]:
         for run in self._runs:
-            self.prefixes = run.prefixes
+            self.root, self.prefixes = (*run.ancestors, *run.elements)[0].tag, run.prefixes
             if run.ancestors:
                 place: Place = (0, *(each.tag for each in run.ancestors[1:]))
                 yield from self._children(place, run.ancestors[-1], run.elements, run.size)

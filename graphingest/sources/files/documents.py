@@ -39,7 +39,7 @@ class Document:
         self.encoding = options.get("encoding") if file.format == "xml" else find_encoding(file, options)
         self.syntax = "xml" if file.format == "xml" else "lines" if self._has_lines() else "json"
         self.rejected: list[RejectedRow] = []
-        self.prefixes: dict[str, str] = {}
+        self.root, self.prefixes = "", dict[str, str]()
 
     def _has_lines(self) -> bool:
         with streams.open_text(self._file, self.encoding or "", self._options) as text:
@@ -64,7 +64,7 @@ class Document:
             elif stream.peek(1):  # type: ignore[attr-defined]
                 values = XmlValues(stream, file.label, self.encoding)
                 yield from combined(values, CHUNK_SIZE)
-                self.prefixes = values.prefixes
+                self.root, self.prefixes = values.root, values.prefixes
 
     def _lines(self) -> Iterator[Run]:
         first = 1
@@ -121,7 +121,7 @@ def outline(file: DataFile, options: Options) -> tuple[Summary, list[RejectedRow
     """A summary with only the file's shape, and the lines that could not be read."""
     document = Document(file, options)
     shape = shape_of(document.runs(), file.label, known_keys(options, document.syntax))
-    found = Outline(shape, document.syntax, document.prefixes)
+    found = Outline(shape, document.syntax, document.root, document.prefixes)
     layout, rejected = Layout(document.encoding), document.rejected
     return Summary(layout, shape.count, {}, rejected=len(rejected), outline=found), rejected
 

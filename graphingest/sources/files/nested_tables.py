@@ -1,7 +1,7 @@
 """The tables of files that have nested values. Rows come with the keys of those that hold them."""
 
 import threading
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -21,6 +21,7 @@ from graphingest.sources.files.paths import SourcePath
 from graphingest.sources.files.streams import DataFile
 from graphingest.sources.files.tables import FileTable, source_column
 from graphingest.sources.schema import Column, Table
+from graphingest.storage.executors import Executor
 from graphingest.storage.rowset_writer import Batch
 from graphingest.storage.typed_values import Values
 
@@ -38,7 +39,9 @@ def layout_of(files: Sequence[DataFile], parser: Parser, context: Context) -> Ne
     if syntax != "typed":  # Several files together may show that their objects are keyed by ids.
         settle(shape, known_keys(context.options, syntax))
     plain = dict.fromkeys(name for each in summaries for name in each.counts if name not in shape.members)
-    return lay_out(shape, replace(context, syntax=syntax, prefixes=prefixes, plain=list(plain)))
+    return lay_out(
+        shape, replace(context, syntax=syntax, root=outlines[0].root, prefixes=prefixes, plain=list(plain))
+    )
 
 
 class _DigestsOnDemand:
@@ -81,31 +84,27 @@ class NestedFileTable(FileTable):
         added = self.chain[-1].by_name.keys() - self.formats.keys()
         return super().unfit([name for name in names if name not in added and name.isprintable()])
 
-    def prepare(self, chain: Sequence[Table], tables: Mapping[str, "NestedFileTable"]) -> None:
+    def prepare(
+        self, chain: Sequence[Table], tables: Mapping[str, "NestedFileTable"], executor: Executor
+    ) -> None:
         """Be ready to be read as the last of a chain. `tables` are all of the layout."""
         self.chain, self.outer = chain, [tables[each.name] for each in chain[:-1]]
         for table in chain:
             digest_of = next((each.digest_of for each in table.columns if each.digest_of), ())
             if digest_of and not (own := tables[table.name]).digests:
-                own.digests = _DigestsOnDemand(partial(own._find_digests, digest_of, tables))
+                names = [each.name for each in own.nest.walk()]
+                columns = {name: [c for (_, of), c in digest_of if of == name] for name in names}
+                inner = {
+                    name: FileTable.narrowed(tables[name], list(tables[name].summaries)) for name in names
+                }
+                own.digests = _DigestsOnDemand(partial(executor.run, _find_digests, own.nest, columns, inner))
 
-    def _find_digests(
-        self, made_of: Sequence[tuple[tuple[str | None, str], str]], tables: Mapping[str, "NestedFileTable"]
-    ) -> dict[SourcePath, Digests]:
-        columns = {
-            each.name: [name for (_, of), name in made_of if of == each.name] for each in self.nest.walk()
-        }
-
-        def batches(
-            file: DataFile, table: str, names: Collection[str]
-        ) -> Generator[tuple[int, dict[str, pa.Array]]]:
-            if (own := file.for_table(table)) in tables[table].headers:
-                spelt = {tables[table].headers[own].get(name, name): name for name in names}
-                for rows, cells in self._parser.batches(own, self.options, spelt, None):
-                    yield rows, {spelt[name]: each for name, each in cells.items() if name in spelt}
-
-        found = find_digests(self.nest, columns, [partial(batches, file) for file in self.summaries])
-        return dict(zip((file.path for file in self.summaries), found, strict=True))
+    def cells(self, file: DataFile, names: Collection[str]) -> Iterator[tuple[int, dict[str, pa.Array]]]:
+        """The batches of one file, with those of the named columns that it has, just as it has them."""
+        if file in self.headers:
+            spelt = {self.headers[file].get(name, name): name for name in names}
+            for rows, cells in self._parser.batches(file, self.options, spelt, None):
+                yield rows, {spelt[name]: each for name, each in cells.items() if name in spelt}
 
     def narrowed(self, files: Sequence[DataFile]) -> Self:
         own = super().narrowed(files)
@@ -149,3 +148,16 @@ class NestedFileTable(FileTable):
             return super()._values(rows, writes_null, array, column)
         element = Column(column.name, "", format.value_type)
         return array_values(array, lambda items: FileTable._values(self, len(items), False, items, element))
+
+
+def _find_digests(
+    nest: Nest, columns: Mapping[str, Sequence[str]], tables: Mapping[str, NestedFileTable]
+) -> dict[SourcePath, Digests]:
+    def batches(
+        file: DataFile, table: str, names: Collection[str]
+    ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
+        return tables[table].cells(file.for_table(table), names)
+
+    files = tables[nest.name].files
+    found = find_digests(nest, columns, [partial(batches, file) for file in files])
+    return dict(zip((file.path for file in files), found, strict=True))

@@ -67,7 +67,7 @@ class Parser:
     def survey(self, files: Mapping[DataFile, Options], executor: Executor) -> None:
         """Let a cluster's workers find the files' digests and summaries."""
         states = {}
-        for file in (each for each in files if each.path not in self._seen or each.sheet):
+        for file in (each for each in files if each.path not in self._seen or each.sheet or each.nest):
             with suppress(SourceError):  # It is raised again when the file is asked about.
                 states[file] = file.state()
 

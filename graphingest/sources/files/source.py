@@ -146,7 +146,9 @@ class FileSource(OpenSource):
     def describe(self, schema: str, names: Sequence[str]) -> list[Table]:
         self._groups.lay_out(names, self.executor)
         if self.executor.is_remote:
-            new = (self._file_table(name) for name in names if name not in self._described)
+            tables = {name: self._file_table(name) for name in names if name not in self._described}
+            beside = (each for name in tables for each in self._groups.tables_beside(name).values())
+            new = (each for each in (*tables.values(), *beside) if not each.fault)
             self._parser.survey({file: each.options for each in new for file in each.files}, self.executor)
         return [self._chain(name)[-1] for name in names]
 
@@ -353,7 +355,7 @@ class FileSource(OpenSource):
         own, chain = self._table(table), self._chain(table.name)
         *outer, described = chain
         if isinstance(own, NestedFileTable):
-            own.prepare(chain, self._groups.tables_beside(table.name))
+            own.prepare(chain, self._groups.tables_beside(table.name), self.executor)
         names = {*described.by_name, *(source_column(each) for each in table.columns if each != ROW_MARKER)}
         hint = Message("Mend the file, or see {source files}.") if self._is_learning else self._ingest_hint
         unfit = {name: DataError(cause, hint) for name, cause in own.unfit(names).items()}

@@ -20,10 +20,11 @@ _FEWEST_KEPT = 1000
 
 @dataclass(frozen=True)
 class Outline:
-    """The shape of a file's nested values, the `syntax` that it has, and its namespaces' prefixes."""
+    """The shape of a file's nested values, and its `syntax`. XML also has a `root` and `prefixes`."""
 
     shape: Shape
     syntax: str
+    root: str = ""
     prefixes: dict[str, str] = field(default_factory=dict)
 
 

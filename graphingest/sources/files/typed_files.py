@@ -47,7 +47,13 @@ def summarize(file: DataFile, options: Options) -> Summary:
     outline = Outline(shape_of_columns(nested, variants=variants), "typed") if nested else None
     if file.nest:
         chain, outline = file.nest.chains[file.table], None
-        plain = {name: each for name, each in declared.items() if name not in nested and len(chain) == 1}
+        # A part with only nulls in a nested column does not show that it is one.
+        unknown = {name for name in file.nest.members if name in declared and not declared[name].type}
+        plain = {
+            n: each
+            for n, each in declared.items()
+            if n not in nested and n not in unknown and len(chain) == 1
+        }
         declared = plain | ArrowRows(chain, variants=variants).formats(nested)
         if len(chain) > 1:
             rows, omissions = sum(count for count, _ in batches(file, options, (), None, threads=False)), ()
