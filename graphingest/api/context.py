@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from graphingest.errors import UsageError
+from graphingest.errors import Message, Remedy, UsageError
 from graphingest.options.reading import QueryEngine
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.plans.plans import Plan
@@ -22,7 +22,7 @@ from graphingest.sparql.protocol import Explain
 from graphingest.sparql.queries import Queries
 from graphingest.sparql.results import QueryResult
 from graphingest.storage.faults import storage_faults
-from graphingest.storage.output import Output
+from graphingest.storage.output import Output, as_output
 from graphingest.tables.queries import SqlQueries
 from graphingest.tables.results import SqlResult
 
@@ -100,8 +100,18 @@ class Context:
         return SqlQueries(self.folder, self.queries, edition).run(sql, timeout)
 
     @storage_faults()
-    def export(self, edition: str, output: Target, part: str, format: str | None) -> None:
+    def export(
+        self, edition: str, output: Target, part: str, format: str | None, layout: str | None = None
+    ) -> None:
         """Write a part of an edition."""
+        if part == "tables":
+            from graphingest.tables.export import export_tables
+
+            queries = SqlQueries(self.folder, self.queries, edition)
+            export_tables(queries, as_output(output), format, layout, self.progress)
+            return
+        if layout:
+            raise UsageError(Message("{layout=} goes with {}.", Remedy(part="tables")))
         from graphingest.history.export import export
 
         export(self.folder, self.caller, edition, self.output(output), part, format, self.progress)

@@ -21,7 +21,7 @@ from graphingest.api.tables import Tables
 from graphingest.errors import UsageError
 from graphingest.options.datasets import DatasetChanges
 from graphingest.options.publish import JobNames, PublishOptions
-from graphingest.options.reading import QueryOptions, SqlOptions
+from graphingest.options.reading import Layout, QueryOptions, SqlOptions
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.pipelines.settings import DatasetSettings
 from graphingest.plans.requests import Verification
@@ -39,7 +39,7 @@ from graphingest.storage.faults import storage_faults
 from graphingest.storage.output import open_output
 from graphingest.tables.results import SqlResult
 
-Part = Literal["data", "model", "mapping", "shapes"]
+Part = Literal["data", "model", "mapping", "shapes", "tables"]
 
 
 class Dataset(Reportable):
@@ -71,7 +71,9 @@ class Dataset(Reportable):
     @checked
     def set(self, **changes: Unpack[DatasetChanges]) -> DatasetSettings:
         """Change the settings that are given. A new `base_iri` is for the next edition and those after it."""
-        changes["shapes"] = quality.shapes_setting(self._context, self.name, changes["shapes"])
+        changes["shapes", "tables"] = quality.shapes_setting(
+            self._context, self.name, changes["shapes", "tables"]
+        )
         changes["mask_key_variable"] = given_variable(changes["mask_key_variable"])
 
         def change(pipeline: Pipeline) -> Pipeline:
@@ -135,9 +137,11 @@ class Dataset(Reportable):
         """The Default Edition's classes as tables."""
         return Tables(self._context, self.name)
 
-    def export(self, output: Target, *, part: Part = "data", format: str | None = None) -> None:
-        """Write a part of the Default Edition to a file or a binary stream."""
-        self._context.export(self.name, output, part, format)
+    def export(
+        self, output: Target, *, part: Part = "data", format: str | None = None, layout: Layout | None = None
+    ) -> None:
+        """Write a part of the Default Edition to a file or a binary stream, or its tables to a folder."""
+        self._context.export(self.name, output, part, format, layout)
 
     def _report(self) -> Report:
         return display.datasets.dataset_report(self)

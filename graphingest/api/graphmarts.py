@@ -23,7 +23,7 @@ from graphingest.graphmarts import origins
 from graphingest.graphmarts.inputs import changes_since, definition_digest
 from graphingest.graphmarts.origins import MergedEntity
 from graphingest.options.declaration import given
-from graphingest.options.reading import QueryOptions, SqlOptions
+from graphingest.options.reading import Layout, QueryOptions, SqlOptions
 from graphingest.options.workspace import Activate, Afresh, GraphmartChanges, GraphmartOptions
 from graphingest.quality.profiles.results import Profile
 from graphingest.quality.validation.results import Validation
@@ -227,10 +227,15 @@ class Graphmart(Reportable):
         return quality.validate(self._context, self.name, **options)
 
     def export(
-        self, output: Target, *, part: Literal["data", "model", "shapes"] = "data", format: str | None = None
+        self,
+        output: Target,
+        *,
+        part: Literal["data", "model", "shapes", "tables"] = "data",
+        format: str | None = None,
+        layout: Layout | None = None,
     ) -> None:
-        """Write the blend, or the models or shapes of its editions."""
-        self._context.export(self.name, output, part, format)
+        """Write the blend, its tables, or the models or shapes of its editions."""
+        self._context.export(self.name, output, part, format, layout)
 
     def _report(self) -> Report:
         return report_of(self.info())

@@ -35,7 +35,7 @@ from graphingest.options.ingest import (
     IngestKeywords,
     LastingOptions,
 )
-from graphingest.options.reading import QueryOptions, SqlOptions
+from graphingest.options.reading import Layout, QueryOptions, SqlOptions
 from graphingest.options.workspace import WorkspaceChanges
 from graphingest.pipelines.settings import WorkspaceSettings
 from graphingest.plans.plans import Plan
@@ -236,10 +236,19 @@ class Workspace(Reportable):
         return name_of(chosen) if chosen else None
 
     def export(
-        self, edition: Named, output: Target, *, part: Part = "data", format: str | None = None
+        self,
+        edition: Named,
+        output: Target,
+        *,
+        part: Part = "data",
+        format: str | None = None,
+        layout: Layout | None = None,
     ) -> None:
-        """Write a part of an edition, such as `shop` or `shop@run:7`, to a file or a binary stream."""
-        self._context.export(name_of(edition), output, part, format)
+        """Write a part of an edition, such as `shop` or `shop@run:7`, to a file or a binary stream.
+
+        "tables" go to a folder. With the layout "graph", they are nodes and edges for Neo4j and Ladybug.
+        """
+        self._context.export(name_of(edition), output, part, format, layout)
 
     def identity(self, handle: Source | Dataset | Graphmart) -> str:
         """A text that tells this source, dataset or graphmart from any other that has had its name."""

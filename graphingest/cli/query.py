@@ -12,7 +12,7 @@ from graphingest.cli.application import Invocation, app, command
 from graphingest.cli.output import print_report
 from graphingest.errors import UsageError
 from graphingest.options.ingest import RdfFormat
-from graphingest.options.reading import QueryOptions, SqlOptions
+from graphingest.options.reading import Layout, QueryOptions, SqlOptions
 from graphingest.reports.blocks import notes
 
 if TYPE_CHECKING:
@@ -181,18 +181,24 @@ def export(
     call: Invocation,
     edition: arguments.Edition,
     part: Annotated[
-        Literal["data", "model", "mapping", "shapes"],
-        Option(metavar="PART", help="data, model (OWL), mapping (R2RML) or shapes (SHACL)."),
+        Literal["data", "model", "mapping", "shapes", "tables"],
+        Option(metavar="PART", help="data, model (OWL), mapping (R2RML), shapes (SHACL) or tables."),
     ] = "data",
     format: RdfFormat = None,
+    layout: Annotated[
+        Layout | None,
+        Option(
+            "--layout", metavar="LAYOUT", help="Of tables: graph gives nodes and edges for Neo4j and Ladybug."
+        ),
+    ] = None,
     output: options.Output = None,
 ) -> None:
-    """Write an edition's data, model, mapping or shapes.
+    """Write an edition's data, model, mapping, shapes or tables.
 
     Data comes as N-Triples and the rest as Turtle, unless a format is given. A name that ends in .gz is
-    compressed.
+    compressed. Tables go to a folder, in the format parquet, csv or sparql-csv.
     """
     format = format or ("jsonld" if call.json and not output else None)
-    call.workspace.export(edition, output or sys.stdout.buffer, part=part, format=format)
+    call.workspace.export(edition, output or sys.stdout.buffer, part=part, format=format, layout=layout)
     if call.json and output:
         call.show({"edition": edition, "part": part, "file": output}, ())

@@ -31,7 +31,10 @@ def export(
 ) -> None:
     """Write one part of an edition. If `upcoming`, or before the first publish, of the pipeline."""
     if part not in (parts := [*DOCUMENTS] if upcoming else ["data", *DOCUMENTS]):
-        raise UsageError(f'There is no part "{part}".', f"Choose from: {', '.join(parts)}.")
+        raise UsageError(
+            f'There is no part "{part}".',
+            f"Choose from: {', '.join(parts if upcoming else [*parts, 'tables'])}.",
+        )
     format_name = choose_format(format, output, RDF_FORMATS, "nt" if part == "data" else "turtle")
     folder.require()
     # The lock keeps the collector from the edition's files, should its run be removed meanwhile.

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypedDict
 from graphingest.options.declaration import Option
 
 QueryEngine = Literal["auto", "oxigraph", "columnar"]
+Layout = Literal["tables", "graph"]
 
 
 class SqlOptions(TypedDict, total=False):

@@ -1,7 +1,9 @@
 """What callers are told of a graph's tables."""
 
 import string
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 
 from graphingest.reports.reportable import Reportable
 
@@ -13,6 +15,14 @@ _SMALL = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 def fold(name: str) -> str:
     """A name as DuckDB compares it, for which only the case of ASCII letters does not count."""
     return name.translate(_SMALL)
+
+
+def take(candidates: Sequence[str], taken: set[str]) -> str:
+    """The first candidate that is free in any case, or else the last with a number."""
+    numbered: Iterator[str] = (f"{candidates[-1]}_{number}" for number in count(2))
+    name = next(each for each in chain(candidates, numbered) if each.lower() not in taken)
+    taken.add(name.lower())
+    return name
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class TableColumn:
 class Table(Reportable):
     """The instances of the class `iri`, or the values that those of the table `parent` have for one property.
 
-    An instance may also be a row of the tables `overlaps`.
+    An instance may also be a row of the tables `overlaps`. A class that `is_declared` is in a model.
     """
 
     name: str
@@ -43,6 +53,7 @@ class Table(Reportable):
     comment: str | None = None
     parent: str | None = None
     overlaps: tuple[str, ...] = ()
+    is_declared: bool = False
 
     @property
     def key(self) -> tuple[str, ...]:

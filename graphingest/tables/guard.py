@@ -19,7 +19,9 @@ _QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE
 _SOURCES = {"BASE_TABLE", "SUBQUERY", "JOIN", "EMPTY", "EXPRESSION_LIST", "PIVOT", "TABLE_FUNCTION"}
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest"}
 # Each works on its arguments alone, or gives the time or a random value.
-_FAMILIES = re.compile(r"(?!to_aggregate|make_type)(list|array|struct|map|regexp|regr|bit|to|make|date|epoch)_\w+|[^\w\s]+")
+_FAMILIES = re.compile(
+    r"(?!to_aggregate|make_type)(list|array|struct|map|regexp|regr|bit|to|make|date|epoch)_\w+|[^\w\s]+"
+)
 _FUNCTIONS = frozenset(
     """
     any_value approx_count_distinct approx_quantile approx_top_k arbitrary arg_max arg_min argmax argmin avg

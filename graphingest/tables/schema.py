@@ -5,10 +5,9 @@ The data adds those that were mapped, imported or derived.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count
 
 from pyoxigraph import NamedNode
 
@@ -24,7 +23,7 @@ from graphingest.sparql.columnar.terms import UNBOUND, Term
 from graphingest.sparql.columnar.triple_patterns import RuleIndex
 from graphingest.sparql.syntax.parser import parse_query
 from graphingest.sparql.syntax.tree import Triple, Variable
-from graphingest.tables.description import IRI, LABEL, Table, TableColumn, fold
+from graphingest.tables.description import IRI, LABEL, Table, TableColumn, fold, take
 from graphingest.tables.values import language_sql, node_sql, typed_sql
 
 _LANGUAGE = "language"
@@ -121,7 +120,7 @@ class Schema:
         for iri in sorted(own, key=lambda iri: (iri not in self._definitions, iri)):
             name = own[iri]
             is_clear = (declared if iri in self._definitions else uses)[name.lower()] == 1
-            names[iri] = _take([name if is_clear else self._prefixed(iri)], taken)
+            names[iri] = take([name if is_clear else self._prefixed(iri)], taken)
         return dict(sorted(names.items(), key=lambda entry: entry[1].lower()))
 
     def _prefixed(self, iri: str) -> str:
@@ -167,7 +166,7 @@ class Schema:
         uses, taken, members = Counter(map(str.lower, short.values())), {IRI}, []
         for each in iris:
             is_clear = each in known or uses[short[each].lower()] == 1
-            name = _take([*[short[each]] * is_clear, _word(local_name(each)), self._prefixed(each)], taken)
+            name = take([*[short[each]] * is_clear, _word(local_name(each)), self._prefixed(each)], taken)
             may_be_single = each not in declared or declared[each].single
             single = may_be_single and self._is_single(iri, each, rules)
             members.append(_Member(each, name, single, declared.get(each)))
@@ -201,13 +200,13 @@ class Schema:
             if not member.single:
                 own = [TableColumn(IRI, "VARCHAR", references=name), column]
                 if has_language:
-                    own.append(TableColumn(_take([_LANGUAGE], {column.name.lower()}), "VARCHAR"))
+                    own.append(TableColumn(take([_LANGUAGE], {column.name.lower()}), "VARCHAR"))
                 wanted = f"{name}_{member.name}"
                 wanted = f"{name}__{member.name}" if wanted.lower().startswith(longer) else wanted
-                tables.append(Table(_take([wanted], taken), iri, tuple(own), column.comment, name))
+                tables.append(Table(take([wanted], taken), iri, tuple(own), column.comment, name))
         overlaps = tuple(self.names[c] for c in self._classes_meeting(self._beginnings[iri]) if c != iri)
         comment = definition.comment if definition else None
-        whole = Table(name, iri, tuple(columns), comment, overlaps=overlaps)
+        whole = Table(name, iri, tuple(columns), comment, None, overlaps, definition is not None)
         return self._tables.setdefault(iri, [whole, *tables])
 
     def _column(self, iri: str, member: _Member) -> tuple[TableColumn, bool]:
@@ -245,11 +244,3 @@ def _gives_one_value(bound: BoundRule) -> bool:
 def _word(text: str) -> str:
     """A name that is also safe for a file and in a URL."""
     return "".join(each if f"_{each}".isidentifier() else "_" for each in text) or "_"
-
-
-def _take(candidates: Sequence[str], taken: set[str]) -> str:
-    """The first candidate that is free in any case, or else the last with a number."""
-    numbered: Iterator[str] = (f"{candidates[-1]}_{number}" for number in count(2))
-    name = next(each for each in chain(candidates, numbered) if each.lower() not in taken)
-    taken.add(name.lower())
-    return name
