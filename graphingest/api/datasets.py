@@ -71,9 +71,7 @@ class Dataset(Reportable):
     @checked
     def set(self, **changes: Unpack[DatasetChanges]) -> DatasetSettings:
         """Change the settings that are given. A new `base_iri` is for the next edition and those after it."""
-        changes["shapes", "tables"] = quality.shapes_setting(
-            self._context, self.name, changes["shapes", "tables"]
-        )
+        changes["shapes"] = quality.shapes_setting(self._context, self.name, changes["shapes"])
         changes["mask_key_variable"] = given_variable(changes["mask_key_variable"])
 
         def change(pipeline: Pipeline) -> Pipeline:
