@@ -115,6 +115,33 @@ def test_a_path_that_is_not_valid_or_would_open_a_file_is_refused(files, path):
         pairs(files, "library.xml", "/library", "@city", path)
 
 
+def test_nested_iterators_share_one_parse_but_not_their_faults(files, workspace, monkeypatch):
+    def triples_map(name, iterator, reference):
+        return (
+            f'ex:{name} rml:logicalSource [ rml:source "shop.json" ; rml:iterator "{iterator}" ] ; rml:subject ex:{name} ;'
+            f' rml:predicateObjectMap [ rml:predicate ex:p ; rml:objectMap [ rml:reference "{reference}" ; rml:datatype ex:t ] ] .'
+        )
+
+    opened, open_bytes = [], rows.streams.open_bytes
+    monkeypatch.setattr(rows.streams, "open_bytes", lambda *given: opened.append(1) or open_bytes(*given))
+    files.write("shop.json", SHOP)
+    nested = triples_map("a", "$.shop.orders[?(@.id < 3)]", "$.tags[*]") + triples_map(
+        "b", "$.shop.orders[*].lines[*]", "$.of"
+    )
+    assert [(s, o[0]) for s, _, o in files.convert(files.turtle(nested))] == [
+        ("a", "x"),
+        ("a", "y"),
+        ("b", "ink"),
+        ("b", "pen"),
+    ]
+    assert len(opened) == 1
+    with pytest.raises(graphingest.JobsFailedError, match="gives an object"):
+        workspace.ingest(
+            files.folder, mapping=files.turtle(nested + triples_map("c", "$.shop.orders[*]", "$.to"))
+        )
+    assert workspace.datasets["data"].info().triples == 4
+
+
 def test_csv_cells_stay_as_they_are_written(files):
     files.write("a.csv", "\ufeffID;v\r\n007;1,50\r\n2;\r\n\r\n3;NULL\r\nTotal;3\r\n")
     assert pairs(files, "a.csv", "", "id", "v") == "007=1,50 3=NULL Total=3"

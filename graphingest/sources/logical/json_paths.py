@@ -10,7 +10,13 @@ from typing import IO, TYPE_CHECKING, Any
 
 from graphingest.errors import DataError
 from graphingest.sources.documents.json_reader import Step, json_records, values_at
-from graphingest.sources.logical.description import Found, LogicalSource, reference_of
+from graphingest.sources.logical.description import (
+    TYPE_SUFFIX,
+    Found,
+    LogicalSource,
+    SourceTable,
+    reference_of,
+)
 
 if TYPE_CHECKING:
     from jsonpath import CompoundJSONPath, JSONPath
@@ -134,27 +140,55 @@ def _type_of(value: Any) -> str | None:
     return None if value is None else "boolean" if isinstance(value, bool) else "string"
 
 
-def read_records(
-    stream: IO[bytes], name: str, source: LogicalSource, references: Collection[str], typed: Collection[str]
-) -> Iterator[tuple[int, dict[str, Found]]]:
-    """Batches of records, each with its size and the references' values. Those `typed` also give types."""
+def _is_filtered(path: _Path) -> bool:
+    """Whether the rest of a path begins with a filter, which can be applied to the items as they come."""
+    return bool(_ONE_FILTER.match(path.rest, 1)) and "$" not in path.rest[1:]
+
+
+def streamed_steps(source: LogicalSource) -> tuple[Step, ...]:
+    """The steps to the values that are held whole, which are the records or have them."""
     path = _parse(source.iterator or "$")
-    is_filtered = bool(_ONE_FILTER.match(path.rest, 1)) and "$" not in path.rest[1:]
-    has_positions = any(not isinstance(step, str) for each in references for step in _parse(each).steps[:1])
-    for records in json_records(stream, name, (*path.steps, *[None] * is_filtered), source.encoding):
-        if path.rest:
-            wholes = [records] if is_filtered else records
-            records = [each for whole in wholes for each in _select(path.rest, whole)]
-        if not (source.is_typed or has_positions):  # `$.people` is taken for `$.people[*]`.
-            records = _flattened(records)
-        yield len(records), {each: _found(records, each, each in typed, source, name) for each in references}
+    return (*path.steps, None) if _is_filtered(path) else path.steps
+
+
+def read_records(
+    stream: IO[bytes], name: str, table: SourceTable, columns: Collection[str], encoding: str | None
+) -> Iterator[tuple[int, dict[str, Found]]]:
+    """Batches of records, each with its size and the values of the columns' references."""
+    for values in json_records(stream, name, streamed_steps(table.source), encoding):
+        yield found_in(values, name, table, columns)
+
+
+def found_in(
+    values: list[Any], name: str, table: SourceTable, columns: Collection[str]
+) -> tuple[int, dict[str, Found]]:
+    """One batch, from values at the `streamed_steps`."""
+    source, records = table.source, values
+    if (path := _parse(source.iterator or "$")).rest:
+        records = [
+            each
+            for whole in ([values] if _is_filtered(path) else values)
+            for each in _select(path.rest, whole)
+        ]
+    firsts = (step for each in table.columns for step in _parse(each).steps[:1])
+    if not source.is_typed and all(isinstance(step, str) for step in firsts):
+        records = _flattened(records)  # `$.people` is taken for `$.people[*]`.
+    references = dict.fromkeys(map(reference_of, columns))
+    return len(records), {
+        each: _found(records, each, each + TYPE_SUFFIX in columns, source, name) for each in references
+    }
 
 
 def _found(records: list[Any], reference: str, wants_types: bool, source: LogicalSource, name: str) -> Found:
     path, counts = _parse(reference), None
-    values = _members(records, path)
-    if values is None or list in (kinds := set(map(type, values))):
-        several = [_values(each, path, opens_arrays=not source.is_typed) for each in records]
+    is_every = path.steps[-1:] == (None,) and not path.rest
+    values = _members(records, _Path(path.steps[:-1]) if is_every else path)
+    kinds = set(map(type, values or ()))
+    if values is None or is_every or list in kinds:
+        is_open = (is_every or not source.is_typed) and values is not None and kinds <= {list, type(None)}
+        several = [each or [] for each in values or ()] if is_open else []
+        if not is_open or not set(map(type, chain.from_iterable(several))) <= {str, bytes, bool}:
+            several = [_values(each, path, opens_arrays=not source.is_typed) for each in records]
         values, counts = list(chain.from_iterable(several)), list(map(len, several))
         kinds = set(map(type, values))
     if source.is_typed and (list in kinds or dict in kinds):

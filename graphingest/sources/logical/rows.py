@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, islice, product
 from math import prod
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,6 +38,9 @@ from graphingest.sources.schema import ROW_MARKER, Table
 from graphingest.sources.shares import Conditions, Share, meeting
 from graphingest.storage.rowset_writer import BATCH_BYTES, BATCH_ROWS, Batch, rows_per_batch
 from graphingest.storage.typed_values import Values
+
+if TYPE_CHECKING:
+    from graphingest.sources.logical.joint_reading import JointReading
 
 MAX_COMBINATIONS = 10_000_000
 _READERS = {"json": json_paths.read_records, "xml": xml_paths.read_records}
@@ -70,13 +74,14 @@ class Seen:
 
 
 @dataclass
-class _Numbering:
+class Numbering:
     """Numbers go by file, since an increment reads only some files."""
 
     file: str
     count: int = 0
 
     def take(self, records: int) -> pa.Array:
+        """The numbers of the next records."""
         self.count += records
         numbers = pa.arange(self.count - records + 1, self.count + 1).cast(pa.string())
         return pc.binary_join_element_wise(self.file, numbers, " ")
@@ -92,6 +97,7 @@ class RecordShare(Share):
     options: Options
     conditions: Conditions
     seen: Seen
+    joint: "JointReading | None" = None
 
     def read(self, table: Table) -> Generator[Batch, None, None]:
         for each in meeting(table, self.conditions):
@@ -107,8 +113,9 @@ class RecordShare(Share):
         read = self._csv_rows if self.definition.source.format == "csv" else self._document_rows
         records, self.seen.absent = 0, set(map(reference_of, wanted))
         for file, state in self.files.items():
-            numbering = _Numbering(file.name)
-            for rows in _gathered(read(file, wanted, numbering)):
+            numbering = Numbering(file.name)
+            for rows in gathered(read(file, wanted, numbering)):
+                self.seen.absent -= {reference_of(n) for n in wanted if rows[n].null_count < len(rows)}
                 yield [
                     Values(
                         pa.repeat(1, len(rows)) if name == ROW_MARKER.name else rows[name].combine_chunks()
@@ -128,7 +135,7 @@ class RecordShare(Share):
         nulls = [*self.definition.source.nulls, *(self.options.missing(column) or ()), *further]
         return pc.if_else(pc.is_in(texts, pa.array(nulls, pa.string())), _NO_TEXT, texts) if nulls else texts
 
-    def _csv_rows(self, file: DataFile, names: Collection[str], numbering: _Numbering) -> Iterator[pa.Table]:
+    def _csv_rows(self, file: DataFile, names: Collection[str], numbering: Numbering) -> Iterator[pa.Table]:
         held = list[SpooledRows]()
         with closing(Spool()) as spool:
 
@@ -142,25 +149,26 @@ class RecordShare(Share):
                 yield pa.table(columns | {RECORD_NUMBER: numbering.take(count)})
 
     def _document_rows(
-        self, file: DataFile, names: Collection[str], numbering: _Numbering
+        self, file: DataFile, names: Collection[str], numbering: Numbering
     ) -> Iterator[pa.Table]:
-        source = replace(self.definition.source, encoding=self.options.get("encoding"))
-        references = list(dict.fromkeys(map(reference_of, names)))
-        typed = {reference_of(name) for name in names if name.endswith(TYPE_SUFFIX)}
-        with streams.open_bytes(file, self.options) as stream:
-            for count, found in _READERS[source.format](stream, file.label, source, references, typed):
-                self.seen.absent -= {
-                    n for n in self.seen.absent if any(v is not None for v in found[n].values)
-                }
-                yield from self._rows(names, found, numbering.take(count))
+        table = self.definition
+        if self.joint:
+            yield from self.joint.rows(table.name, names)
+            numbering.count = self.joint.records[table.name]
+        else:
+            read = _READERS[table.source.format]
+            with streams.open_bytes(file, self.options) as stream:
+                for count, found in read(stream, file.label, table, names, self.options.get("encoding")):
+                    yield from self.rows_of(names, found, numbering.take(count))
         if not numbering.count:  # An export that failed must not pass for one without records.
             with streams.open_bytes(file, self.options) as stream:
                 if not stream.read(streams.CHUNK_SIZE).removeprefix(BOM_UTF8).strip():
                     raise SourceError(f"{file.label} is empty.", "Check that the file is complete.")
 
-    def _rows(
+    def rows_of(
         self, names: Collection[str], found: Mapping[str, Found], numbers: pa.Array
     ) -> Iterator[pa.Table]:
+        """The rows of some records, given their numbers and their references' values."""
         several = {name: each.counts for name, each in found.items() if each.counts is not None}
         starts = {name: list(accumulate(counts, initial=0)) for name, counts in several.items()}
         # Each column's values, and the reference by whose positions they go if a record may have several.
@@ -226,7 +234,7 @@ def _joined(texts: pa.Array, starts: list[int]) -> pa.Array:
     )
 
 
-def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+def gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """The same rows in tables that are large enough to be stored well."""
     waiting, rows, size = list[pa.Table](), 0, 0
     for table in filter(len, tables):

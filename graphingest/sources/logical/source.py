@@ -18,6 +18,7 @@ from graphingest.sources.files.remote import RemotePath
 from graphingest.sources.files.streams import DataFile
 from graphingest.sources.location import Location
 from graphingest.sources.logical.description import RECORD_NUMBER, REPEATABLE, SourceTable
+from graphingest.sources.logical.joint_reading import JointReading, joint_readings
 from graphingest.sources.logical.lookup import FileLookup
 from graphingest.sources.logical.rows import RecordShare, Seen, csv_header
 from graphingest.sources.opened import Findings, OpenSource, Reader
@@ -39,6 +40,7 @@ class MappedFiles(OpenSource):
         self._lookup = FileLookup(self._path, Options(options))
         self._states: dict[DataFile, tuple[int, ...]] = {}
         self._digests: dict[DataFile, str] = {}
+        self._joint: dict[str, JointReading] = {}
         self.define(tables)
 
     def __exit__(self, *_: object) -> None:
@@ -141,7 +143,15 @@ class MappedFiles(OpenSource):
 
     @contextmanager
     def snapshot(self) -> Iterator[Reader]:
-        yield self._read
+        """Workers of a cluster each parse a document for themselves."""
+        names = [each.name for each in self.planned if each.name in self._described]
+        self._joint = {} if self.executor.is_remote else joint_readings({n: self._share(n) for n in names})
+        try:
+            yield self._read
+        finally:
+            for each in self._joint.values():
+                each.close()
+            self._joint = {}
 
     def _read(self, table: Table) -> Generator[Batch, None, None]:
         for share in self.shares(self._read, table):
@@ -154,12 +164,16 @@ class MappedFiles(OpenSource):
     def shares(
         self, read: Reader, table: Table, conditions: Conditions = None, files: Collection[str] | None = None
     ) -> Sequence[Share]:
-        name = table.name
-        (whole,), options = self.describe(_SCHEMA, [name]), self._options(name)
-        chosen = {
-            each: self._states[each] for each in self._files(name) if files is None or each.name in files
-        }
-        return [RecordShare(self.tables[name], whole, chosen, options, conditions, self._seen[name])]
+        share = self._share(table.name)
+        chosen = {file: state for file, state in share.files.items() if files is None or file.name in files}
+        return [replace(share, files=chosen, conditions=conditions, joint=self._joint.get(table.name))]
+
+    def _share(self, name: str) -> RecordShare:
+        (whole,), files = (
+            self.describe(_SCHEMA, [name]),
+            {each: self._states[each] for each in self._files(name)},
+        )
+        return RecordShare(self.tables[name], whole, files, self._options(name), None, self._seen[name])
 
     def require_access(self, executor: Executor) -> None:
         if executor.is_remote:

@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element, ElementTree
 
 from graphingest.errors import DataError
 from graphingest.sources.documents.xml_reader import Elements, xml_records, xml_runs
-from graphingest.sources.logical.description import Found, LogicalSource
+from graphingest.sources.logical.description import Found, LogicalSource, SourceTable, reference_of
 
 _XML = "http://www.w3.org/XML/1998/namespace"
 _NOTHING = Element("nothing")
@@ -116,23 +116,24 @@ def _plan(iterator: str, references: Collection[str]) -> _Plan:
 
 
 def read_records(
-    stream: IO[bytes], name: str, source: LogicalSource, references: Collection[str], _typed: Collection[str]
+    stream: IO[bytes], name: str, table: SourceTable, columns: Collection[str], encoding: str | None
 ) -> Iterator[tuple[int, dict[str, Found]]]:
-    """Batches of records, each with its size and the references' values."""
+    """Batches of records, each with its size and the values of the columns' references."""
+    source, references = table.source, dict.fromkeys(map(reference_of, columns))
     plan = _plan(source.iterator, references)
-    for runs in _gathered(_units(stream, name, source, plan)):
+    for runs in _gathered(_units(stream, name, encoding, plan)):
         batch = _Batch(runs, source, name)
         records = batch.records(plan)
         yield len(records), {each: batch.found(records, each) for each in references}
 
 
-def _units(stream: IO[bytes], name: str, source: LogicalSource, plan: _Plan) -> Iterator[Elements]:
+def _units(stream: IO[bytes], name: str, encoding: str | None, plan: _Plan) -> Iterator[Elements]:
     """Units are found by their local names, since a file's prefixes are not known before it is read."""
     if not plan.anywhere:
         steps = [step if step == "*" else "{*}" + step.rpartition(":")[2] for step in plan.steps]
-        return xml_records(stream, name, steps, source.encoding)
+        return xml_records(stream, name, steps, encoding)
     local = plan.anywhere.rpartition(":")[2]
-    return xml_runs(stream, name, lambda at: at[-1].tag.rpartition("}")[2] != local, source.encoding)
+    return xml_runs(stream, name, lambda at: at[-1].tag.rpartition("}")[2] != local, encoding)
 
 
 def _gathered(runs: Iterator[Elements]) -> Iterator[list[Elements]]:
