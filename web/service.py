@@ -20,6 +20,7 @@ from graphingest.api.served import ServedWorkspace
 from graphingest.web.openapi import openapi_document
 from graphingest.web.responses import json_response
 from graphingest.web.security import open_to
+from graphingest.web.sparql.openapi import saved_query_paths
 from graphingest.web.state import Server, current_workspace
 
 routes = Blueprint("service", __name__)
@@ -50,11 +51,13 @@ def metrics() -> Response:
 @routes.get("/api/openapi.json")
 @open_to("reader")
 def openapi() -> Response:
-    """The description of the JSON API and the SPARQL endpoints."""
+    """The description of the JSON API, the SPARQL endpoints and the saved queries."""
     kept = current_app.extensions
     if "openapi" not in kept:
         kept["openapi"] = openapi_document(current_app, request.script_root or "/")
-    return json_response(kept["openapi"])
+    # Saved queries change, and each caller has those of what is granted.
+    paths = kept["openapi"]["paths"] | saved_query_paths(current_workspace())
+    return json_response(kept["openapi"] | {"paths": paths})
 
 
 def measure(app: Flask, server: Server) -> None:

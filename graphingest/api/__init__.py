@@ -16,7 +16,8 @@ from graphingest.api.models import Model, ModelInfo
 from graphingest.api.operations import Operation, Operations
 from graphingest.api.rights import Rights
 from graphingest.api.runs import Runs
-from graphingest.api.saved_queries import SavedQueries
+from graphingest.api.saved_queries import SavedQueries, SavedQuery
+from graphingest.api.search import FoundEntity, SearchResult
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
 from graphingest.api.tables import Tables
@@ -89,7 +90,6 @@ from graphingest.records.past_editions import PastEdition
 from graphingest.records.run_summaries import RunSummary
 from graphingest.records.runs import JobRun, Run
 from graphingest.records.saved_editions import SavedEdition
-from graphingest.records.saved_queries import SavedQuery
 from graphingest.records.sources import SchemaVersion, SourceInfo
 from graphingest.records.storage_policy import StorageAction, StoragePolicy, StorageReport, spelt_size
 from graphingest.source_setup.views import ColumnView, Connection, IngestOptions, ListedTable, TableView
@@ -99,6 +99,7 @@ from graphingest.sources.load_rules import LoadRules, rules_for
 from graphingest.sources.selection import Selection
 from graphingest.sources.uploads import UploadedFile
 from graphingest.sparql.limits import QueryLimitError, QueryTimeoutError
+from graphingest.sparql.parameters import QueryParameter, with_values
 from graphingest.sparql.protocol import Explanation
 from graphingest.sparql.results import QueryResult
 from graphingest.storage.confinement import Allowed, NotAllowedError
@@ -165,6 +166,7 @@ __all__ = [
     "FileInfo",
     "FileTableInfo",
     "Finding",
+    "FoundEntity",
     "Frequency",
     "Grant",
     "GraphingestError",
@@ -220,6 +222,7 @@ __all__ = [
     "Provider",
     "QueryError",
     "QueryLimitError",
+    "QueryParameter",
     "QueryResult",
     "QueryTimeoutError",
     "Referring",
@@ -232,6 +235,7 @@ __all__ = [
     "SavedQueries",
     "SavedQuery",
     "SchemaVersion",
+    "SearchResult",
     "Selection",
     "Source",
     "SourceError",
@@ -273,5 +277,6 @@ __all__ = [
     "open",
     "rules_for",
     "spelt_size",
+    "with_values",
     "without_passwords",
 ]

@@ -17,6 +17,7 @@ from graphingest.api.listed import listed
 from graphingest.api.models import Model
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.saved_queries import SavedQueries
+from graphingest.api.search import SearchResult, search
 from graphingest.api.tables import Tables
 from graphingest.errors import UsageError
 from graphingest.options.datasets import DatasetChanges
@@ -140,6 +141,12 @@ class Dataset(Reportable):
     ) -> None:
         """Write a part of the Default Edition to a file or a binary stream, or its tables to a folder."""
         self._context.export(self.name, output, part, format, layout)
+
+    def search(
+        self, text: str, *, classes: str | Iterable[str] | None = None, limit: int = 20
+    ) -> SearchResult:
+        """Find entities by label, key or any text. `classes` leave only their instances."""
+        return search(self._context, text, self.name, classes, limit)
 
     def _report(self) -> Report:
         return display.datasets.dataset_report(self)

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache, partial
 from graphingest.api.context import Context
 from graphingest.api.explored import Explored
 from graphingest.api.graphmarts import Graphmarts
+from graphingest.api.saved_queries import SavedQuery
 from graphingest.catalog.explorer.editions import load
 from graphingest.catalog.explorer.examples import CLASS_COUNTS, Example, catalog_example
 from graphingest.catalog.explorer.outlines import ShortNames
@@ -16,6 +17,7 @@ from graphingest.errors import NotFoundError
 from graphingest.model.description import Namespace, Vocabulary
 from graphingest.records.catalog import catalog_iri
 from graphingest.records.past_editions import PastEdition, list_past
+from graphingest.records.saved_queries import list_queries
 from graphingest.storage.faults import storage_faults
 
 _EDITIONS_KEPT = 64
@@ -93,6 +95,13 @@ class Explorer:
             return [CLASS_COUNTS]
         with self._context.reading() as connection:
             return [CLASS_COUNTS, *map(catalog_example, filter(None, [catalog_iri(connection)]))]
+
+    def saved_queries(self) -> list[SavedQuery]:
+        """Those of all datasets and graphmarts that have data."""
+        if not (owners := {each.name for each in self.listings(unpublished=False)}):
+            return []
+        with self._context.reading() as connection:
+            return [SavedQuery.of(each) for each in list_queries(connection) if each.owner in owners]
 
     def shortener(self) -> Callable[[str], str]:
         """Shortens the IRIs of any dataset, to `shop/Customer/1` or `xsd:date`."""

@@ -17,6 +17,7 @@ from graphingest.api.editors import change_as_editor, require_steps
 from graphingest.api.layers import Layers
 from graphingest.api.listed import listed
 from graphingest.api.saved_queries import SavedQueries
+from graphingest.api.search import SearchResult, search
 from graphingest.api.tables import Tables
 from graphingest.errors import UsageError
 from graphingest.graphmarts import origins
@@ -191,6 +192,12 @@ class Graphmart(Reportable):
     def tables(self) -> Tables:
         """The blend's classes as tables."""
         return Tables(self._context, self.name)
+
+    def search(
+        self, text: str, *, classes: str | Iterable[str] | None = None, limit: int = 20
+    ) -> SearchResult:
+        """Find entities by label, key or any text. `classes` leave only their instances."""
+        return search(self._context, text, self.name, classes, limit)
 
     def origins(self, subject: str, predicate: str, value: str) -> list[str]:
         """The layers that have a triple, and those that a merge took it from. Terms are as in SPARQL."""

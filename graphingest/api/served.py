@@ -206,6 +206,8 @@ class _ServedQueries(Queries):
         finally:
             self._awaiting.release()
         if operation.status == "running":
+            if lacking.texts:
+                raise BusyError("The text is being indexed for searches.", "Try again in a little while.")
             raise _still_loading()
         if operation.error:
             raise operation.error
@@ -223,7 +225,11 @@ class _ServedQueries(Queries):
             if (id := self._loads.get(lacking)) is None:
                 if len(self._loads) >= _MOST_LOADS:
                     raise overloaded()
-                title = f"Load {lacking.edition or 'deferred editions'} into the graph store"
+                title = (
+                    f"Index the text of {lacking.edition or 'all datasets'}"
+                    if lacking.texts
+                    else f"Load {lacking.edition or 'deferred editions'} into the graph store"
+                )
                 id = self._loads[lacking] = self._operations.start(title, _load, lacking=lacking).id
             return id
 

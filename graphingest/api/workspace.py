@@ -1,7 +1,7 @@
 """The workspace, from which every other handle is reached."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, Unpack
@@ -20,6 +20,8 @@ from graphingest.api.datasets import Dataset, Datasets, Part
 from graphingest.api.explorer import Explorer
 from graphingest.api.graphmarts import Graphmart, Graphmarts, Named, name_of
 from graphingest.api.runs import Runs, require_success
+from graphingest.api.saved_queries import SavedQueries
+from graphingest.api.search import SearchResult, search
 from graphingest.api.sources import Source, Sources, as_selection
 from graphingest.api.store import Store
 from graphingest.api.tables import Tables
@@ -55,6 +57,7 @@ from graphingest.records.folder import WorkspaceFolder, read_settings, write_set
 from graphingest.records.runs import Run
 from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable, report_of
+from graphingest.sparql.parameters import with_values
 from graphingest.sparql.protocol import Explain
 from graphingest.sparql.results import QueryResult
 from graphingest.storage.children import stop_idle_children
@@ -204,13 +207,16 @@ class Workspace(Reportable):
         *,
         dataset: str | Dataset | None = None,
         graphmart: str | Graphmart | None = None,
+        parameters: Mapping[str, object] | None = None,
         explain: Explain | None = None,
         **options: Unpack[QueryOptions],
     ) -> QueryResult:
         """Run a SPARQL query on an edition such as `shop@q3`, on a graphmart, or on all Default Editions.
 
         `explain` is called with the engine and the SQL before they run, and again if the SQL is changed.
+        With `parameters`, even empty ones, those that the query declares get these values or their defaults.
         """
+        query = query if parameters is None else with_values(query, parameters)
         return self._context.query(query, self._chosen(dataset, graphmart), explain=explain, **options)
 
     @checked
@@ -228,6 +234,25 @@ class Workspace(Reportable):
     def tables(self, edition: Named | None = None) -> Tables:
         """The classes of an edition, of a graphmart or of all Default Editions, as tables."""
         return Tables(self._context, name_of(edition) if edition else None)
+
+    def search(
+        self,
+        text: str,
+        *,
+        dataset: str | Dataset | None = None,
+        graphmart: str | Graphmart | None = None,
+        classes: str | Iterable[str] | None = None,
+        limit: int = 20,
+    ) -> SearchResult:
+        """Find entities by label, key or any text, in an edition, a graphmart or all Default Editions.
+
+        `classes` are names or IRIs, and leave only their instances.
+        """
+        return search(self._context, text, self._chosen(dataset, graphmart), classes, limit)
+
+    def saved_queries(self, owner: str) -> SavedQueries:
+        """The saved queries of the dataset or the graphmart with this name."""
+        return (self.graphmarts[owner] if owner in self.graphmarts else self.datasets[owner]).saved_queries
 
     def _chosen(self, dataset: str | Dataset | None, graphmart: str | Graphmart | None) -> str | None:
         if dataset and graphmart:

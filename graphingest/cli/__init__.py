@@ -26,6 +26,7 @@ from graphingest.cli import (  # noqa: F401
     query,
     runs,
     saved_queries,
+    search,
     serve,
     source_setup,
     sources,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from graphingest.cli.output import note
 from graphingest.errors import StorageError
@@ -29,6 +29,11 @@ _TARGETS = ("dataset", "graphmart", "edition", "owner", "source", "name")
 def audited(workspace: "Workspace", command: str, values: Mapping[str, object]) -> Iterator[None]:
     """Record the command when the block ends."""
     action = None if command.startswith(_SELF_RECORDING) else _ACTIONS.get(command.split()[-1], "change")
+    if command == "search":  # Unlike the catalog's, it reads data. Its words are kept as a query's text is.
+        action, values = (
+            "query",
+            {**values, "words": None, "text": " ".join(cast(list[str], values["words"]))},
+        )
     outcome: Outcome = "failed"
     try:
         yield

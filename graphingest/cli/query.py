@@ -16,7 +16,7 @@ from graphingest.options.reading import Layout, QueryOptions, SqlOptions
 from graphingest.reports.blocks import notes
 
 if TYPE_CHECKING:
-    from graphingest.api import Explanation, QueryResult, SavedQueries
+    from graphingest.api import Explanation, QueryResult
 
 QueryText = Annotated[str | None, Argument(metavar="[QUERY]", help="A SPARQL query.")]
 QueryFile = Annotated[
@@ -47,6 +47,10 @@ def query(
             help="Run a saved query of the dataset or graphmart.",
             autocompletion=completion.saved_queries,
         ),
+    ] = None,
+    parameters: Annotated[
+        list[str] | None,
+        Option("--parameter", "-p", metavar="NAME=VALUE", help="A value for the query's $NAME. Repeatable."),
     ] = None,
     graphmart: ChosenGraphmart = None,
     dataset: Annotated[
@@ -80,10 +84,15 @@ def query(
     owner = graphmart or EditionName.of(dataset or "").owner
     if saved and (text or file or not owner):
         raise UsageError("--saved goes with --dataset or --graphmart, and with no other query.")
-    sparql = queries_of(call, owner)[saved].sparql if saved else given_query(text, file)
+    sparql = call.workspace.saved_queries(owner)[saved].sparql if saved else given_query(text, file)
     _check_output(call, format, output, file)
     result = call.workspace.query(
-        sparql, dataset=dataset, graphmart=graphmart, explain=_explain if explain else None, **how_run
+        sparql,
+        dataset=dataset,
+        graphmart=graphmart,
+        parameters=_values(parameters or []),
+        explain=_explain if explain else None,
+        **how_run,
     )
     _print_result(call, result, format, output)
 
@@ -141,6 +150,16 @@ def _print_result(call: Invocation, result: "QueryResult", format: str | None, o
         print_report(display.queries.result_report(result))
 
 
+def _values(pairs: list[str]) -> dict[str, str]:
+    """Unlike the values of other options, one may be empty."""
+    values = {name: value for name, equals, value in (each.partition("=") for each in pairs) if equals}
+    if len(values) < len(pairs):
+        raise UsageError(
+            "Each --parameter needs a name of its own and a value.", "Write --parameter NAME=VALUE."
+        )
+    return values
+
+
 def _explain(how: "Explanation") -> None:
     print(
         f"Engine: {how.engine}, because {how.reason}.",
@@ -149,14 +168,6 @@ def _explain(how: "Explanation") -> None:
         file=sys.stderr,
         flush=True,
     )
-
-
-def queries_of(call: Invocation, owner: str) -> "SavedQueries":
-    """The saved queries of a dataset or a graphmart."""
-    workspace = call.workspace
-    return (
-        workspace.graphmarts[owner] if owner in workspace.graphmarts else workspace.datasets[owner]
-    ).saved_queries
 
 
 def given_query(text: str | None, file: Path | None) -> str:

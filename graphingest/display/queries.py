@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from graphingest.errors import Message, Remedy
+from graphingest.rdf.namespaces import local_name
 from graphingest.reports.blocks import Note, Number, Report, Table, notes
 
 if TYPE_CHECKING:
-    from graphingest.api import QueryResult, SavedQuery
+    from graphingest.api import QueryResult, SavedQuery, SearchResult
     from graphingest.api import Table as ClassTable
 
 _NUMBERS = tuple(
@@ -56,10 +58,23 @@ def table_report(table: "ClassTable") -> Report:
     yield Table(["column", "type", "references", "comment"], rows)
 
 
+def search_report(found: "SearchResult") -> Report:
+    """A line for each entity, and how many more there are."""
+    rows = [(e.label, ", ".join(map(local_name, e.classes)), e.iri, e.excerpt) for e in found.entities]
+    yield (
+        Table(["label", "class", "entity", "found in"], rows)
+        if rows
+        else Note("Nothing has all these words.")
+    )
+    if found.total > len(rows):
+        more = Message("{} shows more.", Remedy(limit=None))
+        yield Note(f"These are the best {len(rows):,} of {found.total:,}. " + more)
+
+
 def saved_query_list(queries: Sequence["SavedQuery"]) -> Report:
     """A line for each saved query."""
-    rows = ((each.name, each.description) for each in queries)
-    yield Table(["query", "description"], rows) if queries else Note("There is none.")
+    rows = ((q.name, ", ".join(each.name for each in q.parameters), q.description) for q in queries)
+    yield Table(["query", "parameters", "description"], rows) if queries else Note("There is none.")
 
 
 def saved_query_text(query: "SavedQuery") -> Report:

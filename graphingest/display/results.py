@@ -31,7 +31,6 @@ from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.executions import Execution
 from graphingest.records.runs import Run
 from graphingest.records.saved_editions import SavedEdition
-from graphingest.records.saved_queries import SavedQuery
 from graphingest.records.sources import SourceInfo
 from graphingest.records.storage_policy import StorageReport
 from graphingest.reports.blocks import Report
@@ -65,7 +64,6 @@ _REPORTS: dict[type, Callable[[Any], Report]] = {
     Run: runs.run_details,
     SavedEdition: datasets.edition_report,
     ClassTable: queries.table_report,
-    SavedQuery: queries.saved_query_text,
     SourceInfo: sources.source_fields,
     StorageReport: upkeep.storage_report,
     StoreCheck: upkeep.check_report,

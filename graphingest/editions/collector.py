@@ -61,11 +61,15 @@ def _clear_index(folder: WorkspaceFolder) -> bool:
         if not held:  # The index is catching up, and its draft is not yet recorded.
             return False
         with folder.transaction() as connection:
-            wanted, unused = wanted_generations(connection), unused_editions(connection)
+            wanted, unused = wanted_generations(connection, folder.store), unused_editions(connection)
         remove_generations(folder.store, wanted)
         for each in unused:
             with folder.transaction(write=True) as connection:
                 delete_edition(connection, each)
+        if unused:  # Their text indexes go with them.
+            with folder.transaction() as connection:
+                wanted = wanted_generations(connection, folder.store)
+            remove_generations(folder.store, wanted)
         return not unwanted_generations(folder.store, wanted)
 
 

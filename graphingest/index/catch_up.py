@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import sqlalchemy as sa
 from pyoxigraph import Quad
@@ -19,6 +20,7 @@ from graphingest.graphs.delta import Delta
 from graphingest.index.background import ahead_of_background
 from graphingest.index.generations import drafting_folder, remove_generations
 from graphingest.index.sync import CatalogAmendment, GraphStore
+from graphingest.index.text_shards import wanted_shards
 from graphingest.progress import Progress
 from graphingest.records import catalog, editions
 from graphingest.records.editions import StoredGraph
@@ -198,10 +200,11 @@ def locked_index(
             _tidy(folder)
 
 
-def wanted_generations(connection: sa.Connection) -> tuple[str, ...]:
+def wanted_generations(connection: sa.Connection, store: Path) -> tuple[str, ...]:
     """What the names of the store's folders begin with that are not leftovers."""
     blends = map(blend_store_name, current_blends(connection))
-    return *filter(None, [editions.current_generation(connection).name]), *blends
+    current = filter(None, [editions.current_generation(connection).name])
+    return *current, *blends, *wanted_shards(connection, store)
 
 
 def remove_drafts(folder: WorkspaceFolder) -> None:
@@ -214,7 +217,7 @@ def remove_drafts(folder: WorkspaceFolder) -> None:
 def _tidy(folder: WorkspaceFolder) -> None:
     with suppress(OSError, sa.exc.OperationalError):  # The collector tries again.
         with folder.transaction() as connection:
-            wanted = wanted_generations(connection)
+            wanted = wanted_generations(connection, folder.store)
         remove_generations(folder.store, wanted)
 
 

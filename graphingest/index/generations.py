@@ -87,10 +87,15 @@ def unwanted_generations(root: Path, keep: tuple[str, ...]) -> list[Path]:
 def remove_generations(root: Path, keep: tuple[str, ...]) -> None:
     """Delete the unwanted generations that no query is reading."""
     for folder in unwanted_generations(root, keep):
-        with suppress(FileNotFoundError), exclusive_lock(folder) as held:  # A query may remove its own draft.
-            if held:
-                # A past run's store has a fixed name, under which a kill must not leave half a store.
-                shutil.rmtree(folder.rename(_new_folder(root)))
+        remove_generation(folder)
+
+
+def remove_generation(folder: Path) -> None:
+    """Delete a generation, unless a query is reading it."""
+    with suppress(FileNotFoundError), exclusive_lock(folder) as held:  # A query may remove its own draft.
+        if held:
+            # A past run's store has a fixed name, under which a kill must not leave half a store.
+            shutil.rmtree(folder.rename(_new_folder(folder.parent)))
 
 
 @dataclass(frozen=True)

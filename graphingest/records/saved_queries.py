@@ -6,11 +6,10 @@ import sqlalchemy as sa
 
 from graphingest.errors import NotFoundError
 from graphingest.records import tables
-from graphingest.reports.reportable import Reportable
 
 
 @dataclass(frozen=True)
-class SavedQuery(Reportable):
+class StoredQuery:
     """A named query of the dataset or graphmart `owner`."""
 
     owner: str
@@ -19,13 +18,13 @@ class SavedQuery(Reportable):
     description: str
 
 
-def list_queries(connection: sa.Connection, owner: str | None = None) -> list[SavedQuery]:
+def list_queries(connection: sa.Connection, owner: str | None = None) -> list[StoredQuery]:
     """The queries of one owner, or of all."""
     query = tables.saved_queries.select().order_by(tables.saved_queries.c.owner, tables.saved_queries.c.name)
-    return [SavedQuery(*row) for row in connection.execute(query.filter_by(owner=owner) if owner else query)]
+    return [StoredQuery(*row) for row in connection.execute(query.filter_by(owner=owner) if owner else query)]
 
 
-def get_query(connection: sa.Connection, owner: str, name: str) -> SavedQuery:
+def get_query(connection: sa.Connection, owner: str, name: str) -> StoredQuery:
     """The owner's query with this name."""
     known = {each.name: each for each in list_queries(connection, owner)}
     if name not in known:
@@ -33,7 +32,7 @@ def get_query(connection: sa.Connection, owner: str, name: str) -> SavedQuery:
     return known[name]
 
 
-def save_query(connection: sa.Connection, query: SavedQuery) -> None:
+def save_query(connection: sa.Connection, query: StoredQuery) -> None:
     """Add or replace a query."""
     connection.execute(tables.saved_queries.insert().prefix_with("OR REPLACE"), vars(query))
 

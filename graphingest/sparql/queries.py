@@ -1,13 +1,15 @@
 """Chooses the graphs that a query sees, has a worker run it, and loads the store if that is needed."""
 
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import get_args
 
-from graphingest.errors import Message, QueryError, Remedy, UsageError, WorkspaceError, suggest
+from graphingest.errors import BusyError, Message, QueryError, Remedy, UsageError, WorkspaceError, suggest
 from graphingest.graphs.components import model_graph_iri
 from graphingest.options.reading import QueryEngine
 from graphingest.policy.callers import ADMIN, Caller
@@ -20,12 +22,21 @@ from graphingest.records.outputs import checked_output
 from graphingest.records.store_loading import allow_loading, datasets_set_to
 from graphingest.records.visibility import unrestricted
 from graphingest.sparql.contents import load_contents
-from graphingest.sparql.faults import failed, malformed
+from graphingest.sparql.faults import checked_query, failed, malformed
 from graphingest.sparql.limits import QueryLimits
-from graphingest.sparql.protocol import Answer, Explain, Failure, Request
+from graphingest.sparql.protocol import Answer, Explain, Failure, GraphKey, Request
 from graphingest.sparql.results import QueryResult
 from graphingest.sparql.scope import Scope, read_scope
+from graphingest.sparql.search import (
+    SEARCH,
+    Found,
+    checked_words,
+    load_shards,
+    with_matches,
+    write_missing_shards,
+)
 from graphingest.sparql.syntax.outline import QueryOutline, outline
+from graphingest.sparql.syntax.tokens import ParseError
 from graphingest.sparql.workers import Workers
 
 MAX_QUERY_CHARACTERS = 10_000_000
@@ -50,11 +61,15 @@ class ChosenGraphs:
 
 @dataclass(frozen=True)
 class MissingGraphs:
-    """Some `graphs` of the store, or else the store of an `edition` that is kept apart."""
+    """Some `graphs` of the store, or else the store of an `edition` that is kept apart.
+
+    With `texts`, it is the text index of those graphs.
+    """
 
     edition: str | None
     names_graphs: bool = False
     graphs: frozenset[str] = frozenset()
+    texts: tuple[GraphKey, ...] = ()
 
 
 class Queries:
@@ -98,6 +113,8 @@ class Queries:
                     text, default_graphs=graphs.default, named_graphs=graphs.named, names_graphs=True
                 )
             request = self._request(scope, text, query, engine, self.time_limit(scope, timeout))
+            if SEARCH.value in text.iris:
+                request = replace(request, query=self._with_matches(scope, request))
             outcome = self._attempt(scope, text, request, explain)
             if isinstance(outcome, Failure) and outcome.kind == "behind":
                 self._require_loadable(scope, edition, outcome)
@@ -134,6 +151,52 @@ class Queries:
         """The seconds that a query may take. On a server, `timeout` can only lower the workspace's limit."""
         return min(timeout, scope.timeout) if timeout and self._limits else timeout or scope.timeout
 
+    def search(self, text: str, edition: str | None, limit: int, classes: Sequence[str] = ()) -> Found:
+        """The entities that have the words of a text, in the graphs that a query without FROM sees."""
+        while True:
+            scope = self.scope(edition)
+            if found := self._search(scope, scope.default, text, limit, classes):
+                return found
+            if self._folder.revision() == scope.state.revision:
+                raise _no_text_index()
+
+    def _search(
+        self, scope: Scope, graphs: tuple[str, ...], text: str, limit: int, classes: Sequence[str] = ()
+    ) -> Found | None:
+        """None if the graphs have changed meanwhile."""
+        from graphingest.index.text_index import MissingShardError, find
+
+        keys = tuple(filter(None, map(scope.state.graphs.get, graphs)))
+        if not (words := checked_words(text)):
+            return Found(0, [])
+        if (names := scope.shards.get(graphs)) is None:
+            if (shards := load_shards(self._folder, keys, scope.state.edition)) is None:
+                return None
+            names = [*dict.fromkeys(each.name for each in shards)]
+            if graphs == scope.default:
+                scope.shards[graphs] = names
+        for may_load in (True, True, False):  # Damage shows only after what is missing has been made.
+            with suppress(MissingShardError), self.workers.turn():
+                total, matches = find([self._folder.store / each for each in names], words, limit, classes)
+                # An entity can be in several graphs.
+                best = {each.iri: each for each in reversed(matches)}
+                return Found(total - len(matches) + len(best), [m for m in matches if best[m.iri] is m])
+            if may_load:
+                self.load(MissingGraphs(scope.state.edition, texts=keys))
+        return None
+
+    def _with_matches(self, scope: Scope, request: Request) -> str:
+        def search(text: str, limit: int) -> Found:
+            if found := self._search(scope, request.default_graphs, text, limit):
+                return found
+            raise _no_text_index()
+
+        try:
+            return with_matches(request.query, request.state.prefixes, search)
+        except (ParseError, RecursionError, ValueError):
+            checked_query(request.query, request.state.prefixes)  # It says where the fault is.
+            raise QueryError("A query with gi:search must be SPARQL 1.1, and not deeply nested.") from None
+
     def _require_loadable(self, scope: Scope, edition: str | None, failure: Failure) -> None:
         """Refuse a query that needs Oxigraph, if it reads a dataset that is never loaded into it."""
         if trimmed := min(failure.graphs & scope.state.trimmed, default=None):
@@ -165,7 +228,9 @@ class Queries:
 
     def load(self, lacking: MissingGraphs) -> Path | None:
         """Put into a graph store what a query needs there. Gives the store, if it is one kept apart."""
-        if lacking.graphs:
+        if lacking.texts:
+            write_missing_shards(self._folder, lacking.texts, lacking.edition, self._progress)
+        elif lacking.graphs:
             from graphingest.index.catch_up import locked_index
 
             with locked_index(self._folder, self._progress) as index:
@@ -221,6 +286,10 @@ class Queries:
             return QueryResult(reply, spool, scope.state.prefixes, notes, check)
         spool.close()
         return reply
+
+
+def _no_text_index() -> BusyError:
+    return BusyError("The text index was deleted while it was being read.", "Try again.")
 
 
 def _check_arguments(query: str, timeout: float | None, engine: str) -> None:

@@ -63,6 +63,7 @@ class Scope:
     is_graphmart: bool = False
     spelling: Misspellings | None = None
     withholds: bool = False
+    shards: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # Of the text index, by graphs.
     _overlaps: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     _states: dict[tuple[object, ...], WorkspaceState] = field(default_factory=dict)
 

@@ -6,7 +6,7 @@ out.
 
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import IO
 
 from graphingest.errors import BusyError, Message, QueryError, Remedy
@@ -39,11 +39,15 @@ class Workers:
         self._limits = limits
         self.turns = QueryQueue(limits) if limits else None
 
+    def turn(self) -> AbstractContextManager[None]:
+        """Be one of the queries that the limits let run."""
+        return self.turns.turn() if self.turns else nullcontext()
+
     def run(
         self, request: Request, rules: Rules, output: IO[bytes], explain: Explain | None = None
     ) -> Answer | Failure:
         """Run a query, and write its result to `output`."""
-        with self.turns.turn() if self.turns else nullcontext():
+        with self.turn():
             return self._run(request, rules, output, explain)
 
     def _run(

@@ -53,7 +53,7 @@ def take_stock(folder: WorkspaceFolder, *, is_being_written: bool = False) -> Di
     """List and measure everything. While the workspace `is_being_written`, no file counts as a leftover."""
     alive, parts = folder.stored_keys(), Counter[str]()
     with folder.transaction() as connection:
-        unwanted = unwanted_generations(folder.store, wanted := wanted_generations(connection))
+        unwanted = unwanted_generations(folder.store, wanted := wanted_generations(connection, folder.store))
     recorded, strays = [], []
     for copy in folder.data.copies():
         own = _OWN_FILE.match(copy.key)

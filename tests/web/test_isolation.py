@@ -335,3 +335,23 @@ def test_only_an_editor_changes_anything_and_learns_nothing_by_it(world, documen
         assert done == set()
     if caller != "reader":
         assert leaks((address, said) for address, _, _, said in found) == []
+
+
+@pytest.mark.parametrize("member", [*MEMBERS, "admin"])
+def test_a_search_finds_only_what_is_granted(world, member):
+    _, headers, client = world
+    addresses = ["/api/search", "/api/graphmarts/clean/search", "/api/datasets/shop@exposed/search"]
+    said = "".join(client.get(f"{each}?q={NEAR}", headers=headers[member]).text for each in addresses)
+    assert bool(LEAK.search(said)) == (member == "admin")
+    if member == "analyst":
+        assert "Zenith" in client.get(f"{addresses[1]}?q=zenit", headers=headers[member]).text
+
+
+def test_a_saved_query_is_described_and_run_only_for_those_who_may_read_it(world):
+    workspace, headers, client = world
+    (saved := workspace.saved_queries(SECRET)).save("everything", EVERYTHING)
+    address = f"/datasets/{SECRET}/queries/everything"
+    for caller, status in (("admin", 200), ("analyst", 404)):
+        assert client.get(address, headers=headers[caller]).status_code == status
+        assert (address in client.get("/api/openapi.json", headers=headers[caller]).text) == (status == 200)
+    saved.remove("everything")

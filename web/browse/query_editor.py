@@ -15,9 +15,11 @@ from graphingest.api import (
     QueryError,
     SavedQueries,
     SavedQuery,
+    UsageError,
     Value,
     Workspace,
     as_value,
+    with_values,
 )
 from graphingest.web.auditing import audited
 from graphingest.web.browse.frames import Frame, frame_on
@@ -66,6 +68,11 @@ class QueryPage:
     answer: FirstRows | None
     error: str | None
 
+    @property
+    def with_defaults(self) -> str:
+        """The query as it was run, for an endpoint."""
+        return with_values(self.query, {})
+
 
 @routes.view("/query", "browse/query.html", role="reader")
 def editor(
@@ -93,7 +100,7 @@ def editor(
     if query:
         try:
             answer = _answer(workspace, frame, query, rows)
-        except QueryError as refusal:
+        except (QueryError, UsageError) as refusal:
             if is_api_request():
                 raise
             error, g.error = str(refusal), refusal
@@ -106,7 +113,7 @@ def editor(
 
 def _answer(workspace: Workspace, frame: Frame | None, query: str, most: int) -> FirstRows:
     started = time.perf_counter()
-    result = workspace.query(query, dataset=frame.on if frame else None)
+    result = workspace.query(query, dataset=frame.on if frame else None, parameters={})
     seconds, solutions = time.perf_counter() - started, result.solutions()
     shown = workspace.explorer[frame.on].names.shown if frame else workspace.explorer.shortener()
     rows = [
@@ -120,8 +127,7 @@ def _answer(workspace: Workspace, frame: Frame | None, query: str, most: int) ->
 
 
 def _queries(workspace: Workspace, frame: Frame) -> SavedQueries:
-    owners = workspace.graphmarts if frame.listing.kind == "graphmart" else workspace.datasets
-    return owners[frame.listing.name].saved_queries
+    return workspace.saved_queries(frame.listing.name)
 
 
 @dataclass(frozen=True)

@@ -76,12 +76,12 @@ def graph(kind: str | None = None, name: str | None = None) -> ResponseReturnVal
 
 def _parameters() -> MultiDict[str, str]:
     """Those of the URL, and of a form or a query that is posted (SPARQL 1.1 Protocol, 2.1)."""
-    parameters = MultiDict(_decoded(request.query_string))
+    parameters = MultiDict(decoded(request.query_string))
     if request.method == "POST":
         if request.mimetype == "application/sparql-query":
             parameters.add("query", _body())
         elif request.mimetype == FORM_TYPES[0]:
-            parameters.update(_decoded(request.get_data()))
+            parameters.update(decoded(request.get_data()))
         elif request.mimetype in FORM_TYPES:
             parameters.update(request.form)
         elif request.mimetype == "application/sparql-update":
@@ -93,7 +93,7 @@ def _parameters() -> MultiDict[str, str]:
     return parameters
 
 
-def _decoded(form: bytes) -> list[tuple[str, str]]:
+def decoded(form: bytes) -> list[tuple[str, str]]:
     """Flask would leave other encodings percent-encoded, and so change what the query asks."""
     try:
         return parse_qsl(form.decode(), keep_blank_values=True, errors="strict")

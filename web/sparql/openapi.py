@@ -1,7 +1,10 @@
-"""The OpenAPI entries of the SPARQL endpoints, whose parameters the W3C has named."""
+"""The OpenAPI entries of the SPARQL endpoints, whose parameters the W3C has named, and of saved queries."""
 
+import math
 from typing import Any
+from urllib.parse import quote
 
+from graphingest.api import QueryParameter, Workspace
 from graphingest.web.sparql.results import GRAPH_TYPES, SPREADSHEETS, TABLE_TYPES
 
 _TEXT = {"type": "string"}
@@ -13,6 +16,16 @@ _BODIES = {
     "application/x-www-form-urlencoded": {
         "schema": {"type": "object", "required": ["query"], "properties": {"query": _TEXT, **_OPTIONS}}
     },
+}
+_SCHEMAS: dict[str, dict[str, Any]] = {
+    "string": _TEXT,
+    "integer": {"type": "integer"},
+    "decimal": {"type": "number"},
+    "double": {"type": "number", "format": "double"},
+    "boolean": {"type": "boolean"},
+    "date": {"type": "string", "format": "date"},
+    "dateTime": {"type": "string", "examples": ["2024-12-31T23:59:00"]},  # The format date-time needs a zone.
+    "iri": {"type": "string", "format": "iri"},
 }
 
 
@@ -34,6 +47,38 @@ def sparql_paths() -> dict[str, Any]:
             "get": _operation("Give the triples of a named graph, or of the default one.", GRAPH_TYPES),
         }
     return paths
+
+
+def saved_query_paths(workspace: Workspace) -> dict[str, Any]:
+    """A path for each saved query."""
+    paths = {}
+    for query in workspace.explorer.saved_queries():
+        kind = workspace.explorer.listing(query.owner).kind
+        shared = _in_query({"format": _DOWNLOAD} | ({"edition": _TEXT} if kind == "dataset" else {}))
+        operation = _operation(query.description or f"Run {query.name}.", TABLE_TYPES | GRAPH_TYPES)
+        operation["responses"]["200"]["headers"] = {"ETag": {"schema": _TEXT}}
+        operation["responses"]["304"] = {"description": "The answer is still that of If-None-Match."}
+        operation |= {
+            "operationId": f"{query.owner}/{query.name}",
+            "tags": ["saved_queries"],
+            "parameters": [*map(_parameter, query.parameters), *shared],
+        }
+        paths[quote(f"/{kind}s/{query.owner}/queries/{query.name}")] = {"get": operation}
+    return paths
+
+
+def _parameter(declared: QueryParameter) -> dict[str, Any]:
+    schema: dict[str, Any] = {**_SCHEMAS[declared.type]}
+    if (text := declared.default) is not None:
+        match schema["type"]:
+            case "string":
+                schema["default"] = text
+            case "boolean":
+                schema["default"] = text in ("true", "1")
+            case _ if math.isfinite(float(text)):
+                schema["default"] = int(text) if declared.type == "integer" else float(text)
+    about = {"name": declared.name, "in": "query", "description": declared.description}
+    return about | {"required": text is None, "schema": schema}
 
 
 def _in_query(schemas: dict[str, Any]) -> list[dict[str, Any]]:
