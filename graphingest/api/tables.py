@@ -6,11 +6,13 @@ from graphingest import display
 from graphingest.api.context import Context
 from graphingest.api.listed import listed
 from graphingest.errors import NotFoundError
+from graphingest.rdf.quotes import sql_identifier
 from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable, report_of
 from graphingest.storage.faults import storage_faults
 from graphingest.tables.description import Table
 from graphingest.tables.queries import SqlQueries
+from graphingest.tables.results import SqlResult
 
 
 class Tables(Reportable):
@@ -33,6 +35,11 @@ class Tables(Reportable):
     def list(self) -> list[Table]:
         """All tables, with their columns, types and links."""
         return self._queries.tables()
+
+    @storage_faults()
+    def rows(self, name: str) -> SqlResult:
+        """All rows of one table."""
+        return self._queries.run(f"FROM {sql_identifier(self[name].name)}")
 
     def _report(self) -> Report:
         return report_of(self.list())

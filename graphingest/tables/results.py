@@ -94,7 +94,15 @@ class SqlResult(QueryResult):
                 writer.write_table(pa.Table.from_batches(waiting))
 
     def _batches(self) -> "pa.RecordBatchReader":
-        """The lexical forms, from which the formats of text are written."""
+        return self.texts()
+
+    @property
+    def kinds(self) -> list[str]:
+        """The local name of each column's XSD datatype, such as "integer"."""
+        return [kind_of(each.type).value for each in self.schema]
+
+    def texts(self) -> "pa.RecordBatchReader":
+        """The rows as the lexical forms of their `kinds`."""
         import pyarrow as pa
 
         schema = pa.schema((name, pa.string()) for name in self.schema.names)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import duckdb
 import pyarrow as pa
@@ -39,15 +39,18 @@ class _Database:
     """The tables of the graphs that a request sees by default, and the latest statements on them."""
 
     def __init__(self, engine: Columnar, request: Request) -> None:
-        keys = tuple(filter(None, map(request.state.graphs.get, request.default_graphs)))
-        found = engine.fetch(GraphsRequest(keys, classes=True))
-        definitions = {iri: each for contents in found for iri, each in contents.classes.items()}
         self._engine = engine
+        self._request = request
         self._translator = partial(engine.translator, request)
-        self.schema = Schema(
-            self._translator().graph(), definitions, request.state.prefixes, self._translator
-        )
         self.statement = lru_cache(_MOST_STATEMENTS)(self._statement)
+
+    @cached_property
+    def schema(self) -> Schema:
+        state = self._request.state
+        keys = tuple(filter(None, map(state.graphs.get, self._request.default_graphs)))
+        found = self._engine.fetch(GraphsRequest(keys, classes=True))
+        definitions = {iri: each for contents in found for iri, each in contents.classes.items()}
+        return Schema(self._translator().graph(), definitions, state.prefixes, self._translator)
 
     def _statement(self, sql: str, *, all_columns: bool) -> _Statement:
         reads, translator = checked_reads(sql, self._engine.connection), self._translator()
@@ -55,7 +58,7 @@ class _Database:
             return _Statement(_listing(self.schema.tables()), translator.algebra.tables)
         selects, names = [], []
         for number, (folded, name) in enumerate(reads.tables.items()):
-            if table := self.schema.find(name):
+            if ":" not in name and (table := self.schema.find(name)):  # No table has a colon.
                 columns = _columns_read(table, reads, all_columns=all_columns)
                 select = self.schema.select(table, columns, translator)
                 selects.append(f'":{number}" AS NOT MATERIALIZED ({select})')

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from graphingest.api import QueryParameter, Workspace
-from graphingest.web.sparql.results import GRAPH_TYPES, SPREADSHEETS, TABLE_TYPES
+from graphingest.web.sparql.results import GRAPH_TYPES, SPREADSHEETS, TABLE_FILES, TABLE_TYPES
 
 _TEXT = {"type": "string"}
 _IRIS = {"type": "array", "items": {"type": "string", "format": "iri"}}
@@ -30,7 +30,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
 
 
 def sparql_paths() -> dict[str, Any]:
-    """The paths of queries and of graphs."""
+    """The paths of queries, of graphs and of tables."""
     paths = {}
     for start in ("", "/datasets/{name}", "/graphmarts/{name}"):
         shared = [{"name": "name", "in": "path", "required": True, "schema": _TEXT}] if start else []
@@ -46,6 +46,13 @@ def sparql_paths() -> dict[str, Any]:
             "parameters": shared + _in_query({"graph": _TEXT, "default": _TEXT, "download": _DOWNLOAD}),
             "get": _operation("Give the triples of a named graph, or of the default one.", GRAPH_TYPES),
         }
+        for extension, media_type in TABLE_FILES.items() if start else ():
+            table = {"name": "table", "in": "path", "required": True, "schema": _TEXT}
+            paths[f"{start}/tables/{{table}}.{extension}"] = {
+                "parameters": [*shared, table, *_in_query({"exact": _TEXT} if extension == "csv" else {})],
+                "get": _operation("Give all rows of a table.", {media_type: extension})
+                | {"tags": ["tables"]},
+            }
     return paths
 
 

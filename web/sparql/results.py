@@ -43,6 +43,7 @@ GRAPH_TYPES = {
     "text/plain": "nt",
 }
 SPREADSHEETS = {"csv": "text/csv", "tsv": "text/tab-separated-values"}
+TABLE_FILES = {"csv": "text/csv", "parquet": _PARQUET}
 _PARQUET_WAIT_SECONDS = 10
 _making_parquet = threading.Lock()
 
@@ -57,7 +58,7 @@ def respond(result: QueryResult, download: str | None = None) -> Response:
     format = types[media_type]
 
     def write(stream: IO[bytes]) -> None:
-        limited: Any = _Limited(stream)
+        limited: Any = LimitedStream(stream)
         if download in SPREADSHEETS:
             result.write_spreadsheet(limited, "csv" if download == "csv" else "tsv")
         elif format == "parquet":
@@ -111,7 +112,7 @@ def _negotiated(header: str, is_graph: bool) -> str:
     raise NotAcceptable(f"This result is available as {', '.join(types)}.")
 
 
-class _Limited(io.RawIOBase):
+class LimitedStream(io.RawIOBase):
     """A result can be several times as large in the client's format as it was in the engine's."""
 
     def __init__(self, stream: IO[bytes]) -> None:
