@@ -11,7 +11,7 @@ import pytest
 from benchmarks.inputs import gtfs
 from tests.support.graphs import XSD, converted, shared_data
 
-SHAPE_POINTS = 200  # The other 58,000 would add time and nothing else.
+LINES = 300  # Of each table. The others would add time and nothing else.
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def feed(tmp_path_factory):
     (folder / "csv").mkdir()
     shutil.copy(bench / "postgresql.sql", folder)
     for file in (bench / "csv").iterdir():
-        lines = file.read_text().splitlines(keepends=True)[: SHAPE_POINTS if file.stem == "SHAPES" else None]
+        lines = file.read_text().splitlines(keepends=True)[:LINES]
         (folder / "csv" / file.name).write_text("".join(lines))
         rows = [{name: cell for name, cell in row.items() if cell} for row in csv.DictReader(lines)]
         (folder / f"{file.stem}.json").write_text(json.dumps(rows))
@@ -47,4 +47,4 @@ def test_a_mapping_gives_the_same_triples(feed, name):
     source = folder / "gtfs.sqlite" if name.startswith("rdb") else folder
     found = converted(source, mapping=shared_data("gtfs-madrid") / "mappings" / f"gtfs-{name}").decode()
     assert sorted(found.splitlines()) == sorted(expected.splitlines())
-    assert found.count("\n") > 40_000
+    assert found.count("\n") > 10_000

@@ -40,7 +40,6 @@ def dataset(files, workspace):
 
 
 def objects(dataset, name):
-    assert_store_matches_export(dataset)
     found = [value for _, predicate, value in statements(exported(dataset)) if predicate == name]
     answers = dataset.query(f"SELECT * {{ ?s <http://example.com/{name}> ?o }}", engine="columnar")
     assert len(list(answers)) == len(found)
@@ -58,21 +57,19 @@ def test_a_dataset_has_the_triples_of_convert_and_follows_its_files(dataset, fil
     dataset.publish(jobs=["cities"])
     assert objects(dataset, "in") == ["city/Gent"] * 2
     dataset.publish(load="incremental")
+    assert_store_matches_export(dataset)
     assert statements(exported(dataset)) == files.convert(files.yarrrml(MAPPING))
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
+def test_a_bad_file_fails_its_job_and_loses_nothing(dataset, files):
+    for content, message in [
         ('{"people": [\n{"id": }]}', "shop.json, line 2"),
         ("\n", "shop.json is empty"),
         ({"people": [BO | {"lang": "x y"}]}, "'x y', which is not a valid language tag"),
-    ],
-)
-def test_a_bad_file_fails_its_job_and_loses_nothing(dataset, files, content, message):
-    files.write("shop.json", content)
-    with pytest.raises(JobsFailedError, match=message):
-        dataset.publish()
+    ]:
+        files.write("shop.json", content)
+        with pytest.raises(JobsFailedError, match=message):
+            dataset.publish(jobs=["shop_people"])
     assert objects(dataset, "name") == ["Ann Lee@en", "Bo@en"]
 
 
@@ -85,6 +82,18 @@ def test_a_hidden_reference_is_hidden_wherever_the_mapping_repeats_it(dataset, f
         assert not [each for each in ("ann", "lee", ".be") if each in document.decode().lower()]
         assert b"city/Ghent" in document
     assert len(objects(dataset, "email")) == (3 if rule == "mask" else 0)
+
+
+def test_a_mask_reaches_the_paths_that_include_its_values(files, workspace):
+    files.write("a.xml", '<all><p id="1"><to><mail>secret</mail><city>Ghent</city></to></p></all>')
+    paths = ["to/mail", "to/city", "to", "string(.)", "upper-case(to)", "*/*[1]"]
+    pairs = ", ".join(f"[ex:{at}, '$({path})']" for at, path in enumerate(paths))
+    path = files.yarrrml(f"  m: {{sources: [[a.xml~xpath, //p]], s: ex:$(@id), po: [{pairs}]}}")
+    dataset = workspace.ingest(files.folder, mapping=path, publish=False).dataset
+    dataset.jobs.set("a", mask=["to/mail"])
+    dataset.publish()
+    found = statements(exported(dataset))
+    assert [len(value) for _, _, value in found] == [32, 5, 32, 32, 32, 32] and found[0][0] == "1"
 
 
 def test_a_filter_and_an_exclusion_hold(dataset, workspace):

@@ -9,22 +9,36 @@ from graphingest.sources.logical.description import RECORD_NUMBER, SourceTable, 
 from graphingest.sources.logical.lookup import parts_of
 from graphingest.sources.origins import MadeOf, RowSource
 
+# What selects values without naming them: `*` apart from an array's `[*]`, `node()`, and `.` as an argument.
+_UNNAMED = re.compile(r"(?<!\[)\*|node\(\)|(?<![\w@$\])])\.\.?(?![\w./\[])")
+
 
 @dataclass(frozen=True)
 class _Place:
-    """The names from the root to a column's values, if they are known, and how many its reference has."""
+    """The names on the way to a column's values, if they are known, and how many its reference has.
+
+    They lead from the root, or else from the records of `origin`, an iterator that is no plain path.
+    """
 
     table: str
     column: str
+    origin: str
     path: tuple[str, ...] | None
-    steps: int
+    steps: int = 0
 
     def has_values_of(self, other: "_Place") -> bool:
         """Of two references to one place, that from the farther record is taken for the copy."""
-        if self.path is None or other.path is None:
-            return self != other and _words(other.column)[-1] in _words(self.column)
+        if self == other:
+            return False
+        if self.path is None:
+            is_named = not set(_words(other.column)).isdisjoint(_words(self.column))
+            return is_named or bool(_UNNAMED.search(self.column))
+        if other.path is None:
+            return False
+        if self.origin != other.origin:
+            return _words(other.column)[-1] in _words(self.column)
         if self.path == other.path:
-            return self != other and self.steps >= other.steps
+            return self.steps >= other.steps
         return self.path == other.path[: len(self.path)]
 
 
@@ -44,14 +58,13 @@ def _start(table: SourceTable) -> list[str] | None:
 
 def _places(table: SourceTable) -> Iterator[_Place]:
     start = _start(table)
+    origin, start = ("", start) if start is not None else (table.source.iterator, [])
     for column in (each for each in table.columns if each != RECORD_NUMBER):
         names = _names(table, reference_of(column))
-        if start is None or names is None:
-            yield _Place(table.name, column, None, 0)
+        if names is None or (up := names.count("..")) > len(start):
+            yield _Place(table.name, column, origin, None)
         else:
-            up = names.count("..")
-            path = (*start[: max(0, len(start) - up)], *names[up:])
-            yield _Place(table.name, column, path, len(names))
+            yield _Place(table.name, column, origin, (*start[: len(start) - up], *names[up:]), len(names))
 
 
 def _on_same_file(table: SourceTable, tables: Mapping[str, SourceTable]) -> list[SourceTable]:
