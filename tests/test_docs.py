@@ -138,7 +138,7 @@ def test_the_stated_limits_are_those_of_the_code():
         "A change's wait": constant("api.served._WRITER_WAIT_SECONDS"),
         "A request's body": constant("web.settings.MAX_REQUEST_BYTES") >> 20,
         "An upload": server.max_upload_mb,
-        "Connections": constant("web.listener._MOST_CONNECTIONS"),
+        "Connections": constant("web.connections.MOST_CONNECTIONS"),
         "A session": constant("web.security.gate.SESSION_SECONDS") / 3600,
         "Instances on": constant("catalog.explorer.instances.MAX_PAGE_SIZE"),
         "Classes in": constant("web.browse.diagrams._MOST_BOXES"),

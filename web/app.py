@@ -11,6 +11,7 @@ from flask import Blueprint, Flask, has_request_context, request
 from graphingest.api import NotFoundError, Workspace
 from graphingest.api.served import QueryLimits, ServedWorkspace
 from graphingest.web import auditing, design, security, service
+from graphingest.web.bridge import HAS_LEFT
 from graphingest.web.field_types import offered
 from graphingest.web.responses import error_response
 from graphingest.web.routes import as_typed, form_fields
@@ -57,7 +58,7 @@ def create_app(workspace: Workspace, settings: ServerSettings | None = None) -> 
 
 
 def _is_abandoned(stopping: threading.Event) -> bool:
-    has_left = request.environ.get("waitress.client_disconnected", bool) if has_request_context() else bool
+    has_left = request.environ.get(HAS_LEFT, bool) if has_request_context() else bool
     return stopping.is_set() or has_left()
 
 

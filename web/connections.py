@@ -1,75 +1,69 @@
-"""Where connections differ from waitress's own: who is there, large bodies, and how answers are sent."""
+"""The listening socket. It knows whose each connection is, and drops those that bring no request."""
 
-from copy import copy
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from flask import Flask
-from waitress.channel import HTTPChannel
-from waitress.parser import HTTPRequestParser
-from waitress.task import WSGITask
-from waitress.utilities import RequestEntityTooLarge
-
-from graphingest.web.security import may_upload
-from graphingest.web.security.gate import IS_OWN_USER
 from graphingest.web.security.peers import is_own_user
-from graphingest.web.settings import MAX_REQUEST_BYTES
 
-_SMALL_ANSWER_BYTES = 1 << 14
-_TOO_LARGE = (
-    f"A request may have {MAX_REQUEST_BYTES >> 20} MB. An upload needs an admin's credentials, "
-    "and the operator sets its limit with --max-upload-mb."
-)
+MOST_CONNECTIONS = 500
 
 
-def adapt(waitress: Any, app: Flask) -> None:
-    """Call this before the server runs."""
-    waitress.adj.send_bytes = _SMALL_ANSWER_BYTES
-    waitress.channel_class = lambda *arguments, **options: _Connection(app, *arguments, **options)
+@dataclass
+class Connection:
+    """A client's connection, with the number of its requests that are being answered."""
+
+    socket: socket.socket | None
+    is_own_user: bool = False
+    requests: int = 0
+    last_used: float = field(default_factory=time.monotonic)
+
+    def drop(self) -> None:
+        """The server sees the end of the stream, and closes the socket itself."""
+        with suppress(OSError):
+            if self.socket:
+                self.socket.shutdown(socket.SHUT_RDWR)
 
 
-class _Task(WSGITask):
-    def get_environment(self) -> dict[str, Any]:
-        environment = super().get_environment()
-        environment[IS_OWN_USER] = self.channel.is_own_user  # type: ignore[attr-defined]
-        return environment
+class Listener(socket.socket):
+    """The server would wait for ever for a request's headers, so silent clients could use up its files.
 
+    When there are too many connections, the one that has been idle for longest makes room.
+    """
 
-class _Connection(HTTPChannel):
-    task_class = _Task
+    def __init__(self, bound: socket.socket) -> None:
+        super().__init__(fileno=bound.detach())
+        self._connections: dict[tuple[str, int], Connection] = {}
 
-    def __init__(self, app: Flask, *arguments: Any, **options: Any) -> None:
-        self.parser_class = lambda _: _Request(app, self)  # type: ignore[assignment]
-        super().__init__(*arguments, **options)
-        self.is_own_user = self.socket is not None and is_own_user(self.socket)
+    def accept(self) -> tuple[socket.socket, Any]:
+        """As for any socket."""
+        client, address = super().accept()
+        with suppress(OSError):  # It may have left already.
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._connections[address[:2]] = Connection(client, is_own_user(client))
+        if len(self._connections) > MOST_CONNECTIONS:
+            self._make_room()
+        return client, address
 
-    def writable(self) -> bool:
-        """A small answer goes in one packet, once it is whole. Until then, waitress's loop would spin."""
-        if self.requests and self.total_outbufs_len < _SMALL_ANSWER_BYTES:
-            return self.will_close
-        return super().writable()
+    def _make_room(self) -> None:
+        self._connections = still_open = {
+            peer: each
+            for peer, each in self._connections.items()
+            if each.socket and each.socket.fileno() >= 0
+        }
+        if len(still_open) > MOST_CONNECTIONS:
+            idle = (peer for peer, each in still_open.items() if not each.requests)
+            still_open.pop(min(idle, key=lambda peer: still_open[peer].last_used)).drop()
 
-
-class _Request(HTTPRequestParser):
-    """Waitress puts a whole body on disk before the app sees it, so a large one's sender is checked here."""
-
-    def __init__(self, app: Flask, connection: HTTPChannel) -> None:
-        super().__init__(connection.adj)
-        self._app = app
-        self._connection = connection
-
-    def parse_header(self, header_plus: bytes) -> None:
-        super().parse_header(header_plus)
-        if (self.chunked or self.content_length > MAX_REQUEST_BYTES) and not self._may_be_large():
-            self.adj = copy(self.adj)
-            self.adj.max_request_body_size = MAX_REQUEST_BYTES + 1
-
-    def received(self, data: bytes) -> int:
-        taken = super().received(data)
-        if isinstance(self.error, RequestEntityTooLarge):
-            self.error = RequestEntityTooLarge(_TOO_LARGE)
-        return taken
-
-    def _may_be_large(self) -> bool:
-        task = _Task(self._connection, self)  # type: ignore[arg-type]
-        with self._app.request_context(task.get_environment()):
-            return may_upload()
+    @contextmanager
+    def in_use(self, peer: tuple[str, int] | None) -> Iterator[Connection]:
+        """The connection from this address and port, while one of its requests is answered."""
+        connection = (peer and self._connections.get(peer)) or Connection(None)
+        connection.requests += 1
+        try:
+            yield connection
+        finally:
+            connection.requests, connection.last_used = connection.requests - 1, time.monotonic()

@@ -1,31 +1,33 @@
-"""Runs the app on waitress, with what a server does by itself: warming up and compacting when idle."""
+"""Runs the app on uvicorn, with what a server does by itself: warming up and compacting when idle."""
 
 import logging
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext, suppress
-from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
+import uvicorn
 from flask import Flask
-from waitress import wasyncore
-from waitress.server import create_server
 
 from graphingest.api import GraphingestError, UsageError, Workspace
 from graphingest.api.checked import checked
 from graphingest.options.declaration import given
 from graphingest.options.workspace import ServeOptions
 from graphingest.web.app import create_app
-from graphingest.web.connections import adapt
+from graphingest.web.bridge import Bridge
+from graphingest.web.connections import Listener
 from graphingest.web.routes import ViewRoute
-from graphingest.web.settings import MAX_REQUEST_BYTES, ServerSettings, as_address
+from graphingest.web.settings import ServerSettings, as_address
 from graphingest.web.state import Server
 
 # Pages and refusals get a thread however many queries run and wait.
 _SPARE_THREADS = 24
-_MOST_CONNECTIONS = 500
+_MOST_HEADER_BYTES = 1 << 18  # The query editor has its query in the address.
+_KEEP_ALIVE_SECONDS = 120
 _GRACE_SECONDS = 3
 _IDLE_SECONDS = 60
 _POLL_SECONDS = 0.5
@@ -37,14 +39,17 @@ _REST_FOR_EACH_SECOND = 20
 @checked
 def serve(workspace: Workspace, **options: Unpack[ServeOptions]) -> Iterator[str]:
     """Within a `with` block, run the web app, the SPARQL endpoints and the scheduler. Gives the URL."""
-    values, names = given(options), options["allowed_hosts"] or ()
-    values["allowed_hosts"] = (names,) if isinstance(names, str) else tuple(names)
+    values = given(options)
+    for key in values.keys() & {"allowed_hosts", "allow_origins"}:
+        values[key] = (values[key],) if isinstance(values[key], str) else tuple(values[key])
     has_scheduler, settings = values.pop("scheduler"), ServerSettings(**values)
     app = create_app(workspace, settings)
     server: Server = app.extensions["graphingest"]
     with (
         listening(app) as local,
-        server.workspace.served_at(url := (settings.public_url or local).rstrip("/")),
+        server.workspace.served_at(
+            url := (settings.public_url or local).rstrip("/"), app.extensions["gate"].startup_token
+        ),
         workspace.tasks.scheduling() if has_scheduler else nullcontext(),
     ):
         warm_up(app)
@@ -56,40 +61,56 @@ def serve(workspace: Workspace, **options: Unpack[ServeOptions]) -> Iterator[str
 def listening(app: Flask) -> Iterator[str]:
     """Serve the app from other threads, and give its URL on this machine."""
     server: Server = app.extensions["graphingest"]
-    settings, limits = server.settings, server.workspace.limits
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    channels: dict[int, Any] = {}
-    with closing(server), _bound(settings) as listener:
-        waitress: Any = create_server(
-            app,
-            channels,
-            sockets=[listener],
-            threads=2 * limits.in_flight + _SPARE_THREADS,
-            connection_limit=_MOST_CONNECTIONS,
-            max_request_body_size=max(settings.max_upload_mb << 20, MAX_REQUEST_BYTES) + 1,
-            channel_request_lookahead=1,  # Only then does it notice that a client has left.
-            clear_untrusted_proxy_headers=False,  # The app judges them.
-            asyncore_use_poll=True,
-            ident="graphingest",
+    settings = server.settings
+    with closing(server):
+        settings.require_encryption()
+        threads = ThreadPoolExecutor(2 * server.workspace.limits.in_flight + _SPARE_THREADS)
+        with Listener(_bound(settings)) as listener:
+            url = _url(settings, listener.getsockname()[1])
+            http = _http_server(Bridge(app, listener, threads, settings.max_upload_mb << 20), settings)
+            loop = threading.Thread(target=http.run, args=[[listener]], daemon=True)
+            loop.start()
+            try:
+                yield url
+            finally:
+                server.stopping.set()
+                http.should_exit = True
+                loop.join()
+                threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _http_server(bridge: Bridge, settings: ServerSettings) -> uvicorn.Server:
+    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)  # It warns of each malformed request.
+    config = uvicorn.Config(
+        bridge,
+        interface="asgi3",
+        loop="asyncio",  # Others would not call the listener's `accept`.
+        http="h11",  # It limits the size of the headers.
+        h11_max_incomplete_event_size=_MOST_HEADER_BYTES,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,  # The app judges them.
+        headers=[("Server", "graphingest")],
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        reason = (
+            "they are not PEM, or do not belong together"
+            if isinstance(error, ssl.SSLError)
+            else error.strerror
         )
-        adapt(waitress, app)
-        loop = threading.Thread(target=waitress.run, daemon=True)
-        loop.start()
-        try:
-            yield _url(settings.host, listener.getsockname()[1])
-        finally:
-            waitress.accepting = False
-            server.stopping.set()
-            waitress.task_dispatcher.shutdown(timeout=_GRACE_SECONDS)
-            waitress.trigger.pull_trigger(partial(_close, waitress, channels))
-            loop.join()
-
-
-def _close(waitress: Any, channels: dict[int, Any]) -> None:
-    """The last answers, such as those to the queries that were stopped, may not have been sent yet."""
-    for connection in list(waitress.active_channels.values()):
-        connection.handle_write()
-    wasyncore.close_all(channels)
+        raise UsageError(
+            f"The certificate {settings.tls_cert} and its key cannot be used: {reason}.",
+            "Give the chain of certificates, and a key that has no password.",
+        ) from None
+    return uvicorn.Server(config)
 
 
 def _bound(settings: ServerSettings) -> socket.socket:
@@ -104,10 +125,11 @@ def _bound(settings: ServerSettings) -> socket.socket:
         ) from None
 
 
-def _url(host: str, port: int) -> str:
+def _url(settings: ServerSettings, port: int) -> str:
+    host, scheme = settings.host, "https" if settings.tls_cert else "http"
     if (address := as_address(host)) and address.is_unspecified:
         host = "::1" if address.version == 6 else "127.0.0.1"
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
 def warm_up(app: Flask) -> None:

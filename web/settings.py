@@ -1,12 +1,14 @@
 """How a server is reached, and its limits."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import SplitResult, urlsplit
 
 from graphingest.api import UsageError
-from graphingest.options.declaration import keywords_in
+from graphingest.errors import Message, Remedy
+from graphingest.options.declaration import PathLike, keywords_in
 from graphingest.options.workspace import ServeOptions
 
 MAX_REQUEST_BYTES = 10 << 20
@@ -25,6 +27,10 @@ class ServerSettings:
     public_url: str | None = None
     proxy: str = _DEFAULTS["proxy"]
     allowed_hosts: tuple[str, ...] = ()
+    allow_origins: tuple[str, ...] = ()
+    tls_cert: PathLike | None = None
+    tls_key: PathLike | None = None
+    plain_http: bool = False
     max_queries: int = _DEFAULTS["max_queries"]
     max_result_mb: int = _DEFAULTS["max_result_mb"]
     max_upload_mb: int = _DEFAULTS["max_upload_mb"]
@@ -39,6 +45,14 @@ class ServerSettings:
             raise UsageError("The public URL is not valid.", "Write it as https://data.example.com[/PATH].")
         if not as_address(self.proxy):
             raise UsageError(f'The proxy "{self.proxy}" is not an IP address.')
+        if self.tls_key and not self.tls_cert:
+            raise UsageError("A key needs its certificate.", Message("Give that with {tls_cert=}."))
+        _ = self.origins
+
+    @cached_property
+    def origins(self) -> frozenset[str]:
+        """`allow_origins` as browsers spell them."""
+        return frozenset(map(_origin, self.allow_origins))
 
     @cached_property
     def public(self) -> SplitResult | None:
@@ -53,7 +67,31 @@ class ServerSettings:
     @property
     def uses_tls(self) -> bool:
         """Whether users come by HTTPS."""
-        return bool(self.public and self.public.scheme == "https")
+        return self.public.scheme == "https" if self.public else bool(self.tls_cert)
+
+    def require_encryption(self) -> None:
+        """Raise if passwords would cross a network in the clear, unless that has been asked for."""
+        if not (is_loopback(self.host) or self.uses_tls or self.tls_cert or self.plain_http):
+            raise UsageError(
+                f"On {self.host or 'every address'}, passwords and data would travel unencrypted.",
+                Message(
+                    "Give {tls_cert=} and {tls_key=}, or an https {public_url=} behind a proxy. "
+                    "On a network that you trust, give {}.",
+                    Remedy(plain_http=True),
+                ),
+            )
+
+
+def _origin(given: str) -> str:
+    found = re.fullmatch(r"(https?)://([\w.-]+|\[[0-9a-f:]+\])(?::([0-9]+))?/?", given.lower(), re.ASCII)
+    if not found and given != "*":
+        raise UsageError(
+            f'"{given}" is not an origin.', "Write it as https://yasgui.example.com, with no path."
+        )
+    if not found:
+        return given
+    scheme, host, port = found.groups()
+    return f"{scheme}://{host}" + ("" if port in (None, "443" if scheme == "https" else "80") else f":{port}")
 
 
 def as_address(host: str) -> IPv4Address | IPv6Address | None:

@@ -39,6 +39,7 @@ from graphingest.records.access import (
     Provider,
     TargetGrants,
 )
+from graphingest.records.server_address import startup_token
 from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable, report_of
 from graphingest.storage.clouds.addresses import Address, is_cloud_url
@@ -246,6 +247,10 @@ class Access(Reportable):
         """The rights of a user of the provider. An account with the same name is someone else."""
         listed = self._file.read()
         return self._in_force.rights(listed, name, "member", listed.groups_claimed(groups), own=False)
+
+    def startup_token(self) -> str | None:
+        """The token that a running server without accounts asks for, on a system other than Linux."""
+        return startup_token(self._context.folder.path)
 
     def credential(self, name: str) -> HashedCredential | None:
         """The entry of an account or a token that has not expired."""

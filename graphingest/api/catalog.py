@@ -1,5 +1,6 @@
 """The handle on a workspace's catalog."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Unpack
@@ -9,10 +10,11 @@ from graphingest.api.checked import checked
 from graphingest.api.context import Context, Target
 from graphingest.api.listed import listed
 from graphingest.catalog.search import Hit, search
-from graphingest.errors import NotFoundError
+from graphingest.errors import NotFoundError, UsageError
 from graphingest.options.datasets import AboutChanges
 from graphingest.rdf.documents import merged, to_turtle
 from graphingest.rdf.formats import RDF_FORMATS, choose_format
+from graphingest.rdf.iris import is_absolute_iri
 from graphingest.records import catalog, datasets, graphmarts
 from graphingest.records.builds import load_contents
 from graphingest.records.catalog import CatalogEntry, ColumnFacts
@@ -136,19 +138,25 @@ class Catalog(Reportable):
         return self[dataset]
 
     @storage_faults()
-    def export(self, output: Target, *, format: str | None = None) -> None:
-        """Write the catalog graph."""
+    def export(self, output: Target, *, format: str | None = None, dcat_ap: str | None = None) -> None:
+        """Write the catalog graph or, given a server's URL as `dcat_ap`, DCAT-AP with its addresses."""
+        from graphingest.catalog.dcat_ap import dcat_ap_resources
         from graphingest.catalog.description import PREFIXES, catalog_resources
         from graphingest.graphs.export import write_document
 
         format_name = choose_format(format, target := self._context.output(output), RDF_FORMATS, "turtle")
+        if dcat_ap is not None and not (
+            re.fullmatch("https?://[^?#@]+", dcat_ap) and is_absolute_iri(dcat_ap)
+        ):
+            raise UsageError("That is not a server's URL.", "Write it as https://data.example.com[/PATH].")
         with self._context.reading() as connection:
-            entries = catalog.load_entries(connection, whole=True)
+            entries = catalog.load_entries(connection, whole=not dcat_ap)
         iri = entries[0].catalog if entries else f"{self._context.folder.settings().base_iri}catalog"
+        resources = (
+            dcat_ap_resources(dcat_ap.rstrip("/"), entries) if dcat_ap else catalog_resources(iri, entries)
+        )
         with open_output(target) as stream:
-            write_document(
-                to_turtle(merged(catalog_resources(iri, entries)), PREFIXES), iri, stream, format_name
-            )
+            write_document(to_turtle(merged(resources), PREFIXES), iri, stream, format_name)
 
     @listed(display.catalog.entry_list)
     def list(self) -> list[CatalogEntry]:

@@ -148,11 +148,11 @@ class ServedWorkspace(Workspace):
             _ = self.graphmarts[name] if endpoint.is_graphmart else self.datasets[EditionName.of(name).owner]
 
     @contextmanager
-    def served_at(self, url: str) -> Iterator[None]:
+    def served_at(self, url: str, token: str | None) -> Iterator[None]:
         """Create the workspace if it is new, start the query processes, and let commands find the address."""
         self._context.create()
         self._queries.workers.start(self.limits.running)
-        with announced(self.path, url):
+        with announced(self.path, url, token):
             yield
 
     @storage_faults()

@@ -20,7 +20,8 @@ def _iri(name: str) -> str:
     return TYPE if name == "a" else PREFIXES[prefix] + local
 
 
-def _resource(iri: str, types: str, *statements: tuple[str, Value | None]) -> Resource:
+def resource(iri: str, types: str, *statements: tuple[str, Value | None]) -> Resource:
+    """A resource whose types and predicates are given as prefixed names."""
     kinds = (("a", NamedNode(_iri(name))) for name in types.split())
     return Resource(iri, [(_iri(predicate), value) for predicate, value in (*kinds, *statements)])
 
@@ -31,7 +32,7 @@ def _number(value: int | None) -> Literal | None:
 
 def catalog_resources(catalog: str, entries: Iterable[CatalogEntry]) -> Iterator[Resource]:
     """The catalog, followed by all that is said of its datasets."""
-    yield _resource(catalog, "dcat:Catalog", ("dcterms:title", text("graphingest catalog")))
+    yield resource(catalog, "dcat:Catalog", ("dcterms:title", text("graphingest catalog")))
     for entry in entries:
         yield from _dataset(entry)
 
@@ -42,8 +43,8 @@ def catalog_quads(catalog: str | None, entries: Iterable[CatalogEntry]) -> set[Q
     return {
         quad
         for iri, own in parts
-        for resource in catalog_resources(iri, own)
-        for quad in to_quads(resource, NamedNode(iri))
+        for described in catalog_resources(iri, own)
+        for quad in to_quads(described, NamedNode(iri))
     }
 
 
@@ -53,8 +54,8 @@ def _dataset(entry: CatalogEntry) -> Iterator[Resource]:
         f"{entry.iri}owner",
         about.licence if is_absolute_iri(about.licence) else f"{entry.iri}licence",
     )
-    yield _resource(entry.catalog, "", ("dcat:dataset", NamedNode(entry.iri)))
-    yield _resource(
+    yield resource(entry.catalog, "", ("dcat:dataset", NamedNode(entry.iri)))
+    yield resource(
         entry.iri,
         "dcat:Dataset gi:Graphmart" if entry.kind == "graphmart" else "dcat:Dataset",
         ("dcterms:identifier", text(entry.name)),
@@ -63,19 +64,20 @@ def _dataset(entry: CatalogEntry) -> Iterator[Resource]:
         *(("dcat:keyword", text(tag)) for tag in about.tags),
         ("dcterms:publisher", NamedNode(owner) if about.owner else None),
         ("dcterms:license", NamedNode(licence) if about.licence else None),
-        ("dcterms:modified", _issued(current) if current else None),
+        ("dcterms:modified", issued(current) if current else None),
         ("dcat:hasCurrentVersion", NamedNode(current.iri) if current else None),
         *(("dcat:hasVersion", NamedNode(each.iri)) for each in entry.editions),
     )
     if about.owner:
-        yield _resource(owner, "foaf:Agent", ("foaf:name", text(about.owner)))
+        yield resource(owner, "foaf:Agent", ("foaf:name", text(about.owner)))
     if about.licence and licence != about.licence:
-        yield _resource(licence, "dcterms:LicenseDocument", ("rdfs:label", text(about.licence)))
+        yield resource(licence, "dcterms:LicenseDocument", ("rdfs:label", text(about.licence)))
     for edition in entry.editions:
         yield from _edition(entry, edition)
 
 
-def _issued(edition: EditionFacts) -> Literal:
+def issued(edition: EditionFacts) -> Literal:
+    """When an edition was published."""
     return Literal(f"{edition.issued:%Y-%m-%dT%H:%M:%SZ}", datatype=NamedNode(XSD + "dateTime"))
 
 
@@ -83,7 +85,7 @@ def _edition(entry: CatalogEntry, edition: EditionFacts) -> Iterator[Resource]:
     classes = [_partition(entry, edition, "class", each) for each in edition.classes]
     properties = [_partition(entry, edition, "property", each) for each in edition.properties]
     distributions = [
-        _resource(
+        resource(
             f"{edition.iri}/distribution/{name}",
             "dcat:Distribution",
             ("dcat:mediaType", NamedNode(_MEDIA_TYPES + media_type)),
@@ -95,14 +97,14 @@ def _edition(entry: CatalogEntry, edition: EditionFacts) -> Iterator[Resource]:
             ("rows", "vnd.apache.parquet", edition.parquet_bytes),
         )
     ]
-    yield _resource(
+    yield resource(
         edition.iri,
         "gi:Edition dcat:Dataset void:Dataset prov:Entity",
         ("dcat:isVersionOf", NamedNode(entry.iri)),
         ("dcat:version", text(edition.name)),
         ("dcterms:title", text(f"{entry.title} ({edition.name})")),
         ("dcterms:description", text(edition.description)),
-        ("dcterms:issued", _issued(edition)),
+        ("dcterms:issued", issued(edition)),
         ("dcterms:conformsTo", NamedNode(f"{edition.iri}/model")),
         ("void:triples", _number(edition.triples)),
         ("void:classes", _number(len(classes))),
@@ -125,13 +127,13 @@ def _edition(entry: CatalogEntry, edition: EditionFacts) -> Iterator[Resource]:
     yield from (*distributions, *classes, *properties)
     for number, layer in enumerate(edition.layers, 1):
         counts = ("gi:number", _number(number)), ("void:triples", _number(layer.count))
-        yield _resource(layer.iri, "gi:Layer void:Dataset", ("rdfs:label", text(layer.label)), *counts)
+        yield resource(layer.iri, "gi:Layer void:Dataset", ("rdfs:label", text(layer.label)), *counts)
     for number in sorted({*filter(None, [edition.run]), *(job.run for job in edition.jobs)}):
-        yield _resource(_run_iri(entry, number), "gi:Run prov:Activity", ("gi:number", _number(number)))
+        yield resource(_run_iri(entry, number), "gi:Run prov:Activity", ("gi:number", _number(number)))
     for job in edition.jobs:
         yield from _part(entry, job)
     for column in dict.fromkeys(each for term in edition.properties for each in term.columns):
-        yield _resource(
+        yield resource(
             _source_iri(entry, column.source, "table", column.table, column.column),
             "gi:Column prov:Entity",
             ("rdfs:label", text(column.column)),
@@ -148,7 +150,7 @@ def _partition(entry: CatalogEntry, edition: EditionFacts, kind: str, term: Term
     columns = dict.fromkeys(
         _source_iri(entry, each.source, "table", each.table, each.column) for each in term.columns
     )
-    return _resource(
+    return resource(
         f"{edition.iri}/{kind}/{iri_safe(term.iri.removeprefix(entry.iri))}",
         "void:Dataset",
         (f"void:{kind}", NamedNode(term.iri)),
@@ -173,7 +175,7 @@ def _source_iri(entry: CatalogEntry, *path: str) -> str:
 def _part(entry: CatalogEntry, job: JobFacts) -> Iterator[Resource]:
     part, source, run = _part_iri(entry, job), _source_iri(entry, job.source), _run_iri(entry, job.run)
     schema = _source_iri(entry, job.source, "schema", *filter(None, [job.schema]), str(job.schema_version))
-    yield _resource(
+    yield resource(
         part,
         "gi:Component prov:Entity",
         ("rdfs:label", text(job.job)),
@@ -183,15 +185,13 @@ def _part(entry: CatalogEntry, job: JobFacts) -> Iterator[Resource]:
         ("prov:wasDerivedFrom", NamedNode(schema if job.schema_version else source) if job.source else None),
     )
     if job.source:
-        yield _resource(source, "gi:Source prov:Entity", ("rdfs:label", text(job.source)))
-        yield _resource(
-            run, "", ("prov:used", NamedNode(source)), ("prov:used", NamedNode(f"{part}/mapping"))
-        )
-        yield _resource(
+        yield resource(source, "gi:Source prov:Entity", ("rdfs:label", text(job.source)))
+        yield resource(run, "", ("prov:used", NamedNode(source)), ("prov:used", NamedNode(f"{part}/mapping")))
+        yield resource(
             f"{part}/mapping", "gi:Mapping prov:Plan", ("rdfs:label", text(f"Mapping of {job.job}"))
         )
     if job.schema_version:
-        yield _resource(
+        yield resource(
             schema,
             "gi:SchemaVersion prov:Entity",
             ("gi:number", _number(job.schema_version)),

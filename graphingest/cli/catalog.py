@@ -75,7 +75,13 @@ def export_catalog(
     call: Invocation,
     format: options.DocumentFormat = None,
     output: options.Output = None,
+    dcat_ap: Annotated[
+        str | None,
+        Option(
+            "--dcat-ap", metavar="URL", help="Write DCAT-AP, with the downloads of the server at this URL."
+        ),
+    ] = None,
 ) -> None:
     """Write the catalog as DCAT, VoID and PROV-O."""
     format = format or ("jsonld" if call.json and not output else None)
-    call.workspace.catalog.export(output or sys.stdout.buffer, format=format)
+    call.workspace.catalog.export(output or sys.stdout.buffer, format=format, dcat_ap=dcat_ap)

@@ -21,14 +21,13 @@ def serve(call: Invocation, **options: Unpack[ServeOptions]) -> None:
     see `graphingest access`.
     """
     from graphingest.web import listener
-    from graphingest.web.settings import is_loopback
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     stopped = _on_stop_signal()
     with listener.serve(call.workspace, **options) as url:
-        call.show({"url": url}, Note(f"Serving {call.workspace.path} at {url}"))
-        if not is_loopback(options["host"]) and not url.startswith("https:"):
-            note("Passwords and data travel unencrypted. Put a TLS proxy in front, and give --public-url.")
+        token = call.workspace.access.startup_token()
+        address = f"{url}/?token={token}" if token else url
+        call.show({"url": url, "token": token}, Note(f"Serving {call.workspace.path} at {address}"))
         stopped.wait()
         note("Stopping.")
 

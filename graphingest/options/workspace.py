@@ -72,6 +72,13 @@ class ServeOptions(TypedDict, total=False):
 
     port: Annotated[int, Option("0 takes a free one.", "PORT", default=8642, least=0, most=65535)]
     host: Annotated[str, Option("The address to listen on.", "ADDRESS", default="127.0.0.1")]
+    tls_cert: Annotated[
+        PathLike | None, Option("Serve HTTPS with this chain of certificates, in PEM.", "FILE")
+    ]
+    tls_key: Annotated[PathLike | None, Option("Its private key, unless that is in the same file.", "FILE")]
+    plain_http: Annotated[
+        bool, Option("Listen beyond loopback although passwords and data travel unencrypted.", default=False)
+    ]
     public_url: Annotated[str | None, Option("The address that users see, behind a proxy.", "URL")]
     proxy: Annotated[
         str,
@@ -80,6 +87,9 @@ class ServeOptions(TypedDict, total=False):
         ),
     ]
     allowed_hosts: Annotated[Names, Option("A further name of this server.", "NAME")]
+    allow_origins: Annotated[
+        Names, Option("A site whose pages may query with a token, or query public data. * is any.", "URL")
+    ]
     max_queries: Annotated[int, Option("Queries that run at once.", "N", default=8, least=1, most=256)]
     max_result_mb: Annotated[int, Option("The size of a query's result.", "MB", default=512, least=1)]
     max_upload_mb: Annotated[int, Option("The size of an upload.", "MB", default=1024, least=1)]

@@ -38,7 +38,7 @@ PYTHON_ONLY = {
     "explorer find": {"order", "unpublished"},
     "explorer instances": {"link"},
 }
-REPEATED = "allowed_host class code column edition exclude_column exclude_job exclude_table facet folder job location member option parameter prefix query remove_column remove_job remove_member remove_table rename schema scope subclass table tag variable"
+REPEATED = "allow_origin allowed_host class code column edition exclude_column exclude_job exclude_table facet folder job location member option parameter prefix query remove_column remove_job remove_member remove_table rename schema scope subclass table tag variable"
 IRREGULAR = {"class": "classes", "prefix": "prefixes", "query": "queries", "subclass": "subclasses"}
 # A form that adds to something or sets it is posted to that noun, and one page can split a command in two.
 FORMS = "add-graphmart add-source add-task clear column-rules describe editions layers plan publish-all remove-job row-rules settings step suggest-keys uploads view-as"

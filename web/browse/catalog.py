@@ -1,10 +1,15 @@
 """The catalog, which is the home page, and its list of graphmarts."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
+
+from flask import Response, request
 
 from graphingest.api import Hit, Listing, Workspace
 from graphingest.web.browse.frames import Frame, Page, PageNumber, page_of
+from graphingest.web.browse.rdf_formats import FORMATS, FormatName, negotiated
+from graphingest.web.responses import whole_response
 from graphingest.web.routes import Routes
 from graphingest.web.state import is_admin
 
@@ -63,6 +68,16 @@ def catalog(
         },
         {name: page_of(_parts(own), 1, _MOST_HITS) for name, own in hits.items()},
     )
+
+
+@routes.view("/dcat-ap", role="reader")
+def dcat_ap(workspace: Workspace, format: FormatName | None = None) -> Response:
+    """The catalog in DCAT-AP 3, for harvesting: in `format`, or as the Accept header asks, or as Turtle."""
+    chosen = format or negotiated() or "turtle"
+    write = partial(workspace.catalog.export, format=chosen, dcat_ap=request.url_root)
+    response = whole_response(write, FORMATS[chosen].media_type)
+    response.vary.add("Accept")
+    return response
 
 
 def _parts(hits: list[Hit]) -> list[Hit]:

@@ -13,9 +13,10 @@ from werkzeug.exceptions import HTTPException, Unauthorized
 from werkzeug.wrappers import Response
 
 from graphingest.api import GraphingestError, NotAllowedError, NotFoundError
+from graphingest.web.design import url_with
 from graphingest.web.responses import error_response, wants_page
 from graphingest.web.routes import Action, Route, RouteRole
-from graphingest.web.security import forgery
+from graphingest.web.security import forgery, origins
 from graphingest.web.security.front import Front
 from graphingest.web.security.gate import SESSION_SECONDS, Gate, current_gate
 from graphingest.web.settings import MAX_REQUEST_BYTES
@@ -53,7 +54,9 @@ def install(app: Flask, server: Server) -> None:
     app.extensions["gate"] = Gate(server.workspace.access, server.workspace.sessions, server.settings)
     app.wsgi_app = Front(app.wsgi_app, server)  # type: ignore[method-assign]
     app.jinja_env.globals["csrf_token"] = forgery.csrf_token
+    app.before_request(origins.preflight)
     app.before_request(_check)
+    app.after_request(origins.add_headers)
 
 
 def open_to(role: RouteRole | None) -> Callable[[Function], Function]:
@@ -76,13 +79,16 @@ def may_upload() -> bool:
 
 
 def _check() -> Response | None:
-    forgery.require_own_origin()
+    if not (is_foreign := bool(origins.allowed_origin())):
+        forgery.require_own_origin()
+    if current_gate().takes_token_in_address():
+        return redirect(url_with(token=None), 303)
     if request.endpoint == "static":
         return None
     view = current_app.view_functions.get(request.endpoint or "")
     role: RouteRole | None = getattr(view, "role", "admin") if view else "reader"
     if role:
-        g.user = current_gate().identify()
+        g.user = current_gate().identify(is_foreign=is_foreign)
         if g.user is None or (g.user.kind == "public" and role != "reader"):
             return _ask_for_credentials()
         _require_role(g.user, role)

@@ -37,7 +37,10 @@ class Front:
         names = [*settings.allowed_hosts, settings.public.hostname if settings.public else None]
         names += [] if is_loopback(settings.host) else [settings.host, socket.gethostname()]
         self._names = {name.lower() for name in names if name}
-        self._headers = _HEADERS + [("Strict-Transport-Security", "max-age=31536000")] * settings.uses_tls
+        self._has_certificate = bool(settings.tls_cert) and not settings.is_private
+        # It holds for all ports of a name, so it is sent only for one that the operator has made public.
+        insists = settings.uses_tls and bool(settings.public)
+        self._headers = _HEADERS + [("Strict-Transport-Security", "max-age=31536000")] * insists
         self._is_own = lru_cache(100)(self._is_own_host)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -64,6 +67,7 @@ class Front:
         return (
             is_loopback(name)
             or name in self._names
+            or self._has_certificate  # A browser sends no name for which the certificate is not valid.
             or bool(as_address(name) and not self._settings.is_private)
         )
 

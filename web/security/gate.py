@@ -15,6 +15,7 @@ from graphingest.api import Access, BusyError, NotFoundError, Provider, UsageErr
 from graphingest.api.served import TOKEN_PREFIX, HashedCredential, Session, Sessions
 from graphingest.web.parameters import CSRF_FIELD
 from graphingest.web.security.identities import Identity, RefusedTokenError
+from graphingest.web.security.peers import can_tell_users
 from graphingest.web.security.throttle import Throttle
 from graphingest.web.settings import ServerSettings
 from graphingest.web.state import OPERATOR, User
@@ -26,6 +27,7 @@ IS_OWN_USER = "graphingest.is_own_user"  # Absent from a request that is made wi
 SESSION_SECONDS = 12 * 3600
 VIEW_AS = "view_as"  # In an admin's cookie, the name whose view of the site is shown.
 ATTEMPTS = "attempts"  # In a cookie, the sign-ins at the identity provider that have been begun.
+_STARTUP_TOKEN = "startup_token"
 _ADD_ONE = "Add one with `graphingest access add-account NAME --role admin`, or `access add-token NAME`."
 _PROXY_HEADERS = frozenset(
     {"HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP"}
@@ -46,6 +48,8 @@ class Gate:
                 "Other machines could reach this server, and it has no account or token.", _ADD_ONE
             )
         self._is_closed = self.is_closed
+        # Where the system cannot say whose connection it is, this shows who has started the server.
+        self.startup_token = None if self._is_closed or can_tell_users() else secrets.token_urlsafe(32)
         self._throttle = Throttle()
         self._checking = threading.Lock()
         self._key = secrets.token_bytes(32)
@@ -75,8 +79,13 @@ class Gate:
         self._is_closed = self._is_closed or self._access.needs_credentials()
         return self._is_closed
 
-    def identify(self) -> User | None:
-        """The current request's user. Without credentials it is the public, if that may read anything."""
+    def identify(self, *, is_foreign: bool = False) -> User | None:
+        """The current request's user. Without credentials it is the public, if that may read anything.
+
+        A request that `is_foreign` comes from another site's page, which has only the credentials it sends.
+        """
+        if is_foreign:
+            return self._signed_in() if request.authorization else self._public()
         user = self._signed_in() if self.is_closed else self._without_accounts()
         if user is None:
             return None if request.authorization else self._public()
@@ -92,11 +101,29 @@ class Gate:
     def _without_accounts(self) -> User | None:
         if not _PROXY_HEADERS.isdisjoint(request.environ.keys()):
             refusal = "The request came through a proxy, and the server has no account."
-        elif not request.environ.get(IS_OWN_USER, True):
+        elif not (request.environ.get(IS_OWN_USER, True) or self._has_startup_token()):
             refusal = "The server has no account, so it answers only the user who runs it."
+            refusal += " Open the address that it has printed, with its token." * bool(self.startup_token)
         else:
             return OPERATOR
         return self._public() or abort(403, f"{refusal} {_ADD_ONE}")
+
+    def _is_startup_token(self, given: object) -> bool:
+        return bool(self.startup_token) and hmac.compare_digest(
+            f"{given}".encode(), f"{self.startup_token}".encode()
+        )
+
+    def _has_startup_token(self) -> bool:
+        if sent := request.authorization:
+            return self._is_startup_token(sent.token or sent.password)
+        g.has_session = self._is_startup_token(session.get(_STARTUP_TOKEN))
+        return bool(g.has_session)
+
+    def takes_token_in_address(self) -> bool:
+        """Move the start-up token from the address into the cookie, if the request has it there."""
+        if is_there := bool(self.startup_token) and self._is_startup_token(request.args.get("token")):
+            session[_STARTUP_TOKEN] = self.startup_token
+        return is_there
 
     def _signed_in(self) -> User | None:
         if not (sent := request.authorization):

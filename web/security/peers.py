@@ -23,6 +23,19 @@ def is_own_user(connection: socket.socket) -> bool:
         return False
 
 
+def can_tell_users() -> bool:
+    """Whether that works here, as tried on a connection of this process to itself. On macOS it does not."""
+    try:
+        with (
+            socket.create_server(("127.0.0.1", 0)) as listener,
+            socket.create_connection(listener.getsockname()),
+            listener.accept()[0] as accepted,
+        ):
+            return is_own_user(accepted)
+    except OSError:
+        return False
+
+
 def _user_of_peer(connection: socket.socket) -> int | None:
     (peer, peer_port, *_), (own, own_port, *_) = connection.getpeername(), connection.getsockname()
     request = (
