@@ -2,9 +2,10 @@
 
 import pkgutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 from flask import Blueprint, Flask, has_request_context, request
 
@@ -24,6 +25,12 @@ from graphingest.web.targets import may_change
 _PAGE_PACKAGES = ("graphingest.web.browse", "graphingest.web.manage")
 
 
+class _App(Flask):
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        """No view is a coroutine, and asking that of each hook is a noticeable part of a lookup."""
+        return func
+
+
 def create_app(workspace: Workspace, settings: ServerSettings | None = None) -> Flask:
     """The WSGI app for a workspace, for one process. Close `app.extensions["graphingest"]` when done."""
     settings, stopping = settings or ServerSettings(), threading.Event()
@@ -32,7 +39,7 @@ def create_app(workspace: Workspace, settings: ServerSettings | None = None) -> 
         result_mb=settings.max_result_mb,
         is_abandoned=partial(_is_abandoned, stopping),
     )
-    app = Flask(__name__)
+    app = _App(__name__)
     server = app.extensions["graphingest"] = Server(
         ServedWorkspace(workspace.path, limits), settings, stopping
     )

@@ -1,5 +1,6 @@
 """Enters requests in the audit log: every action and refusal, and whatever hands out data."""
 
+import re
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,6 +13,7 @@ from graphingest.api.audit import Actor, detail_of
 from graphingest.options.access import AuditAction, Outcome
 from graphingest.web.state import Server, current_user
 
+_KIND = re.compile(r"<any[^>]*:kind>")
 _REFUSALS = (401, 403, 429)
 _TARGETS = ("target", "on", "dataset", "source", "name")
 
@@ -25,7 +27,7 @@ def install(app: Flask, server: Server) -> None:
 
     @app.after_request
     def end(response: Response) -> Response:
-        if (event := _event(response.status_code)) and server.workspace.audit.is_kept:
+        if server.workspace.audit.is_kept and (event := _event(response.status_code)):
             log = server.workspace.audit.log
             log.record_soon(event)
             if event.outcome in ("done", "started") and event.action in ("change", "sign-in"):
@@ -68,14 +70,12 @@ def _event(status: int) -> Event | None:
     if target is None:
         target = g.get("target") or next((str(arguments[key]) for key in _TARGETS if arguments.get(key)), "")
     owner, _, edition = target.partition("@") if action != "grant" else (target, "", "")
-    shown = {
-        key: value for key, value in arguments.items() if value != target and key not in ("query", "kind")
-    }
-    actor, rule = current_actor(), request.url_rule.rule.removeprefix("/api") if request.url_rule else ""
-    operation = rule.replace("<any(datasets, graphmarts):kind>", "<kind>").replace(
-        "<any(datasets,graphmarts):kind>", "<kind>"
+    shown = {key: value for key, value in arguments.items() if value != target and key != "kind"}
+    detail = detail_of(
+        shown | {"edition": edition} if edition else shown, names_rest=request.method == "POST"
     )
-    detail = detail_of({"edition": edition} | shown if edition else shown)
+    actor, rule = current_actor(), request.url_rule.rule.removeprefix("/api") if request.url_rule else ""
+    operation = _KIND.sub((request.view_args or {}).get("kind", ""), rule)
     return Event(g.at, actor.who, actor.via, actor.address, action, operation, owner, outcome, detail, query)
 
 

@@ -98,15 +98,14 @@ def _unix_user() -> Actor:
         return Actor(str(os.getuid()), "local")
 
 
-def detail_of(arguments: Mapping[str, object]) -> str:
-    """The arguments as the log has them."""
+def detail_of(arguments: Mapping[str, object], *, names_rest: bool = True) -> str:
+    """The plain arguments, and the names of the rest."""
 
     def shown(value: object) -> str:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
-    return " ".join(
-        f"{name}={shown(value)}" if name in _PLAIN else name for name, value in arguments.items() if value
-    )
+    kept = ((name, value) for name, value in arguments.items() if value and (names_rest or name in _PLAIN))
+    return " ".join(f"{name}={shown(value)}" if name in _PLAIN else name for name, value in kept)
 
 
 class Audit:
@@ -114,12 +113,14 @@ class Audit:
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._accounts, self._is_kept = context.folder.path / ACCOUNTS_FILE, False
         self.log = AuditLog(context.folder.path)
 
     @property
     def is_kept(self) -> bool:
         """The log begins with the first account, token, group or grant."""
-        return (self._context.folder.path / ACCOUNTS_FILE).exists()
+        self._is_kept = self._is_kept or self._accounts.exists()
+        return self._is_kept
 
     def record(
         self,

@@ -54,9 +54,10 @@ def install(app: Flask, server: Server) -> None:
     app.extensions["gate"] = Gate(server.workspace.access, server.workspace.sessions, server.settings)
     app.wsgi_app = Front(app.wsgi_app, server)  # type: ignore[method-assign]
     app.jinja_env.globals["csrf_token"] = forgery.csrf_token
-    app.before_request(origins.preflight)
+    if server.settings.origins:
+        app.before_request(origins.preflight)
+        app.after_request(origins.add_headers)
     app.before_request(_check)
-    app.after_request(origins.add_headers)
 
 
 def open_to(role: RouteRole | None) -> Callable[[Function], Function]:
