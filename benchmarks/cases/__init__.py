@@ -27,6 +27,7 @@ from benchmarks.cases import (
     sql,
     startup,
     stores,
+    teams,
     wide,
     year,
 )
@@ -65,6 +66,7 @@ CASES: dict[str, Callable[[Bench], Outcome]] = {
     "year": partial(year.daily_loads, orders=50_000),
     "pages": partial(pages.many_datasets, datasets=1000),
     "pages-tpch": partial(pages.large_edition, scale=0.1),
+    "teams": partial(teams.shared_server, size=1000),
     "cluster": partial(cluster.two_workers, scale=1),
     "plan-quarter": partial(wide.plan, tables=250),
     "plan": partial(wide.plan, tables=1000, time_limit=10),
@@ -83,7 +85,18 @@ CASES: dict[str, Callable[[Bench], Outcome]] = {
     "memory-ingest": partial(stores.ingest, scale=1),
     "memory-republish": partial(stores.republish, scale=1),
 }
-_ONLY_WHEN_NAMED = ("memory-", "shape-", "scale-", "increment-", "query-", "cluster", "csv", "rml-", "year")
+_ONLY_WHEN_NAMED = (
+    "memory-",
+    "shape-",
+    "scale-",
+    "increment-",
+    "query-",
+    "cluster",
+    "csv",
+    "teams",
+    "rml-",
+    "year",
+)
 GROUPS = {
     "default": [name for name in CASES if not name.startswith(_ONLY_WHEN_NAMED)],
     "queries": ["save", "gtfs", "sparqloscope", "paths", "first-answer", "query"],

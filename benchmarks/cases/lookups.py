@@ -73,14 +73,14 @@ def over_http(bench: Bench, scale: float) -> Result:
     return Result(database.stem, None, publishes, note=note, details=details)
 
 
-def _cpu_seconds(server: psutil.Process) -> float:
+def cpu_seconds(server: psutil.Process) -> float:
     return sum(sum(each.cpu_times()[:4]) for each in (server, *server.children()))
 
 
 def _load(
     address: str, server: psutil.Process, clerks: list[tuple[int, str]], meanwhile: Callable[[], None]
 ) -> _Phase:
-    done, start, cpu = threading.Event(), time.perf_counter(), _cpu_seconds(server)
+    done, start, cpu = threading.Event(), time.perf_counter(), cpu_seconds(server)
     with ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(_client, address, clerks, done) for _ in range(CLIENTS)]
         try:
@@ -88,7 +88,7 @@ def _load(
         finally:
             done.set()
         latencies = [each for client in clients for each in client.result()]
-    return _Phase(latencies, time.perf_counter() - start, _cpu_seconds(server) - cpu)
+    return _Phase(latencies, time.perf_counter() - start, cpu_seconds(server) - cpu)
 
 
 def _client(address: str, clerks: list[tuple[int, str]], done: threading.Event) -> list[float]:

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import statistics
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -27,29 +27,36 @@ WORDS = ("ironic", "pending", "packages", "deposits", "express")
 TABS = ("", "Model", "Instances", "Editions", "History", "Lineage", "Downloads")
 # A page's address, and a text that it must have.
 Request = tuple[str, str]
+# The pages of a catalog with many datasets. A dataset's name goes in place of {}.
+OF_MANY: dict[str, Request] = {
+    "Catalog": ("/?order=size", " results<"),
+    "Search that finds all": ("/?q=credit+limit", "Customer.creditLimit"),
+    "Search that finds one": ("/?q={}", "1 result<"),
+    **{tab or "Overview": (f"/datasets/{{}}/{tab.lower()}".rstrip("/"), "{}") for tab in TABS},
+    "Entity": (f"/resource?iri={BASE}/{{}}/Customer/1", "Café Lanterne Bleue"),
+    "Query": ("/query?on={}&of=Customer", "24 rows"),
+}
+
+
+def ingest_many(path: Path, count: int) -> list[str]:
+    names = [f"shop-{n:04}" for n in range(count)]
+    with graphingest.open(path) as workspace:
+        for name in names:
+            workspace.ingest(SHOP, dataset=name, tables=["customer", "orders"])
+    return names
 
 
 def many_datasets(bench: Bench, datasets: int) -> Result:
     """Each request is for another dataset than those before, so little is answered from what is kept."""
     folder = bench.scratch("pages")
-    names = [f"shop-{n:04}" for n in range(max(2, round(datasets * bench.shrink)))]
-    with graphingest.open(folder / "workspace") as workspace:
-        for name in names:
-            workspace.ingest(SHOP, dataset=name, tables=["customer", "orders"])
+    names = ingest_many(folder / "workspace", max(2, round(datasets * bench.shrink)))
     turns = itertools.cycle(random.sample(names, len(names)))
 
     def each(url: str, text: str) -> Iterator[Request]:
         return ((url.format(name), text.format(name)) for name in turns)
 
-    pages = {
-        "Catalog": each("/?order=size", f"{len(names):,} results"),
-        "Search that finds all": each("/?q=credit+limit", "Customer.creditLimit"),
-        "Search that finds one": each("/?q={}", "1 result<"),
-        **{tab or "Overview": each(f"/datasets/{{}}/{tab.lower()}".rstrip("/"), "{}") for tab in TABS},
-        "Entity": each(f"/resource?iri={BASE}/{{}}/Customer/1", "Café Lanterne Bleue"),
-        "Query": each("/query?on={}&of=Customer", "24 rows"),
-    }
-    return _result(f"{len(names):,} datasets", folder, pages)
+    requests = OF_MANY | {"Catalog": (OF_MANY["Catalog"][0], f"{len(names):,} results")}
+    return _result(f"{len(names):,} datasets", folder, {page: each(*own) for page, own in requests.items()})
 
 
 def large_edition(bench: Bench, scale: float) -> Result:
@@ -89,12 +96,12 @@ def _result(input: str, folder: Path, pages: dict[str, Iterable[Request]]) -> Re
         closing(HTTPConnection(address)) as client,
     ):
         times = {
-            name: [_timed(client, *each) for each in itertools.islice(requests, REQUESTS + 1)]
+            name: [timed(client, *each) for each in itertools.islice(requests, REQUESTS + 1)]
             for name, requests in pages.items()
         }
         memory = sum(each.memory_info().rss for each in (server, *server.children()))
     shutil.rmtree(folder)
-    rows = [_row(name, first, rest) for name, (first, *rest) in times.items()]
+    rows = [row(name, first, rest) for name, (first, *rest) in times.items()]
     table = markdown.table(("Page", "First", "Median", "95th percentile", "Target"), rows)
     overall = Measurement(_percentile([each for own in times.values() for each in own]), memory)
     details = f"Pages with {input}, in milliseconds:\n\n{table}"
@@ -102,12 +109,20 @@ def _result(input: str, folder: Path, pages: dict[str, Iterable[Request]]) -> Re
     return Result(input, None, [overall], time_limit=TARGET_SECONDS, note=note, details=details)
 
 
-def _timed(client: HTTPConnection, url: str, text: str) -> float:
+def timed(
+    client: HTTPConnection,
+    url: str,
+    text: str,
+    headers: Mapping[str, str] | None = None,
+    *,
+    status: int = 200,
+    accept: str = "text/html",
+) -> float:
     start = time.perf_counter()
-    client.request("GET", url, headers={"Accept": "text/html"})
+    client.request("GET", url, headers={"Accept": accept, **(headers or {})})
     response = client.getresponse()
     body, seconds = response.read().decode(), time.perf_counter() - start
-    if response.status != 200 or text not in body:
+    if response.status != status or text not in body:
         raise DisagreementError(f'{url} gave status {response.status}, and should have "{text}".')
     return seconds
 
@@ -116,6 +131,6 @@ def _percentile(times: list[float]) -> float:
     return statistics.quantiles(times, n=20, method="inclusive")[-1]
 
 
-def _row(name: str, first: float, rest: list[float]) -> list[str]:
+def row(name: str, first: float, rest: list[float]) -> list[str]:
     figures = map(markdown.milliseconds, (first, statistics.median(rest), _percentile(rest)))
     return [name, *figures, markdown.verdict("under 100 ms", _percentile(rest) < TARGET_SECONDS)]
