@@ -11,6 +11,7 @@ from flask import Flask, Response, g, request
 from graphingest.api import Event, NotFoundError
 from graphingest.api.audit import Actor, detail_of
 from graphingest.options.access import AuditAction, Outcome
+from graphingest.web.problems import Problem
 from graphingest.web.state import Server, current_user
 
 _KIND = re.compile(r"<any[^>]*:kind>")
@@ -52,13 +53,13 @@ def current_actor() -> Actor:
 
 
 def _event(status: int) -> Event | None:
-    error = g.get("error")
-    if status in _REFUSALS or g.get("error_status") in _REFUSALS or _is_withheld(error):
+    problem: Problem | None = g.get("problem")
+    if status in _REFUSALS or (problem and _is_refusal(problem)):
         outcome: Outcome = "refused"
     elif "audited" not in g:
         return None
     else:
-        outcome = "failed" if error else "started" if "operation" in g else "done"
+        outcome = "failed" if problem else "started" if "operation" in g else "done"
     otherwise: AuditAction = (
         "query" if request.blueprint == "sparql" else "change" if request.method == "POST" else "read"
     )
@@ -79,10 +80,11 @@ def _event(status: int) -> Event | None:
     return Event(g.at, actor.who, actor.via, actor.address, action, operation, owner, outcome, detail, query)
 
 
-def _is_withheld(error: Exception | None) -> bool:
+def _is_refusal(problem: Problem) -> bool:
     """A member is told that what is not granted does not exist."""
     user = current_user()
-    return isinstance(error, NotFoundError) and bool(user and user.rights.caller.is_member)
+    is_member = bool(user and user.rights.caller.is_member)
+    return problem.status in _REFUSALS or (is_member and problem.kind == NotFoundError.__name__)
 
 
 def _record_end(server: Server, id: str, started: Event) -> None:

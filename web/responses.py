@@ -72,7 +72,7 @@ def json_response(value: object, status: int = 200) -> Response:
 def report(error: Exception) -> Problem:
     """What the current user is told of an error. The log gets those that were not expected."""
     problem = problem_for_user(error)
-    g.error, g.error_status = error, problem.status
+    g.problem = problem  # Not the error, whose frames would then live until some other thread collects them.
     if problem.status == 500:
         current_app.logger.error("%s %r failed", request.method, request.path, exc_info=error)
     return problem

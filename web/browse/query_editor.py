@@ -23,6 +23,7 @@ from graphingest.api import (
 )
 from graphingest.web.auditing import audited
 from graphingest.web.browse.frames import Frame, frame_on
+from graphingest.web.problems import as_problem
 from graphingest.web.responses import is_api_request
 from graphingest.web.routes import Routes
 from graphingest.web.state import is_admin
@@ -103,7 +104,7 @@ def editor(
         except (QueryError, UsageError) as refusal:
             if is_api_request():
                 raise
-            error, g.error = str(refusal), refusal
+            error, g.problem = str(refusal), as_problem(refusal)
     targets: dict[str, list[str]] = {"dataset": [], "graphmart": []}
     for each in listings:
         targets[each.kind] += [each.name, *(f"{each.name}@{saved}" for saved in each.saved_editions)]
