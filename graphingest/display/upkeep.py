@@ -69,6 +69,8 @@ def erased_report(result: "Erased") -> Report:
         if result.number
         else f"This would take {what} from all history of {result.dataset}, and rewrite {files}."
     ]
+    if result.heirs:
+        lines.append(f"Tables that inherit from it, and lose such rows too: {', '.join(result.heirs)}.")
     if result.views:
         lines.append(f"Views and queries that repeat the rows, and lose them too: {', '.join(result.views)}.")
     if result.graphmarts:

@@ -94,4 +94,6 @@ def typed_columns(mapping: TableMapping, rows: Rowset) -> dict[str, tuple[str, s
     for each in mapping.conversions:
         if each.name in typed:
             typed[each.name] = ", ".join(each.inputs), each.expected
+            if each.syntax:  # A list that is no valid text shows only in the column itself.
+                typed[each.column] = each.column, "xsd:string"
     return typed

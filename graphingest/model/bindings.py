@@ -1,6 +1,6 @@
 """How one table feeds one class: the generated part of a job, before the user's edits."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -127,9 +127,11 @@ class Binding:
 
     def is_identified_by(self, link: BoundLink) -> bool:
         """Whether no two rows have the same link, and each has one."""
-        return any(set(key) == {each.name for each in link.columns} for key in self.table.keys) and not any(
-            each.nullable for each in link.columns
+        key = link.foreign_key
+        is_everywhere = not key.partitions and not any(
+            self.table.by_name[name].nullable for name in key.columns
         )
+        return is_everywhere and any(set(each) == set(key.columns) for each in self.table.keys)
 
     def unlinked(self, parent: str) -> "Binding":
         """The binding without its links to a job."""
@@ -146,3 +148,15 @@ class Binding:
             replacement=self.replacement
             and self.replacement.without(lambda table, column: table == self.job and column in columns),
         )
+
+
+def inherited_terms(bindings: Mapping[str, Binding]) -> dict[str, str]:
+    """For each property of an inherited column, that of the nearest table which it is inherited from."""
+    return {
+        f"{heir.class_name}.{own[slot.column]}": f"{ancestor.class_name}.{slot.property}"
+        for heir in bindings.values()
+        for ancestor in filter(None, map(bindings.get, reversed(heir.ancestors)))
+        for own in [{each.column: each.property for each in heir.slots}]
+        for slot in ancestor.slots
+        if slot.column in own
+    }

@@ -28,9 +28,13 @@ def checked_edits(edits: Edits, namespace: Namespace) -> Edits:
         if not read_axioms(text, namespace).triples:
             raise UsageError("The axiom is empty.", "Write it like `:Customer rdfs:subClassOf foaf:Agent .`")
     checked = {name: _checked(name, edit, prefixes, terms) for name, edit in sorted(edits.terms.items())}
-    ignoring = [name for name, edit in checked.items() if edit.ignored and is_pattern(name)]
+    # Not to be ignored is an edit only as an exception: to a pattern, or to the parent's property.
+    ignoring = [
+        name if is_pattern(name) else f"*.{name.partition('.')[2]}"
+        for name, e in checked.items()
+        if e.ignored
+    ]
     for name, edit in checked.items():
-        # Not to be ignored is an edit only as an exception to a pattern.
         if (
             edit.ignored is False
             and not is_pattern(name)

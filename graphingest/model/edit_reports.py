@@ -168,7 +168,7 @@ class EditReport:
         ):
             return None
         return Message(
-            "no key of {} refers to {} and is spelt as its key is. For an axiom, use {model add-axiom}.",
+            "no key of {} refers to {}. For an axiom alone, use {model add-axiom}.",
             class_id,
             wanted,
         )

@@ -15,7 +15,7 @@ from graphingest.mapping.rules import (
     natural_literal,
 )
 from graphingest.mapping.tables import TableMapping
-from graphingest.model.bindings import Binding, BoundLink, Slot
+from graphingest.model.bindings import Binding, BoundLink, Slot, inherited_terms
 from graphingest.model.column_values import ColumnValues, column_values, members_of_subclass
 from graphingest.model.constraints import with_constraints
 from graphingest.model.description import ClassDefinition, Job, Property
@@ -34,6 +34,7 @@ def generate_jobs(
     bindings: Mapping[str, Binding], terms: Terms, stored: Mapping[str, StoredRows] | None = None
 ) -> dict[str, Job]:
     """A job for each binding."""
+    terms = replace(terms, inherited=inherited_terms(bindings))
     linker = Linker({name: each.without_dropped() for name, each in bindings.items()}, terms, stored or {})
     heirs = defaultdict(list)
     for binding in linker.bindings.values():
@@ -134,7 +135,8 @@ class _Generator:
             schemes=tuple(self._schemes.items()),
         )
         rules, conversions = tuple(dict.fromkeys(self._rules)), tuple(dict.fromkeys(self._conversions))
-        mapping = TableMapping(binding.job, self._extraction(), rules, conversions=conversions)
+        extraction = self._extraction(supertype if shares_rows else None)
+        mapping = TableMapping(binding.job, extraction, rules, conversions=conversions)
         definition = with_constraints(definition, binding, rules, self._heirs)
         return Job(binding.source, mapping, definition, inverses=tuple(each[:2] for each in inverses))
 
@@ -146,15 +148,20 @@ class _Generator:
         )
         self._rules.append(rule)
 
-    def _extraction(self) -> Extraction:
+    def _extraction(self, supertype: BoundLink | None) -> Extraction:
         binding, read = self._binding, set(self._read)
         if (increments := binding.treatment.incremental) and increments.mode == "append":
             read.update(binding.key)
         read.update(name for link in self._links for name in link.foreign_key.columns)
         lookups = [column for link in self._links for column in link.columns if column.lookup]
         first_names = [(slot.column, slot.spellings[0]) for slot in binding.slots if slot.spellings]
+        table = _read_table(binding, read)
+        if supertype:  # Where the database takes `abc` for `ABC`, the key is read as the supertype spells it.
+            spelt = dict(zip(supertype.foreign_key.columns, supertype.columns, strict=True))
+            columns = (replace(each, lookup=spelt.get(each.name, each).lookup) for each in table.columns)
+            table = replace(table, columns=tuple(columns))
         return Extraction(
-            with_added_columns(_read_table(binding, read), lookups),
+            with_added_columns(table, lookups),
             tuple(dict.fromkeys(self._subject.columns)),
             tuple(first_names) if ROW_IDENTITY in self._subject.columns else (),
         )
@@ -174,7 +181,7 @@ class _Generator:
             label = _as_text(natural_literal(concept.columns[0]), column.type.kind)
             self._concepts(concept, scheme, label, values.elements_of(concept))
             self._say(LABEL, label, concept, values.elements_of(concept))
-            if class_id == self._class:
+            if scheme == terms.own_scheme_iri(self._class, slot.property):
                 self._schemes[scheme] = edit.label or column.name
         for name in () if is_masked else dict.fromkeys(edit.subclasses.values()):
             codes = [value for value, each in edit.subclasses.items() if each == name]
@@ -235,16 +242,13 @@ class _Generator:
         for slot in ancestor.slots:
             if slot.column in own and not self._terms.is_ignored(class_id, slot):
                 self._values(class_id, slot)
-                edits = (
-                    self._terms.edit(class_id, slot.property),
-                    self._terms.edit(self._class, own[slot.column].property),
+                mine = own[slot.column]
+                is_alike = (
+                    self._terms.edit(class_id, slot.property).values
+                    == self._terms.edit(self._class, mine.property).values
                 )
-                if (
-                    edits[0].values == edits[1].values
-                    and not edits[0].scheme
-                    and slot.kind is own[slot.column].kind
-                ):
-                    yield own[slot.column].property, self._terms.property_iri(class_id, slot.property)
+                if is_alike and slot.kind is mine.kind:
+                    yield mine.property, self._terms.property_iri(class_id, slot.property)
         for link in (each for each in ancestor.links if own.keys() >= set(each.foreign_key.columns)):
             # The database checks a foreign key only in the table that declares it.
             if self._link(replace(link, foreign_key=replace(link.foreign_key, may_dangle=True)), class_id):

@@ -1,8 +1,10 @@
 """Names the links that lead back along foreign keys, and through tables that only join two others."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import permutations
 
 from graphingest.model.bindings import Binding, BoundLink, Inverse
 from graphingest.model.names import member_name, take, words
@@ -19,41 +21,70 @@ _HOUSEKEEPING = re.compile(
 
 def with_inverses(bindings: Sequence[Binding], recorded: Recorded) -> list[Binding]:
     """One source's bindings with their inverse and direct links. New names are recorded."""
-    classes = {each.job: each.class_name for each in bindings}
-    referred = {link.parent for each in bindings for link in each.links}
-    return [
-        replace(each, inverses=tuple(_inverses(each, each.job not in referred, classes, recorded)))
-        for each in bindings
-    ]
+    namer = _Namer(bindings, recorded)
+    return [replace(each, inverses=(*namer.inverses(each), *namer.direct_links(each))) for each in bindings]
 
 
-def _inverses(
-    binding: Binding, is_leaf: bool, classes: Mapping[str, str], recorded: Recorded
-) -> list[Inverse]:
-    def named(link: BoundLink, onward: BoundLink | None, candidates: list[str]) -> Inverse:
-        owner, target = classes[link.parent], classes[onward.parent] if onward else binding.class_name
-        record = recorded.classes[owner]
-        wanted = LinkRecord([], target, f"{binding.class_name}.{link.name}", onward.name if onward else "")
-        known = (name for name, each in record.links.items() if each == wanted)
-        name = next(known, None) or take(candidates, recorded.member_names(owner))
-        record.links[name] = wanted
-        record.restore(name)
-        return Inverse(name, link.name, wanted.onward)
+class _Namer:
+    def __init__(self, bindings: Sequence[Binding], recorded: Recorded) -> None:
+        self._recorded = recorded
+        self._classes = {each.job: each.class_name for each in bindings}
+        referred = {link.parent for each in bindings for link in each.links}
+        self._joining = {each.job for each in bindings if _only_joins(each, each.job not in referred)}
+        self._pairs = Counter(_parents(each) for each in bindings if each.job in self._joining)
 
-    found = [
-        named(link, None, [member_name(words(link.foreign_key.inverse)) or "column"])
-        for link in binding.links
-        if link.foreign_key.inverse
-    ]
-    if _only_joins(binding, is_leaf):
+    def inverses(self, binding: Binding) -> Iterator[Inverse]:
+        """Those that the source itself names, as a document does with the field that holds nested rows."""
+        for link in (each for each in binding.links if each.foreign_key.inverse):
+            yield self._named(
+                binding, link, None, [member_name(words(link.foreign_key.inverse or "")) or "column"]
+            )
+
+    def direct_links(self, binding: Binding) -> Iterator[Inverse]:
+        """A table that has given them keeps them, whatever columns it gains."""
+        if binding.job not in self._joining:
+            for link, onward in permutations(binding.links, 2):
+                if self._known(binding, link, onward):
+                    yield self._named(binding, link, onward, [])
+            return
         order = list(binding.table.by_name)
         first, second = sorted(binding.links, key=lambda link: order.index(link.foreign_key.columns[-1]))
-        back = f"{second.name}Of" if first.parent == second.parent else first.name
-        found += [
-            named(link, onward, [name, f"{name}Via{binding.class_name}"])
-            for link, onward, name in ((first, second, second.name), (second, first, back))
-        ]
-    return found
+        is_within = first.parent == second.parent
+        forth = second.name if is_within else self._role(second)
+        back = f"{forth}Of" if is_within else self._role(first)
+        for link, onward, name in ((first, second, forth), (second, first, back)):
+            plain = [name] if self._pairs[_parents(binding)] == 1 else []
+            yield self._named(binding, link, onward, [*plain, f"{name}Via{binding.class_name}"])
+
+    def _role(self, link: BoundLink) -> str:
+        """The link's name, or its class's where that only repeats or shortens it: `riverRiver`, `au`."""
+        target = self._classes[link.parent]
+        plain = member_name(words(target))
+        return plain if plain and (link.name.endswith(target) or plain.startswith(link.name)) else link.name
+
+    def _record(self, binding: Binding, link: BoundLink, onward: BoundLink | None) -> LinkRecord:
+        target = self._classes[onward.parent] if onward else binding.class_name
+        return LinkRecord([], target, f"{binding.class_name}.{link.name}", onward.name if onward else "")
+
+    def _known(self, binding: Binding, link: BoundLink, onward: BoundLink | None) -> str | None:
+        links, wanted = (
+            self._recorded.classes[self._classes[link.parent]].links,
+            self._record(binding, link, onward),
+        )
+        return next((name for name, each in links.items() if each == wanted), None)
+
+    def _named(
+        self, binding: Binding, link: BoundLink, onward: BoundLink | None, names: list[str]
+    ) -> Inverse:
+        owner = self._classes[link.parent]
+        name = self._known(binding, link, onward) or take(names, self._recorded.member_names(owner))
+        self._recorded.classes[owner].links[name] = self._record(binding, link, onward)
+        self._recorded.classes[owner].restore(name)
+        return Inverse(name, link.name, onward.name if onward else "")
+
+
+def _parents(binding: Binding) -> frozenset[str]:
+    return frozenset(link.parent for link in binding.links)
 
 
 def _only_joins(binding: Binding, is_leaf: bool) -> bool:

@@ -20,16 +20,19 @@ _LAST_NAMES = (
 )
 _OTHERS = ("companyname", "legalname", "longname", "shortname", "subject", "headline")
 _LAST_RESORTS = ("username", "login")
+_LONGEST_SUFFIX = 4  # A superpower is a power, but a membership is no ship.
 # Words around the name of a table, and a number at its end, that do not say what its rows are.
 _NOISE = re.compile("tbl|tb|dim|ref|lkp|lu|stg|vw|table|list|data|dataset|master|[0-9]+")
 
 
 def label_columns(table: Table) -> tuple[str, ...]:
     """The column with the rows' name or title, or those with a person's first and last name, if any."""
-    texts = [each for each in table.columns if _is_text(each)]
+    # A foreign key names another table's row, unless it is this one's key too.
+    foreign = {name for key in table.foreign_keys if key.columns != table.primary_key for name in key.columns}
+    texts = [each for each in table.columns if _is_text(each) and each.name not in foreign]
     start = _common_start(table.columns)
     spelt = {_folded(words(each.name)[start:]): each.name for each in reversed(texts)}
-    nouns = _nouns(table.name)
+    nouns = _nouns(table)
 
     def own(ends: Sequence[str], *, bare: bool = True) -> list[str]:
         """The columns so called, also after the table: `productName`, but not an order's `shipName`."""
@@ -47,13 +50,15 @@ def label_columns(table: Table) -> tuple[str, ...]:
     if person and not own(_LABELS) and (person[1] not in own(["name"]) or person[0] in own(["vorname"])):
         return person
     for columns in (
+        own(_LABELS[:3]),
+        own(_NAMES, bare=False) if "name" not in spelt else (),
         own(_LABELS),
         own(_NAMES),
         own(_LAST_NAMES[:3]),
         own(_TITLES),
         own(_OTHERS),
         like_table,
-        own(["description", "desc"], bare=False),
+        own(["description", "desc", "value", "text"], bare=False),
         own(_LAST_RESORTS),
     ):
         if columns:
@@ -77,17 +82,20 @@ def _common_start(columns: Sequence[Column]) -> int:
     return int(has_prefix and len({each[0].casefold() for each in names}) == 1)
 
 
-def _nouns(table: str) -> list[str]:
-    """What one row may be called: the table's name and its last word, as they are and in the singular."""
-    parts = [word for word in words(table) if not _NOISE.fullmatch(word.casefold())]
-    return [
+def _nouns(table: Table) -> list[str]:
+    """What one row may be called: the table's last word and its name, also in the singular, and its key's."""
+    parts = [word for word in words(table.name) if not _NOISE.fullmatch(word.casefold())]
+    nouns = [
         re.sub(plural, singular, name)
-        for name in (_folded(parts), _folded(parts[-1:]))
+        for name in (_folded(parts[-1:]), _folded(parts))
         for plural, singular in (("$", ""), ("s$", ""), ("es$", ""), ("ies$", "y"))
     ]
+    key = words(table.primary_key[0]) if len(table.primary_key) == 1 else []
+    is_own = not any(each.columns == table.primary_key for each in table.foreign_keys)
+    return [*nouns, *([_folded(key[:-1])] if key[1:] and is_own else [])]
 
 
 def _abbreviates(start: str, nouns: Sequence[str]) -> bool:
-    """Whether a column's first letters stand for the table, as those of `ename` and `cust_name` do."""
-    last_word = nouns[len(nouns) // 2]
-    return bool(start) and (start in nouns or last_word.startswith(start))
+    """Whether a column's first letters stand for the table: `ename`, `cust_name`, or `power_name`."""
+    is_end = len(start) > _LONGEST_SUFFIX and any(noun.endswith(start) for noun in nouns[:4])
+    return bool(start) and (start in nouns or nouns[0].startswith(start) or is_end)

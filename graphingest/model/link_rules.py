@@ -50,8 +50,11 @@ class Linker:
             rules = in_one_graph(binding.replacement.rules[:1], self.terms.namespace.blank_nodes)
             return rules[0].subject if rules else None
         subject, edit = self.terms.generated_subject(binding), self.terms.edits.jobs.get(binding.job)
-        if (link := self.supertype_link(binding)) and (rule := self.rule(binding, link, subject)):
-            subject = self._without_join(rule) or subject
+        if link := self.supertype_link(binding):
+            own = replace(
+                link, columns=tuple(binding.table.by_name[name] for name in link.foreign_key.columns)
+            )
+            subject = self._without_join(self.rule(binding, own, subject)) or subject
         if edit and edit.subject:
             with suppress(UsageError):  # It is reported with the other edits that no longer apply.
                 subject = self.terms.edited_subject(binding, edit.subject)
@@ -62,11 +65,11 @@ class Linker:
         return subject if fits else stored.job.subject
 
     @staticmethod
-    def _without_join(rule: Rule) -> TermMap | None:
+    def _without_join(rule: Rule | None) -> TermMap | None:
         """A link's object as a term on the row's own columns, if they spell it."""
-        if rule.join:
+        if rule and rule.join:
             rule = link_rule(rule.table, rule.subject, rule.predicate, rule.object, rule.join)
-        return None if rule.join or rule.object.base else rule.object
+        return rule.object if rule and not (rule.join or rule.object.base) else None
 
     def supertype_link(self, binding: Binding) -> BoundLink | None:
         """The link from a key of the table to the class that the user says its rows also belong to."""

@@ -133,6 +133,8 @@ class Definitions:
                 subjects.add(each.subject.value)
                 if each.predicate.value == TYPE and each.object.value in _ROLES:
                     roles[each.subject.value].add(_ROLES[each.object.value])
+                elif each.predicate.value == RDFS + "subClassOf":
+                    roles[each.subject.value].add("class")
                 elif each.predicate.value == RDFS + "range":
                     ranges[each.subject.value].add(each.object.value)
         # Editors declare the annotations that an ontology borrows, without the rest of their vocabulary.

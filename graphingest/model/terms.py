@@ -1,7 +1,8 @@
 """The names and IRIs that classes, properties and rows have once the user's edits are applied."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -38,10 +39,14 @@ def unescaped_ends(template: str) -> tuple[str, str] | None:
 
 @dataclass(frozen=True)
 class Terms:
-    """Classes and properties are given by their generated names."""
+    """Classes and properties are given by their generated names.
+
+    `inherited` has the parent's property for that of each inherited column.
+    """
 
     namespace: Namespace
     edits: Edits
+    inherited: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def _patterns(self) -> list[tuple[str, TermEdit]]:
@@ -50,15 +55,28 @@ class Terms:
         return sorted(found, key=lambda pair: len(pair[0].replace("*", "")))
 
     def edit(self, class_id: str, name: str = "") -> TermEdit:
-        """The edit of a class or property, which may be empty. Its own outranks a pattern's."""
+        """The edit of a class or property, which may be empty.
+
+        Its own outranks a pattern's, and both outrank what the parent's edit does to an inherited column.
+        """
         term = f"{class_id}.{name}" if name else class_id
         own = self.edits.terms.get(term, NO_EDIT)
         for pattern, edit in reversed(self._patterns):
             own = own.over(edit) if matches_term(pattern, term) else own
+        if parent := self.inherited.get(term):
+            theirs = self.edit(*parent.split("."))
+            own = own.over(NO_EDIT.model_copy(update={**theirs.values, "ignored": theirs.ignored}))
         return own
 
     def scheme_iri(self, class_id: str, name: str = "") -> str:
-        """The IRI of the concept scheme for a class's rows or a property's values."""
+        """The IRI of the scheme for a class's rows or a property's values. An heir has its parent's."""
+        parent = self.inherited.get(f"{class_id}.{name}", "").split(".")
+        if any(parent) and self.edit(*parent).scheme:
+            return self.scheme_iri(*parent)
+        return self.own_scheme_iri(class_id, name)
+
+    def own_scheme_iri(self, class_id: str, name: str = "") -> str:
+        """The IRI of a scheme that is this term's own."""
         return f"{self.namespace.ontology}/{self.display_name(f'{class_id}.{name}' if name else class_id)}"
 
     def class_name(self, class_id: str) -> str:

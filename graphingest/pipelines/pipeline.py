@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Literal
 
-from graphingest.model.bindings import Binding
+from graphingest.model.bindings import Binding, inherited_terms
 from graphingest.model.classes import unfilled_classes
 from graphingest.model.description import Job, Namespace, PublishedJob, Vocabulary
 from graphingest.model.edits import Edits
@@ -48,10 +48,10 @@ class Pipeline:
         """The IRIs of the next edition."""
         return Namespace(self.settings.base_iri, self.dataset)
 
-    @property
+    @cached_property
     def terms(self) -> Terms:
         """The names of classes and properties."""
-        return Terms(self.namespace, self.edits)
+        return Terms(self.namespace, self.edits, inherited_terms(self.bindings))
 
     @cached_property
     def bindings(self) -> dict[str, Binding]:

@@ -149,11 +149,18 @@ def _mapping_findings(was: Job, now: Job, old: Pipeline, new: Pipeline) -> Itera
                 then not in _PLAIN_NUMBERS or kind not in (*_PLAIN_NUMBERS, Kind.STRING)
             ):
                 yield f"{member} was xsd:{then} and is xsd:{kind}, which can change the IRIs of rows", True
+            column = now.binding.by_member[member].column
+            if _is_unpadded(now, column) != _is_unpadded(was, was.binding.by_member[member].column):
+                yield f"the padding of {column} changes, which can change the IRIs of rows", True
         if was.binding.table.id != now.binding.table.id:
             yield f"table {was.binding.table.label} is now {now.binding.table.label}", False
         for member, slot in now.binding.by_member.items():
             if (earlier := was.binding.by_member.get(member, slot)).column != slot.column:
                 yield f"column {earlier.column} is now {slot.column}", False
+
+
+def _is_unpadded(job: Job, column: str) -> bool:
+    return any(each.unpad for each in job.treatment.transforms if each.column == column)
 
 
 def _naming_members(job: Job) -> set[str]:

@@ -21,7 +21,8 @@ from graphingest.storage.row_matchers import Names, RowMatcher
 class Erasure:
     """Rows of a job's table that `matchers` catch, or one `column` of it. It holds no value in clear.
 
-    The jobs `views` were found to repeat the rows, and lose them too.
+    The jobs `views` were found to repeat the rows, and lose them too. `heirs` inherit from the table, and
+    lose only what the user asked for, since a key does not hold across them.
     Until it is `finished`, old files may be left, and `graphmarts` wait to be built again.
 
     The first matcher has what the user asked for. The `released` digests of it no longer catch a row.
@@ -47,11 +48,15 @@ class Erasure:
     follows_keys: bool = False
     released: frozenset[str] = frozenset()
     revision: int = 0
+    heirs: tuple[str, ...] = ()
 
     def covers(self, job: str, target: Target) -> bool:
         """Whether a job reads the table's very rows. A user's mapping may read it in several jobs."""
         is_alike = not target.table.query and target.table.id == self.table
-        return (job in (self.job, *self.views) or is_alike) and target.source in ("", self.source)
+        return (job in (self.job, *self.views, *self.heirs) or is_alike) and target.source in (
+            "",
+            self.source,
+        )
 
     def names_in(self, job: str, target: Target, column: Names) -> Names:
         """What a job calls one of the table's columns: after any renames, in a view, or in a join."""
@@ -72,6 +77,8 @@ class Erasure:
 
     def located(self, matcher: RowMatcher, job: Job) -> RowMatcher | None:
         """A matcher under the names that a job has for its columns, unless the job has nothing of them."""
+        if job.name in self.heirs and matcher.columns != self.matchers[0].columns:
+            return None
         target = target_of(job)
         columns = tuple(self.names_in(job.name, target, each) for each in matcher.columns)
         return replace(matcher, columns=columns) if columns and all(columns) else None
@@ -82,7 +89,8 @@ class Erasure:
 
     def owner_among(self, jobs: Iterable[Job]) -> Job | None:
         """The job that reads the table itself."""
-        owners = [job for job in jobs if job.name not in self.views and self.covers(job.name, target_of(job))]
+        others = {*self.views, *self.heirs}
+        owners = [job for job in jobs if job.name not in others and self.covers(job.name, target_of(job))]
         return min(owners, key=lambda job: job.name != self.job, default=None)
 
     def key_columns(self, owner: Job) -> tuple[Names, ...]:

@@ -40,7 +40,7 @@ def elements_sql(text: str, syntax: ListSyntax) -> str:
     if syntax.name == "json":
         bare, null, unquoted = r"[^\[\],\s]+", "null", "json_extract_string(token, '$')"
     else:
-        bare, null, unquoted = "[^{},]+", "NULL", r"regexp_replace(token[2:-2], '(?s)\\(.)', '\1', 'g')"
+        bare, null, unquoted = "[^{},]+", "NULL", r"regexp_replace(token[2:-2], '\\([\\\x22])', '\1', 'g')"
         text = rf"regexp_replace({text}, '^\[[^=]*=', '')"  # Bounds that do not begin at 1.
     tokens = f"regexp_extract_all({text}, '(?s){_QUOTED}|{bare}')"
     element = f"CASE WHEN starts_with(token, '\"') THEN {unquoted} ELSE nullif(token, '{null}') END"

@@ -84,6 +84,21 @@ def test_the_rows_of_a_subtype_become_those_of_its_supertype(school, sqlite):
     assert_documents_agree(school, sqlite)
 
 
+def test_a_subtype_finds_its_rows_however_its_key_is_spelt(ingest, mariadb):
+    dataset = ingest(
+        mariadb,
+        """CREATE TABLE writer (code varchar(5) PRIMARY KEY); INSERT INTO writer VALUES ('ABC'), ('d');
+        CREATE TABLE star (code varchar(5) PRIMARY KEY, fans int, FOREIGN KEY (code) REFERENCES writer (code)); INSERT INTO star VALUES ('abc', 1)""",
+    )
+    dataset.model.set("Star", subclass_of="Writer")
+    dataset.jobs.set("star", mode="merge")
+    dataset.publish()
+    mariadb.run("INSERT INTO star VALUES ('D', 2)")
+    dataset.publish(load="incremental")
+    assert values(dataset, "Star.fans") == {"ABC": ("1", "integer"), "d": ("2", "integer")}
+    assert subjects(dataset, "Star") == subjects(dataset, "Writer") and dataset.verify().agrees
+
+
 def test_edits_travel_in_the_configuration_file(school, workspace, tmp_path):
     school.model.set("*.lastUpdate", ignored=True)
     school.model.set("Person", label_from=["none"])

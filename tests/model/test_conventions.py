@@ -50,6 +50,10 @@ def films(ingest, sqlite):
         ("kunde", "name vorname", "vorname name"),
         ("client", "nom prenom", "prenom nom"),
         ("users", "first_name name login", "name"),
+        ("superhero", "full_name superhero_name", "superhero_name"),
+        ("superpowers", "power_name", "power_name"),
+        ("order_status", "status_value", "status_value"),
+        ("membership", "ship_name", ""),
         ("orders", "ShipName ShipCity", ""),
         ("customer_orders", "customer_name note", ""),
         ("payments", "description last", ""),
@@ -125,6 +129,22 @@ def test_only_a_table_that_says_nothing_else_gives_direct_links(ingest, sqlite):
     inverses = {q.subject.value.partition("#")[2] for q in model if q.predicate.value == OWL + "inverseOf"}
     assert inverses == {"Shop.item", "Item.shopViaOffer", "Item.part", "Item.partOf"}
     assert objects(dataset, "Item.partOf") == {"Item/2": ["Item/1"]}
+
+
+def test_direct_links_have_telling_names_and_stay(ingest, sqlite):
+    dataset = ingest(
+        sqlite,
+        """CREATE TABLE river (name text PRIMARY KEY); CREATE TABLE area (id int PRIMARY KEY); CREATE TABLE author (id int PRIMARY KEY);
+        CREATE TABLE source (river REFERENCES river, area REFERENCES area);
+        CREATE TABLE mouth (river REFERENCES river, area REFERENCES area);
+        CREATE TABLE au_river (au_id int REFERENCES author, river text REFERENCES river);
+        INSERT INTO river VALUES ('Po'); INSERT INTO author VALUES (1); INSERT INTO au_river VALUES (1, 'Po')""",
+    )
+    river = next(each for each in dataset.model.info().classes if each.id == "River")
+    assert {each.id for each in river.properties} == {"name", "areaViaSource", "areaViaMouth", "author"}
+    assert objects(dataset, "label") == {"River/Po": ["Po"]}
+    ingest(sqlite, "ALTER TABLE au_river ADD COLUMN pages int")
+    assert objects(dataset, "Author.river") == {"Author/1": ["River/Po"]}
 
 
 def test_a_films_page_names_its_actors_once(films, workspace):
@@ -246,7 +266,11 @@ def test_a_dataset_without_these_conventions_gets_them_through_a_plan(
     dataset.editions.save("before")
     assert subjects(dataset, "Language") == ["Language/en%20%20", "Language/fr%20%20"]
     plan = workspace.ingest(postgresql.url, name="db", dry_run=True).plan
-    assert differences(plan) >= {"class :Language changed", "job language changed!"}
+    assert differences(plan) >= {
+        "class :Language changed",
+        "job language changed!",
+        "mapping language changed!",
+    }
     ingest(postgresql)
     assert subjects(dataset, "Language") == ["Language/en", "Language/fr"]
     dataset.erase("language", key=["fr"])
@@ -262,7 +286,7 @@ def test_inheriting_rows_answer_to_their_ancestors(ingest, postgresql):
         """CREATE TABLE country (id int PRIMARY KEY); INSERT INTO country VALUES (1);
         CREATE TABLE city (id int PRIMARY KEY, name text NOT NULL, people int, country_id int NOT NULL REFERENCES country);
         CREATE TABLE capital (state text, PRIMARY KEY (id)) INHERITS (city);
-        CREATE TABLE old_capital (until int) INHERITS (capital);
+        CREATE TABLE old_capital (until int, PRIMARY KEY (id)) INHERITS (capital);
         INSERT INTO city VALUES (1, 'Graz', 3, 1); INSERT INTO capital VALUES (1, 'Wien', 20, 1, 'AT');
         INSERT INTO old_capital VALUES (2, 'Bonn', 4, 9, 'DE', 1990)""",
     )
@@ -277,6 +301,15 @@ def test_inheriting_rows_answer_to_their_ancestors(ingest, postgresql):
         ("OldCapital", "Capital"),
     ]
     assert dataset.validate().conforms
+    dataset.model.set("City.people", ignored=True)
+    dataset.model.set("OldCapital.people", ignored=False)
+    dataset.publish()
+    assert exported(dataset).count(b".people") == 1 and values(dataset, "OldCapital.people")
+    assert dataset.erase("city", key="Graz", by=["name"]).heirs == ("capital", "old_capital")
+    assert subjects(dataset, "City") == ["Capital/1", "OldCapital/2"]  # Wien has the key that Graz had.
+    dataset.erase("city", key=2)
+    dataset.publish()
+    assert subjects(dataset, "City") == ["Capital/1"] and b"Bonn" not in exported(dataset)
     dataset.jobs.set("city", mask=["name"])
     dataset.publish()
-    assert b"Wien" not in exported(dataset) and b"Bonn" not in exported(dataset)
+    assert b"Wien" not in exported(dataset)

@@ -78,7 +78,7 @@ def test_only_the_difference_goes_to_the_store(shop, shop_file):
         "UPDATE product SET name = 'New' WHERE id = 1; INSERT INTO category (id, name) VALUES (99, 'Tea')"
     )
     run = shop.publish()
-    assert (run.added, run.removed) == (1 + 3, 1)
+    assert (run.added, run.removed) == (2 + 4, 2)
     assert [job.job for job in run.jobs if job.changed] == ["category", "product"]
     assert_store_matches_export(shop)
 

@@ -27,7 +27,7 @@ serve = store_loader._serve
 
 @pytest.fixture(autouse=True)
 def three_rows_are_quick(monkeypatch):
-    monkeypatch.setattr(store_loading, "QUICK_TRIPLES", 9)
+    monkeypatch.setattr(store_loading, "QUICK_TRIPLES", 12)
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def add_rows(sqlite, *keys):
 def test_a_writer_waits_only_for_a_small_change(workspace, dataset, sqlite):
     assert not dataset.info().in_store and scalar(dataset, COUNT) == 4
     add_rows(sqlite, 5)
-    assert dataset.publish().added == 3 and not dataset.info().in_store  # The store lacks all five rows.
+    assert dataset.publish().added == 4 and not dataset.info().in_store  # The store lacks all five rows.
     assert workspace.store.sync() == ["db"]
     add_rows(sqlite, 6, 7, 8)
     dataset.publish()

@@ -43,9 +43,9 @@ def test_values_and_keys(ingest, legacy, encoding, good, text, bad, shown, drive
     database = legacy(encoding, script.replace(b"GOOD", good).replace(b"BAD", bad))
     database.url = database.url.replace("postgresql", driver)
     dataset, key = ingest(database), f"b{shown}".replace("\\", "%5C")
-    assert values(dataset, "T.tags") == {"a": f"{{{text}}}", key: f"{{{text}{shown}}}"}
+    assert values(dataset, "T.tags") == {"a": text, key: f"{text}{shown}"}
     assert values(dataset, "T.raw") == {"a": ("E9", "hexBinary")}
-    assert values(dataset, "T.note") == {"": " " * 9}
+    assert values(dataset, "T.note") == {"": ""}
     assert values(dataset, "K.t") == {"1": f"T/{key}"}
     assert misfits(dataset) == {"id": 1, "tags": 1, "t_id": 1}
     dataset.jobs.set("t", mode="merge")

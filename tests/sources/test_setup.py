@@ -76,6 +76,7 @@ def test_chosen_tables_and_columns_reach_the_next_ingest(workspace, club):
     found = dataset.query("SELECT DISTINCT ?p { ?s a :Person ; ?p ?o }")
     assert {row["p"].rpartition("#")[2].removeprefix("Person.") for row in found} == {
         "type",
+        "label",
         "id",
         "name",
         "password",

@@ -13,7 +13,7 @@ def behind(shop, shop_file):
     """The shop with six categories, of which the store has five."""
     shop_file.run(ADD)
     run = shop.publish(defer_store=True)
-    assert (run.added, run.removed, shop.info().in_store) == (3, 0, False)
+    assert (run.added, run.removed, shop.info().in_store) == (4, 0, False)
     return shop
 
 
@@ -62,7 +62,7 @@ def test_the_model_graph_is_not_older_either(shop, shop_file, workspace):
         lambda workspace, shop: workspace.store.rebuild(),
         lambda workspace, shop: shop.publish().added == 0,
         lambda workspace, shop: shop.runs.remove(1) is None,
-        lambda workspace, shop: shop.editions.rollback("run:1").removed == 3,
+        lambda workspace, shop: shop.editions.rollback("run:1").removed == 4,
     ],
     ids=["sync", "rebuild", "publish", "run remove", "rollback"],
 )

@@ -53,10 +53,12 @@ def _suggestions(evidence: Evidence) -> Iterator[Suggestion]:
     yield from subtype_suggestions(evidence, supertypes)
     yield from name_suggestions(evidence, class_names)
     yield from matcher.suggestions(supertypes)
-    settled = set(matcher.taking_only_literals)
+    inherited = evidence.pipeline.terms.inherited  # These follow the parent's edit.
+    settled = {*matcher.taking_only_literals, *inherited}
     for each in subclass_suggestions(evidence, class_names):
-        settled.add(each.term)
-        yield each
+        if each.term not in inherited:
+            settled.add(each.term)
+            yield each
     for each in (*iri_suggestions(evidence), *scheme_suggestions(evidence)):
         if each.term not in settled:
             settled.add(each.term)

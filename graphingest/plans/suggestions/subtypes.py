@@ -23,6 +23,8 @@ _DISCRIMINATORS = {"discriminator", "dtype"}
 _POSSIBLE_KINDS = {"category", "class", "role"}
 _MOST_KINDS = 12
 _LEAST_ROWS = 3
+_TELLING_ROWS = 20
+_NEARLY_ALL = 0.97
 _MOST_WORDS = 4
 _MOST_COMPARED = 30
 _LEGEND = re.compile(r"\b(\w{1,3}) ?= ?([^\W\d_][^,;.=]*?)(?=\s*(?:[,;.]|$|\b\w{1,3} ?=))")
@@ -35,7 +37,8 @@ def subtype_suggestions(evidence: Evidence, supertypes: dict[str, str]) -> Itera
         if subject.edit.subclass_of or subject.noun[-1] in _PARTS or (job_edit and job_edit.subject):
             continue
         for link, parent in evidence.links(subject):
-            if _is_subtype(subject, link, parent) and subject.id not in lineage(parent.id, supertypes):
+            is_likely = _is_subtype(subject, link, parent) and not _only_extends(evidence, subject, parent)
+            if is_likely and subject.id not in lineage(parent.id, supertypes):
                 supertypes[subject.id] = parent.id
                 yield _subtype(evidence, subject, link, parent)
                 break
@@ -47,6 +50,12 @@ def _is_subtype(subject: Subject, link: BoundLink, parent: Subject) -> bool:
     names_rows = set(link.foreign_key.parent_columns) == set(parent.binding.key)
     is_named_so = subject.noun[-1] == parent.noun[-1]
     return subject.binding.is_identified_by(link) and names_rows and (is_main_key or is_named_so)
+
+
+def _only_extends(evidence: Evidence, subject: Subject, parent: Subject) -> bool:
+    """A table with a row for nearly each of the parent's only adds columns, as a country's economy does."""
+    own, all_rows = evidence.count(subject), evidence.count(parent)
+    return bool(own and all_rows and all_rows >= _TELLING_ROWS and own > _NEARLY_ALL * all_rows)
 
 
 def lineage(name: str, supertypes: Mapping[str, str]) -> list[str]:

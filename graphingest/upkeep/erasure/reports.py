@@ -55,6 +55,7 @@ class Erased(Reportable):
     graphmarts: tuple[str, ...] = ()
     referring: tuple[Referring, ...] = ()
     remains: tuple[str, ...] = ()
+    heirs: tuple[str, ...] = ()
     number: int | None = None
 
 

@@ -42,7 +42,9 @@ def plan_rows(
     repeated = next((e for e in history.erasures if e.matchers[:1] == (asked,)), None)
     erasure = repeated or replace(blank_erasure(history), matchers=(asked,), keys=len(keys))
     views = {*erasure.views, *repeating_views(history, erasure, engine)}
-    erasure = replace(erasure, views=tuple(sorted(views)))
+    own = (job for job in history.jobs if job.source == erasure.source)
+    heirs = {job.name for job in own if erasure.table in target_of(job).table.inherits}
+    erasure = replace(erasure, views=tuple(sorted(views)), heirs=tuple(sorted(heirs)))
     erasure = _with_earlier_keys(history, erasure, request)
     search = _Search(history, erasure.sparing(erasure.erased_keys.reused), engine)
     known = search.matcher_on(asked.columns).digests.union(
@@ -75,6 +77,7 @@ def plan_rows(
     )
     report = replace(
         report,
+        heirs=tuple(name for name in erasure.heirs if name in search.jobs),
         referring=tuple(referring_rows(history, erasure.sparing(marked.reused), search.matcher_on, engine)),
         remains=(*_spared(erasure), *_out_of_reach(history, erasure, search.jobs, mask_key)),
     )
