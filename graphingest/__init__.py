@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from graphingest.agents import serve_mcp as serve_mcp
     from graphingest.api import *  # noqa: F403
     from graphingest.web.listener import serve as serve
 else:
@@ -20,6 +21,8 @@ else:
         """The names of `graphingest.api`, imported on first use so that the command line starts quickly."""
         if name == "serve":
             return import_module("graphingest.web.listener").serve
+        if name == "serve_mcp":
+            return import_module("graphingest.agents").serve_mcp
         if name == "__all__" or not (name.startswith("_") or find_spec(f"graphingest.{name}")):
             api = import_module("graphingest.api")
             if name == "__all__" or name in api.__all__:
@@ -27,4 +30,4 @@ else:
         raise AttributeError(f"module 'graphingest' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return [*import_module("graphingest.api").__all__, "serve", "__version__"]
+        return [*import_module("graphingest.api").__all__, "serve", "serve_mcp", "__version__"]

@@ -33,6 +33,7 @@ _OTHERS = {
     "sql": ["workspace.sql()", "result.write()"],
     "diff": ["workspace.diff()", "workspace.patch()"],
     "serve": ["graphingest.serve()"],
+    "mcp": ["graphingest.serve_mcp()"],
     "scheduler": ["workspace.tasks.scheduling()"],
     "catalog lineage": ["workspace.catalog.lineage()", "workspace.catalog.last_change()"],
     "dataset import": ["workspace.datasets.import_files()"],

@@ -18,7 +18,7 @@ from graphingest.web.responses import error_response
 from graphingest.web.routes import as_typed, form_fields
 from graphingest.web.security import signing_in
 from graphingest.web.settings import ServerSettings
-from graphingest.web.sparql import endpoints
+from graphingest.web.sparql import agents, endpoints  # noqa: F401  It adds its route.
 from graphingest.web.state import Server, current_caller, current_user, current_workspace, is_admin
 from graphingest.web.targets import may_change
 

@@ -8,6 +8,7 @@ import sys
 # Each module registers its commands.
 from graphingest.cli import (  # noqa: F401
     access,
+    agents,
     audit,
     backups,
     catalog,

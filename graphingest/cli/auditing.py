@@ -19,7 +19,7 @@ _ACTIONS: dict[str, AuditAction | None] = {
     **dict.fromkeys(["instances", "entity", "sample", "diff", "profile", "validate"], "read"),
     **dict.fromkeys(["list", "show", "history", "versions", "edits", "builds", "log", "watch", "usage"]),
     **dict.fromkeys(["search", "find", "lineage", "origins", "check", "verify", "test", "convert"]),
-    **dict.fromkeys(["serve", "scheduler", "files", "tables", "restore"]),
+    **dict.fromkeys(["serve", "mcp", "scheduler", "files", "tables", "restore"]),
 }
 _SELF_RECORDING = ("access ", "audit expire", "audit set")
 _TARGETS = ("dataset", "graphmart", "edition", "owner", "source", "name")
