@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext, suppress
+from importlib.util import find_spec
 from typing import Unpack
 
 import uvicorn
@@ -65,13 +66,14 @@ def listening(app: Flask) -> Iterator[str]:
     with closing(server):
         settings.require_encryption()
         threads = ThreadPoolExecutor(2 * server.workspace.limits.in_flight + _SPARE_THREADS)
-        with Listener(_bound(settings)) as listener:
+        with Listener(_bound(settings, settings.port)) as listener:
             url = _url(settings, listener.getsockname()[1])
             http = _http_server(Bridge(app, listener, threads, settings.max_upload_mb << 20), settings)
             loop = threading.Thread(target=http.run, args=[[listener]], daemon=True)
             loop.start()
             try:
-                yield url
+                with _sql_port(app, settings):
+                    yield url
             finally:
                 server.stopping.set()
                 http.should_exit = True
@@ -113,15 +115,28 @@ def _http_server(bridge: Bridge, settings: ServerSettings) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def _bound(settings: ServerSettings) -> socket.socket:
+@contextmanager
+def _sql_port(app: Flask, settings: ServerSettings) -> Iterator[None]:
+    if not settings.sql_port:
+        yield
+        return
+    if not (find_spec("mysql_mimic") and find_spec("cryptography")):
+        raise UsageError("The SQL port needs mysql-mimic.", "Run: pip install 'graphingest[sql-port]'")
+    from graphingest.web.mysql.server import serving_tables
+
+    with _bound(settings, settings.sql_port) as listener, serving_tables(app, listener):
+        yield
+
+
+def _bound(settings: ServerSettings, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family)
+        return socket.create_server((settings.host, port), family=family)
     except OSError as error:
         reason = str(error.strerror).partition(" (")[0]
         raise UsageError(
-            f"Cannot listen on port {settings.port} of {settings.host}: {reason}.",
-            "Choose another with --port or --host.",
+            f"Cannot listen on port {port} of {settings.host}: {reason}.",
+            f"Choose another with --{'sql-' * (port != settings.port)}port or --host.",
         ) from None
 
 

@@ -24,6 +24,7 @@ class ServerSettings:
 
     host: str = _DEFAULTS["host"]
     port: int = 0
+    sql_port: int | None = None
     public_url: str | None = None
     proxy: str = _DEFAULTS["proxy"]
     allowed_hosts: tuple[str, ...] = ()
@@ -71,6 +72,11 @@ class ServerSettings:
 
     def require_encryption(self) -> None:
         """Raise if passwords would cross a network in the clear, unless that has been asked for."""
+        if self.sql_port and not (is_loopback(self.host) or self.tls_cert or self.plain_http):
+            raise UsageError(
+                f"On {self.host or 'every address'}, the SQL port needs TLS, which no HTTPS proxy gives it.",
+                Message("Give {tls_cert=} and {tls_key=}."),
+            )
         if not (is_loopback(self.host) or self.uses_tls or self.tls_cert or self.plain_http):
             raise UsageError(
                 f"On {self.host or 'every address'}, passwords and data would travel unencrypted.",

@@ -30,6 +30,8 @@ from graphingest.sparql.scope import Scope
 from graphingest.storage.confinement import Confinement, confined
 from graphingest.storage.faults import storage_faults
 from graphingest.storage.locks import is_held
+from graphingest.tables.queries import SqlQueries
+from graphingest.tables.results import SqlResult
 
 __all__ = [
     "PUBLIC",
@@ -124,6 +126,11 @@ class ServedWorkspace(Workspace):
         """`query`, with graphs that take the place of its FROM and FROM NAMED."""
         with storage_faults():
             return self._queries.run(query, endpoint.name, None, "auto", graphs, self._scope(endpoint))
+
+    @storage_faults()
+    def sql_without_tables(self, sql: str) -> SqlResult:
+        """`sql` that reads no graph, such as a client's questions about the server."""
+        return SqlQueries(self._context.folder, self._queries, None).without_tables().run(sql)
 
     @storage_faults()
     def visible_graphs(self, endpoint: Endpoint) -> VisibleGraphs:

@@ -72,6 +72,10 @@ class ServeOptions(TypedDict, total=False):
 
     port: Annotated[int, Option("0 takes a free one.", "PORT", default=8642, least=0, most=65535)]
     host: Annotated[str, Option("The address to listen on.", "ADDRESS", default="127.0.0.1")]
+    sql_port: Annotated[
+        int | None,
+        Option("Also let BI tools read the tables, by the MySQL protocol.", "PORT", least=1, most=65535),
+    ]
     tls_cert: Annotated[
         PathLike | None, Option("Serve HTTPS with this chain of certificates, in PEM.", "FILE")
     ]

@@ -1,16 +1,16 @@
 """Has a query's process describe a graph's tables, or run SQL on them."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, TYPE_CHECKING
 
 from graphingest.errors import Message, QueryError, UsageError, WorkspaceError
-from graphingest.records.folder import WorkspaceFolder
+from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.records.outputs import checked_output
 from graphingest.sparql.contents import load_contents
-from graphingest.sparql.protocol import Answer, Failure, Request
+from graphingest.sparql.protocol import Answer, Failure, Request, WorkspaceState
 from graphingest.sparql.queries import MAX_QUERY_CHARACTERS, Queries
 from graphingest.sparql.scope import Scope
 from graphingest.tables.description import Table
@@ -39,6 +39,14 @@ class SqlQueries:
     queries: Queries
     edition: str | None
     scope: Scope | None = None
+
+    def without_tables(self) -> "SqlQueries":
+        """For SQL that reads no graph, which a caller who may read none can also run."""
+        with self.folder.transaction() as connection:
+            settings = read_settings(connection)
+        caller, revision, memory = self.queries.caller, self.folder.revision(), settings.query_memory_mb
+        state = WorkspaceState(caller, revision, None, self.folder.data, None, {}, frozenset(), {}, memory)
+        return replace(self, scope=Scope(state, settings.query_timeout, (), [], {}))
 
     def tables(self, timeout: float | None = None) -> list[Table]:
         """All tables, by name."""

@@ -1,0 +1,124 @@
+"""The SQL port, with MySQL's own kinds of client."""
+
+import shutil
+import socket
+import subprocess
+from contextlib import closing, contextmanager
+from datetime import date, datetime
+from decimal import Decimal
+
+import pymysql
+import pytest
+import sqlalchemy as sa
+import trustme
+
+from tests.support.web import live_server
+
+PASSWORD = "a password of more than twenty bytes, é"
+
+
+@contextmanager
+def sql_port(workspace, **settings):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with live_server(workspace, sql_port=port, **settings):
+        yield port
+
+
+def connect(port, user="analyst", password=PASSWORD, **options):
+    return closing(pymysql.connect(host="127.0.0.1", port=port, user=user, password=password, **options))
+
+
+def fetch(connection, sql, *parameters):
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters or None)
+        return cursor.fetchall()
+
+
+def test_sqlalchemy_reflects_tables_and_keys_and_queries_them(workspace, shop):
+    with sql_port(workspace) as port:
+        engine = sa.create_engine(f"mysql+pymysql://me@127.0.0.1:{port}/shop", poolclass=sa.StaticPool)
+        (metadata := sa.MetaData()).reflect(engine)
+        assert metadata.tables.keys() == {each.name for each in shop.tables}
+        assert sa.inspect(engine).get_schema_names() == ["shop"]
+        assert not sa.inspect(engine).has_table("Nothing")
+        orders, customers = metadata.tables["Orders"], metadata.tables["Customer"]
+        assert [each.name for each in orders.primary_key] == ["iri"]
+        assert customers.c.creditLimit.type.scale == 2
+        chosen = sa.select(customers.c.creditLimit, orders.c.orderedOn, orders.c.shippedAt)
+        with engine.connect() as connection:
+            found = connection.execute(
+                chosen.select_from(orders.join(customers)).where(orders.c.id == 1001)
+            ).one()
+            links = connection.exec_driver_sql(
+                "SELECT k.COLUMN_NAME FROM information_schema.KEY_COLUMN_USAGE k "
+                "WHERE TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_NAME = 'Customer'"
+            ).all()
+        engine.dispose()
+    assert isinstance(found[0], Decimal) and found[1:] == (date(2025, 1, 6), datetime(2025, 1, 7, 11, 23))
+    assert links == [("customer",)]
+
+
+def test_rights_limits_and_the_audit_log_hold(workspace, shop):
+    workspace.access.add_account("analyst", PASSWORD, role="member")
+    with sql_port(workspace) as port:
+        for wrong in ({"password": "wrong"}, {"password": ""}, {"database": "shop"}):
+            with pytest.raises(pymysql.OperationalError, match="1045"):
+                connect(port, **wrong)
+        with connect(port) as connection:
+            assert fetch(connection, "SHOW DATABASES") == ()
+            with pytest.raises(pymysql.Error, match="no dataset"):
+                fetch(connection, "SELECT * FROM shop.Customer")
+            workspace.access.grant("analyst", "shop")
+            connection.select_db("shop")
+            assert fetch(connection, "SELECT COUNT(*), %s FROM `Customer`", text := 'it\'s \\ "é"') == (
+                (24, text),
+            )
+            for sql, reason in {
+                "DELETE FROM Customer": "read-only",
+                "KILL 1": "read-only",
+                "SELECT current_setting('temp_directory')": "not available",
+                f"SELECT * FROM read_text('{workspace.path}/accounts.json')": "not available",
+                "SELECT * FORM Customer": "not valid",
+            }.items():
+                with pytest.raises(pymysql.Error, match=reason):
+                    fetch(connection, sql)
+            workspace.access.remove("analyst")
+            with pytest.raises(pymysql.Error, match="Access denied"):
+                fetch(connection, "SELECT * FROM Customer")
+    events = {(e.action, e.target, e.outcome, e.query[:15]) for e in workspace.audit.list(who="analyst")}
+    assert events >= {
+        ("sign-in", "", "refused", ""),
+        ("sign-in", "", "done", ""),
+        ("query", "shop", "refused", "SELECT * FROM s"),
+        ("query", "shop", "done", "SELECT COUNT(*)"),
+    }
+
+
+@pytest.mark.skipif(not shutil.which("mariadb"), reason="The mariadb client is not installed.")
+def test_the_mariadb_client_and_tls_from_another_machine(workspace, shop, tmp_path, monkeypatch):
+    token, authority = workspace.access.add_token("robot"), trustme.CA()
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        own := tmp_path / "own.pem"
+    )
+    authority.cert_pem.write_to_path(trusted := tmp_path / "authority.pem")
+    monkeypatch.setattr("graphingest.web.mysql.server.is_loopback", lambda address: False)
+    with sql_port(workspace, tls_cert=own) as port:
+        command = [
+            "mariadb",
+            "--no-defaults",
+            "-h127.0.0.1",
+            f"-P{port}",
+            "-urobot",
+            f"-p{token}",
+            "shop",
+            "-Be",
+        ]
+        command.append("SHOW TABLES LIKE 'Cu%'; DESCRIBE Category; SELECT count(*) FROM Customer")
+        with_tls, without = (
+            subprocess.run([*command, option], capture_output=True, text=True, timeout=60)
+            for option in (f"--ssl-ca={trusted}", "--skip-ssl")
+        )
+    assert with_tls.stdout.startswith("Tables_in_shop\nCustomer\nField\t"), with_tls.stderr
+    assert "iri\ttext\tNO\tPRI\t" in with_tls.stdout and with_tls.stdout.endswith("COUNT(*)\n24\n")
+    assert "connect with TLS" in without.stderr

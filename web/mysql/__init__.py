@@ -1,0 +1,1 @@
+"""The tables by the MySQL protocol, read-only, for BI tools."""
