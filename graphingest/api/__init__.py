@@ -84,6 +84,7 @@ from graphingest.records.build_results import (
 from graphingest.records.catalog import CatalogEntry, EditionFacts, JobFacts
 from graphingest.records.datasets import DatasetInfo, JobInfo
 from graphingest.records.definitions import GraphmartDefinition, Layer, Step
+from graphingest.records.deliveries import Delivery
 from graphingest.records.executions import Execution
 from graphingest.records.models import ModelVersion
 from graphingest.records.past_editions import PastEdition
@@ -146,6 +147,7 @@ __all__ = [
     "DatasetInfo",
     "DatasetSettings",
     "Datasets",
+    "Delivery",
     "DeliveryInfo",
     "Destinations",
     "EditInfo",

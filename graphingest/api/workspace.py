@@ -53,6 +53,7 @@ from graphingest.quality.profiles.results import Profile
 from graphingest.quality.validation.results import Validation
 from graphingest.records import tables
 from graphingest.records.database import close_idle_connections
+from graphingest.records.deliveries import Delivery
 from graphingest.records.folder import WorkspaceFolder, read_settings, write_settings
 from graphingest.records.runs import Run
 from graphingest.reports.blocks import Report
@@ -274,6 +275,25 @@ class Workspace(Reportable):
         "tables" go to a folder. With the layout "graph", they are nodes and edges for Neo4j and Ladybug.
         """
         self._context.export(name_of(edition), output, part, format, layout)
+
+    @storage_faults()
+    def deliver(
+        self,
+        edition: Named,
+        *,
+        to: str,
+        graph: str | None = None,
+        token: str | None = None,
+        replace: bool = False,
+    ) -> Delivery:
+        """Make a graph in the store with the SPARQL Update endpoint `to` equal to an edition or a graphmart.
+
+        It goes on from the last delivery to that graph. With `replace`, it drops whatever is there.
+        """
+        from graphingest.tasks.delivery import Destination, deliver
+
+        context, destination = self._context, Destination.given(to, graph or "", token or "")
+        return deliver(context.folder, name_of(edition), destination, context.progress, replaces=replace)
 
     def identity(self, handle: Source | Dataset | Graphmart) -> str:
         """A text that tells this source, dataset or graphmart from any other that has had its name."""

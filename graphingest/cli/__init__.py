@@ -13,6 +13,7 @@ from graphingest.cli import (  # noqa: F401
     backups,
     catalog,
     datasets,
+    delivery,
     editions,
     erase,
     explorer,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _ACTIONS: dict[str, AuditAction | None] = {
     "query": "query",
     "sql": "query",
-    **dict.fromkeys(["export", "export-configuration", "backup", "rejects"], "export"),
+    **dict.fromkeys(["export", "deliver", "export-configuration", "backup", "rejects"], "export"),
     **dict.fromkeys(["instances", "entity", "sample", "diff", "profile", "validate"], "read"),
     **dict.fromkeys(["list", "show", "history", "versions", "edits", "builds", "log", "watch", "usage"]),
     **dict.fromkeys(["search", "find", "lineage", "origins", "check", "verify", "test", "convert"]),

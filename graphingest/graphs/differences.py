@@ -127,7 +127,7 @@ def update_operations(change: Delta, graph: str | None, engine: Engine) -> Itera
         (b"INSERT", change.added),
         (b"INSERT", change.restated),
     ):
-        for lines in _batches(map(_for_sparql, _texts(triples, engine))):
+        for lines in _batches(map(for_sparql, _texts(triples, engine))):
             yield b"%s DATA {\n%s%s\n%s}\n" % (verb, opening, b"\n".join(lines), closing), len(lines)
 
 
@@ -149,7 +149,7 @@ def _batches(texts: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield batch
 
 
-def _for_sparql(lines: bytes) -> bytes:
+def for_sparql(lines: bytes) -> bytes:
     """SPARQL 1.1 (19.2) replaces `\\u` before it parses, even after a backslash, so that `u` is escaped too.
 
     All escapes get eight digits, since some parsers take as many digits as there are.

@@ -1,5 +1,6 @@
 """The records of what has been delivered to the user's own triple stores."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -8,23 +9,30 @@ from graphingest.errors import ConflictError
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
 from graphingest.records.tasks import task_by_id
+from graphingest.reports.blocks import Report
+from graphingest.reports.reportable import Reportable
 
 _own = tables.deliveries.c
 
 
 @dataclass(frozen=True)
 class Sent:
-    """The edition of a run. Erasing rows from it leaves another number of `triples`."""
+    """The edition of a run. Erasing rows from it leaves another number of `triples`.
+
+    A graphmart, or an edition that is not the default one, has a `digest` in place of a run.
+    """
 
     run: int
     triples: int
+    digest: str = ""
 
 
 @dataclass(frozen=True)
 class Delivered:
-    """What a remote graph holds: `whole`, with some of the change to `begun` if there is one.
+    """What a remote graph holds: `whole`, and the first `done` triples of the change to `begun`.
 
-    Without `whole`, nothing is known of its contents. `store` is a digest of the URL.
+    Without either, nothing is known of its contents. `dataset` can be a graphmart. `store`
+    is a digest of the URL.
     """
 
     dataset: str
@@ -32,16 +40,35 @@ class Delivered:
     graph: str
     whole: Sent | None = None
     begun: Sent | None = None
+    done: int = 0
 
 
-def list_deliveries(connection: sa.Connection, task: int) -> list[Delivered]:
-    """The graphs that a task has written to."""
+@dataclass(frozen=True)
+class Delivery(Reportable):
+    """What was sent to `graph`. `counted` is what the store then had, or None if it answers no query."""
+
+    graph: str
+    added: int
+    removed: int
+    counted: int | None
+
+    def __str__(self) -> str:
+        return f"Delivered {self.added:,} new and {self.removed:,} removed triples."
+
+    def _report(self) -> Report:
+        yield str(self)
+        if self.counted is not None:
+            yield f"The store counts {self.counted:,} in <{self.graph}>."
+
+
+def list_deliveries(connection: sa.Connection, task: int | None) -> list[Delivered]:
+    """The graphs that a task has written to, or with None the `deliver` command."""
     query = sa.select(_own.document).where(_own.task == task).order_by(_own.graph)
     return [from_json(Delivered, document) for document in connection.scalars(query)]
 
 
-def save_delivery(connection: sa.Connection, task: int, state: Delivered) -> None:
-    """Record what a graph holds. Two tasks would each build on what the other has since changed."""
+def require_no_rival(connection: sa.Connection, task: int | None, state: Delivered) -> None:
+    """Refuse a graph that another task delivers to. Each would build on what the other has since changed."""
     others = sa.select(tables.tasks.c.name, tables.tasks.c.source).join(tables.deliveries)
     rivals = others.where(_own.store == state.store, _own.graph == state.graph, _own.task != task)
     if rival := connection.execute(rivals).first():
@@ -50,6 +77,11 @@ def save_delivery(connection: sa.Connection, task: int, state: Delivered) -> Non
             f"Task {name} of {source} already delivers to the graph <{state.graph}> of this store.",
             "It delivers every new edition, whichever task has published it. Let one task deliver.",
         )
+
+
+def save_delivery(connection: sa.Connection, task: int | None, state: Delivered) -> None:
+    """Record what a graph holds."""
+    require_no_rival(connection, task, state)
     row = {"task": task, "store": state.store, "graph": state.graph, "dataset": state.dataset}
     connection.execute(
         tables.deliveries.insert().prefix_with("OR REPLACE"), row | {"document": to_json(state)}
@@ -62,9 +94,14 @@ def delete_deliveries(connection: sa.Connection, task: int, dataset: str | None 
     connection.execute(tables.deliveries.delete().where(_own.task == task, which))
 
 
-def distrust_deliveries(connection: sa.Connection, dataset: str | None = None) -> list[str]:
-    """Have the remote graphs of a dataset, or of all, replaced at the next delivery. Gives the tasks."""
-    which = sa.true() if dataset is None else _own.dataset == dataset
+def distrust_deliveries(connection: sa.Connection, owners: Collection[str] | None = None) -> list[str]:
+    """Have the remote graphs of some datasets and graphmarts, or of all, replaced at the next delivery.
+
+    Gives what must run for that.
+    """
+    which = sa.true() if owners is None else _own.dataset.in_(owners)
     for row in (rows := connection.execute(tables.deliveries.select().where(which)).all()):
         save_delivery(connection, row.task, Delivered(row.dataset, row.store, row.graph))
-    return sorted({str(task_by_id(connection, row.task)) for row in rows})
+    return sorted(
+        {f"task {task_by_id(connection, r.task)}" if r.task else f"`deliver {r.dataset}`" for r in rows}
+    )

@@ -287,7 +287,7 @@ deliveries = sa.Table(
     metadata,
     _text("store", key=True),
     _text("graph", key=True),
-    _owner("task", "tasks.id"),
+    _owner("task", "tasks.id", nullable=True),  # The `deliver` command has none.
     _text("dataset"),
     _checked("document"),
 )

@@ -30,7 +30,7 @@ from graphingest.records.tasks import StoredTask
 from graphingest.source_setup.registration import reload_source
 from graphingest.storage.faults import storage_faults
 from graphingest.tasks.chosen_jobs import absent_tables, is_selected, select_jobs
-from graphingest.tasks.delivery import deliver
+from graphingest.tasks.delivery import Destination, deliver
 from graphingest.tasks.logs import LiveFolder
 from graphingest.tasks.settings import TaskSettings
 from graphingest.upkeep.cleanup import clean_storage
@@ -141,7 +141,8 @@ class TaskWork:
                 self._report(publish(self.folder, dataset, request, self.control))
             if settings.deliver_to:  # Even after a failure: the store may be behind the edition that stays.
                 with self._step():
-                    self.results.append(deliver(self.folder, self.task, settings, dataset, self.control))
+                    to = Destination.of_task(self.folder, self.task, settings)
+                    self.results.append(str(deliver(self.folder, dataset, to, self.control)))
 
     def _report(self, run: Run) -> None:
         self.runs.append(run.number)

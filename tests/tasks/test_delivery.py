@@ -7,24 +7,27 @@ from urllib.parse import quote
 import pytest
 from pyoxigraph import Store
 
-from graphingest import TaskFailedError, UsageError
-from graphingest.graphs import differences
+from graphingest import ConflictError, GraphingestError, TaskFailedError, UsageError
 from graphingest.records import deliveries
+from graphingest.tasks import remote_graph
 from tests.support.graphs import exported, quads
 
 UPDATE = {"Content-Type": "application/sparql-update"}
 
 
 @pytest.fixture
-def task(tasks, listener, oxigraph):
+def task(tasks, listener, oxigraph, monkeypatch):
+    monkeypatch.setattr(remote_graph, "_RETRY_SECONDS", (0, 0))
     oxigraph("/update", b"DROP ALL", UPDATE)
     listener.passes = 10**6
 
     def answer(request):
-        listener.passes -= b"malformed" not in request.body
+        listener.passes -= request.path == "/update" and b"malformed" not in request.body
         if listener.passes < 0:
             return 503, b"Not now"
-        return oxigraph("/update", request.body, {"Content-Type": request.headers["Content-Type"]})
+        return oxigraph(
+            request.path, request.body, {key: request.headers[key] for key in ("Content-Type", "Accept")}
+        )
 
     listener.answer = answer
     task = tasks.add("push", "transfer")
@@ -42,6 +45,10 @@ def assert_delivered(db, oxigraph):
         assert quads(remote) == set(expected)
 
     return check
+
+
+def updates(listener):
+    return [each.body for each in listener.requests if each.body.startswith((b"INSERT", b"DELETE", b"DROP"))]
 
 
 def fail_after(requests, task, listener):
@@ -74,7 +81,7 @@ def test_only_differences_are_sent_whoever_published_them(
 def test_a_delivery_that_broke_off_is_caught_up(
     passed, task, sqlite, listener, monkeypatch, assert_delivered
 ):
-    monkeypatch.setattr(differences, "_UPDATE_LINES", 1)
+    monkeypatch.setattr(remote_graph, "_MOST_BYTES", 1)
     fail_after(passed, task, listener)
     sqlite.run("DELETE FROM tag")
     task.run()
@@ -149,7 +156,7 @@ def test_requests_are_bounded_and_none_is_sent_for_no_change(task, sqlite, liste
     assert 800_000 < max(len(each.body) for each in listener.requests) < 2**20
     listener.requests.clear()
     task.run()
-    assert listener.requests == []
+    assert updates(listener) == []
 
 
 def test_a_graph_has_one_writer_and_others_are_untouched(task, tasks, db, listener, assert_delivered):
@@ -231,3 +238,83 @@ def test_bad_addresses_are_refused_without_being_repeated(task):
         with pytest.raises(UsageError, match="not a valid") as refusal:
             task.set_delivery(url)
         assert "s3cret" not in str(refusal.value)
+
+
+@pytest.fixture
+def url(task, listener):
+    return f"http://{listener.host}/update"
+
+
+def test_the_command_delivers_a_graphmart_and_spares_a_graph_that_is_not_its_own(
+    workspace, url, db, sqlite, oxigraph, listener, cli, assert_delivered
+):
+    mart = workspace.graphmarts.create("mart", editions=["db"])
+    oxigraph("/update", b"INSERT DATA { GRAPH <urn:mart> { <urn:a> <urn:b> 1 } }", UPDATE)
+    assert "--replace" in cli("deliver", "mart", "--to", url, "--graph", "urn:mart", code=1).stderr
+    assert updates(listener) == []
+    assert workspace.deliver(mart, to=url, graph="urn:mart", replace=True).counted == db.info().triples
+    assert workspace.deliver(mart, to=url, graph="urn:mart").added == 0
+    assert any("`deliver mart`" in each for each in db.erase("item", key=2).remains)
+    workspace.deliver(mart, to=url, graph="urn:mart")
+    assert_delivered("urn:mart")
+
+
+def test_the_command_goes_on_where_it_broke_off(
+    workspace, url, task, db, listener, monkeypatch, assert_delivered
+):
+    monkeypatch.setattr(remote_graph, "_MOST_BYTES", 1)
+    listener.passes = 4
+    with pytest.raises(GraphingestError, match="Not now"):
+        workspace.deliver("db", to=url)
+    listener.passes, listener.requests = 10**6, []
+    workspace.deliver("db", to=url)
+    assert len(updates(listener)) == db.info().triples - 3
+    assert_delivered()
+    task.run()
+    with pytest.raises(ConflictError, match="push of db already delivers"):
+        workspace.deliver("db", to=url)
+
+
+def test_requests_shrink_and_are_repeated_until_the_store_takes_them(
+    workspace, url, listener, assert_delivered
+):
+    passing, faults = listener.answer, [(503, b""), (500, b"Deadlock")]
+
+    def answer(request):
+        if request.body.startswith(b"INSERT") and (faults or request.body.count(b" .") > 2):
+            return faults.pop() if faults else (413, b"")
+        return passing(request)
+
+    listener.answer = answer
+    workspace.deliver("db", to=url)
+    assert_delivered()
+    listener.answer = lambda r: (400, b"SR341: no bolts") if b"bolt" in r.body else passing(r)
+    with pytest.raises(GraphingestError, match="status 400. SR341: no bolts$"):
+        workspace.deliver("db", to=url, replace=True)
+
+
+def test_a_store_that_reports_what_it_has_not_done_is_mended(
+    workspace, url, db, sqlite, listener, oxigraph, assert_delivered
+):
+    workspace.deliver("db", to=url)
+    passing = listener.answer
+    listener.answer = lambda r: (200, b"") if r.body.startswith(b"DELETE DATA") else passing(r)
+    sqlite.run("UPDATE item SET name = 'screw' WHERE id = 2")
+    db.publish()
+    listener.requests.clear()
+    workspace.deliver("db", to=url)
+    assert_delivered()
+    assert not any(b"DROP" in each or b"nut" in each for each in updates(listener))
+
+    oxigraph("/update", b"DELETE WHERE { GRAPH ?g { ?s ?p 'nut' } }", UPDATE)
+    workspace.deliver("db", to=url)
+    assert_delivered()
+    listener.answer = lambda r: (200, b"") if r.body.startswith(b"INSERT") else passing(r)
+    with pytest.raises(GraphingestError, match="reported success, but counts 0"):
+        workspace.deliver("db", to=url, replace=True)
+
+
+def test_two_spellings_of_a_value_may_count_once(workspace, url, tmp_path):
+    (file := tmp_path / "prices.ttl").write_text("<urn:a> <urn:price> 1.50, 1.5 .")
+    assert workspace.datasets.import_files(file).info().triples == 2
+    assert workspace.deliver("prices", to=url).counted == 1

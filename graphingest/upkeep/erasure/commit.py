@@ -37,7 +37,7 @@ def commit_cut(
 ) -> tuple[int, list[str], list[str]]:
     """The commit also discards the index. For the writer only.
 
-    Gives the erasure's number, the tasks that have delivered the dataset, and the graphs that the index had.
+    Gives the erasure's number, what has delivered the dataset, and the graphs that the index had.
     """
     dataset, token = history.pipeline.dataset, secrets.token_hex(4)
     with folder.transaction(write=True) as connection:
@@ -81,7 +81,7 @@ def commit_cut(
         erasure = replace(cut.erasure, finished=False, graphmarts=waiting)
         number = erasures.save_erasure(connection, dataset, erasure)
         update_jobs(connection, dataset, erasure, f"erasure {number}")
-        return number, distrust_deliveries(connection, dataset), indexed
+        return number, distrust_deliveries(connection, [dataset, *waiting]), indexed
 
 
 def update_jobs(connection: sa.Connection, dataset: str, erasure: Erasure, cause: str) -> None:

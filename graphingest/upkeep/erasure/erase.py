@@ -54,7 +54,7 @@ def erase(folder: WorkspaceFolder, request: EraseRequest, progress: Progress) ->
         except GraphingestError as error:
             notes.append(str(behind_after("No edition has the values", error)))
         notes += _finish(folder, request.dataset, progress)
-    notes += [f"The store that task {name} delivers to has it until that task runs." for name in deliverers]
+    notes += [f"The store that {name} delivers to has it until that runs again." for name in deliverers]
     return replace(cut.report, number=number, remains=(*notes, *cut.report.remains))
 
 

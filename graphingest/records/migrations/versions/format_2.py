@@ -11,6 +11,8 @@ def upgrade() -> None:
     """Add the tables, and store errors and logs as JSON, which can hold remedies."""
     for table in ("sources", "datasets", "graphmarts"):
         op.add_column(table, sa.Column("identity", sa.Text(), nullable=True))
+    with op.batch_alter_table("deliveries") as deliveries:
+        deliveries.alter_column("task", nullable=True)
     op.execute("UPDATE runs SET error = json_array(error) WHERE error IS NOT NULL")
     op.execute("UPDATE executions SET log = json_array(log)")
     op.create_table(
