@@ -192,7 +192,7 @@ class _Sender:
             raise EndpointError(
                 f"{self._remote.name} reported success, but counts {count:,} triples in <{self._remote.iri}> "
                 f"after it was dropped and {newest.triples:,} were sent.",
-                "See that store's log. Something else may write to the graph, or the store may infer triples.",
+                "See that store's log. Something else may write to the graph, or the store may infer.",
             )
         return count
 

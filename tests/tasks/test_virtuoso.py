@@ -7,8 +7,10 @@ from urllib.request import urlopen
 
 import pytest
 
+import graphingest
 from benchmarks.peers import virtuoso
-from graphingest import GraphingestError
+from graphingest import GraphingestError, Progress
+from graphingest.rdf.namespaces import XSD
 
 pytestmark = pytest.mark.other_stores
 
@@ -54,3 +56,18 @@ def test_its_own_errors_are_told(workspace, host, tmp_path):
         workspace.deliver("long", to=f"http://dba:dba@{host}/sparql-auth")
     with pytest.raises(GraphingestError, match="status 401"):
         workspace.deliver("long", to=f"http://dba:wrong@{host}/sparql-auth")
+
+
+def test_what_a_deletion_leaves_is_mended(host, tmp_path):
+    kinds = {"1.50": "decimal", "3.238E1": "double", "true": "boolean", "2024-01-02": "date", "2024-01-02T03:04:05": "dateTime", "03:04:05": "time", "ABCD": "hexBinary", "5": "integer", "NaN": "double", "2006": "gYear"}  # fmt: skip
+    values = "".join(
+        f'<urn:s> <urn:p{n}> "{text}"^^<{XSD}{kind}> .\n' for n, (text, kind) in enumerate(kinds.items())
+    )
+    notes, file = [], tmp_path / "mixed.nt"
+    (progress := Progress()).note = notes.append
+    workspace = graphingest.open(progress=progress)
+    for document, count in ((values, len(kinds) + 1), ("", 1)):
+        file.write_text(f"{document}<urn:a> <urn:b> <urn:c> .\n")
+        workspace.datasets.import_files(file, force=True, defer_store=True)
+        assert workspace.deliver("mixed", to=f"http://dba:dba@{host}/sparql-auth").counted == count
+    assert any("in place of 1," in each for each in notes)

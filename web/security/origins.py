@@ -6,7 +6,7 @@ from graphingest.web.state import current_server
 
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, HEAD, POST",
-    "Access-Control-Allow-Headers": "Accept, Authorization, Content-Type",
+    "Access-Control-Allow-Headers": "Accept, Authorization, Content-Type, If-None-Match",
     "Access-Control-Max-Age": "600",
 }
 
@@ -36,6 +36,6 @@ def add_headers(response: Response) -> Response:
     if origin := allowed_origin():
         response.headers["Access-Control-Allow-Origin"] = origin
         response.headers["Access-Control-Expose-Headers"] = (
-            "Content-Disposition, Graphingest-Notes, Retry-After"
+            "Content-Disposition, ETag, Graphingest-Notes, Retry-After"
         )
     return response
