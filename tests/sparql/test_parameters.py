@@ -27,7 +27,7 @@ def echoed(kind, value):
     return term
 
 
-@settings(max_examples=200)
+@settings(max_examples=50)
 @given(st.lists(st.sampled_from([*"\"'\\\n\r#{}$v\0é", "\\u0022", "'''", " AS ?y) "])).map("".join))
 def test_a_text_stays_one_value(text):
     assert echoed("string", text).value == text

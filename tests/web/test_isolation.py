@@ -127,7 +127,9 @@ def leaks(found):
 @pytest.fixture(scope="module")
 def document(world):
     _, headers, client = world
-    return client.get("/api/openapi.json", headers=headers["admin"]).json
+    whole = client.get("/api/openapi.json", headers=headers["admin"]).json
+    # A saved query's path has its name, which a refusal repeats. Those have a test of their own.
+    return whole | {"paths": {path: item for path, item in whole["paths"].items() if SECRET not in path}}
 
 
 @pytest.mark.parametrize("caller", MEMBERS)
