@@ -128,9 +128,10 @@ class ServedWorkspace(Workspace):
             return self._queries.run(query, endpoint.name, None, "auto", graphs, self._scope(endpoint))
 
     @storage_faults()
-    def sql_without_tables(self, sql: str) -> SqlResult:
-        """`sql` that reads no graph, such as a client's questions about the server."""
-        return SqlQueries(self._context.folder, self._queries, None).without_tables().run(sql)
+    def generated_sql(self, write: Callable[[], str], edition: str | None) -> SqlResult:
+        """`sql` that a picklable function writes, within the query's limits. None gives no tables."""
+        queries = SqlQueries(self._context.folder, self._queries, edition)
+        return (queries if edition else queries.without_tables()).run(write)
 
     @storage_faults()
     def visible_graphs(self, endpoint: Endpoint) -> VisibleGraphs:

@@ -1,6 +1,7 @@
 """Has a query's process describe a graph's tables, or run SQL on them."""
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -19,13 +20,14 @@ from graphingest.tables.results import SqlResult
 if TYPE_CHECKING:
     from graphingest.sparql.columnar.engine import Columnar, Output
 
+Sql = str | Callable[[], str]
 _SPOOL_BYTES = 16 << 20
 
 
-def _work(engine: "Columnar", request: Request, output: "Output", *, describes: bool) -> Answer | Failure:
+def _work(engine: "Columnar", request: Request, output: "Output", *, sql: Sql | None) -> Answer | Failure:
     from graphingest.tables.work import answer  # Only the query's process loads DuckDB.
 
-    return answer(engine, request, output, describes=describes)
+    return answer(engine, request, output, sql)
 
 
 @dataclass(frozen=True)
@@ -50,29 +52,29 @@ class SqlQueries:
 
     def tables(self, timeout: float | None = None) -> list[Table]:
         """All tables, by name."""
-        with self._ask("", timeout, describes=True)[1] as spool:
+        with self._ask(None, timeout)[1] as spool:
             spool.seek(0)
             tables: list[Table] = pickle.load(spool)
         return tables
 
-    def run(self, sql: str, timeout: float | None = None) -> SqlResult:
-        """The whole result of one SELECT."""
-        if not sql.strip():
+    def run(self, sql: Sql, timeout: float | None = None) -> SqlResult:
+        """The whole result of one SELECT. A function that gives its text is called in the query's process."""
+        if isinstance(sql, str) and not sql.strip():
             raise QueryError("The query is empty.", "Try: SHOW TABLES")
-        if len(sql) > MAX_QUERY_CHARACTERS:
+        if isinstance(sql, str) and len(sql) > MAX_QUERY_CHARACTERS:
             raise QueryError(f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.")
         if timeout is not None and not timeout > 0:
             raise UsageError("The time limit must be more than 0 seconds.")
-        answer, spool, scope = self._ask(sql, timeout, describes=False)
+        answer, spool, scope = self._ask(sql, timeout)
         notes = tuple(note for iri, note in scope.warnings.items() if iri in scope.default)
         return SqlResult(answer, spool, notes, partial(checked_output, self.folder))
 
-    def _ask(self, sql: str, timeout: float | None, *, describes: bool) -> tuple[Answer, IO[bytes], Scope]:
+    def _ask(self, sql: Sql | None, timeout: float | None) -> tuple[Answer, IO[bytes], Scope]:
         while True:
             scope = self.scope or self.queries.scope(self.edition)
             graphs = tuple(filter(scope.visible.__contains__, scope.default))
-            seconds, work = self.queries.time_limit(scope, timeout), partial(_work, describes=describes)
-            request = Request(sql, "columnar", scope.state, graphs, (), seconds, work=work)
+            seconds, work = self.queries.time_limit(scope, timeout), partial(_work, sql=sql)
+            request = Request("", "columnar", scope.state, graphs, (), seconds, work=work)
             spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  The caller owns it.
             reply = self.queries.workers.run(request, partial(load_contents, self.folder), spool)
             if isinstance(reply, Answer):

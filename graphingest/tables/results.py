@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _GROUP_ROWS = 1 << 17
+# With more, Arrow writes small numbers as 1E-7, and most places are only padding.
+_PLAIN_PLACES = 6
 _VARIABLE = re.compile(
     "[0-9A-Za-z_\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02ff\u0370-\u037d\u037f-\u1fff\u3001-\ud7ff]+"
 )
@@ -182,11 +184,14 @@ def texts_of(values: "pa.Array") -> "pa.Array":
         spell = _duration
     elif pa.types.is_nested(values.type):
         spell = _json
-    elif kind is Kind.DECIMAL and values.type.scale > 6:  # Arrow would write 1E-7.
-        spell = "{:f}".format
     if spell:
         return pa.array([None if each is None else spell(each) for each in values.to_pylist()], pa.string())
     texts = values.cast(pa.string())
+    if kind is Kind.DECIMAL and values.type.scale > _PLAIN_PLACES:
+        if pc.any(is_small := pc.match_substring(texts, "E").fill_null(False)).as_py():
+            plain = [f"{each:f}" for each in values.filter(is_small).to_pylist()]
+            texts = pc.replace_with_mask(texts, is_small, pa.array(plain, pa.string()))
+        return pc.ascii_rtrim(pc.ascii_rtrim(texts, "0"), ".")
     if kind is Kind.DOUBLE:
         return pc.replace_substring(pc.replace_substring(texts, "inf", "INF"), "nan", "NaN")
     if kind in (Kind.TIME, Kind.DATETIME):

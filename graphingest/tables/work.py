@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -88,20 +88,23 @@ def _listing(tables: list[Table]) -> str:
     return f"SELECT {texts(each.name for each in tables)} AS name, {texts(columns)} AS columns"
 
 
-def answer(engine: Columnar, request: Request, output: Output, *, describes: bool) -> Answer | Failure:
-    """Write the result of the request's SQL as an Arrow stream, or the pickled tables if it `describes`."""
+def answer(
+    engine: Columnar, request: Request, output: Output, sql: str | Callable[[], str] | None
+) -> Answer | Failure:
+    """Write the result of some SQL as an Arrow stream. Without any, write the tables, pickled."""
     key = _Database, *map(request.state.graphs.get, request.default_graphs)
     try:
         with engine.memory.engine.data.pinned(), attempting(_CAREFUL), _worded():
             database = engine.kept[key] = engine.kept.get(key) or _Database(engine, request)
-            if describes:
+            if sql is None:
                 with output() as stream:
                     pickle.dump(database.schema.tables(), stream)
                 return _ANSWER
+            text = sql if isinstance(sql, str) else sql()
             try:
-                _run(engine, database.statement(request.query, all_columns=False), output)
+                _run(engine, database.statement(text, all_columns=False), output)
             except duckdb.BinderException:  # With all columns, the error can name the one that was meant.
-                _run(engine, database.statement(request.query, all_columns=True), output)
+                _run(engine, database.statement(text, all_columns=True), output)
     except GraphingestError as error:
         return Failure("failed", error=error)
     return _ANSWER

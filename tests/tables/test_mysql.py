@@ -7,11 +7,14 @@ from contextlib import closing, contextmanager
 from datetime import date, datetime
 from decimal import Decimal
 
+import duckdb
 import pymysql
 import pytest
 import sqlalchemy as sa
+import sqlglot
 import trustme
 
+from graphingest.web.mysql.dialect import translated
 from tests.support.web import live_server
 
 PASSWORD = "a password of more than twenty bytes, é"
@@ -57,6 +60,29 @@ def test_sqlalchemy_reflects_tables_and_keys_and_queries_them(workspace, shop):
         engine.dispose()
     assert isinstance(found[0], Decimal) and found[1:] == (date(2025, 1, 6), datetime(2025, 1, 7, 11, 23))
     assert links == [("customer",)]
+
+
+def test_functions_give_what_they_give_in_mysql():
+    expected = {
+        "WEEKDAY(d)": 6,
+        "WEEK(d)": 1,
+        "WEEK(d, 3)": 53,
+        "YEARWEEK(d)": 202101,
+        "YEARWEEK(d - INTERVAL 1 DAY)": 202052,
+        "DAY(ADDDATE(d, 3))": 6,
+        "MAKEDATE(YEAR(d), 32)": date(2021, 2, 1),
+        "UNIX_TIMESTAMP(d)": 1609632000,
+        "TO_DAYS(d)": 738158,
+        "HOUR(TIME(TIMESTAMP '2021-01-03 10:20:30'))": 10,
+        "LENGTH(s)": 5,
+        "SUBSTRING_INDEX(s, '_', 1)": "a",
+        "SUBSTRING_INDEX(s, '_', -1)": "bé",
+        r"s LIKE 'a\_b%' AND 'axb' NOT LIKE 'a\_b%'": True,
+    }
+    query = sqlglot.parse_one(
+        f"SELECT {', '.join(expected)} FROM (SELECT DATE '2021-01-03' d, 'a_bé' s) t", "mysql"
+    )
+    assert dict(zip(expected, duckdb.sql(translated("{}", query)).fetchall()[0], strict=True)) == expected
 
 
 def test_rights_limits_and_the_audit_log_hold(workspace, shop):

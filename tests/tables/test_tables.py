@@ -191,5 +191,7 @@ def test_formats(shop, cli):
     assert written["sparql-csv"] == written["csv"].replace(b"'", b"")
     assert json.loads(written["json"])["results"]["bindings"][0]["a_b"]["value"] == "=1"
     assert pq.read_table(io.BytesIO(written["parquet"])).to_pylist() == list(result)
+    shop.sql("SELECT unnest([0, 10, -1e-7, NULL])::DECIMAL(38, 10) AS d").write(stream := io.BytesIO(), "csv")
+    assert stream.getvalue() == b"d\r\n0\r\n10\r\n-0.0000001\r\n\r\n"
     assert rows(shop.sql("SELECT 1 AS a, 2 AS a")) == [(1, 2)]
     assert "OrderLine  " in cli("sql", "SHOW TABLES", "--dataset", "shop").stdout

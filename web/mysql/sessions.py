@@ -136,10 +136,7 @@ class TableSession(Session):
                 raise QueryError("Only SELECT, SHOW and DESCRIBE can be run: the tables are read-only.")
             limit = self.variables.get("sql_select_limit")
             is_limited = limit is not None and limit < 1 << 62 and not expression.args.get("limit")
-            try:
-                return statements.select(expression.limit(limit) if is_limited else expression)  # type: ignore[arg-type]
-            except SqlglotError as error:
-                raise QueryError(f"The query cannot be translated from MySQL's dialect: {error}.") from None
+            return statements.select(expression.limit(limit) if is_limited else expression)  # type: ignore[arg-type]
 
         result = await self._as_request("query", sql, answer)
         columns = [*map(_column, result.schema, result.kinds)]

@@ -5,14 +5,16 @@ mysql-mimic would answer some of them itself, by Python that it generates and ru
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from mysql_mimic.constants import INFO_SCHEMA
-from sqlglot import ErrorLevel, exp
+from sqlglot import exp
 
 from graphingest.api import NotFoundError, QueryError, SqlResult, Table
 from graphingest.api.served import ServedWorkspace
 from graphingest.web.mysql import catalog
 from graphingest.web.mysql.catalog import Row
+from graphingest.web.mysql.dialect import translated
 
 _SYSTEM = "information_schema"
 _VIEWS: dict[str, dict[str, str]] = INFO_SCHEMA[_SYSTEM]
@@ -75,14 +77,12 @@ class Statements:
         # A name that WITH defines can also be a table's.
         is_current = defined and self._current and self._current.lower() != _SYSTEM
         self.database = databases.pop() if databases else self._current if is_current else None
-        sql = query.sql("duckdb", identify=True, comments=False, unsupported_level=ErrorLevel.RAISE)
+        around = "{}"
         if views:
             chosen = _chosen_database(query)
             definitions = (f'"{_SYSTEM}:{each}" AS ({self._view(each, chosen)})' for each in sorted(views))
-            sql = f"WITH {', '.join(definitions)} FROM ({sql})"
-        if not self.database:
-            return self._workspace.sql_without_tables(sql)
-        return self._workspace.sql(sql, dataset=self.database)
+            around = f"WITH {', '.join(definitions)} FROM ({{}})"
+        return self._workspace.generated_sql(partial(translated, around, query), self.database)
 
     def show(self, show: exp.Show, variables: Iterable[tuple[str, object]]) -> SqlResult:
         """SHOW, of the kinds that clients need."""
@@ -91,11 +91,10 @@ class Statements:
             name: "INT" if rows and isinstance(rows[0][n], int) else "TEXT" for n, name in enumerate(names)
         }
         sql = f"FROM ({_constant_table(types, [dict(zip(names, row, strict=True)) for row in rows])})"
-        if like := show.args.get("like"):
-            sql += f" WHERE #1 ILIKE {like.sql('duckdb')} ESCAPE '\\'"
-        elif where := show.args.get("where"):
-            sql += f" {where.sql('duckdb', identify=True, comments=False)}"
-        return self._workspace.sql_without_tables(sql)
+        like, where = show.args.get("like"), show.args.get("where")
+        sql += " WHERE #1 ILIKE {} ESCAPE '\\'" if like else " WHERE {}"
+        test = exp.paren(like or (where.this if where else exp.true()))
+        return self._workspace.generated_sql(partial(translated, sql, test), None)
 
     def _shown(
         self, show: exp.Show, variables: Iterable[tuple[str, object]]

@@ -172,8 +172,10 @@ class Tables:
     def _define(self, name: str, table: _Definition, *, is_named: bool = True) -> str:
         known = self._defined.get(name)
         if known and isinstance(known.source, Rowset) and isinstance(table.source, Rowset):
-            columns = tuple(dict.fromkeys([*known.source.columns, *table.source.columns]))
-            table = _of_rows(replace(table.source, columns=columns), known.fields | table.fields)
+            rows = table.source
+            if rows.columns != known.source.columns:  # Comparing a wide table's is far quicker than hashing.
+                rows = replace(rows, columns=tuple(dict.fromkeys([*known.source.columns, *rows.columns])))
+            table = _of_rows(rows, known.fields | table.fields)
         self._defined[name] = table
         self._named |= {name} if is_named else set()
         return name
