@@ -167,6 +167,7 @@ def test_the_properties_of_a_feature_are_its_own(write):
     ("name", "content"),
     [
         ("people.xml", '<people><person id="1"><pet name="Rex"/><pet name="Tom"/></person></people>'),
+        ("people.xml", '<PersonSet><Person id="1"><pet name="Rex"/><pet name="Tom"/></Person></PersonSet>'),
         ("people.xml", '<export><row id="1"/></export>'),
         ("people.json", '{"data": {"id": 1}}'),
     ],

@@ -4,26 +4,25 @@ A name is a hash of all that the record has, and a number that tells equal recor
 whatever happens to other records.
 """
 
+import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphingest.sources.documents.nests import ROW_NUMBER, Nest, outer_name
 from graphingest.sources.files.arrow_text import concatenated, text_of, unwrapped
 from graphingest.sources.files.nested import json_text
-from graphingest.storage.engine import closed_connection
 
-# Gives the batches of one file's table: their numbers of rows, and those of the named columns that they have.
+# Gives the batches of a table: their numbers of rows, and those of the named columns that they have.
 Batches = Callable[[str, Collection[str]], Iterable[tuple[int, dict[str, pa.Array]]]]
 _HEX = pa.array([f"{number:02x}" for number in range(256)])
 
 
 @dataclass(frozen=True)
 class Digests:
-    """For each record of a file, its hash and how many equal records came before it."""
+    """For each record, its hash and how many equal records came before it."""
 
     hashes: pa.Array
     repeats: pa.Array
@@ -43,24 +42,16 @@ def _unsigned(number: int) -> pa.Scalar:
     return pa.scalar(number, pa.uint64())
 
 
-def find_digests(nest: Nest, columns: Mapping[str, Sequence[str]], files: Sequence[Batches]) -> list[Digests]:
-    """The digests of a table's records in each of its files. `columns` are those to hash of each table."""
-    with closed_connection() as connection:
-        hashes = [_record_hashes(nest, columns, each, connection) for each in files]
-    whole = pa.concat_arrays([pa.array([], pa.uint64()), *hashes])
-    repeats = pc.subtract(pc.rank(whole, tiebreaker="first"), pc.rank(whole, tiebreaker="min"))
-    found, start = [], 0
-    for each in hashes:
-        found.append(Digests(each, repeats[start : start + len(each)].cast(pa.int32())))
-        start += len(each)
-    return found
+def find_digests(nest: Nest, columns: Mapping[str, Sequence[str]], batches: Batches) -> Digests:
+    """The digests of a table's records. `columns` are those to hash of it and of each table within it."""
+    hashes = _record_hashes(nest, columns, batches)
+    repeats = pc.subtract(pc.rank(hashes, tiebreaker="first"), pc.rank(hashes, tiebreaker="min"))
+    return Digests(hashes, repeats.cast(pa.int32()))
 
 
-def _record_hashes(
-    nest: Nest, columns: Mapping[str, Sequence[str]], batches: Batches, connection: duckdb.DuckDBPyConnection
-) -> pa.Array:
+def _record_hashes(nest: Nest, columns: Mapping[str, Sequence[str]], batches: Batches) -> pa.Array:
     """The sum of the hashes of each record's own row and of all rows within it."""
-    own = (_hashes(rows, cells, "", connection) for rows, cells in batches(nest.name, columns[nest.name]))
+    own = (_hashes(rows, cells, "") for rows, cells in batches(nest.name, columns[nest.name]))
     totals = pa.concat_arrays([pa.array([], pa.uint64()), *own])
     record = outer_name(nest.name, ROW_NUMBER)
     for chain in _chains_within(nest):
@@ -73,7 +64,7 @@ def _record_hashes(
         for rows, cells in batches(table, [*columns[table], *places, record]):
             if rows:
                 numbers = cells.pop(record)
-                sums.append(_sums(numbers, _hashes(rows, cells, repr(chain[-1].path), connection)))
+                sums.append(_sums(numbers, _hashes(rows, cells, repr(chain[-1].path))))
         if sums:
             numbers, hashes = _sums(*(each.combine_chunks() for each in pa.concat_tables(sums).columns))
             order = pc.inverse_permutation(numbers.combine_chunks(), max_index=len(totals) - 1)
@@ -95,9 +86,7 @@ def _sums(numbers: pa.Array, hashes: pa.Array) -> pa.Table:
     return pa.table({"number": runs.values, "sum": pc.subtract(ends, before)})
 
 
-def _hashes(
-    rows: int, cells: Mapping[str, pa.Array], prefix: str, connection: duckdb.DuckDBPyConnection
-) -> pa.Array:
+def _hashes(rows: int, cells: Mapping[str, pa.Array], prefix: str) -> pa.Array:
     """An empty cell counts for nothing, so a new column changes only the rows with a value in it."""
     parts = [pa.repeat(prefix, rows)]
     for name in sorted(cells):
@@ -105,6 +94,6 @@ def _hashes(
         texts = json_text(values) if pa.types.is_nested(values.type) else text_of(values)
         texts = pc.if_else(pc.is_in(texts, pa.array(["", "[]"])), None, texts)
         parts.append(concatenated(f"\x1e{name}\x1f", texts).fill_null(""))
-    connection.register("rows", pa.table({"text": concatenated(*parts)}))
-    found = connection.sql("SELECT md5_number_lower(text) FROM rows").to_arrow_table()
-    return found[0].combine_chunks()
+    texts = concatenated(*parts).cast(pa.binary()).to_pylist()
+    digests = (hashlib.blake2b(each, digest_size=8).digest() for each in texts)
+    return pa.array(map(int.from_bytes, digests), pa.uint64())

@@ -95,9 +95,10 @@ def _word(name: str) -> str:
 
 
 def _is_list_of(holder: str, item: str) -> bool:
-    """Whether the names go together as `<lines>` or `<LineList>` does with `<line>`."""
-    noun = _word(item)
-    return _word(holder) != noun and singular(noun) == singular(_word(holder).removesuffix("list"))
+    """Whether the names go together as `<lines>`, `<LineList>` or `<ArrayOfLine>` does with `<line>`."""
+    outer, noun = _word(holder), singular(_word(item))
+    bare = re.sub("^(?:array|list)of|(?:list|set|collection|array)$", "", outer)
+    return (bare != outer or singular(outer) != outer) and outer != _word(item) and singular(bare) == noun
 
 
 def _find_lists(shape: Shape, name: str) -> None:

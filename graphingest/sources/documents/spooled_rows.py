@@ -14,7 +14,9 @@ from graphingest.sources.documents.runs import Run
 from graphingest.sources.documents.unnesting import PARENT, Unnester
 from graphingest.sources.files.spool import Spool, SpooledRows
 
-_BYTES_HELD = 8 << 20
+_BYTES_HELD, _FEWEST_ROWS = 8 << 20, 2000
+# A batch's number of rows, and its columns by name.
+Cells = tuple[int, dict[str, pa.Array]]
 # Begins to count the spellings in some cells of a table's column.
 SpellingCounter = Callable[[str, str, pa.Array], Future[Counter[str]]]
 
@@ -121,13 +123,34 @@ class SpooledTables:
     ) -> dict[str, pa.Array]:
         """The cells of the rows with some numbers, which rise."""
         low, high = (bisect_right(starts, numbers[at].as_py()) - 1 for at in (0, -1))
-        parts = list(self._spool.read(held[low : high + 1], names))
-        places, found = pc.subtract(numbers, starts[low]), {}
-        for name in names:
-            if kind := next((cells[name].type for _, cells in parts if name in cells), None):
-                whole = pa.chunked_array(cells.get(name, pa.nulls(rows, kind)) for rows, cells in parts)
-                found[name] = _filled(whole.take(places))
-        return found
+        whole = _concatenated(list(self._spool.read(held[low : high + 1], names)))[1]
+        return {name: each.take(pc.subtract(numbers, starts[low])) for name, each in whole.items()}
+
+
+def joined(batches: Iterable[Cells]) -> Iterator[Cells]:
+    """Small batches of cells as larger ones. Each costs time, and a folder may have a file for each row."""
+    waiting, rows, size = list[Cells](), 0, 0
+    for batch in batches:
+        waiting.append(batch)
+        rows, size = rows + batch[0], size + sum(each.get_total_buffer_size() for each in batch[1].values())
+        if rows >= _FEWEST_ROWS or size >= _BYTES_HELD:
+            yield _concatenated(waiting)
+            waiting, rows, size = [], 0, 0
+    if waiting:
+        yield _concatenated(waiting)
+
+
+def _concatenated(parts: list[Cells]) -> Cells:
+    if len(parts) == 1:
+        return parts[0]
+    kinds = {name: each.type for _, cells in parts for name, each in cells.items()}
+    columns = {
+        name: pa.chunked_array(
+            cells[name] if name in cells else pa.nulls(rows, kind) for rows, cells in parts
+        )
+        for name, kind in kinds.items()
+    }
+    return sum(rows for rows, _ in parts), {name: _filled(each) for name, each in columns.items()}
 
 
 def _filled(cells: pa.ChunkedArray) -> pa.Array:

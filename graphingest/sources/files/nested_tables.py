@@ -3,23 +3,26 @@
 import threading
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphingest.sources.documents.array_cells import array_values
 from graphingest.sources.documents.digests import Digests, find_digests
 from graphingest.sources.documents.layouts import Context, lay_out
 from graphingest.sources.documents.nests import ROW_NUMBER, Nest, outer_name, split_name
 from graphingest.sources.documents.shapes import Shape, settle
+from graphingest.sources.documents.spooled_rows import Cells, joined
 from graphingest.sources.documents.tables import resolved
 from graphingest.sources.files.documents import known_keys
 from graphingest.sources.files.formats import ColumnFormat, with_arrays
 from graphingest.sources.files.parser import Parser
 from graphingest.sources.files.paths import SourcePath
 from graphingest.sources.files.streams import DataFile
-from graphingest.sources.files.tables import FileTable, source_column
+from graphingest.sources.files.tables import FileTable, Stretches, source_column
 from graphingest.sources.schema import Column, Table
 from graphingest.storage.executors import Executor
 from graphingest.storage.rowset_writer import Batch
@@ -47,11 +50,11 @@ def layout_of(files: Sequence[DataFile], parser: Parser, context: Context) -> Ne
 class _DigestsOnDemand:
     """Found when they are first needed. A worker gets them ready, since it does not have all files."""
 
-    def __init__(self, find: Callable[[], dict[SourcePath, Digests]]) -> None:
+    def __init__(self, find: Callable[[], Digests]) -> None:
         self._find, self._lock = find, threading.Lock()
-        self._found: dict[SourcePath, Digests] | None = None
+        self._found: Digests | None = None
 
-    def __call__(self) -> dict[SourcePath, Digests]:
+    def __call__(self) -> Digests:
         with self._lock:
             self._found = self._find() if self._found is None else self._found
         return self._found
@@ -65,14 +68,19 @@ class NestedFileTable(FileTable):
 
     outer: Sequence["NestedFileTable"] = ()
     chain: Sequence[Table] = ()
-    digests: Callable[[], dict[SourcePath, Digests]] | None = None
+    digests: Callable[[], Digests] | None = None
+
+    @property
+    def nests(self) -> tuple[Nest, ...]:
+        """The parts of the layout that hold its rows, and then its own."""
+        file = self.files[0]
+        assert file.nest
+        return file.nest.chains[file.table]
 
     @property
     def nest(self) -> Nest:
         """Its own part of the layout."""
-        file = self.files[0]
-        assert file.nest
-        return file.nest.chains[file.table][-1]
+        return self.nests[-1]
 
     def infer(self, *, keep_types: bool) -> dict[str, ColumnFormat]:
         return with_arrays(super().infer(keep_types=keep_types), self.nest)
@@ -94,70 +102,88 @@ class NestedFileTable(FileTable):
             if digest_of and not (own := tables[table.name]).digests:
                 names = [each.name for each in own.nest.walk()]
                 columns = {name: [c for (_, of), c in digest_of if of == name] for name in names}
-                inner = {
-                    name: FileTable.narrowed(tables[name], list(tables[name].summaries)) for name in names
-                }
+                inner = {name: tables[name]._alone(list(tables[name].summaries)) for name in names}
+                for name, each in inner.items():
+                    holders = (x.name for x in tables[name].nests[:-1] if x.name in inner)
+                    each.outer, each.digests = [inner[holder] for holder in holders], None
                 own.digests = _DigestsOnDemand(partial(executor.run, _find_digests, own.nest, columns, inner))
 
-    def cells(self, file: DataFile, names: Collection[str]) -> Iterator[tuple[int, dict[str, pa.Array]]]:
-        """The batches of one file, with those of the named columns that it has, just as it has them."""
-        if file in self.headers:
-            spelt = {self.headers[file].get(name, name): name for name in names}
-            for rows, cells in self._parser.batches(file, self.options, spelt, None):
-                yield rows, {spelt[name]: each for name, each in cells.items() if name in spelt}
+    def cells(self, stretches: Stretches, names: Collection[str]) -> Iterator[Cells]:
+        """Batches with those of the named columns that the files have, just as they have them.
+
+        The rows of a table that has digests are numbered through all its files.
+        """
+        holders = {each.files[0].table: each for each in (*self.outer, self) if each.files}
+
+        def of_file(file: DataFile, groups: Sequence[int] | None) -> Iterator[Cells]:
+            spelt, starts = {}, {}
+            for name in names:
+                table, column = split_name(name, file.table)
+                written = holders[table].headers[file.for_table(table)].get(column, column)
+                spelt[written if table == file.table else outer_name(table, written)] = name
+                if column == ROW_NUMBER:
+                    starts[name] = holders[table].starts[file.path]
+            for rows, cells in self._parser.batches(file, self.options, spelt, groups):
+                found = {spelt[name]: each for name, each in cells.items() if name in spelt}
+                yield rows, found | {name: pc.add(found[name], start) for name, start in starts.items()}
+            self._parser.require_read(file, self._states[file])
+
+        batches = (each for file, groups in stretches.items() for each in of_file(file, groups))
+        return joined(batches) if all(file.is_document for file in stretches) else batches
+
+    @cached_property
+    def starts(self) -> dict[SourcePath, int]:
+        """How many of its rows come before those of each file."""
+        counts = accumulate((each.rows for each in self.summaries.values()), initial=0)
+        return dict(zip((file.path for file in self.summaries), counts, strict=False))
 
     def narrowed(self, files: Sequence[DataFile]) -> Self:
-        own = super().narrowed(files)
-        own.chain, own.digests = self.chain, self.digests
-        own.outer = [each._for_inner(files) for each in self.outer]
+        own = self._alone(files)
+        own.chain, own.outer = self.chain, [each._alone(files) for each in self.outer]
         return own
 
-    def _for_inner(self, files: Sequence[DataFile]) -> "NestedFileTable":
-        own = FileTable.narrowed(self, [file.for_table(self.files[0].table) for file in files])
-        own.files, own.digests = own.files or self.files[:1], self.digests
+    def _alone(self, files: Sequence[DataFile]) -> Self:
+        """`files` may be those of a table within this one."""
+        own = super().narrowed([file.for_table(self.files[0].table) for file in files])
+        own.digests, own.starts = self.digests, {file.path: self.starts[file.path] for file in files}
         return own
 
     def read(
-        self, file: DataFile, columns: Sequence[Column], groups: Sequence[int] | None, *, writes_null: bool
+        self, stretches: Stretches, columns: Sequence[Column], *, writes_null: bool
     ) -> Generator[Batch, None, None]:
-        holders, plans = [*self.outer, self], []
-        for column in columns:
-            at, name = resolved(self.chain, *split_name(source_column(column), file.table))
+        holders, readers, names = [*self.outer, self], [], []
+        for column in columns if stretches else ():
+            at, name = resolved(self.chain, *split_name(source_column(column), self.chain[-1].name))
             holder, table = holders[at], self.chain[at]
-            is_digest = bool(name in table.by_name and table.by_name[name].digest_of)
-            written = ROW_NUMBER if is_digest else holder.headers[file.for_table(table.name)].get(name, "")
-            asked = written if holder is self else outer_name(table.name, written)
-            plans.append((holder, asked, replace(column, name=name, lookup=None), is_digest))
+            if name in table.by_name and table.by_name[name].digest_of and holder.digests:
+                readers.append(partial(_digest_values, holder.digests()))
+                name = ROW_NUMBER
+            else:
+                own = replace(column, name=name, lookup=None)
+                readers.append(partial(holder._column_values, own, writes_null))
+            names.append(outer_name(table.name, name))
+        for rows, cells in self.cells(stretches, names):
+            futures = [
+                self._parser.threads.submit(read, rows, cells.get(name))
+                for read, name in zip(readers, names, strict=True)
+            ]
+            yield [each.result() for each in futures]
 
-        def values(rows: int, cells: Mapping[str, pa.Array], at: int) -> Values:
-            holder, asked, column, is_digest = plans[at]
-            if is_digest and holder.digests:
-                return Values(holder.digests()[file.path].names(cells[asked]))
-            return holder._values(rows, writes_null, cells.get(asked), column)
-
-        for holder, _, _, is_digest in plans:
-            if is_digest and holder.digests:
-                holder.digests()  # Finding them needs the threads that would otherwise wait for them.
-        for rows, cells in self._parser.batches(file, self.options, [each[1] for each in plans], groups):
-            yield list(self._parser.threads.map(partial(values, rows, cells), range(len(plans))))
-        self._parser.require_read(file, self._states[file])
-
-    def _values(self, rows: int, writes_null: bool, array: pa.Array | None, column: Column) -> Values:
+    def _column_values(self, column: Column, writes_null: bool, rows: int, cells: pa.Array | None) -> Values:
         format = self.formats.get(column.name)
-        if array is None or not (format and format.is_array):
-            return super()._values(rows, writes_null, array, column)
+        if cells is None or not (format and format.is_array):
+            return self._values(rows, writes_null, cells, column)
         element = Column(column.name, "", format.value_type)
-        return array_values(array, lambda items: FileTable._values(self, len(items), False, items, element))
+        return array_values(cells, lambda items: self._values(len(items), False, items, element))
+
+
+def _digest_values(digests: Digests, _rows: int, numbers: pa.Array | None) -> Values:
+    return Values(digests.names(numbers))
 
 
 def _find_digests(
     nest: Nest, columns: Mapping[str, Sequence[str]], tables: Mapping[str, NestedFileTable]
-) -> dict[SourcePath, Digests]:
-    def batches(
-        file: DataFile, table: str, names: Collection[str]
-    ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
-        return tables[table].cells(file.for_table(table), names)
-
-    files = tables[nest.name].files
-    found = find_digests(nest, columns, [partial(batches, file) for file in files])
-    return dict(zip((file.path for file in files), found, strict=True))
+) -> Digests:
+    return find_digests(
+        nest, columns, lambda name, names: tables[name].cells(dict.fromkeys(tables[name].files), names)
+    )

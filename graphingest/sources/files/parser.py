@@ -33,6 +33,7 @@ from graphingest.storage.engine import THREADS
 from graphingest.storage.executors import Executor, packed
 
 _SHOWN_REJECTS = 5
+_FEW_BYTES, _MOST_COUNTS_KEPT = 256, 20_000
 _UNIT_BYTES = 32 << 20
 T = TypeVar("T")
 
@@ -55,6 +56,7 @@ class Parser:
         self._seen: dict[paths.SourcePath, tuple[tuple[int, ...], str]] = {}
         self._held: dict[DataFile, tuple[list[SpooledRows], list[RejectedRow]]] = {}
         self._documents: dict[DataFile, documents.ParsedDocument | SourceError] = {}
+        self._counted: dict[tuple[str, ...], Future[Counter[str]]] = {}
         self._errors: dict[DataFile, SourceError] = {}
         self._rejected: dict[DataFile, list[RejectedRow]] = {}
         self._parsing = threading.Lock()
@@ -229,7 +231,15 @@ class Parser:
         options = _for_parsing(file, options)
 
         def count(table: str, name: str, cells: pa.Array) -> Future[Counter[str]]:
-            return self.threads.submit(count_spellings, cells, Options(options.values, table).missing(name))
+            missing = Options(options.values, table).missing(name)
+            if cells.get_total_buffer_size() > _FEW_BYTES:
+                return self.threads.submit(count_spellings, cells, missing)
+            # To count costs a millisecond however few the cells, and small files repeat each other's.
+            if len(self._counted) > _MOST_COUNTS_KEPT:
+                self._counted.clear()
+            if (key := (*cells.to_pylist(), str(missing))) not in self._counted:
+                self._counted[key] = self.threads.submit(count_spellings, cells, missing)
+            return self._counted[key]
 
         if (whole := file.for_table("")) not in self._documents:
             keys = (self.fingerprint(file.for_table(each), options) for each in file.nest.chains)

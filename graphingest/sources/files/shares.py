@@ -7,14 +7,11 @@ from itertools import groupby
 from graphingest.errors import DataError
 from graphingest.sources.files import queries
 from graphingest.sources.files.streams import DataFile
-from graphingest.sources.files.tables import FileTable, source_column
+from graphingest.sources.files.tables import FileTable, Stretches, source_column
 from graphingest.sources.schema import Table
 from graphingest.sources.shares import Conditions, Share, meeting
 from graphingest.storage.executors import packed, units_for
 from graphingest.storage.rowset_writer import Batch
-
-# Files, each with the row groups to read, or with None for all of it.
-Stretches = Mapping[DataFile, Sequence[int] | None]
 
 
 @dataclass(frozen=True)
@@ -40,11 +37,7 @@ class FileShare(Share):
         columns = queries.for_filter(table, [*self.outer, self.whole]).columns
         if fault := next(filter(None, map(self.faults.get, map(source_column, columns))), None):
             raise fault
-        batches: Iterator[Batch] = (
-            batch
-            for file, groups in self.stretches.items()
-            for batch in self.files.read(file, columns, groups, writes_null=self.writes_null)
-        )
+        batches: Iterator[Batch] = self.files.read(self.stretches, columns, writes_null=self.writes_null)
         if table.row_filter:
             batches = queries.filtered(batches, replace(table, columns=columns), table.row_filter)
         return (batch[: len(table.columns)] for batch in batches)

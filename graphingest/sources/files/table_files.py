@@ -15,7 +15,7 @@ _ONLY_TABLE = "*"
 Sheets = Callable[[DataFile], Mapping[str, bool]]
 # Gives the names of the fields of a document that is one record, and none for any other.
 RecordFields = Callable[[DataFile], Collection[str]]
-_RECORDS_COMPARED = 5
+_RECORDS_COMPARED = 20
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,14 @@ def _of_records(
 ) -> list[ListedFiles]:
     """Documents that are a record each, with like fields, are one table. Once they are, they stay so.
 
-    They are sought among those whose names differ only in ids, and then among all others of a format.
+    They are all of a format's documents, or else those whose names differ only in ids.
     """
-    tables, left = (
-        [],
-        [f for f in files if f.format in ("json", "xml") and paths.stem(f.path) not in recorded],
-    )
-    for by_name, fewest in ((True, 2), (False, 3)):
+    left = [
+        file for file in files if file.format in ("json", "xml") and paths.stem(file.path) not in recorded
+    ]
+    tables, has_named = [], any(re.fullmatch(r".+\*\.(?:json|xml)", origin) for origin in recorded)
+    attempts = [(False, 3), (True, 2)]
+    for by_name, fewest in reversed(attempts) if has_named else attempts:
         groups = defaultdict(list)
         for file in left:
             stem = re.sub(r"[\W_]*(?:[\da-f]{8,}|\d+)[\W_]*", "", paths.stem(file.path)) if by_name else ""
@@ -70,8 +71,7 @@ def _of_records(
         left = []
         for (stem, format), own in groups.items():
             origin = f"{stem}*.{format}"
-            is_new = len(own) >= fewest and f"*.{format}" not in recorded
-            if (stem or not by_name) and (origin in recorded or (is_new and _are_alike(own, fields_of))):
+            if origin in recorded or (len(own) >= fewest and _are_alike(own, fields_of)):
                 tables.append(ListedFiles(origin, stem or paths.stem(folder), tuple(own)))
             else:
                 left += own
@@ -79,8 +79,9 @@ def _of_records(
 
 
 def _are_alike(files: list[DataFile], fields_of: RecordFields) -> bool:
-    fields = [set(fields_of(each)) for each in files[:: len(files) // _RECORDS_COMPARED + 1]]
-    return all(each and 2 * len(each & fields[0]) >= len(each | fields[0]) for each in fields)
+    first = set(fields_of(files[0]))
+    others = (set(fields_of(each)) for each in files[1 :: len(files) // _RECORDS_COMPARED + 1])
+    return bool(first) and all(3 * len(each & first) > len(each | first) for each in others)
 
 
 def _sheets(file: DataFile, sheets_of: Sheets) -> list[tuple[DataFile, bool]]:

@@ -26,6 +26,9 @@ from graphingest.sources.schema import ROW_MARKER, Column
 from graphingest.storage.rowset_writer import Batch
 from graphingest.storage.typed_values import Values
 
+# Files, each with the row groups to read, or with None for all of it.
+Stretches = Mapping[DataFile, Sequence[int] | None]
+
 
 class FileTable:
     """`recorded` has the formats of the last ingest, whose spelling of a column's name stays."""
@@ -215,17 +218,18 @@ class FileTable:
         return own
 
     def read(
-        self, file: DataFile, columns: Sequence[Column], groups: Sequence[int] | None, *, writes_null: bool
+        self, stretches: Stretches, columns: Sequence[Column], *, writes_null: bool
     ) -> Generator[Batch, None, None]:
-        """The rows of one file of a table that is `narrowed`, or those in some of its row groups."""
-        header, names = self.headers.get(file, {}), list(map(source_column, columns))
-        if not header:
-            return
-        wanted = [header[name] for name in names if name in header] or list(header.values())[:1]
-        for rows, arrays in self._parser.batches(file, self.options, wanted, groups):
-            cells = (arrays.get(header.get(name, "")) for name in names)
-            yield list(self._parser.threads.map(partial(self._values, rows, writes_null), cells, columns))
-        self._parser.require_read(file, self._states[file])
+        """The rows in some files of a table that is `narrowed`."""
+        names = list(map(source_column, columns))
+        for file, groups in stretches.items():
+            if not (header := self.headers.get(file, {})):
+                continue
+            wanted = [header[name] for name in names if name in header] or list(header.values())[:1]
+            for rows, arrays in self._parser.batches(file, self.options, wanted, groups):
+                cells = (arrays.get(header.get(name, "")) for name in names)
+                yield list(self._parser.threads.map(partial(self._values, rows, writes_null), cells, columns))
+            self._parser.require_read(file, self._states[file])
 
     def _values(self, rows: int, writes_null: bool, array: pa.Array | None, column: Column) -> Values:
         name = source_column(column)
