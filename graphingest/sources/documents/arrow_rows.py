@@ -119,7 +119,9 @@ class ArrowRows:
         if field.form in ("key", "position"):
             return json_text(rows.places) if _TYPES.is_nested(rows.places.type) else rows.places
         if (values := _at(rows.values, field.path)) is None or not _TYPES.is_nested(values.type):
-            return values if values is None or field.form != "values" else _lists(values)
+            if values is None or field.form == "order":
+                return None
+            return _lists(values) if field.form == "values" else values
         if field.form == "values":
             lists = _lists(values)
             items = unwrapped(lists.flatten())

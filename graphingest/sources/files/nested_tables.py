@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
@@ -60,7 +61,7 @@ class _DigestsOnDemand:
         return self._found
 
     def __reduce__(self) -> tuple[object, ...]:
-        return partial, (dict, self())
+        return _DigestsOnDemand, (partial(copy, self()),)
 
 
 class NestedFileTable(FileTable):
