@@ -113,10 +113,13 @@ def _left_source(labels: Sequence[str], reflection: Reflection, database: OpenSo
 
 
 def _record_exclusions(recorded: Recorded, source: str, reflection: Reflection, guesses: "_Guesses") -> None:
+    nested = (each for each in reflection.whole.values() if each.nested_in)
+    within_excluded = {t.id for t in nested if guesses.selection.excludes_whole(t, reflection.default_schema)}
     excluded = sorted(
         table_label((schema, name))
         for schema, name in reflection.existing
         if guesses.selection.excludes_table(schema or reflection.default_schema, name)
+        or (schema, name) in within_excluded
     )
     guarded = sorted({*recorded.guarded.get(source, ()), *guesses.guarded_tables}.intersection(excluded))
     for lists, labels in ((recorded.excluded, excluded), (recorded.guarded, guarded)):

@@ -164,6 +164,14 @@ def test_a_hidden_value_stays_hidden_when_its_object_becomes_a_list(workspace, w
     assert published(dataset)["TCard/1/2"]["bank"] == "Nord" and b"4711" not in exported(dataset)
 
 
+def test_an_excluded_list_stays_out_under_a_new_name(workspace, write):
+    path = write("t.json", '[{"id": 1, "health": [{"has": "flu"}]}]')
+    dataset = workspace.ingest(path, exclude_columns=["t.health"]).dataset
+    write("t.json", '[{"id": 1, "medical": [{"has": "flu"}]}]')
+    workspace.ingest("t")
+    assert published(dataset) == {"T/1": {"id": "1"}}
+
+
 def test_the_digest_of_a_record_tells_nothing_of_a_hidden_value(workspace, write):
     path = write("t.json", '[{"by": "Ann", "pin": 12, "lines": [{"n": 1}]}]')
     (plain,) = of_class(rows_of(path), "T")
