@@ -3,21 +3,23 @@
 import json
 import math
 import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Literal
 
-from graphingest.api import QueryError, Table, TableColumn, Workspace
+from graphingest.api import Outline, QueryError, Table, TableColumn, Workspace
 
 Language = Literal["sparql", "sql"]
 MOST_BYTES = 5900
 _REST_BYTES = 500  # For naming the classes that are left out.
 _MOST_COLUMNS = 40
+_MOST_LOOKED_INTO = 100  # Finding the tables of more classes in the data takes too long.
 _MOST_LISTED = 6
 _SAMPLE_ROWS = 5000
-_SAMPLE_SECONDS = 5
+_SAMPLE_SECONDS = 20
 _TYPES = {
     "BIGINT": "integer",
     "HUGEINT": "integer",
@@ -89,12 +91,38 @@ def _type(column: TableColumn) -> str:
     return _TYPES.get(re.split(r"\W", column.type)[0], "")
 
 
+def _declared_tables(outline: Outline) -> Iterator[Table]:
+    """The tables as the model leads one to expect them, without a look at the data."""
+    own = {each.iri: re.sub(r"\W", "_", each.name.rpartition(":")[2]) for each in outline.classes}
+    uses = Counter(map(str.lower, own.values()))
+    names = {
+        each.iri: own[each.iri] if uses[own[each.iri].lower()] == 1 else re.sub(r"\W", "_", each.name)
+        for each in outline.classes
+    }
+    types = {kind: sql for sql, kind in _TYPES.items()} | {"hexBinary": "BLOB"}
+    for owner in outline.classes:
+        name, columns = names[owner.iri], []
+        for each in (each for each in owner.properties if each.values or not each.deprecated):
+            targets = tuple(filter(None, map(names.get, each.ranges)))
+            kind = types.get("".join(each.ranges).rpartition("#")[2], "VARCHAR")
+            word = re.sub(r"\W", "_", re.split("[:.]", each.name)[-1])
+            column = TableColumn(word, kind, each.iri, each.comment, next(iter(targets), None), targets)
+            if each.single:
+                columns.append(column)
+            else:
+                yield Table(f"{name}_{word}", owner.iri, (column,), parent=name)
+        yield Table(name, owner.iri, tuple(columns), owner.comment)
+
+
 class _Model:
     """The tables of a graph, which have its classes and properties under the names of both languages."""
 
     def __init__(self, workspace: Workspace, graph: str, language: Language) -> None:
         self._workspace, self._graph, self._language = workspace, graph, language
-        explored, tables = workspace.explorer[graph], workspace.tables(graph).list()
+        outline = (explored := workspace.explorer[graph]).outline()
+        is_large = len(outline.classes) > _MOST_LOOKED_INTO
+        tables = [*_declared_tables(outline)] if is_large else workspace.tables(graph).list()
+        self._sampled_until: float | None = None
         self._written = explored.names.written
         self._counts = {each.iri: each.count for each in explored.facts.classes}
         self._classes = {each.name: each for each in tables if not each.parent}
@@ -181,7 +209,14 @@ class _Model:
         return found
 
     def _columns(self, sql: str) -> list[list[str | None]]:
-        result = self._workspace.sql(sql, dataset=self._graph, timeout=_SAMPLE_SECONDS)
+        # The first query also loads the graph into its process, which a time-out would make it do again.
+        timeout = None if self._sampled_until is None else self._sampled_until - time.monotonic()
+        if timeout is not None and timeout <= 0:
+            raise QueryError("The time for typical values is over.")
+        try:
+            result = self._workspace.sql(sql, dataset=self._graph, timeout=timeout)
+        finally:
+            self._sampled_until = self._sampled_until or time.monotonic() + _SAMPLE_SECONDS
         return [each.to_pylist() for each in result.to_arrow().columns]
 
     def saved_queries(self) -> Iterator[str]:

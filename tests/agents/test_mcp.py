@@ -109,7 +109,8 @@ def test_a_large_model_is_described_as_far_as_a_question_needs(
     workspace, sqlite, ingest, language, monkeypatch
 ):
     monkeypatch.setattr(description, "MOST_BYTES", 1800)
-    others = "".join(f"CREATE TABLE other_{n} (id INTEGER PRIMARY KEY, remark TEXT);" for n in range(20))
+    monkeypatch.setattr(description, "_MOST_LOOKED_INTO", 10)
+    others = "".join(f"CREATE TABLE other_{n} (id INTEGER PRIMARY KEY, remark TEXT);" for n in range(30))
     ingest(
         sqlite,
         f"""{others} CREATE TABLE port (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO port VALUES (1, 'Oslo');
