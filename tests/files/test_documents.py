@@ -129,10 +129,10 @@ def test_files_of_a_folder_are_linked_by_their_keys(write):
     write("customers.csv", "id,name\n7,Ann\n8,Bob\n")
     write("datapackage.json", '{"name": "x"}')
     orders = [{**each, "customer": {"id": 6 + each["id"]}} for each in ORDERS]
-    rows = rows_of(write("orders.json", json.dumps(orders)).parent)
+    rows = rows_of(folder := write("orders.json", json.dumps(orders)).parent)
     assert rows["Orders/2"]["customer"] == "Customers/8"
     assert rows["OrdersItems/1/B"]["products"] == "Products/B"
-    assert not of_class(rows, "Datapackage")
+    assert not of_class(rows, "Datapackage") and "not read: datapackage.json" in read(folder)[1]
 
 
 def test_a_document_with_values_of_its_own_links_to_its_records(write):
@@ -297,6 +297,14 @@ def test_parquet_keeps_the_types_of_nested_values(write):
 def test_a_broken_document_is_refused_with_file_line_and_cause(write, name, content, message):
     with pytest.raises(SourceError, match=message):
         rows_of(write(name, content))
+
+
+def test_a_row_is_limited_in_size_but_not_the_rows_within_it(write, tiny_chunks, monkeypatch):
+    tiny_chunks()
+    monkeypatch.setattr(text, "MAX_RECORD_CHARACTERS", 200)
+    assert len(rows_of(write("t.xml", "<r>" + '<a n="1234567890"/>' * 30 + "</r>"))) == 30
+    with pytest.raises(SourceError, match="t.xml has a row of over"):
+        rows_of(write("t.xml", "<r>" + "<a>1234567890</a>" * 30 + "</r>"))
 
 
 NAMES = st.sampled_from(["a", "b", "a_b", "data", "id", "7", "position"])

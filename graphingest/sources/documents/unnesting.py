@@ -162,22 +162,26 @@ class Unnester:
                         counts[name] += len(values)
                     else:
                         rest[name] += values
+                        self._hold(size, sum(len(each) for each in values if type(each) is str))
         return {name: each[0] if len(each) == 1 else each for name, each in rest.items()}
 
+    def _hold(self, size: list[int], more: int, remedy: Remedy | None = None) -> None:
+        """`size` has how many characters of a row are held."""
+        size[0] += more
+        if size[0] > limits.MAX_RECORD_CHARACTERS:
+            raise SourceError(
+                f"{self._name} has a row of over {limits.MAX_RECORD_CHARACTERS >> 20} MB, "
+                "which is the limit.",
+                Message("To take it apart, ingest with {}.", remedy) if remedy else "",
+            )
+
     def _whole(self, opened: Opened, size: list[int], remedy: Remedy | None = None) -> Any:
-        """`size` has how much of the row is held."""
         keys, values = list[Any](), list[Any]()
         for part in opened.parts:
             if isinstance(part, Run):
-                size[0] += part.size
+                self._hold(size, part.size, remedy)
             keys += part.keys if isinstance(part, Run) else [part.key]
             values += part.values if isinstance(part, Run) else [self._whole(part, size, remedy)]
-            if size[0] > limits.MAX_RECORD_CHARACTERS:
-                raise SourceError(
-                    f"{self._name} has a value of over {limits.MAX_RECORD_CHARACTERS >> 20} MB, "
-                    "which is the limit.",
-                    Message("To take it apart, ingest with {}.", remedy) if remedy else "",
-                )
         if opened.is_array:
             return values
         return {name: each[0] if len(each) == 1 else each for name, each in by_name(keys, values).items()}

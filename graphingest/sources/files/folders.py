@@ -29,12 +29,14 @@ class Contents:
     """The files that together are the folder's `own` table, and the `single` ones that are a table each.
 
     `tables` are the subfolders that are one table each, and `unread` the others, each with any cause.
+    `settings` are the documents that are passed over for their names.
     """
 
     own: list[DataFile] = field(default_factory=list)
     single: list[DataFile] = field(default_factory=list)
     tables: dict[str, list[DataFile]] = field(default_factory=dict)
     unread: dict[str, str] = field(default_factory=dict)
+    settings: list[str] = field(default_factory=list)
 
 
 def contents_of(location: SourcePath, options: Options) -> Contents:
@@ -70,6 +72,11 @@ def _folder_contents(location: SourcePath, options: Options) -> Contents:
         _data_files(sorted(parts, key=paths.natural), base, options, partitioned=True),
         _data_files(single, base, options, partitioned=False),
     )
+    if not (parts or options.get("format")):
+        documents = (
+            each for each in paths.tables_in(location, any_extension=True) if not paths.is_table(each)
+        )
+        contents.settings = [each.name for each in documents if paths.file_format(each) in ("json", "xml")]
     for folder in paths.subfolders(location):
         if not (partitions.is_partition(folder.name) or (parts and partitions.is_bookkeeping(folder.name))):
             _add_subfolder(contents, folder, options)

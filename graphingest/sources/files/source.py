@@ -214,6 +214,11 @@ class FileSource(OpenSource):
         read = [selection.narrow(table, _SCHEMA, []) for table in tables if table.name in own]
         if self._takes_latest and paths.is_glob(self.path):
             notes += dict.fromkeys(f"The latest file is {t.files[0].name}." for t in self._listed.values())
+        if settings := self._contents.settings:
+            notes.append(
+                f"These are taken for settings, and are not read: {', '.join(settings[:10])}. "
+                "Ingest each by its name."
+            )
         if unread := list(self._contents.unread):
             notes.append(
                 f"These folders are not read: {', '.join(unread[:10])}. "
