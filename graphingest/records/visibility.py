@@ -4,9 +4,11 @@ SQLite looks for a name among temporary objects first. So a temporary view in fr
 every statement, whoever wrote it, and makes each write fail. A table that has no rule here is empty.
 """
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 import sqlalchemy as sa
 
@@ -14,19 +16,25 @@ from graphingest.policy.callers import ADMIN, Caller
 from graphingest.records import tables
 
 CALLER = "graphingest_caller"  # An execution option of each connection.
-_OF_DATASET = "is_granted(dataset)"
+# As a table, the names let SQLite use its indexes. While nothing is restricted, the function gives NULL.
+_GRANTED = """
+    CREATE TEMP VIEW granted AS SELECT value FROM json_each(granted_names())
+    UNION ALL SELECT name FROM main.datasets WHERE (SELECT granted_names()) IS NULL
+    UNION ALL SELECT name FROM main.graphmarts WHERE (SELECT granted_names()) IS NULL
+"""
+_OF_DATASET = "dataset IN granted"
 _RULES = {
     "workspace": "1",
-    "datasets": "is_granted(name)",
-    "graphmarts": "is_granted(name)",
-    "lagging_entries": "is_granted(name)",
-    "builds": "is_granted(graphmart)",
-    "saved_queries": "is_granted(owner)",
-    "verdicts": "is_granted(coalesce(dataset, graphmart))",
-    "job_runs": "is_granted((SELECT dataset FROM main.runs WHERE id = run))",
+    "datasets": "name IN granted",
+    "graphmarts": "name IN granted",
+    "lagging_entries": "name IN granted",
+    "builds": "graphmart IN granted",
+    "saved_queries": "owner IN granted",
+    "verdicts": "coalesce(dataset, graphmart) IN granted",
+    "job_runs": "(SELECT dataset FROM main.runs WHERE id = run) IN granted",
     **dict.fromkeys(
         ("edition_components", "stored_graphs"),
-        "is_granted((SELECT dataset FROM main.editions WHERE id = edition))",
+        "(SELECT dataset FROM main.editions WHERE id = edition) IN granted",
     ),
     **dict.fromkeys(("catalog", "feeds", "models", "jobs", "runs", "components"), _OF_DATASET),
     **dict.fromkeys(("vocabularies", "editions", "saved_editions"), _OF_DATASET),
@@ -38,8 +46,13 @@ class _Filter:
 
     member: Caller | None = Caller(is_admin=False, granted=frozenset())
 
-    def is_granted(self, name: str) -> bool:
-        return self.member is None or self.member.may_read(name)
+    def names(self) -> str | None:
+        return _as_json(self.member) if self.member else None
+
+
+@lru_cache(256)
+def _as_json(member: Caller) -> str:
+    return json.dumps([*(member.granted or ())])
 
 
 class FilteredConnection(sqlite3.Connection):
@@ -48,10 +61,11 @@ class FilteredConnection(sqlite3.Connection):
     def add_views(self) -> None:
         """Put a view in front of each table."""
         self.filter = _Filter()
-        self.create_function("is_granted", 1, self.filter.is_granted)
+        self.create_function("granted_names", 0, self.filter.names)
         self.execute("PRAGMA temp_store = MEMORY")
+        self.execute(_GRANTED)
         for name in tables.metadata.tables:
-            rule = _RULES.get(name, "is_granted(NULL)")
+            rule = _RULES.get(name, "(SELECT granted_names()) IS NULL")
             self.execute(f"CREATE TEMP VIEW {name} AS SELECT * FROM main.{name} WHERE {rule}")
 
 

@@ -2,7 +2,7 @@
 
 import pickle
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -47,7 +47,7 @@ class WorkspaceState:
     in that form, and which are therefore always behind.
     """
 
-    caller: "Caller"
+    caller: Hashable  # Workers share plans between the requests in which this is the same.
     revision: tuple[int, ...]
     edition: str | None
     data: "DataStore"

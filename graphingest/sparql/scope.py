@@ -63,6 +63,7 @@ class Scope:
     is_graphmart: bool = False
     spelling: Misspellings | None = None
     withholds: bool = False
+    is_for_member: bool = False
     shards: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # Of the text index, by graphs.
     _overlaps: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     _states: dict[tuple[object, ...], WorkspaceState] = field(default_factory=dict)
@@ -82,9 +83,13 @@ class Scope:
         if state := self._states.get((names, graphs)):
             return state
         seen = whole.graphs if graphs is None else filter(whole.graphs.__contains__, graphs)
+        prefixes = {name: whole.prefixes[name] for name in names}
+        # Members differ only in their prefixes and graphs, so plans are shared where those agree.
+        is_shared = self.is_for_member and graphs is not None and whole.trimmed.isdisjoint(graphs)
         state = replace(
             whole,
-            prefixes={name: whole.prefixes[name] for name in names},
+            caller=(tuple(prefixes.items()), graphs) if is_shared else whole.caller,
+            prefixes=prefixes,
             graphs={iri: whole.graphs[iri] for iri in seen},
             behind=whole.behind if graphs is None else whole.behind.intersection(graphs),
         )
@@ -176,6 +181,7 @@ def read_scope(
         apart,
         spelling=spelling,
         withholds=bool(withheld) or caller.is_member,
+        is_for_member=caller.is_member,
     )
 
 
@@ -237,6 +243,7 @@ def _of_graphmart(
         {},
         apart=apart,
         is_graphmart=True,
+        is_for_member=caller.is_member,
         spelling=Misspellings(folder, record.name),
     )
 

@@ -47,6 +47,7 @@ def values_for(name, kind):
         "layer": "shop",
         "edition": "q3",
         "term": "Customer",
+        "table": "Account" if owner == "clean" else "Customer",
         "wait": 10,
     }
 
@@ -140,6 +141,7 @@ def test_no_page_shows_what_is_not_granted(world, document, caller):
     assert {status for _, role, status, _ in found if role == "admin"} == {401 if caller == "public" else 403}
     answered = {address for address, _, status, _ in found if status == 200}
     assert "/api/datasets/atlas/profile" in answered
+    assert ("/graphmarts/clean/tables/Account.csv" in answered) == (caller in ("analyst", "steward"))
     for target in ("datasets/shop", "graphmarts/clean"):
         assert (f"/api/{target}/validation" in answered) == (caller in ("analyst", "steward"))
     assert ("/api/graphmarts/own/edit" in answered) == (caller == "steward")
@@ -151,6 +153,8 @@ def test_no_page_shows_what_is_not_granted(world, document, caller):
     [
         "/",
         "/metrics",
+        "/api/openapi.json",
+        "/dcat-ap",
         "/sparql",
         "/query/terms",
         "/query?on=*&query=ASK {?s clasified:x ?o}",
