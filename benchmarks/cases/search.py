@@ -58,8 +58,10 @@ def _texts(database: Path) -> dict[str, list[str]]:
 
 def _seconds(connection: HTTPConnection, text: str) -> float:
     start = time.perf_counter()
-    connection.request("GET", f"/api/search?{urlencode({'q': text})}")
-    body = (response := connection.getresponse()).read()
+    while True:  # The first search is told to come back if indexing takes longer than a query may.
+        connection.request("GET", f"/api/search?{urlencode({'q': text})}")
+        if b"is being indexed" not in (body := (response := connection.getresponse()).read()):
+            break
     if response.status != 200 or not json.loads(body)["entities"]:
         raise DisagreementError(f"{text!r} gave status {response.status} and {body[:200]!r}.")
     return time.perf_counter() - start

@@ -17,7 +17,7 @@ from graphingest.api.operations import Operation, Operations
 from graphingest.api.rights import Rights
 from graphingest.api.runs import Runs
 from graphingest.api.saved_queries import SavedQueries, SavedQuery
-from graphingest.api.search import FoundEntity, SearchResult
+from graphingest.api.search import SearchResult
 from graphingest.api.sources import Source, Sources
 from graphingest.api.store import Store
 from graphingest.api.tables import Tables
@@ -50,6 +50,7 @@ from graphingest.errors import (
 )
 from graphingest.graphmarts.origins import MemberValue, MergedEntity
 from graphingest.graphs.comparison import EditionDiff
+from graphingest.index.text_shards import FoundEntity
 from graphingest.model.edit_reports import EditInfo
 from graphingest.options.ingest import OnTypeMismatch
 from graphingest.options.publish import Load, OnFailure

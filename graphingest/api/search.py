@@ -6,21 +6,11 @@ from dataclasses import dataclass
 from graphingest import display
 from graphingest.api.context import Context, as_tuple
 from graphingest.errors import UsageError
+from graphingest.index.text_shards import FoundEntity
 from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable
 from graphingest.sparql.search import MOST_MATCHES
 from graphingest.storage.faults import storage_faults
-
-
-@dataclass(frozen=True)
-class FoundEntity:
-    """An entity with the IRIs of its classes. `excerpt` is from a text that matched, other than its label."""
-
-    iri: str
-    label: str | None
-    classes: tuple[str, ...]
-    score: float
-    excerpt: str | None
 
 
 @dataclass(frozen=True)
@@ -43,4 +33,4 @@ def search(
         raise UsageError(f"The limit of a search must be from 1 to {MOST_MATCHES:,}.")
     names = [each.removeprefix(":") for each in as_tuple(classes, "classes")]
     found = context.queries.search(text, edition, limit, names)
-    return SearchResult(found.total, tuple(FoundEntity(**vars(each)) for each in found.matches))
+    return SearchResult(found.total, tuple(found.matches))

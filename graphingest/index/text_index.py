@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -15,7 +14,7 @@ from tantivy import Filter, Occur, Query
 
 from graphingest.errors import NotFoundError, StorageError
 from graphingest.index.generations import drafting_folder, remove_generation
-from graphingest.index.text_shards import TEXT_TYPES, Shard, replaced_shards
+from graphingest.index.text_shards import TEXT_TYPES, FoundEntity, Shard, replaced_shards
 from graphingest.mapping.relations import BoundRule
 from graphingest.progress import Advance
 from graphingest.rdf.documents import LABEL, TYPE
@@ -60,17 +59,6 @@ _SCHEMA = (
 
 class MissingShardError(Exception):
     """A shard has not been made, or was damaged and has been deleted."""
-
-
-@dataclass(frozen=True)
-class Match:
-    """An entity with the IRIs of its classes. `excerpt` is from a text that matched, other than its label."""
-
-    iri: str
-    label: str | None
-    classes: tuple[str, ...]
-    score: float
-    excerpt: str | None
 
 
 def words_of(text: str) -> list[str]:
@@ -165,7 +153,7 @@ def _class_terms(classes: str) -> tuple[list[str], list[str]]:
 
 def find(
     folders: Sequence[Path], words: Sequence[str], limit: int, classes: Sequence[str]
-) -> tuple[int, list[Match]]:
+) -> tuple[int, list[FoundEntity]]:
     """How many entities have all the words and, if any are given, one of the classes, and the best of them.
 
     Typos are allowed for in labels unless one has all the words, and in other texts if nothing else is found.
@@ -232,11 +220,11 @@ def _word(word: str, mistyped: Sequence[str]) -> Query:
     return Query.disjunction_max_query([Query.const_score_query(*way) for way in ways])
 
 
-def _match(document: tantivy.Document, score: float, words: Sequence[str]) -> Match:
+def _match(document: tantivy.Document, score: float, words: Sequence[str]) -> FoundEntity:
     iri, classes, label, *texts = document["shown"][0].decode().split(_APART)
     known = words_of(label)
     lacking = [word for word in words if not any(each.startswith(word) for each in known)]
-    return Match(iri, label or None, tuple(classes.split()), round(score, 3), _excerpt(texts, lacking))
+    return FoundEntity(iri, label or None, tuple(classes.split()), round(score, 3), _excerpt(texts, lacking))
 
 
 def _excerpt(texts: Sequence[str], words: Sequence[str]) -> str | None:

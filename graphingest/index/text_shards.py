@@ -33,6 +33,17 @@ _SMALL_ROWS = 10_000
 _SHARED_SHARDS = 4
 
 
+@dataclass(frozen=True)
+class FoundEntity:
+    """An entity with the IRIs of its classes. `excerpt` is from a text that matched, other than its label."""
+
+    iri: str
+    label: str | None
+    classes: tuple[str, ...]
+    score: float
+    excerpt: str | None
+
+
 @dataclass(frozen=True, eq=False)
 class Shard:
     """Rules in `groups` of which no two have a subject in common. It replaces the last one in its `slot`."""

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from pyoxigraph import Literal, NamedNode
 
 from graphingest.errors import QueryError
-from graphingest.index.text_shards import Shard, shards_of
+from graphingest.index.text_shards import FoundEntity, Shard, shards_of
 from graphingest.progress import Progress
 from graphingest.rdf.namespaces import OWN, XSD
 from graphingest.records.folder import WorkspaceFolder
@@ -17,9 +16,6 @@ from graphingest.sparql.syntax import tree
 from graphingest.sparql.syntax.parser import parse_query
 from graphingest.sparql.syntax.printer import printed
 from graphingest.sparql.syntax.tree import Group, Triple, Variable
-
-if TYPE_CHECKING:
-    from graphingest.index.text_index import Match
 
 SEARCH, _SCORE, _LIMIT = (NamedNode(OWN + name) for name in ("search", "score", "limit"))
 MOST_MATCHES = 10_000
@@ -34,7 +30,7 @@ class Found:
     """The best `matches` of `total`."""
 
     total: int
-    matches: "list[Match]"
+    matches: list[FoundEntity]
 
 
 def checked_words(text: str) -> list[str]:
