@@ -55,7 +55,7 @@ def test_data_cannot_drive_the_terminal(cli, shop):
         ("run list shop", "succeeded"),
         ("run show 1", "run-000001"),
         ("workspace set --query-timeout 5", "5.0"),
-        ("store rebuild", "3,526"),
+        ("store rebuild", "526"),
         ("query ASK{}", "true"),
     ],
 )

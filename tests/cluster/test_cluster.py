@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import time
 from contextlib import closing
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
@@ -242,6 +243,7 @@ def test_a_killed_worker_costs_only_its_unit(cluster, stalled, postgresql, works
         ):
             pass
         ((worker, keys),) = running.items()
+        time.sleep(0.5)  # The results of its earlier units are on their way to the client.
         page = f"{cluster.dashboard}/info/task/{quote(keys[0])}.html"
         text = build_opener(ProxyHandler({})).open(page).read().decode()
         assert keys[0] in text and PASSWORD not in text

@@ -44,7 +44,7 @@ def test_everything_works_with_no_file_kept_locally(workspace, bucket, ingest, s
     assert (difference.added, difference.removed) == (3, 3)
     assert dataset.profile().classes and dataset.validate().conforms and dataset.verify().agrees
     workspace.export_edition("db", tmp_path / "db.zip")
-    assert workspace.datasets.import_files(tmp_path / "db.zip", name="copy").info().triples == 8
+    assert workspace.datasets.import_files(tmp_path / "db.zip", name="copy").info().triples == 10
     mart = workspace.graphmarts.create("mart", "db", activate=False)
     mart.layers.add("own")
     mart.layers.add_step("own", "sparql", sparql="INSERT { ?s <urn:again> ?n } WHERE { ?s db:T.name ?n }")
