@@ -143,6 +143,7 @@ def requests(app, world):
         name, _, edition = on.partition("@")
         kind = "datasets" if name == "db" else "graphmarts"
         path = {"kind": kind, "name": name, "part": "data", "job": "person", "table": "person", "number": 1}
+        path |= {"table": "Person", "format": "csv"} if "format" in rule.arguments else {}
         page = {"edition": edition, "on": on, "old": on, "new": "db", "iri": person, "wait": 10, "q": "zq"}
         view = app.view_functions[rule.endpoint]
         if rule.endpoint.startswith("sparql."):
