@@ -54,9 +54,9 @@ class GrantsInForce:
     @storage_faults()
     def targets(self) -> dict[str, str]:
         """The identity of each dataset and graphmart. It is the same object for as long as they are."""
-        if not self._folder.exists:
+        if (revision := self._folder.records_revision()) is None:
             return {}
-        revision, (seen, targets) = self._folder.revision(), self._targets
+        seen, targets = self._targets
         if seen != revision:
             queries = (
                 sa.select(each.c.name, each.c.identity) for each in (tables.datasets, tables.graphmarts)

@@ -89,6 +89,13 @@ class WorkspaceFolder:
         self.require()
         return *self._records.revision(), *self.placing.stamp()
 
+    def records_revision(self) -> tuple[int, ...] | None:
+        """The same for the records alone, with fewer calls to the system. None if there are none yet."""
+        try:
+            return self._records.revision()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
     def vacuum(self) -> None:
         """Shrink the records' file. Only the writer may call this."""
         self._records.vacuum()

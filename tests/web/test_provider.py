@@ -15,6 +15,8 @@ from tests.support.web import live_server, web_client
 from tests.web.test_access import bearer, template, workspace  # noqa: F401
 
 mock = pytest.importorskip("oidc_provider_mock")
+# The provider itself uses parts of Authlib that are to go.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:(authlib|oidc_provider_mock).*")
 USERS = {"ada": {"email": "ada@example.com", "groups": ["sales", "other"]}, "eve": {"email": "robot"}}
 MART = "/api/graphmarts/mart"
 

@@ -153,15 +153,15 @@ class Gate:
 
     def check(self, name: str, password: str) -> HashedCredential | None:
         """The account with this password. A token will do for one, under any name."""
-        if found := self._access.check_token(password):
+        if password.startswith(TOKEN_PREFIX) and (found := self._access.check_token(password)):
             return found
         address, name = request.remote_addr or "", name[: _LONGEST_NAME + 1]
-        if self._access.credential(name):  # Any other name may be a password in the wrong field.
-            g.claimed_name = name
         # Programs send the password with each request, and the slow hash is needed only for the first.
         key = hmac.digest(self._key, repr((address, name, password)).encode(), "sha256")
         if found := self._remembered(key):
             return found
+        if self._access.credential(name):  # Any other name may be a password in the wrong field.
+            g.claimed_name = name
         with self._turn():
             self._throttle.check(address, name)
             if found := self._remembered(key) or self._access.check_password(name, password):
