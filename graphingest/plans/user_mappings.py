@@ -11,6 +11,7 @@ from graphingest.model.bindings import Binding
 from graphingest.model.description import Job
 from graphingest.pipelines.pipeline import Pipeline
 from graphingest.plans.joins import without_joins
+from graphingest.sources.logical.description import TRACE
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.tracer import Tracer
 
@@ -23,7 +24,7 @@ def plan_mapped(current: Pipeline, source: str, database: OpenSource) -> tuple[P
         edits.mapping or "", database, edits.mapping_base, namespace.base, earlier_names
     )
     resolved = _traced(compiled, Tracer(database, current.selections[source].selection))
-    mappings = [mapping for mapping in resolved if removed.isdisjoint((mapping.name, *mapping.follows))]
+    mappings = [_with_traces(each) for each in resolved if removed.isdisjoint((each.name, *each.follows))]
     jobs = (
         Job(source, replace(each, rules=in_one_graph(each.rules, namespace.blank_nodes))) for each in mappings
     )
@@ -91,6 +92,14 @@ def _resolved(turtle: str, binding: Binding, pipeline: Pipeline, database: OpenS
         )
         for each in mappings
     ]
+
+
+def _with_traces(mapping: TableMapping) -> TableMapping:
+    """A dataset also stores the columns by which an erasure finds all that belongs to a record."""
+    table = mapping.extraction.table
+    traces = [each for each in (mapping.whole or table).columns if each.declared == TRACE]
+    table = replace(table, columns=(*table.columns, *traces))
+    return replace(mapping, extraction=replace(mapping.extraction, table=table))
 
 
 def _traced(mappings: Sequence[TableMapping], tracer: Tracer) -> list[TableMapping]:

@@ -13,6 +13,7 @@ from graphingest.model.description import Job
 from graphingest.model.names import words
 from graphingest.model.terms import Terms
 from graphingest.sources.load_rules import selects
+from graphingest.sources.logical.description import TRACES
 from graphingest.sources.origins import MadeOf, Origin, RowSource
 from graphingest.sources.schema import Column, Table, TableId
 
@@ -55,6 +56,11 @@ class Target:
     made_of: MadeOf = ()
     row_sources: tuple[RowSource, ...] = ()
     is_generated: bool = True
+
+    @cached_property
+    def traces(self) -> set[str]:
+        """The columns that only filters and erasures read. They follow their origins, and no pattern."""
+        return {each.name for each in self.table.columns if each.declared in TRACES}
 
     def find(self, name: str) -> Column | None:
         """The column that a name means."""
@@ -161,7 +167,8 @@ class ColumnGraph:
         for name, target in self.targets.items():
             yield from (((name, own), (job, column)) for own, job, column in target.origins)
             inherited = ((c, (parent, c)) for parent in target.table.inherits for c in target.table.by_name)
-            for own, (table, other) in (*_references(target.table), *inherited):
+            traced = (each for each in target.made_of if each[0] in target.traces)
+            for own, (table, other) in (*_references(target.table), *inherited, *traced):
                 yield from (((name, own), (job, other)) for job in self.readers(target.source, table))
         for binding in self._bindings.values():
             for link in binding.links:

@@ -142,7 +142,11 @@ class Decisions:
 
     def _named_by(self, rule: str) -> Iterator[JobColumn]:
         for job, target in self._targets.items():
-            yield from ((job, column) for column in _selected(self.rules[job], rule, target))
+            yield from (
+                (job, column)
+                for column in _selected(self.rules[job], rule, target)
+                if column not in target.traces
+            )
 
     def _drop_deselected(self, job: str) -> None:
         """A job may have been made before its source's selection was changed."""

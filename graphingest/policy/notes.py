@@ -29,6 +29,8 @@ def hiding_notes(dataset: str, decisions: Decisions, before: Mapping[str, Job]) 
     for (job, column), cause in sorted(decisions.causes.items()):
         if cause.origin is None and Reason.TABLE_EXCLUDED in cause.reason:
             continue
+        if column in decisions.graph.targets[job].traces:
+            continue
         if job not in before or column not in before[job].treatment.hidden:
             rule = "drop" if (job, column) in decisions.dropped else "mask"
             groups[job, rule, _explained(cause)].append(column)

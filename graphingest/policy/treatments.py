@@ -27,6 +27,7 @@ def treatments_of(decisions: Decisions) -> dict[str, Treatment]:
         if rules.trim or rules.replace or rules.upper or rules.lower
         for column, spellings in graph.targets[job].spellings.items()
         if graph.targets[job].table.by_name[column].type.kind is Kind.STRING
+        and column not in graph.targets[job].traces
         and (change := _change_to_text(rules, spellings)) != _NO_CHANGE
     }
     transforms |= {each: replace(transforms.get(each, _NO_CHANGE), mask=True) for each in decisions.masked}

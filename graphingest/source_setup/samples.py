@@ -17,6 +17,7 @@ from graphingest.source_setup.views import ColumnView, TableView
 from graphingest.sources.credential_values import suspects
 from graphingest.sources.credentials import is_credential
 from graphingest.sources.keys.recorded import apply_keys
+from graphingest.sources.logical.description import TRACES
 from graphingest.sources.opened import OpenSource
 from graphingest.sources.schema import Column, Table
 from graphingest.sources.selection import with_columns
@@ -35,7 +36,8 @@ def view_table(folder: WorkspaceFolder, name: str, label: str, rows: int) -> Tab
     with source.open(remember=False) as opened:
         listed, table = find_table(opened, selection, label)
         (table,) = apply_keys([table], opened.keys, [])
-        selected = selection.narrow(table, opened.default_schema, []).by_name
+        own = with_columns(table, (each.name for each in table.columns if each.declared not in TRACES))
+        selected = selection.narrow(own, opened.default_schema, []).by_name
         limits = SampleLimits(name, table, Tracer(opened, selection))
         limits.add(Policy(selections={name: SourceSelection(selection, opened.default_schema)}), {})
         with folder.transaction() as connection:
@@ -65,7 +67,7 @@ def view_table(folder: WorkspaceFolder, name: str, label: str, rows: int) -> Tab
             each.name in selected,
             limits.hidden.get(each.name) or ("credential" if is_credential(each, table) else None),
         )
-        for each in table.columns
+        for each in own.columns
     )
     return TableView(listed, table.comment, columns, tuple(shown.by_name), tuple(sample))
 

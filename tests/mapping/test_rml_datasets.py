@@ -118,9 +118,11 @@ def test_erased_rows_and_columns_stay_out(dataset, files, workspace):
         dataset.publish()
 
 
-def test_erasing_by_one_of_several_values_says_what_stays(dataset):
-    remains = dataset.erase("shop_people", by="contact.emails[*]", key="lee@b.be").remains
-    assert "A record with several values for contact.emails[*] keeps its rows" in " ".join(remains)
+def test_erasing_by_one_of_several_values_takes_the_whole_record(dataset):
+    dataset.erase("shop_people", by="contact.emails[*]", key="lee@b.be")
+    for _ in range(2):
+        assert objects(dataset, "email") == ["bo@c.be"] and objects(dataset, "name") == ["Bo@en"]
+        dataset.publish()
 
 
 def test_a_masked_number_becomes_text(files, workspace):

@@ -7,7 +7,7 @@ from threading import Lock
 import pyarrow as pa
 
 from graphingest.errors import DataError
-from graphingest.sources.documents.json_reader import Step, json_records, values_at
+from graphingest.sources.documents.json_reader import Step, json_records
 from graphingest.sources.files import streams
 from graphingest.sources.files.spool import Spool, SpooledRows
 from graphingest.sources.logical import json_paths
@@ -18,8 +18,18 @@ from graphingest.sources.logical.rows import Numbering, RecordShare, gathered
 class JointReading:
     """The rows of some shares of one file. They wait in a spool, since tables are loaded in turn."""
 
-    def __init__(self, shares: Mapping[str, RecordShare], steps: Sequence[Step]) -> None:
+    def __init__(
+        self, shares: Mapping[str, RecordShare], steps: Sequence[Step], planned: Mapping[str, Collection[str]]
+    ) -> None:
         self._shares, self._steps = shares, steps
+        self._names = {
+            name: [
+                n
+                for n in dict.fromkeys([*each.definition.columns, *planned[name]])
+                if n in each.whole.by_name and n != RECORD_NUMBER
+            ]
+            for name, each in shares.items()
+        }
         self._spool, self._lock = Spool(), Lock()
         self._held: dict[str, list[SpooledRows] | DataError] | None = None
         self.records: dict[str, int] = {}
@@ -27,6 +37,15 @@ class JointReading:
     def close(self) -> None:
         """Free the spool."""
         self._spool.close()
+
+    def has(self, table: str, names: Collection[str]) -> bool:
+        """Whether the reading gives these columns. A filter or an erasure may need more of outer records."""
+        outer = [
+            json_paths.streamed_steps(each.source)
+            for each in self._shares[table].outer_for(self._names[table])
+        ]
+        is_held = all(each[: len(self._steps)] == tuple(self._steps) for each in outer)
+        return is_held and set(names) <= set(self._names[table])
 
     def rows(self, table: str, names: Collection[str]) -> Iterator[pa.Table]:
         """Some columns of a table's rows. A fault in one table's references is raised only for that one."""
@@ -43,12 +62,17 @@ class JointReading:
         with streams.open_bytes(file, first.options) as stream:
             for values in json_records(stream, file.label, self._steps, first.options.get("encoding")):
                 for name, share in self._shares.items():
-                    table = share.definition
-                    names = [each for each in table.columns if each != RECORD_NUMBER]
-                    own = values_at(values, json_paths.streamed_steps(table.source)[len(self._steps) :])
+                    names = self._names[name]
                     try:
-                        if name not in faults:
-                            count, found = json_paths.found_in(own, file.label, table, names)
+                        if name not in faults and self.has(name, ()):
+                            count, found = json_paths.found_in(
+                                values,
+                                len(self._steps),
+                                file.label,
+                                share.definition,
+                                share.own(names),
+                                share.outer_for(names),
+                            )
                             rows = gathered(share.rows_of(names, found, numberings[name].take(count)))
                             held[name] += map(self._spool.hold, rows)
                     except DataError as error:
@@ -57,8 +81,10 @@ class JointReading:
         return {**held, **faults}
 
 
-def joint_readings(shares: Mapping[str, RecordShare]) -> dict[str, JointReading]:
-    """A reading for each table that can share one."""
+def joint_readings(
+    shares: Mapping[str, RecordShare], planned: Mapping[str, Collection[str]]
+) -> dict[str, JointReading]:
+    """A reading for each table that can share one, given the columns that will be read."""
     places = {
         name: (
             (*share.files, share.options.get("encoding")),
@@ -76,5 +102,7 @@ def joint_readings(shares: Mapping[str, RecordShare]) -> dict[str, JointReading]
             if of == file and own[-1:] == (None,) and steps[: len(own)] == own
         )
         groups[file, min(outer, key=len, default=steps)][name] = shares[name]
-    readings = ((own, JointReading(own, steps)) for (_, steps), own in groups.items() if len(own) > 1)
+    readings = (
+        (own, JointReading(own, steps, planned)) for (_, steps), own in groups.items() if len(own) > 1
+    )
     return {name: reading for own, reading in readings for name in own}

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat, takewhile
 from typing import IO, TYPE_CHECKING, Any
 
 from graphingest.errors import DataError
@@ -14,7 +14,9 @@ from graphingest.sources.logical.description import (
     TYPE_SUFFIX,
     Found,
     LogicalSource,
+    Outer,
     SourceTable,
+    outer_values,
     reference_of,
 )
 
@@ -29,6 +31,7 @@ _STEP = re.compile(
 _PLAIN_NAME = re.compile(r"(?![$(]|@$)[^.\[\]*]+")
 _ONE_FILTER = re.compile(r"\.?\[\s*\?")
 _TEXTS = {str, type(None)}
+_Placed = tuple[tuple[str | int, ...], Any]
 _INTEGER = re.compile(rb"-?[0-9]+").fullmatch
 
 
@@ -152,31 +155,100 @@ def streamed_steps(source: LogicalSource) -> tuple[Step, ...]:
 
 
 def read_records(
-    stream: IO[bytes], name: str, table: SourceTable, columns: Collection[str], encoding: str | None
+    stream: IO[bytes],
+    name: str,
+    table: SourceTable,
+    columns: Collection[str],
+    outer: Outer,
+    encoding: str | None,
 ) -> Iterator[tuple[int, dict[str, Found]]]:
     """Batches of records, each with its size and the values of the columns' references."""
-    for values in json_records(stream, name, streamed_steps(table.source), encoding):
-        yield found_in(values, name, table, columns)
+    steps = shared_start(streamed_steps(each.source) for each in (table, *outer))
+    for values in json_records(stream, name, steps, encoding):
+        yield found_in(values, len(steps), name, table, columns, outer)
+
+
+def shared_start(paths: Iterable[Sequence[Step]]) -> tuple[Step, ...]:
+    """The steps with which all the paths begin."""
+    return tuple(each[0] for each in takewhile(lambda own: len(set(own)) == 1, zip(*paths, strict=False)))
 
 
 def found_in(
-    values: list[Any], name: str, table: SourceTable, columns: Collection[str]
+    values: list[Any], depth: int, name: str, table: SourceTable, columns: Collection[str], outer: Outer
 ) -> tuple[int, dict[str, Found]]:
-    """One batch, from values at the `streamed_steps`."""
-    source, records = table.source, values
+    """One batch, from values at the first `depth` of the `streamed_steps`."""
+    found: dict[str, Found] = {}
+    placed = _placed_records(values, depth, table) if outer else []
+    for other, references in outer.items():
+        theirs = placed if other == table else _placed_records(values, depth, other)
+        positions = {place: at for at, (place, _) in enumerate(theirs)}
+        holders: list[int | None] = [None] * len(placed)
+        for size in sorted(set(map(len, positions))):  # The nearest counts.
+            holders = [
+                at if other == table and size >= len(own) else positions.get(own[:size], at)
+                for (own, _), at in zip(placed, holders, strict=True)
+            ]
+        # What is no value there is a fault of that table alone.
+        source, records = replace(other.source, is_typed=False), [each for _, each in theirs]
+        found |= outer_values(
+            other, holders, {r: _found(records, r, False, source, name) for r in references}
+        )
+    records = [each for _, each in placed] if outer else _records(values, depth, table)
+    for each in dict.fromkeys(map(reference_of, columns)):
+        found[each] = _found(records, each, each + TYPE_SUFFIX in columns, table.source, name)
+    return len(records), found
+
+
+def _records(values: list[Any], depth: int, table: SourceTable) -> list[Any]:
+    source = table.source
+    records = values = values_at(values, streamed_steps(source)[depth:])
     if (path := _parse(source.iterator or "$")).rest:
         records = [
             each
             for whole in ([values] if _is_filtered(path) else values)
             for each in _select(path.rest, whole)
         ]
+    return _flattened(records) if _opens_records(table) else records
+
+
+def _opens_records(table: SourceTable) -> bool:
+    """Whether `$.people` is taken for `$.people[*]`."""
     firsts = (step for each in table.columns for step in _parse(each).steps[:1])
-    if not source.is_typed and all(isinstance(step, str) for step in firsts):
-        records = _flattened(records)  # `$.people` is taken for `$.people[*]`.
-    references = dict.fromkeys(map(reference_of, columns))
-    return len(records), {
-        each: _found(records, each, each + TYPE_SUFFIX in columns, source, name) for each in references
-    }
+    return not table.source.is_typed and all(isinstance(step, str) for step in firsts)
+
+
+def _placed_records(values: list[Any], depth: int, table: SourceTable) -> list[_Placed]:
+    """The same records as `_records` gives, each with the names and positions that lead to it."""
+    placed: list[_Placed] = [((at,), each) for at, each in enumerate(values)]
+    for step in streamed_steps(table.source)[depth:]:
+        placed = [((*place, key), each) for place, value in placed for key, each in _children(value, step)]
+    if (path := _parse(table.source.iterator or "$")).rest:
+        # A filter takes each item as the only one of an array, whose position is left out.
+        skipped = int(_is_filtered(path))
+        placed = [
+            ((*place, *match.parts[skipped:]), _as_read(match.obj))
+            for place, value in placed
+            if skipped or isinstance(value, dict | list)
+            for match in _compiled(path.rest).finditer(_comparable([value] if skipped else value))
+        ]
+    opens = _opens_records(table)
+    while opens and any(isinstance(each, list) for _, each in placed):
+        placed = [
+            inner
+            for place, value in placed
+            for inner in (
+                [((*place, at), each) for at, each in enumerate(value)]
+                if isinstance(value, list)
+                else [(place, value)]
+            )
+        ]
+    return placed
+
+
+def _children(value: Any, step: Step) -> Iterable[tuple[str | int, Any]]:
+    if step is not None:
+        return [(step, each) for each in values_at([value], [step])]
+    return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
 
 
 def _found(records: list[Any], reference: str, wants_types: bool, source: LogicalSource, name: str) -> Found:
@@ -184,7 +256,13 @@ def _found(records: list[Any], reference: str, wants_types: bool, source: Logica
     is_every = path.steps[-1:] == (None,) and not path.rest
     values = _members(records, _Path(path.steps[:-1]) if is_every else path)
     kinds = set(map(type, values or ()))
-    if values is None or is_every or list in kinds:
+    names = () if source.is_typed or values is not None else _leading_names(path)
+    trails: list[tuple[int, ...]] = []
+    if names:
+        trailed = [_trailed_values(each, names, path) for each in records]
+        values, counts = [value for own in trailed for _, value in own], list(map(len, trailed))
+        kinds, trails = set(map(type, values)), [trail for own in trailed for trail, _ in own]
+    elif values is None or is_every or list in kinds:
         is_open = (is_every or not source.is_typed) and values is not None and kinds <= {list, type(None)}
         several = [each or [] for each in values or ()] if is_open else []
         if not is_open or not set(map(type, chain.from_iterable(several))) <= {str, bytes, bool}:
@@ -199,7 +277,28 @@ def _found(records: list[Any], reference: str, wants_types: bool, source: Logica
     types = list(map(_type_of, values)) if wants_types else None
     if not kinds <= {*_TEXTS, bytes}:
         values = [_json_text(each) if isinstance(each, bool | dict) else each for each in values]
-    return Found(values, counts, types)
+    return Found(values, counts, types, names if any(map(any, trails)) else (), trails)
+
+
+def _leading_names(path: _Path) -> tuple[str, ...]:
+    """The first names of a path that another name follows, which so may step through arrays unsaid."""
+    pairs = takewhile(lambda pair: all(isinstance(each, str) for each in pair), pairwise(path.steps))
+    return tuple(str(name) for name, _ in pairs)
+
+
+def _trailed_values(record: Any, names: tuple[str, ...], path: _Path) -> list[tuple[tuple[int, ...], Any]]:
+    """An item without a value gives None, so that it still pairs with the values of other references."""
+    items: list[tuple[tuple[int, ...], Any]] = [((), record)]
+    for name in names:
+        items = [
+            ((*trail, at), each)
+            for trail, item in items
+            for at, each in enumerate(_flattened(values_at(_flattened([item]), [name])) or [None])
+        ]
+    rest = _Path(path.steps[len(names) :], path.rest)
+    return [
+        (trail, each) for trail, item in items for each in _values(item, rest, opens_arrays=True) or [None]
+    ]
 
 
 def _members(records: list[Any], path: _Path) -> list[Any] | None:

@@ -4,8 +4,18 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from graphingest.rdf.quotes import sql_identifier
 from graphingest.sources.logical import json_paths, xml_paths
-from graphingest.sources.logical.description import RECORD_NUMBER, SourceTable, reference_of
+from graphingest.sources.logical.description import (
+    FURTHER_ROW,
+    RECORD_NUMBER,
+    TRACE,
+    UNSTORED_TRACE,
+    SourceTable,
+    outer_column,
+    reference_of,
+    references_of,
+)
 from graphingest.sources.logical.lookup import parts_of
 from graphingest.sources.origins import MadeOf, RowSource
 
@@ -82,7 +92,9 @@ def made_of(name: str, tables: Mapping[str, SourceTable]) -> MadeOf:
         for place in _places(each)
         if place.column == reference_of(place.column)
     ]
-    return tuple(
+    holders = enclosing(name, tables) if table.source.format != "csv" else ()
+    copies = tuple((outer_column(t.name, r), ((None, t.name), r)) for t in holders for r in references_of(t))
+    return copies + tuple(
         (own.column, ((None, other.table), other.column))
         for own in _places(table)
         for other in others
@@ -90,18 +102,62 @@ def made_of(name: str, tables: Mapping[str, SourceTable]) -> MadeOf:
     )
 
 
-def row_sources(name: str, tables: Mapping[str, SourceTable]) -> tuple[RowSource, ...]:
-    """The tables whose records are, or hold, those of this one."""
+def enclosing(name: str, tables: Mapping[str, SourceTable]) -> tuple[SourceTable, ...]:
+    """The other tables whose records may be, or hold, those of this one. Only reading tells which do."""
     table = tables[name]
-    found, start = [], _start(table)
-    for each in _on_same_file(table, tables):
-        if each != table and start is not None and (outer := _start(each)) == start[: len(outer or ())]:
-            copies = tuple(
-                (own.column, other.column)
-                for own in _places(table)
-                for other in _places(each)
-                if own.path is not None and own.path == other.path
-                if own.column == reference_of(own.column) and other.column == reference_of(other.column)
-            )
-            found += [RowSource((None, each.name), copies)] if copies else []
-    return tuple(found)
+    start = _start(table)
+    return tuple(
+        each
+        for each in _on_same_file(table, tables)
+        if each != table and each.source.format == table.source.format
+        if start is None or (outer := _start(each)) is None or outer == start[: len(outer)]
+    )
+
+
+def trace_columns(name: str, tables: Mapping[str, SourceTable]) -> dict[str, str]:
+    """The columns by which filters and erasures find all rows of a record, with their declared types.
+
+    Of an enclosing record, what names it is stored. The rest is read when it is needed.
+    """
+    if tables[name].source.format == "csv":
+        return {}
+    columns = {FURTHER_ROW: TRACE}
+    if _start(tables[name]) is None:  # Its records may lie within each other.
+        columns[outer_column(name)] = TRACE
+    for outer in enclosing(name, tables):
+        copied = _copied(outer, tables[name])
+        stored = [each for each in copied if any(each in key for key in outer.keys)] or copied
+        for each in ("", *references_of(outer)):
+            columns[outer_column(outer.name, each)] = TRACE if each in stored else UNSTORED_TRACE
+    return columns
+
+
+def _copied(outer: SourceTable, inner: SourceTable) -> list[str]:
+    """The references that tell which record encloses a row: those that do not lead into the inner records."""
+    start, above = _start(inner), _start(outer)
+    below = start[len(above) :] if start is not None and above is not None else []
+
+    def leads_in(reference: str) -> bool:
+        names = _names(outer, reference)
+        return bool(below) and names is not None and names[: len(below)] == below[: len(names)]
+
+    return [each for each in references_of(outer) if "*" not in each and not leads_in(each)]
+
+
+def row_sources(name: str, tables: Mapping[str, SourceTable]) -> tuple[RowSource, ...]:
+    """A row is filtered and erased with each record that encloses it."""
+    table = tables[name]
+    return tuple(_row_source(each, table) for each in enclosing(name, tables))
+
+
+def _row_source(outer: SourceTable, table: SourceTable) -> RowSource:
+    if table.source.format == "csv":  # Each table of the file has all its rows and columns.
+        return RowSource((None, outer.name), tuple((r, r) for r in references_of(outer)), ("(", "\n)"))
+    within = outer_column(outer.name)
+    copies = ((within, within), *((outer_column(outer.name, each), each) for each in _copied(outer, table)))
+    shown = [
+        f"{sql_identifier(outer_column(outer.name, r))} AS {sql_identifier(r)}" for r in references_of(outer)
+    ]
+    record = f"SELECT {', '.join(shown) or 1}"
+    start = f"({sql_identifier(within)} IS NULL OR EXISTS (SELECT 1 FROM ({record}) t WHERE "
+    return RowSource((None, outer.name), copies, (start, "\n))"))

@@ -5,12 +5,13 @@ the record with those, so each row is true of its record and the rules need know
 """
 
 from codecs import BOM_UTF8
+from collections import defaultdict
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, islice, product
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,12 +27,16 @@ from graphingest.sources.files.streams import DataFile
 from graphingest.sources.logical import json_paths, xml_paths
 from graphingest.sources.logical.description import (
     ALL_SUFFIX,
+    FURTHER_ROW,
     RECORD_NUMBER,
     TYPE_SUFFIX,
     VALUE_SEPARATOR,
     Found,
+    Outer,
     SourceTable,
+    outer_column,
     reference_of,
+    references_of,
 )
 from graphingest.sources.opened import RejectedRow
 from graphingest.sources.schema import ROW_MARKER, Table
@@ -97,7 +102,20 @@ class RecordShare(Share):
     options: Options
     conditions: Conditions
     seen: Seen
+    enclosing: tuple[SourceTable, ...] = ()
     joint: "JointReading | None" = None
+
+    def own(self, names: Collection[str]) -> list[str]:
+        """Those of the columns that are made from the table's own references."""
+        return [each for each in names if each in self.definition.columns]
+
+    def outer_for(self, names: Collection[str]) -> Outer:
+        """What the columns need of enclosing records."""
+        wanted = {
+            t: [r for r in references_of(t) if outer_column(t.name, r) in names] for t in self.enclosing
+        }
+        wanted[self.definition] = []
+        return {table: each for table, each in wanted.items() if each or outer_column(table.name) in names}
 
     def read(self, table: Table) -> Generator[Batch, None, None]:
         for each in meeting(table, self.conditions):
@@ -111,7 +129,7 @@ class RecordShare(Share):
     def _batches(self, names: Sequence[str]) -> Iterator[Batch]:
         wanted = [name for name in names if name not in (RECORD_NUMBER, ROW_MARKER.name)]
         read = self._csv_rows if self.definition.source.format == "csv" else self._document_rows
-        records, self.seen.absent = 0, set(map(reference_of, wanted))
+        records, self.seen.absent = 0, set(map(reference_of, self.own(wanted)))
         for file, state in self.files.items():
             numbering = Numbering(file.name)
             for rows in gathered(read(file, wanted, numbering)):
@@ -152,13 +170,13 @@ class RecordShare(Share):
         self, file: DataFile, names: Collection[str], numbering: Numbering
     ) -> Iterator[pa.Table]:
         table = self.definition
-        if self.joint:
+        if self.joint and self.joint.has(table.name, names):
             yield from self.joint.rows(table.name, names)
             numbering.count = self.joint.records[table.name]
         else:
-            read = _READERS[table.source.format]
+            read, own, outer = _READERS[table.source.format], self.own(names), self.outer_for(names)
             with streams.open_bytes(file, self.options) as stream:
-                for count, found in read(stream, file.label, table, names, self.options.get("encoding")):
+                for count, found in read(stream, file.label, table, own, outer, self.options.get("encoding")):
                     yield from self.rows_of(names, found, numbering.take(count))
         if not numbering.count:  # An export that failed must not pass for one without records.
             with streams.open_bytes(file, self.options) as stream:
@@ -173,7 +191,7 @@ class RecordShare(Share):
         starts = {name: list(accumulate(counts, initial=0)) for name, counts in several.items()}
         # Each column's values, and the reference by whose positions they go if a record may have several.
         columns: dict[str, tuple[pa.Array, str | None]] = {RECORD_NUMBER: (numbers, None)}
-        for name in names:
+        for name in (each for each in names if each != FURTHER_ROW):
             own = found[reference := reference_of(name)]
             texts = self._texts(pa.array(own.values, pa.string()), reference)
             if name.endswith(ALL_SUFFIX):
@@ -187,7 +205,8 @@ class RecordShare(Share):
             )
             for name, counts in several.items()
         }
-        yield pa.table({name: each.take(firsts[by]) if by else each for name, (each, by) in columns.items()})
+        rows = pa.table({name: each.take(firsts[by]) if by else each for name, (each, by) in columns.items()})
+        yield rows.append_column(FURTHER_ROW, pa.nulls(len(rows), pa.string()))
         repeating = {by for _, by in columns.values() if by and max(several[by], default=0) > 1}
         if not repeating:
             return
@@ -195,13 +214,21 @@ class RecordShare(Share):
             sum(pc.max(pc.binary_length(each)).as_py() or 0 for each, _ in columns.values())
         )
         for group in _groups(repeating, self.definition.together):
-            further = self._combinations(group, several, starts)
+            # What else goes through the group's arrays must follow it from item to item.
+            arrays = {found[name].names[0] for name in group if found[name].names}
+            following = sorted(n for n in repeating - {*group} if arrays.intersection(found[n].names[:1]))
+            further = (
+                self._pairings(group, following, found, starts)
+                if arrays
+                else self._combinations(group, several, starts)
+            )
             while chosen := list(islice(further, size)):
                 records, *positions = (pa.array(each, pa.int64()) for each in zip(*chosen, strict=True))
                 at = {name: each.take(records) for name, each in firsts.items()}
-                at |= dict(zip(group, positions, strict=True))
+                at |= dict(zip((*group, *following), positions, strict=True))
                 yield pa.table(
                     {name: each.take(at[by] if by else records) for name, (each, by) in columns.items()}
+                    | {FURTHER_ROW: pa.repeat("yes", len(records))}
                 )
 
     def _combinations(
@@ -210,14 +237,53 @@ class RecordShare(Share):
         """Each record with the positions of each combination of its values but the first."""
         for record, own in enumerate(zip(*(counts[name] for name in group), strict=True)):
             if max(own) > 1:
-                if len(own) > 1 and prod(filter(None, own)) > MAX_COMBINATIONS:
-                    raise DataError(
-                        f"In {self.definition.source.file}, the values of {' and '.join(group)} "
-                        f"in one record have over {MAX_COMBINATIONS:,} combinations, which is the limit.",
-                        "Let the iterator go down to where they belong together.",
-                    )
+                self._require_few(group, prod(filter(None, own)))
                 choices = (range(*starts[name][record : record + 2]) or [None] for name in group)
                 yield from islice(product([record], *choices), 1, None)
+
+    def _pairings(
+        self,
+        group: Sequence[str],
+        following: Sequence[str],
+        found: Mapping[str, Found],
+        starts: Mapping[str, list[int]],
+    ) -> Iterator[tuple[int | None, ...]]:
+        """Like `_combinations`, but references that step through one array take their values from one item.
+
+        Those that are only `following` take the first value that fits.
+        """
+        order = [*group, *following]
+        # For each reference, the earlier one with which it shares the most names, and how many those are.
+        partners = [
+            max(
+                (
+                    (len(json_paths.shared_start([found[name].names, found[n].names])), i)
+                    for i, n in enumerate(order[:at])
+                ),
+                default=(0, 0),
+            )
+            for at, name in enumerate(order)
+        ]
+        for record in range(len(starts[group[0]]) - 1):
+            rows: list[tuple[Any, ...]] = [()]
+            for name, (shared, partner) in zip(order, partners, strict=True):
+                choices: dict[tuple[int, ...], list[int | None]] = defaultdict(list)
+                for at in range(*starts[name][record : record + 2]):
+                    own = choices[found[name].trails[at][:shared] if shared else ()]
+                    own += [at] if name in group or not own else []
+                trails = found[order[partner]].trails
+                fitting = [choices[trails[row[partner]][:shared] if shared else ()] or [None] for row in rows]
+                self._require_few(group, sum(map(len, fitting)))
+                rows = [(*row, at) for row, own in zip(rows, fitting, strict=True) for at in own]
+            yield from ((record, *row) for row in rows[1:])
+
+    def _require_few(self, group: Sequence[str], combinations: int) -> None:
+        if len(group) > 1 and combinations > MAX_COMBINATIONS:
+            raise DataError(
+                f"In {self.definition.source.file}, the values of {' and '.join(group)} "
+                f"in one record have over {MAX_COMBINATIONS:,} combinations, which is the limit.",
+                "Let the iterator go down to where they belong together.",
+            )
 
 
 def _groups(repeating: set[str], together: Sequence[Sequence[str]]) -> list[list[str]]:

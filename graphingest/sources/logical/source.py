@@ -17,9 +17,10 @@ from graphingest.sources.files.options import Options, with_options
 from graphingest.sources.files.remote import RemotePath
 from graphingest.sources.files.streams import DataFile
 from graphingest.sources.location import Location
-from graphingest.sources.logical.description import RECORD_NUMBER, REPEATABLE, SourceTable
+from graphingest.sources.logical.description import RECORD_NUMBER, SourceTable
 from graphingest.sources.logical.joint_reading import JointReading, joint_readings
 from graphingest.sources.logical.lookup import FileLookup
+from graphingest.sources.logical.origins import enclosing, trace_columns
 from graphingest.sources.logical.rows import RecordShare, Seen, csv_header
 from graphingest.sources.opened import Findings, OpenSource, Reader
 from graphingest.sources.schema import ROW_MARKER, Column, Extraction, Table
@@ -104,8 +105,8 @@ class MappedFiles(OpenSource):
                 raise SourceError(f"{files[0].label} is empty.", "Check that the file is complete.")
             numbers = [RECORD_NUMBER] if RECORD_NUMBER in names else []
             names = [each for each in first if all(each in header for header in others)] + numbers
-        declared = "text" if definition.source.format == "csv" else REPEATABLE
-        columns = tuple(Column(each, declared, ValueType(Kind.STRING)) for each in names)
+        types = dict.fromkeys(names, "text") | trace_columns(name, self.tables)
+        columns = tuple(Column(each, own, ValueType(Kind.STRING)) for each, own in types.items())
         keys = tuple(key for key in definition.keys if set(key) <= set(names))
         return Table(None, name, columns, unique_keys=keys)
 
@@ -122,7 +123,7 @@ class MappedFiles(OpenSource):
     def file_fingerprints(self, table: Table) -> dict[str, str]:
         files = self._files(table.name)
         self._digests |= {file: _version(file) for file in files if file not in self._digests}
-        how = repr([__version__, self.tables[table.name], self.options])
+        how = repr([__version__, self.tables[table.name], enclosing(table.name, self.tables), self.options])
         return {
             each.name: hashlib.sha256((self._digests[each] + how).encode()).hexdigest()[:32] for each in files
         }
@@ -144,8 +145,9 @@ class MappedFiles(OpenSource):
     @contextmanager
     def snapshot(self) -> Iterator[Reader]:
         """Workers of a cluster each parse a document for themselves."""
-        names = [each.name for each in self.planned if each.name in self._described]
-        self._joint = {} if self.executor.is_remote else joint_readings({n: self._share(n) for n in names})
+        planned = {each.name: each.by_name for each in self.planned if each.name in self._described}
+        shares = {} if self.executor.is_remote else {name: self._share(name) for name in planned}
+        self._joint = joint_readings(shares, planned)
         try:
             yield self._read
         finally:
@@ -173,7 +175,10 @@ class MappedFiles(OpenSource):
             self.describe(_SCHEMA, [name]),
             {each: self._states[each] for each in self._files(name)},
         )
-        return RecordShare(self.tables[name], whole, files, self._options(name), None, self._seen[name])
+        outer = enclosing(name, self.tables)
+        return RecordShare(
+            self.tables[name], whole, files, self._options(name), None, self._seen[name], outer
+        )
 
     def require_access(self, executor: Executor) -> None:
         if executor.is_remote:

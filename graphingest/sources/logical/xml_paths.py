@@ -4,17 +4,24 @@ A file is read in **units**: the smallest elements that hold all that the paths 
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from itertools import chain, islice, repeat
+from functools import cache, cached_property, lru_cache, partial
+from itertools import chain, groupby, islice, repeat
 from operator import add, attrgetter
 from typing import IO, Any
 from xml.etree.ElementTree import Element, ElementTree
 
 from graphingest.errors import DataError
 from graphingest.sources.documents.xml_reader import Elements, xml_records, xml_runs
-from graphingest.sources.logical.description import Found, LogicalSource, SourceTable, reference_of
+from graphingest.sources.logical.description import (
+    Found,
+    LogicalSource,
+    Outer,
+    SourceTable,
+    outer_values,
+    reference_of,
+)
 
 _XML = "http://www.w3.org/XML/1998/namespace"
 _NOTHING = Element("nothing")
@@ -116,15 +123,48 @@ def _plan(iterator: str, references: Collection[str]) -> _Plan:
 
 
 def read_records(
-    stream: IO[bytes], name: str, table: SourceTable, columns: Collection[str], encoding: str | None
+    stream: IO[bytes],
+    name: str,
+    table: SourceTable,
+    columns: Collection[str],
+    outer: Outer,
+    encoding: str | None,
 ) -> Iterator[tuple[int, dict[str, Found]]]:
     """Batches of records, each with its size and the values of the columns' references."""
     source, references = table.source, dict.fromkeys(map(reference_of, columns))
     plan = _plan(source.iterator, references)
-    for runs in _gathered(_units(stream, name, encoding, plan)):
-        batch = _Batch(runs, source, name)
-        records = batch.records(plan)
-        yield len(records), {each: batch.found(records, each) for each in references}
+    plans = {each: _plan(each.source.iterator, wanted) for each, wanted in outer.items()}
+    may_open = partial(_is_above_units, [plan, *plans.values()])
+    units = xml_runs(stream, name, may_open, encoding) if outer else _units(stream, name, encoding, plan)
+    for _, level in groupby(units, key=lambda run: len(run.ancestors) if outer else 0):
+        for runs in _gathered(level):
+            batch, depth = _Batch(runs, source, name), len(runs[0].ancestors) + 1
+            records = batch.records_from(depth, plan) if outer else batch.records(plan)
+            found = {each: batch.found(records, each) for each in references}
+            for other, wanted in outer.items():
+                own = (
+                    batch
+                    if other.source.namespaces == source.namespaces
+                    else _Batch(runs, other.source, name)
+                )
+                theirs = records if other == table else own.records_from(depth, plans[other])
+                values = {each: own.found(theirs, each) for each in wanted}
+                found |= outer_values(other, _holders(records, theirs), values)
+            yield len(records), found
+
+
+def _is_above_units(plans: Sequence[_Plan], path: Sequence[Element]) -> bool:
+    """Whether the last element of a path is a unit of none of the plans."""
+
+    def fits(step: str, element: Element) -> bool:
+        return step.rpartition(":")[2] in ("*", element.tag.rpartition("}")[2])
+
+    return not any(
+        fits(each.anywhere, path[-1])
+        if each.anywhere
+        else len(each.steps) == len(path) and all(map(fits, each.steps, path))
+        for each in plans
+    )
 
 
 def _units(stream: IO[bytes], name: str, encoding: str | None, plan: _Plan) -> Iterator[Elements]:
@@ -183,6 +223,14 @@ class _Batch:
         if plan.rest.startswith("./") and _STEPS.fullmatch(plan.rest, 1) and "*" not in plan.rest:
             return [each for each in self._below(units, plan.rest[2:].split("/"))[0] if each is not _NOTHING]
         return [each for unit in units for each in self._select(plan.rest, unit)]
+
+    def records_from(self, depth: int, plan: _Plan) -> list[Element]:
+        """The records, if the runs have the elements at a depth that need not be that of the plan's units."""
+        if plan.anywhere or depth == len(plan.steps):
+            return self.records(plan)
+        if depth > len(plan.steps):
+            return []
+        return self.records(_Plan(plan.steps[:depth], "/".join([".", *plan.steps[depth:]]) + plan.rest[1:]))
 
     def found(self, records: list[Element], reference: str) -> Found:
         """An element gives all the text in it. One without any is no value, as an empty cell is none."""
@@ -252,6 +300,19 @@ class _Batch:
         except (ElementPathError, ValueError) as error:
             raise DataError(f"In {self._file}, the path {path} fails: {error}") from None
         return found
+
+
+def _holders(records: list[Element], outer: list[Element]) -> list[int | None]:
+    """For each record, the position of the nearest outer one that has it or, in another table, is it."""
+    tags = {each.tag for each in records}
+    positions = {
+        inner: at
+        for at, each in enumerate(outer)
+        for tag in tags
+        for inner in each.iter(tag)
+        if inner is not each or outer is not records
+    }
+    return list(map(positions.get, records))
 
 
 def _text(element: Element) -> str | None:

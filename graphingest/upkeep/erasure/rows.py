@@ -16,7 +16,6 @@ from graphingest.policy.erased_keys import ErasedKeys
 from graphingest.policy.erasures import Erasure, key_of
 from graphingest.rdf.datatypes import NUMBERS, Kind, ValueType
 from graphingest.rdf.lexical import canonical, lexical_sql
-from graphingest.sources.logical.description import REPEATABLE
 from graphingest.storage.engine import Engine
 from graphingest.storage.row_matchers import Names, RowMatcher, lenient_sql, merged, short_digest
 from graphingest.storage.rowsets import ROW_IDENTITY, ColumnSql, rowset_sql
@@ -25,6 +24,7 @@ from graphingest.storage.typed_values import Values, fit
 from graphingest.upkeep.erasure.cuts import ErasurePlan, blank_erasure
 from graphingest.upkeep.erasure.history import History
 from graphingest.upkeep.erasure.keys import KeyMarker, inherited_keys
+from graphingest.upkeep.erasure.records import record_key, remains_of_records, varies_in_records
 from graphingest.upkeep.erasure.references import referring_rows
 from graphingest.upkeep.erasure.reports import Erased, EraseRequest, Key
 from graphingest.upkeep.erasure.row_files import RowFile
@@ -46,7 +46,8 @@ def plan_rows(
     heirs = {job.name for job in own if erasure.table in target_of(job).table.inherits}
     erasure = replace(erasure, views=tuple(sorted(views)), heirs=tuple(sorted(heirs)))
     erasure = _with_earlier_keys(history, erasure, request)
-    search = _Search(history, erasure.sparing(erasure.erased_keys.reused), engine)
+    record = record_key(history, engine)
+    search = _Search(history, erasure.sparing(erasure.erased_keys.reused), record, engine)
     known = search.matcher_on(asked.columns).digests.union(
         *(s.digests for e in history.erasures for s in e.matchers if s.columns == asked.columns)
     )
@@ -57,7 +58,7 @@ def plan_rows(
                 "Check the key, or add {even_if_absent=} to clear its traces and keep it out of later loads."
             ),
         )
-    matchers = merged([*erasure.matchers, *search.follow_keys()])
+    matchers = merged([*erasure.matchers, *search.follow_records(), *search.follow_keys()])
     lenient = map(search.lenient, matchers)
     given = replace(asked, is_lenient=True).catching(keys)
     respellings = (each for each in (given, *lenient) if _ignores_case(history, each, engine))
@@ -79,7 +80,11 @@ def plan_rows(
         report,
         heirs=tuple(name for name in erasure.heirs if name in search.jobs),
         referring=tuple(referring_rows(history, erasure.sparing(marked.reused), search.matcher_on, engine)),
-        remains=(*_spared(erasure), *_out_of_reach(history, erasure, search.jobs, mask_key)),
+        remains=(
+            *_spared(erasure),
+            *remains_of_records(history, record, asked.names),
+            *_out_of_reach(history, erasure, search.jobs, mask_key),
+        ),
     )
     return ErasurePlan(erasure, search.jobs, search.row_files, report)
 
@@ -173,12 +178,15 @@ def _spared(erasure: Erasure) -> Iterator[str]:
 class _Search:
     """The files of the `jobs` that hold rows of the erasure's table, each with the rows that are caught."""
 
-    def __init__(self, history: History, erasure: Erasure, engine: Engine) -> None:
+    def __init__(self, history: History, erasure: Erasure, record: Sequence[str], engine: Engine) -> None:
         self._history = history
+        self._record = replace(erasure.matchers[0], columns=tuple((name,) for name in record))
         self._erasure = erasure
         self._engine = engine
         key = replace(erasure.matchers[0], columns=erasure.erased_keys.columns)
-        self.jobs = frozenset([*self._located(erasure.matchers[0]), *self._located(key)])
+        self.jobs = frozenset(
+            [*self._located(erasure.matchers[0]), *self._located(key), *self._located(self._record)]
+        )
         self.views = {
             job.name
             for job in history.jobs
@@ -220,6 +228,21 @@ class _Search:
         located = self._located(RowMatcher(columns, ""))
         for row_file in (each for each in self.row_files if each.job in located):
             yield from row_file.caught_values(located[row_file.job], self._engine)
+
+    def follow_records(self) -> list[RowMatcher]:
+        """Catch the other rows of a document's caught records, and those of the records within them.
+
+        Gives the matcher for their key, if what was asked for would not keep all that out of later loads.
+        """
+        asked, key = self._erasure.matchers[0], self._record
+        if not key.columns or key.columns == asked.columns:
+            return []
+        matcher = self.matcher_on(key.columns)
+        self._apply(matcher, self.row_files)
+        is_enough = self._located(asked).keys() >= self._located(key).keys() and not varies_in_records(
+            self._history, key.names, asked.names, self._engine
+        )
+        return [] if is_enough or not matcher.digests else [matcher]
 
     def follow_keys(self) -> list[RowMatcher]:
         """Catch the other versions of the caught rows too. Gives the matcher for the table's present key.
@@ -356,15 +379,6 @@ def _out_of_reach(
         elif own and job.binding and job.binding.class_name == own.class_name:
             yield f"Job {name} feeds the same class from another source, and is not erased from."
     names = {name for each in erasure.matchers[0].columns for name in each}
-    table = target_of(history.job).table
-    if any(each.declared == REPEATABLE and each.name in names for each in table.columns) and not (
-        any(names.issuperset(key) for key in table.keys)
-        or all(c.rows.keys for c in history.components.values() if c.job.name == erasure.job)
-    ):
-        yield (
-            f"A record with several values for {', '.join(sorted(names))} keeps its rows for the others. "
-            + Message("To erase all of it, give {by=} the reference that names it.")
-        )
     masked = (
         c for c in history.components.values() if c.job.name in searched and c.job.treatment.masked & names
     )
