@@ -106,7 +106,7 @@ def test_the_stated_limits_are_those_of_the_code():
     step = constant("records.definitions.InferStep")(kind="infer")
     expected = {
         "Columns of a file": constant("sources.files.streams.MAX_COLUMNS"),
-        "A cell, outside Parquet": constant("sources.files.streams.MAX_CELL_BYTES") >> 20,
+        "A cell of CSV": constant("sources.files.streams.MAX_CELL_BYTES") >> 20,
         "Unpacked size": constant("sources.files.streams._MAX_PACKING"),
         "Cells of a sheet": constant("sources.files.workbooks.sheets.MAX_CELLS"),
         "Rows of a header": constant("sources.files.layout._MAX_HEADER_ROWS"),
