@@ -190,3 +190,35 @@ def test_erasing_a_record_erases_the_rows_within_it_for_good(people, workspace, 
     write("people.json", json.dumps({"data": again}))
     people.publish()
     assert b"ann" not in exported(people) and b"bobware" in exported(people)
+
+
+_RECORDS = [{"id": 1, "n": "Ann", "pin": "p-1"}, {"id": 2, "n": "Bob", "pin": "p-2"}]
+_PAGE = {"page": 1, "data": _RECORDS}
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        (_PAGE, _RECORDS, _PAGE),
+        (_RECORDS, {"page": 1, "data": []}, {"by": "x", "reply": {"staff": _RECORDS}}),
+    ],
+)
+def test_records_keep_their_table_and_its_rules_when_a_wrapper_comes_or_goes(workspace, write, forms):
+    dataset = workspace.ingest(write("s.json", json.dumps(forms[0])), exclude_columns=["s.pin"]).dataset
+    dataset.erase("s", key=1)
+    dataset.jobs.set("s", mask=["n"])
+    dataset.publish()
+    before = of_class(published(dataset), "S")
+    for form in forms[1:]:
+        write("s.json", json.dumps(form))
+        workspace.ingest("s", allow_breaking=True)
+        assert not [each for each in (b"Ann", b"Bob", b"p-2") if each in exported(dataset)]
+    assert of_class(published(dataset), "S") == before and list(before) == ["2"]
+
+
+@pytest.mark.parametrize("forms", [(_PAGE, _RECORDS), (_RECORDS, _PAGE)])
+def test_a_file_that_is_wrapped_unlike_the_others_is_refused(workspace, write, forms):
+    pattern = write("s-1.json", json.dumps(forms[0])).parent / "s-*.json"
+    dataset = workspace.ingest(pattern, name="s", exclude_columns=["*.pin"]).dataset
+    write("s-2.json", json.dumps(forms[1]))
+    assert all("s-2.json has the records of s" in each for each in errors_of(dataset.publish).values())

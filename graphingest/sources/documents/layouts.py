@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from graphingest.errors import Message, SourceError
 from graphingest.sources.documents.nests import IF_ARRAY, Field, Form, Nest, Path, Role, label, name_of
 from graphingest.sources.documents.shapes import Shape
+from graphingest.sources.documents.wrappers import OUTERMOST, Place, find_moves, moved
 from graphingest.sources.files.cells import unique_names
 from graphingest.sources.files.options import Options
 from graphingest.sources.files.streams import MAX_COLUMNS
@@ -53,7 +54,7 @@ class Context:
 
     `syntax` is "json", "lines", "xml", "typed", or "rows" for a database's. `published` has the columns of a
     table that was ingested without a layout, `plain` those that are no part of the shape, and `taken` the
-    names of other tables.
+    names of other tables. Those `of_others` belong to other files.
     """
 
     options: Options
@@ -64,6 +65,7 @@ class Context:
     published: Collection[str] = ()
     plain: Collection[str] = ()
     taken: Collection[str] = ()
+    of_others: Collection[str] = ()
     prefixes: Mapping[str, str] = field(default_factory=dict)
     is_learning: bool = True
 
@@ -78,9 +80,15 @@ def lay_out(shape: Shape, context: Context) -> Nest:
         if len(children) == 1 and children[0].objects and not any(_lists(shape)):
             children[0].is_array = True  # The root is there only to hold records, of which it has one.
     is_as_before = bool(recorded and recorded.options == options)
+    if recorded and (moves := _moves(shape, context)):
+        taken = [*context.of_others, *(each.name for each in recorded.walk())]
+        recorded = moved(recorded, moves, unique_names([*taken, f"{context.options.table}_document"])[-1])
+        context, keeps_role = replace(context, recorded=recorded), True
+    else:
+        keeps_role = is_as_before
     if recorded and is_as_before:
         _recall(recorded, shape, keeps_absent=not context.is_learning)
-    role = recorded.role if recorded and is_as_before else _role_of(shape, context)
+    role = recorded.role if recorded and keeps_role else _role_of(shape, context)
     nest = replace(_Layout(context).outermost(shape, role), options=options)
     if len(nest.chains) > MAX_TABLES:
         raise SourceError(
@@ -110,6 +118,32 @@ def _find_lists(shape: Shape, name: str) -> None:
 
 
 # What an earlier ingest found
+
+
+def _is_general(path: Path) -> bool:
+    return bool(_ANY_RECORDS.fullmatch(_word(name_of(path[-1:]))))
+
+
+def _moves(shape: Shape, context: Context) -> dict[str, Place]:
+    if not context.recorded or context.syntax in ("typed", "rows"):
+        return {}
+    is_one = shape.count == 1 and not shape.is_array and context.syntax != "lines"
+    may_wrap = is_one or _role_of(shape, replace(context, options=Options())) != "records"
+    return find_moves(context.recorded, shape, may_wrap=may_wrap, is_general=_is_general)
+
+
+def require_one_wrapping(shapes: Mapping[str, Shape], merged: Shape, context: Context) -> None:
+    """Refuse files of which only some have a new wrapper, or have lost it. `shapes` are by file."""
+    common = _moves(merged, context)
+    for file, shape in shapes.items() if len(shapes) > 1 else ():
+        for table, place in _moves(shape, context).items():
+            is_wrapping = place == OUTERMOST or _is_general(place[0]) or table == context.options.table
+            if is_wrapping and common.get(table) != place:
+                raise SourceError(
+                    f"{file} has the records of {table} in {name_of(place[0]) or 'no wrapper'}, "
+                    "unlike the other files.",
+                    "Save all files in one form, or ingest those of each form as a source of their own.",
+                )
 
 
 def _recall(nest: Nest, row: Shape, *, keeps_absent: bool) -> None:

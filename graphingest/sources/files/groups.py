@@ -122,7 +122,7 @@ class FileGroups:
     def _context(self, options: Options) -> Context:
         group, nests = options.table, self._recorded.nests
         files = self._listed[group].files
-        others = (name for name, each in self._groups.items() if each != group)
+        others = [name for name, each in self._groups.items() if each != group]
         return Context(
             options,
             is_one_file=self._is_one
@@ -132,6 +132,7 @@ class FileGroups:
             recorded=nests.get(group),
             published=() if group in nests else self._recorded.tables.get(group, {}).keys(),
             taken=[*others, *self._listed, *self._recorded.tables],
+            of_others=others,
             is_learning=self._is_learning,
         )
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from graphingest.sources.documents.array_cells import array_values
 from graphingest.sources.documents.digests import Digests, find_digests
-from graphingest.sources.documents.layouts import Context, lay_out
+from graphingest.sources.documents.layouts import Context, lay_out, require_one_wrapping
 from graphingest.sources.documents.nests import ROW_NUMBER, Nest, outer_name, split_name
 from graphingest.sources.documents.shapes import Shape, settle
 from graphingest.sources.documents.spooled_rows import Cells, joined
@@ -43,9 +43,10 @@ def layout_of(files: Sequence[DataFile], parser: Parser, context: Context) -> Ne
     if syntax != "typed":  # Several files together may show that their objects are keyed by ids.
         settle(shape, known_keys(context.options, syntax))
     plain = dict.fromkeys(name for each in summaries for name in each.counts if name not in shape.members)
-    return lay_out(
-        shape, replace(context, syntax=syntax, root=outlines[0].root, prefixes=prefixes, plain=list(plain))
-    )
+    context = replace(context, syntax=syntax, root=outlines[0].root, prefixes=prefixes, plain=list(plain))
+    shapes = {f.label: each.outline.shape for f, each in zip(files, summaries, strict=True) if each.outline}
+    require_one_wrapping(shapes, shape, context)
+    return lay_out(shape, context)
 
 
 class _DigestsOnDemand:
