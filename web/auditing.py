@@ -14,7 +14,7 @@ from graphingest.options.access import AuditAction, Outcome
 from graphingest.web.problems import Problem
 from graphingest.web.state import Server, current_user
 
-_KIND = re.compile(r"<any[^>]*:kind>")
+_VARIABLE = re.compile(r"<(?:(\w+)[^>]*:)?(\w+)>")  # In a route, with its converter.
 _REFUSALS = (401, 403, 429)
 _TARGETS = ("target", "on", "dataset", "source", "name")
 
@@ -76,7 +76,8 @@ def _event(status: int) -> Event | None:
         shown | {"edition": edition} if edition else shown, names_rest=request.method == "POST"
     )
     actor, rule = current_actor(), request.url_rule.rule.removeprefix("/api") if request.url_rule else ""
-    operation = _KIND.sub((request.view_args or {}).get("kind", ""), rule)
+    given = request.view_args or {}
+    operation = _VARIABLE.sub(lambda part: given[part[2]] if part[1] == "any" else part[2].upper(), rule)
     return Event(g.at, actor.who, actor.via, actor.address, action, operation, owner, outcome, detail, query)
 
 

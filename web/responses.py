@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from werkzeug.exceptions import HTTPException
 from werkzeug.wsgi import wrap_file
 
+from graphingest.errors import remedies_in
 from graphingest.web.problems import Problem, as_problem, for_readers
 from graphingest.web.state import current_server, is_admin
 
@@ -87,6 +88,8 @@ def problem_for_user(error: Exception) -> Problem:
 def error_response(error: Exception) -> Response:
     """An error as JSON, as a page for a browser, or else as plain text."""
     problem = report(error)
+    if not (is_admin() or wants_page()) and any(each.operation for each in remedies_in(problem.hint)):
+        problem = replace(problem, hint="")  # They have no command line. A page makes a link of a command.
     if is_api_request():
         response = json_response(problem, problem.status)
     elif wants_page():

@@ -262,6 +262,11 @@ class Access(Reportable):
         found = self._file.read().tokens.get(_digest(token))
         return found if found and not found.credential.has_expired else None
 
+    def token_has_expired(self, token: str) -> bool:
+        """Whether it was a token until its time was over."""
+        found = self._file.read().tokens.get(_digest(token))
+        return bool(found and found.credential.has_expired)
+
     def check_password(self, name: str, password: str) -> HashedCredential | None:
         """The account's entry, if the password is right. An unknown name takes as long as a known one."""
         from werkzeug.security import check_password_hash

@@ -119,6 +119,11 @@ class Explorer:
                 if graph.startswith(start := f"{each.iri}edition/"):
                     version = graph.removeprefix(start).partition("/")[0]
                     return each.name if version == "default" else f"{each.name}@{version}"
+            for each in published:  # A blend has the IRIs of its inputs, which need not be granted.
+                if each.kind == "graphmart" and self._context.query(
+                    f"ASK {{ {pattern} }}", each.name, None, "auto"
+                ):
+                    return each.name
             if graphs:  # It is in the catalog, which every edition can read.
                 return published[0].name
         raise NotFoundError(

@@ -33,7 +33,7 @@ from graphingest.records.build_results import Build
 from graphingest.records.definitions import GraphmartDefinition
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.records.sealed import build_for, may_see_steps
-from graphingest.records.visibility import member_of, unrestricted
+from graphingest.records.visibility import caller_of, member_of, unrestricted
 from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable, report_of
 from graphingest.sparql.results import QueryResult
@@ -82,6 +82,8 @@ def _reasons(
 
 def _info(connection: sa.Connection, record: GraphmartRecord, workspace: Path) -> GraphmartInfo:
     file, own = workspace / record.file, record.namespace
+    if not caller_of(connection).is_admin:  # Only admins are shown where things are.
+        file = Path(file.name)
     build = _current_build(connection, record)
     reasons = _reasons(connection, build, record, workspace) if build else ()
     status: Literal["active", "stale", "inactive"] = "stale" if reasons else "active" if build else "inactive"

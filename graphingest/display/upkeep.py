@@ -81,7 +81,10 @@ def erased_report(result: "Erased") -> Report:
         more = Message(" and {} more (see {json=})", f"{rest:,}") if rest else ""
         keys = ", ".join(each.keys[:_KEYS_SHOWN])
         lines.append(f"  {each.job}, by {', '.join(each.columns)}: {keys}" + more)
-    lines += ["What remains:", *("  " + each for each in result.remains)]
+    lines.append("What remains:")
+    for text in result.remains:  # An error that it quotes can have several lines.
+        first, _, others = text.partition("\n")
+        lines += ["  " + first, *(f"    {line}" for line in others.splitlines())]
     yield from lines
 
 

@@ -1,12 +1,13 @@
 """The audit log: who did what, and when. With a file of its own, it waits for no writer."""
 
+import json
 import logging
 import re
 import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -26,10 +27,19 @@ _SCHEMA = """
     CREATE INDEX IF NOT EXISTS events_by_time ON events (at);
     CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value REAL);
 """
-# A query that began before an erasure may be written after it.
+# An event that began before an erasure may be written after it.
 _INSERT = """
-    INSERT INTO events VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9,
-        iif(?10 <> '' AND ?1 <= (SELECT value FROM settings WHERE name = 'erased'), ?11, ?10))
+    INSERT INTO events SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6,
+        iif(is_late AND ?8 <> 'done' AND ?7 <> '', ?11, ?7), ?8,
+        iif(is_late AND ?8 <> 'done' AND ?9 <> '', ?11, ?9),
+        iif(is_late AND ?10 <> '', ?11, ?10)
+    FROM (SELECT ?1 <= (SELECT value FROM settings WHERE name = 'erased') AS is_late)
+"""
+# Only what was done is known to have had names as its arguments. Anything else can have been given any text.
+_ERASE_ARGUMENTS = """
+    UPDATE events SET detail = iif(detail = '', '', ?1),
+        target = iif(target = '' OR target IN (SELECT value FROM json_each(?2)), target, ?1)
+    WHERE outcome <> 'done'
 """
 _EXPIRE = "DELETE FROM events WHERE at < ? - (SELECT value FROM settings WHERE name = 'keep')"
 _ERASED = "(erased)"
@@ -44,7 +54,8 @@ _BATCH_SECONDS = 1
 class Event:
     """`via` is the kind of credential, or "local" for a Unix user. `operation` is a command or a route.
 
-    `detail` has names and settings. Only `query` can hold values of the data.
+    `detail` has names and settings. Values of the data can be in `query` and, unless the event is `done`,
+    in `target` and `detail`.
     """
 
     at: datetime
@@ -148,13 +159,14 @@ class AuditLog:
         with self._open() as connection:
             connection.execute("REPLACE INTO settings VALUES ('keep', ?)", [seconds])
 
-    def erase_queries(self) -> None:
-        """Overwrite the text of all queries so far, since any of them can name what has been erased."""
+    def erase_texts(self, names: Iterable[str]) -> None:
+        """Overwrite all texts so far that can name what has been erased. Targets among `names` stay."""
         if self.path.exists():
             with self._open() as connection, connection:
                 connection.execute("BEGIN IMMEDIATE")
                 connection.execute("REPLACE INTO settings VALUES ('erased', ?)", [time.time()])
                 connection.execute("UPDATE events SET query = ?1 WHERE query NOT IN ('', ?1)", [_ERASED])
+                connection.execute(_ERASE_ARGUMENTS, [_ERASED, json.dumps([*names])])
 
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy."""

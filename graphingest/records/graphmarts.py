@@ -155,10 +155,11 @@ def require_unused(connection: sa.Connection, dataset: str, version: str | None 
     """Raise if a graphmart loads an edition of the dataset, or the one with this name."""
     for record in list_graphmarts(connection):
         if record.loads(dataset, version):
-            which = (
-                f"Graphmart {record.name}" if caller_of(connection).may_read(record.name) else "A graphmart"
-            )
+            caller = caller_of(connection)
+            which = f"Graphmart {record.name}" if caller.may_read(record.name) else "A graphmart"
             raise ConflictError(
                 f"{which} loads {dataset}{f'@{version}' if version else ''}.",
-                "Remove that step, or the graphmart, first.",
+                "Remove that step, or the graphmart, first."
+                if caller.is_admin
+                else "It can go once that step is removed, which an admin can do.",
             )

@@ -93,7 +93,7 @@ def malformed(message: str, query: str, prefixes: Mapping[str, str]) -> QueryErr
         hint = "Declare it with PREFIX" if prefix else Message("Choose a dataset with {dataset=}")
         return QueryError(
             f'The query uses the prefix "{prefix}:", which is not declared.',
-            hint + f", or use one of: {known}",
+            hint + (f", or use one of: {known}" if known else "."),
         )
     with suppress(ParseError):
         if names := " ".join(f"?{each}" for each in ungrouped(parse_query(query, prefixes))):

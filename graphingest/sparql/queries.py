@@ -42,6 +42,7 @@ from graphingest.sparql.workers import Workers
 MAX_QUERY_CHARACTERS = 10_000_000
 _MOST_SCOPES = 64  # Each lists all graphs of the workspace.
 _SPOOL_BYTES = 16 << 20
+_GRAPHMARTS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,8 @@ class Queries:
                 text = replace(
                     text, default_graphs=graphs.default, named_graphs=graphs.named, names_graphs=True
                 )
+            if not text.names_graphs:
+                _require_dataset(scope, "Query", "/graphmarts/{}/sparql")
             request = self._request(scope, text, query, engine, self.time_limit(scope, timeout))
             if SEARCH.value in text.iris:
                 request = replace(request, query=self._with_matches(scope, request))
@@ -155,6 +158,7 @@ class Queries:
         """The entities that have the words of a text, in the graphs that a query without FROM sees."""
         while True:
             scope = self.scope(edition)
+            _require_dataset(scope, "Search", "/api/graphmarts/{}/search")
             if found := self._search(scope, scope.default, text, limit, classes):
                 return found
             if self._folder.revision() == scope.state.revision:
@@ -268,7 +272,11 @@ class Queries:
         if apart := scope.apart:
             own = {*scope.default, *apart.named}
             default = tuple(filter(own.__contains__, default))
-            named = apart.named if named is None else tuple(filter(own.__contains__, named))
+            if (
+                named is None
+            ):  # A blend repeats its layers, so it is a named graph only for those who name it.
+                named = tuple(dict.fromkeys([*apart.named, *text.after_graph]))
+            named = tuple(filter(own.__contains__, named))
         overlapping = scope.overlapping(self._folder, default)
         request = Request(query, engine, state, default, named, timeout, overlapping)
         return (
@@ -286,6 +294,20 @@ class Queries:
             return QueryResult(reply, spool, scope.state.prefixes, notes, check)
         spool.close()
         return reply
+
+
+def _graphmart_addresses(scope: Scope, path: str) -> str:
+    first = [*scope.graphmarts.values()][:_GRAPHMARTS_NAMED]
+    return ", ".join([*map(path.format, first), *["…"] * (len(first) < len(scope.graphmarts))])
+
+
+def _require_dataset(scope: Scope, verb: str, path: str) -> None:
+    """To one who has only graphmarts, an empty answer would seem to be about those."""
+    if scope.graphmarts and not scope.default:
+        raise QueryError(
+            "This reads only datasets, and there is none that you can read.",
+            f"{verb} a graphmart at its own address: {_graphmart_addresses(scope, path)}",
+        )
 
 
 def _no_text_index() -> BusyError:
@@ -314,16 +336,29 @@ def _graphs(text: QueryOutline, default: tuple[str, ...]) -> tuple[tuple[str, ..
     )
 
 
+def _unknown_graph(iri: str, scope: Scope) -> str:
+    for root, name in scope.graphmarts.items():
+        if iri.startswith(root):
+            return Message(
+                "<{}> is not read here, since it belongs to a graphmart. Query {}, or give {}.",
+                iri,
+                f"/graphmarts/{name}/sparql",
+                Remedy(graphmart=name),
+            )
+    return f"There is no graph <{iri}>. {suggest(iri, scope.known)}"
+
+
 def _notes(text: QueryOutline, scope: Scope, request: Request, answer: Answer) -> tuple[str, ...]:
     seen = {
         *request.default_graphs,
         *(scope.default if request.named_graphs is None else request.named_graphs),
     }
     notes = [note for iri, note in scope.warnings.items() if iri in seen]
-    named = (*text.default_graphs, *text.named_graphs)
-    notes += [
-        f"There is no graph <{iri}>. {suggest(iri, scope.known)}" for iri in named if iri not in scope.known
-    ]
+    named = dict.fromkeys([*text.default_graphs, *text.named_graphs, *text.after_graph])
+    notes += [_unknown_graph(iri, scope) for iri in named if iri not in scope.known]
+    if scope.graphmarts and not scope.default and not named:
+        addresses = _graphmart_addresses(scope, "/graphmarts/{}/sparql")
+        notes.append(f"Only the catalog is read here. Query a graphmart at its own address: {addresses}")
     if scope.apart and scope.apart.note and text.names_graphs:
         notes.append(scope.apart.note)
     if scope.spelling and answer.form != "graph" and not text.names_graphs:  # Those may have other terms.

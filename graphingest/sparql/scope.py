@@ -51,6 +51,7 @@ class Scope:
     """`default` are the graphs that a query sees without FROM, and `known` all that exist.
 
     `warnings` has a note for those who read a graph. If it `withholds` any, the store has more than `known`.
+    `graphmarts` are not seen here. It has their names by the start of their IRIs.
     """
 
     state: WorkspaceState
@@ -64,6 +65,7 @@ class Scope:
     spelling: Misspellings | None = None
     withholds: bool = False
     is_for_member: bool = False
+    graphmarts: dict[str, str] = field(default_factory=dict)
     shards: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # Of the text index, by graphs.
     _overlaps: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     _states: dict[tuple[object, ...], WorkspaceState] = field(default_factory=dict)
@@ -132,6 +134,7 @@ def read_scope(
         one, past = (None, None) if edition is None else _chosen_edition(connection, edition)
         chosen, catalog = [one] if one else list_datasets(connection), catalog_iri(connection)
         catalogs = lagging_catalogs(connection)
+        blends = {each.namespace.root: each.name for each in graphmarts.list_graphmarts(connection)}
     if all(each.run is None for each in chosen) and (one or not catalog):
         publish = Remedy("publish", edition) if edition else Remedy("publish DATASET")
         raise QueryError("Nothing has been published yet.", Message("Run {}.", publish))
@@ -182,6 +185,7 @@ def read_scope(
         spelling=spelling,
         withholds=bool(withheld) or caller.is_member,
         is_for_member=caller.is_member,
+        graphmarts=blends,
     )
 
 

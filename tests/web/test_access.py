@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -269,3 +270,54 @@ def test_an_admin_shares_a_graphmart_in_the_browser_from_two_tabs(workspace, ope
         send(page, "Revoke")
         expect(page.locator("main")).to_contain_text("Nothing is granted")
         page.goto("about:blank")
+
+
+def test_a_member_with_only_a_graphmart_is_led_to_it(workspace, client):
+    headers = bearer(workspace.access.add_token("robot", role="member"))
+    workspace.access.grant("robot", "mart")
+
+    def get(path, **arguments):
+        return client.get(path, query_string=arguments, headers=headers)
+
+    for refused, own, arguments in [
+        (get("/sparql", **NAMES), "/graphmarts/mart/sparql", NAMES),
+        (get("/api/search", q="Ada"), "/api/graphmarts/mart/search", {"q": "Ada"}),
+    ]:
+        assert refused.status_code == 400 and own in refused.text and "Ada" in get(own, **arguments).text
+    (row,) = workspace.query("SELECT ?row { ?row ?p 'Ada' } LIMIT 1").solutions()
+    assert "Ada" in get("/api/resource", iri=row[0].value).text
+    blend = f"<{workspace.graphmarts['mart'].info().graph}>"
+    for graph in ("?g", blend):
+        answer = get("/sparql", query=f"ASK {{ GRAPH {graph} {{ ?s ?p 'Ada' }} }}")
+        assert "/graphmarts/mart/sparql" in answer.headers["Graphingest-Notes"]
+    assert get("/graphmarts/mart/sparql", query=f"ASK {{ GRAPH {blend} {{ ?s ?p 'Ada' }} }}").json["boolean"]
+
+
+@pytest.mark.parametrize("engine", ["columnar", "oxigraph"])
+def test_a_blend_is_a_named_graph_where_a_query_names_it(workspace, engine):
+    mart = workspace.graphmarts["mart"]
+    counts = [
+        len([*mart.query(f"SELECT * {{ {pattern} }}", engine=engine)])
+        for pattern in ("?s ?p ?o", f"GRAPH <{mart.info().graph}> {{ ?s ?p ?o }}")
+    ]
+    assert counts[0] == counts[1] > 0
+
+
+def test_an_editor_is_shown_no_path_and_told_only_what_an_editor_can_do(workspace, client):
+    headers = bearer(workspace.access.add_token("robot", role="member"))
+    for name in ("staff", "mart"):
+        workspace.access.grant("robot", name, role="editor")
+    assert client.get("/api/graphmarts/mart/edit", headers=headers).json["graphmart"]["file"] == "mart.toml"
+    missing = client.get("/api/runs/99", headers=headers)
+    assert (missing.status_code, missing.json["hint"]) == (404, "")
+
+
+def test_an_expired_token_is_told_so(workspace, client):
+    token = workspace.access.add_token("robot")
+    with AccessFile(workspace.path).editing() as listed:
+        found = listed.credentials["robot"]
+        ended = replace(found.credential, expires=datetime.now(UTC))
+        listed.credentials["robot"] = replace(found, credential=ended)
+    for sent in ({"headers": bearer(token)}, {"auth": ("any", token)}):
+        answer = client.get("/sparql", **sent)
+        assert answer.status_code == 401 and "expired" in answer.text

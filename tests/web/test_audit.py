@@ -121,3 +121,16 @@ def test_events_go_at_the_age_that_is_set(shared, monkeypatch):
         )
         audit.record("change", "publish", "staff", {})
         assert len(audit.list()) == count
+
+
+def test_erase_takes_what_was_given_in_place_of_a_name(shared, client):
+    opened, _, bob = shared
+    opened.access.grant("bob", "mart")
+    for is_written in (True, False):
+        for path in ("/datasets/Ada", "/graphmarts/mart/tables/Ada.csv"):
+            client.get(path, headers=bob)
+        assert not is_written or logged(opened, client, target="Ada")
+    opened.datasets["staff"].erase("staff", key=1)
+    assert [each[2] for each in logged(opened, client, who="bob")][:2] == ["(erased)", "mart"]
+    assert b"Ada" not in (opened.path / "audit.sqlite").read_bytes()
+    assert opened.audit.list(who="bob")[0].operation == "/graphmarts/NAME/tables/TABLE.csv"

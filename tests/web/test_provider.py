@@ -211,6 +211,7 @@ def test_a_provider_that_is_down_and_comes_back_with_other_keys(provider, worksp
         assert [
             client.get(MART, headers=each).status_code for each in ({}, own, bearer(provider.signed()))
         ] == [200] * 3
+        assert other.get("/sign-in/provider").status_code == 503
         with web_client(workspace) as restarted:
             assert restarted.get("/sign-in/provider").status_code == 503
             assert restarted.get(MART, headers=bearer(provider.signed())).status_code == 503

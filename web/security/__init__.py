@@ -112,9 +112,9 @@ def _check() -> Response | None:
 def _require_role(user: User, role: RouteRole) -> None:
     """Whether it is the editor of the right target is checked by the route, which has its arguments."""
     if role == "admin" and not user.is_admin:
-        abort(403, "This is for admins. Readers can browse and query the published data.")
+        abort(403, "This is for admins. You can browse and query what is in your catalog.")
     if role == "editor" and not (user.is_admin or user.rights.caller.editable):
-        abort(403, "This is for admins and editors. Readers can browse and query the published data.")
+        abort(403, "This is for admins and editors. You can browse and query what is in your catalog.")
 
 
 def not_found(error: NotFoundError) -> Response:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flask import abort, current_app, g, request, session
+from werkzeug.datastructures import Authorization
 
 from graphingest.api import Access, BusyError, NotFoundError, Provider, UsageError
 from graphingest.api.served import TOKEN_PREFIX, HashedCredential, Session, Sessions
@@ -129,6 +130,12 @@ class Gate:
         if not (sent := request.authorization):
             g.has_session = (user := self._of_session()) is not None
             return user
+        user = self._of_header(sent)
+        if user is None and self._access.token_has_expired(sent.token or sent.get("password") or ""):
+            g.token_fault = "That token has expired. An admin can extend it, or add another."
+        return user
+
+    def _of_header(self, sent: Authorization) -> User | None:
         if sent.type == "basic":
             return self._user(self.check(sent.username or "", sent.password or ""))
         token = sent.token or ""

@@ -44,6 +44,7 @@ class ProviderClient:
     def __init__(self, provider: Provider, secret: str | None) -> None:
         self.provider = provider
         self._secret = secret
+        self._description_address = f"{provider.issuer.rstrip('/')}/.well-known/openid-configuration"
         self._calls = threading.BoundedSemaphore(_MOST_CALLS)
         self._documents: dict[str, tuple[float, Json]] = {}
         self._verdicts: dict[bytes, tuple[float, Identity]] = {}
@@ -51,6 +52,8 @@ class ProviderClient:
 
     def begin(self, redirect_uri: str, following: str) -> tuple[str, Attempt]:
         """The address at which a browser signs in, and what it must bring back."""
+        with self._calling():  # The copy would not show that the browser is sent to a provider that is down.
+            _json(requests.get(self._description_address, timeout=_WAIT_SECONDS))
         state, nonce, verifier = (secrets.token_urlsafe(size) for size in (16, 16, 48))
         attempt = Attempt(state, nonce, verifier, following)
         with self._session(redirect_uri) as session:
@@ -171,7 +174,7 @@ class ProviderClient:
 
     def _description(self) -> Json:
         issuer = self.provider.issuer.rstrip("/")
-        found = self._document(f"{issuer}/.well-known/openid-configuration", _DOCUMENT_SECONDS)
+        found = self._document(self._description_address, _DOCUMENT_SECONDS)
         if str(found.get("issuer")).rstrip("/") != issuer:
             raise _down(f"it calls itself {found.get('issuer')!r}, and not {issuer}")
         return found

@@ -11,7 +11,7 @@ class QueryOutline:
     """`keywords` are in capitals and in the order of the text, without BASE and PREFIX.
 
     `default_graphs` and `named_graphs` come from FROM and FROM NAMED, and `iris` are all other IRIs.
-    `names_graphs` tells whether it has GRAPH or FROM.
+    `names_graphs` tells whether it has GRAPH or FROM, and `after_graph` are the `iris` that follow GRAPH.
     """
 
     keywords: tuple[str, ...]
@@ -20,6 +20,7 @@ class QueryOutline:
     named_graphs: tuple[str, ...]
     names_graphs: bool
     undeclared_prefixes: tuple[str, ...]
+    after_graph: tuple[str, ...]
 
 
 def outline(text: str, prefixes: Mapping[str, str]) -> QueryOutline:
@@ -28,6 +29,7 @@ def outline(text: str, prefixes: Mapping[str, str]) -> QueryOutline:
     iris: list[str] = []
     default: list[str] = []
     named: list[str] = []
+    after_graph: list[str] = []
     while (kind := cursor.kind) != "end":
         try:
             if kind in ("iri", "name"):
@@ -40,6 +42,8 @@ def outline(text: str, prefixes: Mapping[str, str]) -> QueryOutline:
                 keywords.append(cursor.advance().upper())
                 if keywords[-1] == "FROM":
                     (named if cursor.accept("NAMED") else default).append(cursor.iri_text())
+                elif keywords[-1] == "GRAPH" and cursor.kind in ("iri", "name"):
+                    after_graph.append(cursor.iri_text())
         except ParseError:  # Oxigraph reports it.
             if cursor.kind == "name" and (prefix := cursor.text.partition(":")[0]) not in cursor.prefixes:
                 undeclared.append(prefix)
@@ -47,9 +51,10 @@ def outline(text: str, prefixes: Mapping[str, str]) -> QueryOutline:
                 cursor.advance()
     return QueryOutline(
         tuple(keywords),
-        frozenset(iris),
+        frozenset([*iris, *after_graph]),
         tuple(dict.fromkeys(default)),
         tuple(dict.fromkeys(named)),
         "GRAPH" in keywords or "FROM" in keywords,
         tuple(undeclared),
+        tuple(dict.fromkeys(after_graph)),
     )

@@ -136,12 +136,14 @@ def _finish(folder: WorkspaceFolder, dataset: str, progress: Progress) -> list[s
     """Complete the dataset's unfinished erasures. Gives a note on each graphmart that could not be built."""
     with folder.transaction() as connection:
         unfinished = [each for each in erasures.load_erasures(connection, dataset) if not each.finished]
-        inactive = {each.name for each in graphmarts.list_graphmarts(connection) if not each.build}
+        blends = graphmarts.list_graphmarts(connection)
+        inactive = {each.name for each in blends if not each.build}
+        names = [each.name for each in datasets.list_datasets(connection)] + [each.name for each in blends]
     for each in unfinished:
         folder.summaries(each.source).unlink(missing_ok=True)
     for log in folder.tasks.glob("execution-*/log"):  # That of a task which died goes into the records later.
         log.unlink(missing_ok=True)
-    AuditLog(folder.path).erase_queries()
+    AuditLog(folder.path).erase_texts(names)
     notes = []
     for name in sorted(inactive & {name for each in unfinished for name in each.graphmarts}):
         try:
