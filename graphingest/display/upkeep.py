@@ -71,6 +71,8 @@ def erased_report(result: "Erased") -> Report:
     ]
     if result.heirs:
         lines.append(f"Tables that inherit from it, and lose such rows too: {', '.join(result.heirs)}.")
+    if result.nested:
+        lines.append(f"Nested tables that lose the rows within them: {', '.join(result.nested)}.")
     if result.views:
         lines.append(f"Views and queries that repeat the rows, and lose them too: {', '.join(result.views)}.")
     if result.graphmarts:

@@ -15,7 +15,7 @@ from graphingest.plurals import counted
 from graphingest.policy.columns import target_of
 from graphingest.policy.erased_keys import ErasedKey, ErasedKeys
 from graphingest.policy.erasures import Erasure, key_of
-from graphingest.policy.marks import Marks, Trait, marks_of
+from graphingest.policy.marks import Marks, Trait, marks_of, of_values, tags_of
 from graphingest.progress import Advance
 from graphingest.rdf.datatypes import Kind
 from graphingest.records.folder import WorkspaceFolder
@@ -193,7 +193,18 @@ class ErasedRows:
 
         traits = {t.tag: t for each in self._in_force.erasures for t in self._followed(each).traits}
 
+        contents = self._contents(erasure, owner) if whole.has_shifting_key else set()
+        found = [row for row in caught if row.hits & contents]
+
         def judged(key: ErasedKey, rows: Sequence[_CaughtRow]) -> ErasedKey:
+            if contents and rows:  # A position says nothing of which row has it.
+                if any(row.hits & contents for row in rows):
+                    return replace(key, state="erased")
+                may_be_edited = len(found) < erasure.keys and key.state != "new"
+                marks = (row.marks(key, self._in_force.secret) for row in rows)
+                if may_be_edited and any(_resembles(each, key, traits) for each in marks):
+                    return replace(key, state="doubtful")
+                return replace(key, state="new", was_reused=True)
             is_personal = any(_PERSONAL_KEY.fullmatch(part or "") for row in rows for part in row.key)
             if is_personal and not key.is_lifted:
                 return replace(key, state="erased")
@@ -207,8 +218,10 @@ class ErasedRows:
         keys = [judged(key, rows) for key, rows in _by_key(followed, caught, columns)]
         # A later row of the same person must stay out once it loses the value that they were named by.
         empty, later = RowMatcher(followed.columns, erasure.matchers[0].salt), set[str]()
+        known = {digest for each in followed.keys for digest in each.digests}
+        shifted = [row for row in found if not row.digests_in(columns) & known]
         for row in (
-            self._later_rows(erasure, owner, caught)
+            shifted or self._later_rows(erasure, owner, caught)
             if with_later_rows and columns == self._key(owner)
             else ()
         ):
@@ -221,6 +234,13 @@ class ErasedRows:
             else erasure.matchers
         )
         return replace(erasure, matchers=matchers, erased_keys=replace(followed, keys=tuple(keys)))
+
+    def _contents(self, erasure: Erasure, owner: Job) -> set[Hit]:
+        """What catches the erased rows whatever their keys are."""
+        others = (each for each in erasure.matchers if each.columns != erasure.erased_keys.columns)
+        spared = erasure.released | self._parent_keys(erasure, owner, "new", "doubtful")
+        hits = _hits((erasure.located(each, owner) for each in others), owner)
+        return {hit for hit in hits if hit[1] not in spared}
 
     def _later_rows(self, erasure: Erasure, owner: Job, caught: Iterable[_CaughtRow]) -> list[_CaughtRow]:
         """The rows that have a value which was erased with --by, under a key that is not known yet."""
@@ -308,6 +328,13 @@ class ErasedRows:
                 if len(rows := read(set(traits), conditions)) == len(caught):
                     return rows
         return read(set(traits), None)
+
+
+def _resembles(row: Marks, key: ErasedKey, traits: Mapping[str, Trait]) -> bool:
+    """Whether a row has the erased one's name or contact, or at least half of its values."""
+    shared = tags_of(of_values(row & key.marks))
+    is_named = any(traits[tag].is_name or traits[tag].is_identifying for tag in shared)
+    return is_named or 0 < len(tags_of(of_values(key.marks))) <= 2 * len(shared)
 
 
 def _caught_rows(

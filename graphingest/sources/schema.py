@@ -81,6 +81,7 @@ class Column:
     syntax: ListSyntax = ListSyntax()  # noqa: RUF009
     within: tuple[str, ...] = ()  # The nested fields that hold its values. To hide one of those hides it.
     digest_of: tuple[tuple[TableId, str], ...] = ()  # The columns of which it is a hash, to name rows by.
+    is_position: bool = False  # Where a nested row is in its array, or a row that holds it.
 
 
 # Read in place of real columns when a mapping needs only to know that there are rows.
@@ -141,6 +142,16 @@ class Table:
     key_advice: StoredMessage = field(default="", compare=False)
     # A note on each declared key that is not among those above.
     key_notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def positions(self) -> set[str]:
+        """The columns that say where a row is in an array."""
+        return {each.name for each in self.columns if each.is_position}
+
+    @property
+    def has_shifting_key(self) -> bool:
+        """Whether a row gets another key when one before it in its array goes."""
+        return not self.positions.isdisjoint(self.primary_key)
 
     @property
     def id(self) -> TableId:

@@ -182,7 +182,8 @@ def test_the_digest_of_a_record_tells_nothing_of_a_hidden_value(workspace, write
 
 @pytest.mark.parametrize("which", [{"key": 1}, {"key": "ann@x.org", "by": "mail"}])
 def test_erasing_a_record_erases_the_rows_within_it_for_good(people, workspace, write, which):
-    people.erase("people", **which)
+    erased = people.erase("people", **which)
+    assert erased.nested == ("people_visits", "people_visits_buys") and not erased.views + erased.referring
     assert b"ann" not in exported(people) and b"bobware" in exported(people)
     stored = [pq.read_table(each).to_pylist() for each in workspace.path.rglob("*.parquet")]
     assert "bobware" in str(stored) and "annware" not in str(stored)
@@ -222,3 +223,23 @@ def test_a_file_that_is_wrapped_unlike_the_others_is_refused(workspace, write, f
     dataset = workspace.ingest(pattern, name="s", exclude_columns=["*.pin"]).dataset
     write("s-2.json", json.dumps(forms[1]))
     assert all("s-2.json has the records of s" in each for each in errors_of(dataset.publish).values())
+
+
+def test_an_erased_row_without_a_key_stays_out_when_its_position_shifts(workspace, write):
+    def save(*names):
+        guests = [{"who": each, "note": None, "gifts": [{"what": f"{each}'s"}]} for each in names]
+        other = {"id": 2, "guests": [{"who": "Di", "note": "late", "gifts": []}]}
+        return write("ev.json", json.dumps([{"id": 1, "guests": guests}, other]))
+
+    dataset = workspace.ingest(save("Bob", "Ann")).dataset
+    save("Ann", "Bob", "Cy")
+    dataset.publish()
+    erased = dataset.erase("ev_guests", key="1/2")
+    assert (erased.nested, erased.views, erased.referring) == (("ev_guests_gifts",), (), ())
+    assert "Bob" not in str([pq.read_table(each).to_pylist() for each in workspace.path.rglob("*.parquet")])
+    for names in (["Bob", "Cy"], ["Cy", "Bob", "Ann"], ["Ann", "Cy"]):
+        save(*names)
+        dataset.publish()
+        rows, others = published(dataset), {*names} - {"Bob"}
+        assert {each["who"] for each in of_class(rows, "EvGuests").values()} == {*others, "Di"}
+        assert {each["what"][:-2] for each in of_class(rows, "EvGuestsGifts").values()} == others

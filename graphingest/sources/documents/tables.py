@@ -57,7 +57,11 @@ class NestedTables:
 
     def _with_outer_keys(self, nests: Sequence[Nest], outer: Sequence[Table]) -> Table:
         nest, table = nests[-1], self._own(nests[-1].name)
-        own = tuple(replace(each, within=nest.within(each.name)) for each in table.columns)
+        position = nest.column_of("position") if outer else None
+        own = tuple(
+            replace(each, within=nest.within(each.name), is_position=each.name == position)
+            for each in table.columns
+        )
         if not outer:
             return replace(table, columns=own)
         # Each column of an outer key comes once, under a name that says which table it is from.
@@ -70,8 +74,8 @@ class NestedTables:
         wanted = [_copy_name(*each, table) for each in columns]
         names = dict(zip(columns, unique_names([*table.by_name, *wanted])[len(own) :], strict=True))
         copies = [
-            Column(names[each], column.declared, column.type, nullable=False, untyped=column.untyped)
-            for each, column in columns.items()
+            Column(names[each], c.declared, c.type, False, untyped=c.untyped, is_position=c.is_position)
+            for each, c in columns.items()
         ]
 
         def copy_of(holder: Table, column: str) -> str:

@@ -61,7 +61,9 @@ def _references(job: Job, erasure: Erasure) -> list[tuple[_Columns, _Columns]]:
         for join in (rule.join for rule in job.mapping.rules)
         if join and join.table == erasure.job
     ]
-    return list(dict.fromkeys(pairs))
+    # The rows within an erased one go with it.
+    within = {own for each in target_of(job).table.nested_in for own, _ in each.copies}
+    return [pair for pair in dict.fromkeys(pairs) if not within.issuperset(pair[0])]
 
 
 def _keys_caught(

@@ -41,6 +41,7 @@ class Erased(Reportable):
 
     `row_versions` counts the stored copies of the rows, and `files` the Parquet files that are written anew.
     `views` are the jobs of views and queries that repeat the rows, and lose them too.
+    `nested` are those of the tables that have rows within them, which go with them.
     `remains` has a sentence on each place that the erasure does not reach.
     """
 
@@ -57,6 +58,7 @@ class Erased(Reportable):
     remains: tuple[str, ...] = ()
     heirs: tuple[str, ...] = ()
     number: int | None = None
+    nested: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

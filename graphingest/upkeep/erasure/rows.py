@@ -24,6 +24,7 @@ from graphingest.storage.typed_values import Values, fit
 from graphingest.upkeep.erasure.cuts import ErasurePlan, blank_erasure
 from graphingest.upkeep.erasure.history import History
 from graphingest.upkeep.erasure.keys import KeyMarker, inherited_keys
+from graphingest.upkeep.erasure.positions import content_matchers
 from graphingest.upkeep.erasure.records import record_key, remains_of_records, varies_in_records
 from graphingest.upkeep.erasure.references import referring_rows
 from graphingest.upkeep.erasure.reports import Erased, EraseRequest, Key
@@ -62,19 +63,27 @@ def plan_rows(
     lenient = map(search.lenient, matchers)
     given = replace(asked, is_lenient=True).catching(keys)
     respellings = (each for each in (given, *lenient) if _ignores_case(history, each, engine))
-    erasure = replace(erasure, matchers=merged([*matchers, *respellings]))
+    matchers = merged([*matchers, *respellings])
+    contents = content_matchers(history, erasure.sparing(erasure.erased_keys.reused).matchers[0], engine)
+    search.follow_contents(contents)
+    erasure = replace(erasure, matchers=merged([*matchers, *contents]))
     own_key = mask_key() if history.job.treatment.masked else b""
     given_keys = spellings if asked.columns == erasure.erased_keys.columns else ()
     marked = KeyMarker(history, erasure, secret, own_key, engine).erased_keys(given_keys, search.row_files)
     erasure = replace(erasure, erased_keys=marked)
     found = [each.caught for each in search.row_files if each.caught is not None]
+    own = (job for job in history.jobs if job.name in search.jobs)
+    nested = {
+        job.name for job in own if any(x.table == erasure.table for x in target_of(job).table.nested_in)
+    }
     report = Erased(
         request.dataset,
         erasure.job,
         asked.names,
         len(keys),
         sum(map(len, found)),
-        tuple(sorted(search.views)),
+        tuple(sorted(search.views - nested)),
+        nested=tuple(sorted(nested)),
     )
     report = replace(
         report,
@@ -243,6 +252,17 @@ class _Search:
             self._history, key.names, asked.names, self._engine
         )
         return [] if is_enough or not matcher.digests else [matcher]
+
+    def follow_contents(self, matchers: Sequence[RowMatcher]) -> None:
+        """Catch nested rows at the positions that they had in other editions, with the rows within them."""
+        history, key = self._history, RowMatcher(self._erasure.erased_keys.columns, self._record.salt)
+        for row_file in (each for each in self.row_files if matchers and each.job == history.job.name):
+            for matcher in matchers:
+                self._apply(matcher, [row_file])
+            editions = (each.components for each in history.editions.values())
+            beside = {number for each in editions if each & row_file.components for number in each}
+            others = [x for x in self.row_files if x.job != row_file.job and x.components & beside]
+            self._apply(key.catching(row_file.caught_values(key, self._engine)), others)
 
     def follow_keys(self) -> list[RowMatcher]:
         """Catch the other versions of the caught rows too. Gives the matcher for the table's present key.
