@@ -243,3 +243,20 @@ def test_an_erased_row_without_a_key_stays_out_when_its_position_shifts(workspac
         rows, others = published(dataset), {*names} - {"Bob"}
         assert {each["who"] for each in of_class(rows, "EvGuests").values()} == {*others, "Di"}
         assert {each["what"][:-2] for each in of_class(rows, "EvGuestsGifts").values()} == others
+
+
+def test_an_object_is_erased_by_the_name_of_its_field(people):
+    assert "people.home_city" in people.erase("people", column="home").columns
+    assert b"annton" not in exported(people)
+    people.publish()
+    assert b"annton" not in exported(people) and b"anndale" in exported(people)
+
+
+def test_an_array_of_ids_has_a_note_that_leads_to_links(workspace, write):
+    write("products.json", '[{"id": 7, "name": "Tea"}, {"id": 8, "name": "Jam"}]')
+    folder = write("orders.json", '[{"id": 1, "product_ids": [8, 7]}]').parent
+    assert "orders.product_ids.nested=tables" in str(list(map(str, workspace.ingest(folder).notes)))
+    options = {"orders.product_ids.nested": "tables"}
+    rows = published(workspace.ingest("in", options=options, allow_breaking=True).dataset)
+    links = {each["position"]: each["product"] for each in of_class(rows, "OrdersProductIds").values()}
+    assert links == {"1": "Products/8", "2": "Products/7"}

@@ -341,3 +341,25 @@ def test_each_value_of_any_document_is_in_one_cell_however_it_is_cut(tmp_path_fa
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "CHUNK_SIZE", 8)
         assert cells_of(path) == tables
+
+
+def test_a_json_text_is_a_value_even_if_it_marks_a_missing_one_in_csv(write):
+    records = [{"id": n, "size": size} for n, size in enumerate([2.5, "N/A", None, 3.5])]
+    rows = rows_of(write("t.json", json.dumps(records)))
+    assert [rows[f"T/{n}"].get("size") for n in range(3)] == ["2.5", "N/A", None]
+
+
+def test_the_order_of_elements_whose_names_take_turns_is_kept(write):
+    orders = ["dt dd dd dt dd", "dt dd dt dd dd", "dt dd dd"]
+    lists = ("".join(f"<{name}>x{at}</{name}>" for at, name in enumerate(each.split())) for each in orders)
+    rows = rows_of(
+        write("t.xml", "<r>" + "".join(f'<t id="{n}">{x}</t>' for n, x in enumerate(lists)) + "</r>")
+    )
+    assert [rows[f"T/{n}"].get("elementOrder") for n in range(3)] == [*orders[:2], None]
+
+
+def test_a_key_that_a_parquet_map_repeats_has_its_last_value(tmp_path):
+    entries = pa.array([[("a", 1), ("b", 2), ("a", 3)], [("a", 4)]], pa.map_(pa.string(), pa.int32()))
+    pq.write_table(pa.table({"id": [1, 2], "m": entries}), tmp_path / "t.parquet")
+    rows = of_class(rows_of(tmp_path / "t.parquet"), "TM")
+    assert {key: each["value"] for key, each in rows.items()} == {"1/a": "3", "1/b": "2", "2/a": "4"}

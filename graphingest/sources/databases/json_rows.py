@@ -245,7 +245,7 @@ def _columns_of(nest: Nest) -> set[tuple[str, str, str]]:
 
 def _values(cells: pa.Array | None, rows: int, format: ColumnFormat) -> Values:
     def read(texts: pa.Array) -> Values:
-        return cell_values(texts.fill_null(""), format, (), writes_null=False)
+        return cell_values(texts.fill_null(""), format, (), writes_null=False, is_json=True)
 
     if cells is None:
         return Values(pa.nulls(rows, pa.string()))

@@ -180,4 +180,12 @@ def _entries(holders: pa.Array) -> _Rows:
         raise ValueError(f"it has {holders.type} where the table's other files have a map")
     pairs, _, parents = _flattened(as_lists(holders))
     keys, values = pairs.flatten()
-    return _Rows(values, unwrapped(keys), parents)
+    keys = unwrapped(keys)
+    # Parquet's specification gives a key that repeats its last value.
+    comparable = json_text(keys) if _TYPES.is_nested(keys.type) else keys
+    entries = pa.table({"parent": parents, "key": comparable, "at": pa.arange(0, len(keys))})
+    last = entries.group_by(["parent", "key"], use_threads=False).aggregate([("at", "max")])["at_max"]
+    if len(last) == len(keys):
+        return _Rows(values, keys, parents)
+    kept = last.combine_chunks().sort()
+    return _Rows(*(map_leaves(each, _without_views).take(kept) for each in (values, keys, parents)))

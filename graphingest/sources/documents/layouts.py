@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from graphingest.errors import Message, SourceError
 from graphingest.sources.documents.nests import IF_ARRAY, Field, Form, Nest, Path, Role, label, name_of
+from graphingest.sources.documents.runs import ORDER
 from graphingest.sources.documents.shapes import Shape
 from graphingest.sources.documents.wrappers import OUTERMOST, Place, find_moves, moved
 from graphingest.sources.files.cells import unique_names
@@ -100,6 +101,12 @@ def lay_out(shape: Shape, context: Context) -> Nest:
 
 def _word(name: str) -> str:
     return "".join(lower_words(label(name)))
+
+
+def id_of(name: str) -> str | None:
+    """`product_id` for `product_ids`, and nothing for a name that is not that of a list of ids."""
+    words = lower_words(name)
+    return "_".join([*words[:-1], "id"]) if len(words) > 1 and words[-1] == "ids" else None
 
 
 def _is_list_of(holder: str, item: str) -> bool:
@@ -254,7 +261,7 @@ def _role_of(shape: Shape, context: Context) -> Role:
         _word(name)
         for way in ways - lists.keys()
         for name in (_find(shape, way, create=False) or Shape()).members
-        if (*way, name) not in ways
+        if (*way, name) not in ways and name != ORDER
     ]
     has_id = any(each in _IDS for each in others)
     is_general = all(_ANY_RECORDS.fullmatch(_word(path[-1] if path else "")) for path in lists)
@@ -346,7 +353,9 @@ class _Layout:
         is_top_list = draft.role != "records" and bool(shape.inner and _ANY_RECORDS.fullmatch(_word(name)))
         if self._stays_text(draft, shape, path, name) and not is_top_list:
             draft.fields.append((Field(path, "json", optional), name))
-        elif _has_rows(shape) or is_top_list or (shape.is_array and shape.is_prose):
+        elif (
+            _has_rows(shape) or is_top_list or (shape.is_array and (shape.is_prose or self._is_linked(name)))
+        ):
             self._add_table(draft, shape, Nest("", path, optional=optional), words)
         elif shape.inner:  # Such as coordinates, whose numbers mean nothing one by one.
             draft.fields.append((Field(path, "json", optional), name))
@@ -356,6 +365,12 @@ class _Layout:
             draft.fields.append((Field(path, "values", optional), name))
             if shape.longest > 1 and not _SETS.fullmatch(singular((lower_words(name) or ("",))[-1])):
                 draft.fields.append((Field(path, "order", optional), name))
+
+    def _is_linked(self, name: str) -> bool:
+        """Whether an array of ids is asked for as a table, whose rows can have links."""
+        given = {path.casefold(): each for path, each in self._context.options.values.items()}
+        own = (each for path, each in given.items() if path.endswith(f".{name.casefold()}.nested"))
+        return bool(id_of(name)) and "tables" in own
 
     def _stays_text(self, draft: _Draft, shape: Shape, path: Path, name: str) -> bool:
         """A column that has been published as JSON text stays so until the user says otherwise."""
@@ -382,6 +397,8 @@ class _Layout:
         if shape.entries:
             self._add_table(draft, shape.entries, Nest("", path, is_keyed=True, optional=optional), words)
         members = {name: each for name, each in shape.members.items() if not shape.is_prose or name[0] == "@"}
+        if shape.is_prose or draft.role == "wrapper":  # Markup has the order, and records have none.
+            members.pop(ORDER, None)
         draft.members = draft.members if path else members.keys()
         is_all = len(draft.members) == 1 and _ANY_RECORDS.fullmatch(_word(name))
         is_record = (
@@ -391,6 +408,7 @@ class _Layout:
             before = () if is_record and draft.role == "records" and step not in draft.members else words
             own = () if before and self._needs_no_name(shape, step, words) else (self._spelt(step, members),)
             is_sparse = member.count < max(draft.rows, 1) or (draft.role == "wrapper" and not member.objects)
+            is_sparse |= step == ORDER
             self._add_field(draft, member, (*path, step), (*before, *own), optional=optional or is_sparse)
 
     def _needs_no_name(self, holder: Shape, step: str, words: Path) -> bool:
@@ -421,6 +439,8 @@ class _Layout:
             self._add_field(draft, shape, (), (), optional=False)
         else:
             self._add_row(draft, shape)
+            if len(draft.fields) == 1 and not shape.objects and (own := id_of(name_of(words[-1:]))):
+                draft.fields = [(draft.fields[0][0], own)]
             if parent.role != "wrapper":
                 draft.fields.append((Field((), "position"), "position"))
         done = self._finished(draft, ())

@@ -14,6 +14,8 @@ Place = tuple[str | int, ...]
 # The keys under which an XML element's value has its own text, the element itself, and a mark if that text
 # stands between its children. They are numbers, so that no name can be taken for one.
 TEXT, ELEMENT, MIXED = 1, 2, 3
+# An attribute of our own, with the names of an element's children in an order that arrays by name would lose.
+ORDER = "@{graphingest:}element_order"
 
 
 @dataclass(frozen=True)

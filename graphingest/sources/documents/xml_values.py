@@ -9,7 +9,8 @@ from typing import IO, Any
 from xml.etree.ElementTree import Element
 from xml.sax.saxutils import escape, quoteattr
 
-from graphingest.sources.documents.runs import ELEMENT, MIXED, TEXT, Place, Run
+from graphingest.sources.documents.nests import label
+from graphingest.sources.documents.runs import ELEMENT, MIXED, ORDER, TEXT, Place, Run
 from graphingest.sources.documents.xml_reader import xml_runs
 
 _INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
@@ -28,17 +29,23 @@ def value_of(element: Element) -> Any:
     value: dict[Any, Any] = {f"@{name}": each for name, each in attributes if name not in _DIRECTIONS}
     if len(element):
         is_mixed = bool(own and text and text.endswith(" ") and "\n" not in text[len(text.rstrip()) :])
+        last, is_interleaved = "", False
         for child in element:
             inner = value_of(child) if len(child) or child.keys() else (child.text or "").strip(_SPACE)
             if (tag := child.tag) not in value:
                 value[tag] = inner
-            elif type(value[tag]) is list:
-                value[tag].append(inner)
             else:
-                value[tag] = [value[tag], inner]
+                is_interleaved |= tag != last
+                if type(value[tag]) is list:
+                    value[tag].append(inner)
+                else:
+                    value[tag] = [value[tag], inner]
+            last = tag
             if (tail := child.tail) and (tail := tail.strip(_SPACE)):
                 own, is_mixed = f"{own} {tail}" if own else tail, True
         value[ELEMENT] = element
+        if is_interleaved and not is_mixed:
+            value[ORDER] = " ".join(label(child.tag) for child in element)
         if is_mixed:
             value[MIXED] = True
     if value and own:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from graphingest.errors import Message, SourceError
-from graphingest.sources.documents.layouts import Context
+from graphingest.sources.documents.layouts import Context, id_of
 from graphingest.sources.documents.nests import Nest, names_along
 from graphingest.sources.files.formats import Formats
 from graphingest.sources.files.nested_tables import NestedFileTable, layout_of
@@ -146,9 +146,23 @@ class FileGroups:
         before = self._recorded.nests[group].chains if group in self._recorded.nests else [group]
         return [each for each in self._known_names(group) if each not in before]
 
+    def _unlinked_ids(self, nest: Nest, read: Collection[str]) -> Iterator[str]:
+        for table in (each for each in nest.walk() if each.name in read):
+            for name, each in table.fields.items():
+                if (
+                    each.form == "values"
+                    and id_of(name)
+                    and name not in self._recorded.tables.get(table.name, ())
+                ):
+                    yield f"The ids in {table.name}.{name} are plain values. " + Message(
+                        "To link them to the rows that they name, ingest with {}.",
+                        Options({}, table.name).advice("nested", "tables", name),
+                    )
+
     def notes(self, read: Collection[str]) -> Iterator[str]:
         """What is said once about a layout: where the records were found, and what stays text."""
         for group, nest in self.layouts(read).items():
+            yield from self._unlinked_ids(nest, read)
             if group in self._recorded.nests:
                 continue
             options = Options({}, group)

@@ -154,7 +154,7 @@ def _unusual(layout: Layout, table: FileTable) -> Iterator[str]:
 def missing_notes(table: FileTable, names: Iterable[str], *, writes_null: bool) -> Iterator[str]:
     """Which of these columns have words or marks that were taken to mean no value."""
     counts = {}
-    for name in names:
+    for name in () if table.is_json else names:
         if table.formats.get(name, ColumnFormat()).type not in (None, Kind.STRING):
             counts[name] = table.total(name, Hint.NULL_WORD) + table.total(name, Hint.MISSING)
         elif writes_null and table.options.missing(name) != []:

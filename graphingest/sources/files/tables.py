@@ -77,6 +77,11 @@ class FileTable:
                 counts.setdefault(name, {})[file] = self.summaries[file].counts[written]
         return counts
 
+    @property
+    def is_json(self) -> bool:
+        """Whether the files are JSON or JSON Lines."""
+        return self.files[0].format in ("json", "jsonl")
+
     def require_content(self) -> None:
         """Fail if there is not even a header."""
         if not self.summaries:
@@ -243,7 +248,7 @@ class FileTable:
             own = column.type
             format = replace(format, type=own.kind, precision=own.precision, scale=own.scale, zoned=own.zoned)
         writes_null = NULL_WORD in (missing or ()) or (writes_null and missing != [])
-        return cell_values(array, format, missing or (), writes_null=writes_null)
+        return cell_values(array, format, missing or (), writes_null=writes_null, is_json=self.is_json)
 
 
 def source_column(column: Column) -> str:

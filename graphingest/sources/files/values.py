@@ -41,15 +41,23 @@ _SAFE_DIGITS, _SMALLEST = 15, 1e-307
 
 
 def cell_values(
-    cells: pa.Array, format: ColumnFormat, missing: Collection[str], *, writes_null: bool
+    cells: pa.Array,
+    format: ColumnFormat,
+    missing: Collection[str],
+    *,
+    writes_null: bool,
+    is_json: bool = False,
 ) -> Values:
-    """A batch of one column. What does not fit is kept just as the file has it."""
+    """A batch of one column. What does not fit is kept just as the file has it.
+
+    JSON has null for a missing value, so there a mark such as N/A is a value.
+    """
     if format.type in (None, Kind.STRING):
         cells = texts_of(cells) if writes_null else texts_of(cells).fill_null(NULL_WORD)
         is_missing = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(["", *missing]))
         return Values(pc.if_else(is_missing, _NO_TEXT, cells) if is_missing.true_count else cells)
     if not pa.types.is_struct(cells.type):
-        return _of_texts(cells, format, missing)
+        return _of_texts(cells, format, missing, () if is_json else MISSING_MARKS)
     texts, is_text = cells.field("text"), has_type(cells, TEXT_TYPES)
     written = _of_texts(pc.if_else(is_text, texts, _NO_TEXT), format, missing)
     typed = pc.if_else(pc.or_(is_text, pc.is_in(texts, pa.array(["", *missing]))), _NO_TEXT, texts)
@@ -111,10 +119,12 @@ def _unrounded(doubles: pa.Array, forms: pa.Array) -> pa.Array:
     return pc.if_else(lost, None, doubles)
 
 
-def _of_texts(cells: pa.Array, format: ColumnFormat, missing: Collection[str]) -> Values:
+def _of_texts(
+    cells: pa.Array, format: ColumnFormat, missing: Collection[str], marks: Collection[str] = MISSING_MARKS
+) -> Values:
     encoded = cells.dictionary_encode()
     written, texts = encoded.dictionary, pc.utf8_trim_whitespace(encoded.dictionary)
-    is_missing = pc.is_in(texts, pa.array(["", *missing, *MISSING_MARKS]))
+    is_missing = pc.is_in(texts, pa.array(["", *missing, *marks]))
     texts = plain(texts, (format.currency,) if format.currency else (), brackets=format.brackets)
     texts = _with_serials_as_dates(texts) if format.serials else texts
     wanted, forms = accepted(format), pa.nulls(len(texts), pa.string())

@@ -21,7 +21,7 @@ from graphingest.upkeep.erasure.reports import Erased
 
 def plan_column(history: History, name: str, data: DataStore) -> ErasurePlan:
     """Find the column, and those that repeat its values, in every edition. Nothing is written."""
-    pipeline, names = history.pipeline, history.column_names(name)
+    pipeline, names = history.pipeline, (name,) if _is_field(history, name) else history.column_names(name)
     repeated = (e for e in history.erasures if e.column and e.column[-1] in names)
     erasure = replace(next(repeated, blank_erasure(history)), column=names)
     editions = {
@@ -41,6 +41,15 @@ def plan_column(history: History, name: str, data: DataStore) -> ErasurePlan:
     report = Erased(pipeline.dataset, erasure.job, columns=tuple(shown))
     report = replace(report, remains=tuple(dict.fromkeys(_out_of_reach(history, erasure, dropped))))
     return ErasurePlan(erasure, frozenset(dropped), row_files, report, dict(dropped))
+
+
+def _is_field(history: History, name: str) -> bool:
+    """Whether the name is that of a nested object or list, and of no column."""
+    tables = [(job.name, target_of(job).table) for job in history.jobs if job.source == history.job.source]
+    own = [table for job, table in tables if job == history.job.name]
+    fields = {field for table in own for column in table.columns for field in column.within}
+    fields.update(*(x.fields for _, table in tables for x in table.nested_in if x.table == own[-1].id))
+    return name in fields and not any(name in table.by_name for table in own)
 
 
 def _made_from(job: Job, columns: set[str]) -> Iterator[str]:
