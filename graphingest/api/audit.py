@@ -20,7 +20,7 @@ from graphingest.api.listed import listed
 from graphingest.api.times import moment, span
 from graphingest.options.access import AuditAction, AuditFilter, AuditFormat, Keep, Limit, Outcome
 from graphingest.options.declaration import given
-from graphingest.records.access import ACCOUNTS_FILE
+from graphingest.records.access import ACCOUNTS_FILES
 from graphingest.records.audit import AuditLog, Event
 from graphingest.records.database import to_json
 from graphingest.storage.faults import storage_faults
@@ -113,13 +113,13 @@ class Audit:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._accounts, self._is_kept = context.folder.path / ACCOUNTS_FILE, False
+        self._accounts, self._is_kept = [context.folder.path / name for name in ACCOUNTS_FILES], False
         self.log = AuditLog(context.folder.path)
 
     @property
     def is_kept(self) -> bool:
         """The log begins with the first account, token, group or grant."""
-        self._is_kept = self._is_kept or self._accounts.exists()
+        self._is_kept = self._is_kept or any(each.exists() for each in self._accounts)
         return self._is_kept
 
     def record(

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Unpack
 
 from graphingest import display
@@ -18,6 +19,7 @@ from graphingest.rdf.iris import is_absolute_iri
 from graphingest.records import catalog, datasets, graphmarts
 from graphingest.records.builds import load_contents
 from graphingest.records.catalog import CatalogEntry, ColumnFacts
+from graphingest.records.server_address import server_address
 from graphingest.reports.blocks import Report
 from graphingest.reports.reportable import Reportable, report_of
 from graphingest.storage.faults import storage_faults
@@ -140,7 +142,7 @@ class Catalog(Reportable):
     @storage_faults()
     def export(self, output: Target, *, format: str | None = None, dcat_ap: str | None = None) -> None:
         """Write the catalog graph or, given a server's URL as `dcat_ap`, DCAT-AP with its addresses."""
-        from graphingest.catalog.dcat_ap import dcat_ap_resources
+        from graphingest.catalog.dcat_ap import dcat_ap_resources, download_addresses
         from graphingest.catalog.description import PREFIXES, catalog_resources
         from graphingest.graphs.export import write_document
 
@@ -152,9 +154,13 @@ class Catalog(Reportable):
         with self._context.reading() as connection:
             entries = catalog.load_entries(connection, whole=not dcat_ap)
         iri = entries[0].catalog if entries else f"{self._context.folder.settings().base_iri}catalog"
-        resources = (
-            dcat_ap_resources(dcat_ap.rstrip("/"), entries) if dcat_ap else catalog_resources(iri, entries)
-        )
+        if dcat_ap:
+            resources = dcat_ap_resources(dcat_ap.rstrip("/"), entries)
+        else:
+            server = server_address(self._context.folder.path)
+            resources = chain(
+                catalog_resources(iri, entries), download_addresses(server, entries) if server else ()
+            )
         with open_output(target) as stream:
             write_document(to_turtle(merged(resources), PREFIXES), iri, stream, format_name)
 

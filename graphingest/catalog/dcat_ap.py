@@ -5,7 +5,7 @@ from urllib.parse import quote, urlsplit
 
 from pyoxigraph import NamedNode
 
-from graphingest.catalog.description import issued, resource
+from graphingest.catalog.description import distribution_iri, issued, resource
 from graphingest.rdf.documents import Resource, text
 from graphingest.rdf.iris import is_absolute_iri
 from graphingest.records.catalog import CatalogEntry, EditionFacts
@@ -35,10 +35,23 @@ def dcat_ap_resources(server: str, entries: Iterable[CatalogEntry]) -> Iterator[
     yield resource(f"{server}/", "foaf:Document")
     for entry in entries:
         if edition := entry.edition():
-            page = f"{server}/{entry.kind}s/{quote(entry.name)}"
+            page = _page(server, entry)
             parts = ("dcat:dataset", NamedNode(entry.iri)), ("dcat:service", NamedNode(f"{page}#service"))
             yield resource(catalog, "", *parts)
             yield from _dataset(entry, edition, page)
+
+
+def download_addresses(server: str, entries: Iterable[CatalogEntry]) -> Iterator[Resource]:
+    """Where a server gives each edition's triples, which the stored catalog graph cannot know."""
+    for entry in entries:
+        for edition in entry.editions:
+            chosen = "" if edition.name == "default" else f"&edition={quote(edition.name)}"
+            download = NamedNode(f"{_page(server, entry)}/downloads/data?format=nt{chosen}")
+            yield resource(distribution_iri(edition, "rdf"), "", ("dcat:accessURL", download))
+
+
+def _page(server: str, entry: CatalogEntry) -> str:
+    return f"{server}/{entry.kind}s/{quote(entry.name)}"
 
 
 def _dataset(entry: CatalogEntry, edition: EditionFacts, page: str) -> Iterator[Resource]:

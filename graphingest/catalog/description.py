@@ -48,6 +48,26 @@ def catalog_quads(catalog: str | None, entries: Iterable[CatalogEntry]) -> set[Q
     }
 
 
+def format_1_quads(entries: Iterable[CatalogEntry]) -> set[Quad]:
+    """What a graph store of format 1 also has of these entries: addresses that download nothing."""
+    return {
+        Quad(
+            NamedNode(distribution_iri(edition, name)),
+            NamedNode(_iri("dcat:accessURL")),
+            NamedNode(edition.iri),
+            NamedNode(entry.catalog),
+        )
+        for entry in entries
+        for edition in entry.editions
+        for name in ("rdf", "rows")
+    }
+
+
+def distribution_iri(edition: EditionFacts, name: str) -> str:
+    """That of an edition's triples, named `rdf`, or of its `rows`."""
+    return f"{edition.iri}/distribution/{name}"
+
+
 def _dataset(entry: CatalogEntry) -> Iterator[Resource]:
     about, current = entry.about, entry.edition()
     owner, licence = (
@@ -86,10 +106,9 @@ def _edition(entry: CatalogEntry, edition: EditionFacts) -> Iterator[Resource]:
     properties = [_partition(entry, edition, "property", each) for each in edition.properties]
     distributions = [
         resource(
-            f"{edition.iri}/distribution/{name}",
+            distribution_iri(edition, name),
             "dcat:Distribution",
             ("dcat:mediaType", NamedNode(_MEDIA_TYPES + media_type)),
-            ("dcat:accessURL", NamedNode(edition.iri)),
             ("dcat:byteSize", _number(size)),
         )
         for name, media_type, size in (

@@ -13,7 +13,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from pyoxigraph import Quad
 
-from graphingest.catalog.description import catalog_quads
+from graphingest.catalog.description import catalog_quads, format_1_quads
 from graphingest.errors import GraphingestError, Message
 from graphingest.graphs.components import Graph, model_graph_iri
 from graphingest.graphs.delta import Delta
@@ -147,7 +147,8 @@ class Index:
     def _catalog_lag(self) -> tuple[list[catalog.LaggingEntry], CatalogAmendment]:
         with self._folder.transaction() as connection:
             entries, iri = catalog.lagging_entries(connection), catalog.catalog_iri(connection)
-        before = catalog_quads(None, filter(None, (each.held for each in entries)))
+        held = [each.held for each in entries if each.held]
+        before = catalog_quads(None, held) | format_1_quads(held)
         after = catalog_quads(iri if entries else None, filter(None, (each.wanted for each in entries)))
         return entries, CatalogAmendment(frozenset(before - after), frozenset(after - before))
 

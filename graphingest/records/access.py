@@ -5,7 +5,7 @@ import json
 import os
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -18,7 +18,10 @@ from graphingest.options.access import GrantRole, Role
 from graphingest.records.database import from_json, to_json
 from graphingest.storage.places import durable_file
 
-ACCOUNTS_FILE = "access.json"
+ACCOUNTS_FILE = "accounts.json"
+# Version 0.1.0 would call a newer file of its own name damaged, and advise deleting it.
+_FORMAT_1_FILE = "access.json"
+ACCOUNTS_FILES = (ACCOUNTS_FILE, _FORMAT_1_FILE)
 PUBLIC = "public"  # In place of a name: everybody, also without signing in.
 _VERSION = 2
 
@@ -146,23 +149,23 @@ class AccessFile:
     """Only its owner can read it."""
 
     def __init__(self, workspace: Path) -> None:
-        self._path = workspace / ACCOUNTS_FILE
+        self._path, self._former = workspace / ACCOUNTS_FILE, workspace / _FORMAT_1_FILE
         self._read: tuple[object, AccessList] = None, _EMPTY
 
     def read(self) -> AccessList:
         """The list as it is now. It is the same object until the file changes, and must not be changed."""
-        try:
-            if (read := self._read)[0] != _stamp(self._path.stat()):
-                with self._path.open("rb") as file:
-                    read = _stamp(os.fstat(file.fileno())), self._parsed(file.read())
-                    # Each change is a new file. While this one is open, no other can have its inode.
-                    weakref.finalize(read[1], os.close, os.dup(file.fileno()))
-                self._read = read
-        except (FileNotFoundError, NotADirectoryError):
-            return _EMPTY
-        return read[1]
+        for path in (self._path, self._former, self._path):  # The first change may come in between.
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if (read := self._read)[0] != _stamp(path.stat()):
+                    with path.open("rb") as file:
+                        read = _stamp(os.fstat(file.fileno())), self._parsed(path, file.read())
+                        # Each change is a new file. While this one is open, no other can have its inode.
+                        weakref.finalize(read[1], os.close, os.dup(file.fileno()))
+                    self._read = read
+                return read[1]
+        return _EMPTY
 
-    def _parsed(self, document: bytes) -> AccessList:
+    def _parsed(self, path: Path, document: bytes) -> AccessList:
         try:
             if json.loads(document).get("version") == _VERSION:
                 return from_json(AccessList, document.decode())
@@ -170,17 +173,19 @@ class AccessFile:
             return AccessList(_VERSION, from_json(dict[str, HashedCredential], document.decode()))
         except (ValueError, AttributeError):
             raise WorkspaceError(
-                f"{self._path} is damaged.", "Delete it, and add the accounts, tokens and grants again."
+                f"{path} is damaged.", "Delete it, and add the accounts, tokens and grants again."
             ) from None
 
     @contextmanager
     def editing(self) -> Iterator[AccessList]:
         """A copy to change, which then replaces the file."""
-        with open(self._path.with_suffix(".lock"), "wb", opener=_private) as lock:
+        with open(self._former.with_suffix(".lock"), "wb", opener=_private) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            yield (copy := self._parsed(self._path.read_bytes() if self._path.exists() else b"{}"))
+            path = self._path if self._path.exists() else self._former
+            yield (copy := self._parsed(path, path.read_bytes() if path.exists() else b"{}"))
             with durable_file(self._path, private=True) as file:
                 file.write(to_json(copy).encode())
+            self._former.unlink(missing_ok=True)
 
 
 def _stamp(status: os.stat_result) -> object:

@@ -39,7 +39,7 @@ def test_a_restored_workspace_works_without_the_original(used, tmp_path, cli):
     shutil.rmtree(used.path)
 
     assert "nightly" in cli("restore", "saved", "--workspace", "restored").stderr
-    for folder, name in product(("saved/contents", "restored"), ("secrets.json", "access.json")):
+    for folder, name in product(("saved/contents", "restored"), ("secrets.json", "accounts.json")):
         assert stat.S_IMODE((tmp_path / folder / name).stat().st_mode) == 0o600
     with graphingest.open(tmp_path / "restored") as restored:
         dataset = restored.datasets["db"]

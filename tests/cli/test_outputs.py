@@ -68,7 +68,7 @@ def content(path):
         ("db.sqlite-wal", "a file of source db"),
         ("db.sqlite-journal", "a file of source db"),
         ("workspace/records.sqlite", "inside the workspace"),
-        ("workspace/access.json", "inside the workspace"),
+        ("workspace/accounts.json", "inside the workspace"),
         ("linked/records.sqlite", "inside the workspace"),
         ("hard.sqlite", "hard link to a file of the workspace"),
         ("mart.toml", "file of graphmart mart"),

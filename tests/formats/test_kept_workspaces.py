@@ -63,3 +63,9 @@ def test_an_erasure_that_knows_only_its_key_learns_its_row(tmp_path, monkeypatch
         source.run(change)
         job = workspace.datasets["shop"].publish("customer").jobs[0]
         assert (job.rows, job.erased, job.doubtful) == expected, change
+
+
+def test_the_catalog_graph_loses_addresses_that_download_nothing(tmp_path, monkeypatch):
+    workspace, _ = opened(1, tmp_path, monkeypatch)
+    query = "ASK { GRAPH ?g { ?s dcat:accessURL ?o } }"
+    assert not workspace.query(query) and not workspace.query(query, engine="oxigraph")

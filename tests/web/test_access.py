@@ -237,7 +237,9 @@ def test_the_accounts_of_the_first_format_are_read(workspace):
     (workspace.path / "access.json").write_text(
         json.dumps({"version": {"credential": credential, "hash": "0"}})
     )
+    assert workspace.access.credential("version")
     workspace.access.grant("version", "mart")
+    assert not (workspace.path / "access.json").exists()
     assert AccessFile(workspace.path).read().credentials["version"].credential.role == "admin"
 
 

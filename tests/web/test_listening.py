@@ -1,6 +1,7 @@
 """TLS, connections, other sites, the start-up token, and the catalog for harvesters."""
 
 import http.client
+import io
 import socket
 import ssl
 import threading
@@ -14,6 +15,7 @@ import requests
 import trustme
 
 import graphingest
+from graphingest.records.server_address import announced
 from tests.support.graphs import shared_data
 from tests.support.web import live_server, web_client
 from tests.web.test_access import bearer, template, workspace  # noqa: F401
@@ -184,3 +186,16 @@ def test_the_harvested_catalog_has_the_official_shapes(harvested):
     assert conforms, report
     catalog.remove((None, rdflib.DCAT.accessURL, None))
     assert not pyshacl.validate(catalog, shacl_graph=shapes)[0]
+
+
+def test_the_exported_catalog_has_only_addresses_that_download(workspace, client):  # noqa: F811
+    def addresses():
+        workspace.catalog.export(document := io.BytesIO())
+        return [
+            *map(str, rdflib.Graph().parse(data=document.getvalue()).objects(None, rdflib.DCAT.accessURL))
+        ]
+
+    workspace.datasets["staff"].editions.save("q3")
+    assert addresses() == []
+    with announced(workspace.path, "http://localhost", None):
+        assert ['"Ada"' in client.get(each).text for each in addresses()] == [True] * 3

@@ -141,7 +141,7 @@ def test_credentials_hold_at_once_and_removing_the_last_opens_nothing(workspace)
 
 def test_only_hashes_are_stored(guarded):
     workspace, headers = guarded
-    stored = workspace.path / "access.json"
+    stored = workspace.path / "accounts.json"
     assert stored.stat().st_mode & 0o777 == 0o600
     assert (
         PASSWORD not in stored.read_text() and headers["admin"]["Authorization"][7:] not in stored.read_text()

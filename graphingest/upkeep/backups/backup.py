@@ -14,7 +14,7 @@ from graphingest.errors import BusyError, Message, StorageError
 from graphingest.location import RECORDS_FILE
 from graphingest.progress import Progress
 from graphingest.records import tables
-from graphingest.records.access import ACCOUNTS_FILE
+from graphingest.records.access import ACCOUNTS_FILES
 from graphingest.records.audit import AUDIT_FILE, AuditLog
 from graphingest.records.database import to_json
 from graphingest.records.folder import WorkspaceFolder
@@ -73,7 +73,7 @@ def _fill(folder: WorkspaceFolder, contents: Path, passwords: bool, progress: Pr
             Folder(contents).put(name, folder.path / name)
             others.append(name)
     # Hashes go along even without passwords, since a server that has no account asks for none.
-    for name in (each for each in (ACCOUNTS_FILE, ALLOWED_FILE) if (folder.path / each).exists()):
+    for name in (each for each in (*ACCOUNTS_FILES, ALLOWED_FILE) if (folder.path / each).exists()):
         _write_private(contents / name, (folder.path / name).read_text(encoding="utf-8"))
         others.append(name)
     if (log := AuditLog(folder.path)).path.exists():

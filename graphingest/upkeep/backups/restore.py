@@ -8,7 +8,7 @@ from graphingest.index.catch_up import locked_index
 from graphingest.location import RECORDS_FILE
 from graphingest.progress import Progress
 from graphingest.records import runs, tasks
-from graphingest.records.access import ACCOUNTS_FILE
+from graphingest.records.access import ACCOUNTS_FILES
 from graphingest.records.audit import AUDIT_FILE
 from graphingest.records.deliveries import distrust_deliveries
 from graphingest.records.folder import WorkspaceFolder
@@ -70,7 +70,7 @@ def _read(backup: Path, manifest: Manifest, into: Path | None, progress: Progres
             advance(file.size)
     listed = {each.key for each in manifest.files}
     if into:
-        for name in listed & {SECRETS_FILE, ACCOUNTS_FILE, AUDIT_FILE}:
+        for name in listed & {SECRETS_FILE, *ACCOUNTS_FILES, AUDIT_FILE}:
             (into / name).chmod(0o600)
     if any(f"data/{key}" not in listed for key in WorkspaceFolder(into or contents.root).stored_keys()):
         raise folders.damaged(backup, folders.MANIFEST)

@@ -1,5 +1,7 @@
 """Format 2: identities, the runs in which rows left a filter, and catalog entries that the store lacks."""
 
+import zlib
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -37,3 +39,16 @@ def upgrade() -> None:
         sa.Column("document", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("name"),
     )
+    _mark_catalog_as_lagging()
+
+
+def _mark_catalog_as_lagging() -> None:
+    """Each entry in the graph store has addresses to lose. A text is stored after its CRC-32 and a space."""
+    connection = op.get_bind()
+    found = """SELECT json_extract(entry, '$.catalog') FROM (SELECT substr(summary, 10) AS entry FROM catalog)
+        WHERE json_valid(entry)"""
+    if iri := connection.exec_driver_sql(found).scalar():
+        checked = f"{zlib.crc32(iri.encode()):08x} {iri}"
+        connection.exec_driver_sql(
+            "INSERT INTO lagging_entries SELECT dataset, ?, document FROM catalog", (checked,)
+        )
