@@ -288,6 +288,7 @@ def test_a_member_with_only_a_graphmart_is_led_to_it(workspace, client):
         assert refused.status_code == 400 and own in refused.text and "Ada" in get(own, **arguments).text
     (row,) = workspace.query("SELECT ?row { ?row ?p 'Ada' } LIMIT 1").solutions()
     assert "Ada" in get("/api/resource", iri=row[0].value).text
+    assert get("/sparql", query="ASK { GRAPH ?g { ?s no:such ?o } }").text.endswith("with PREFIX.\n")
     blend = f"<{workspace.graphmarts['mart'].info().graph}>"
     for graph in ("?g", blend):
         answer = get("/sparql", query=f"ASK {{ GRAPH {graph} {{ ?s ?p 'Ada' }} }}")
@@ -312,6 +313,10 @@ def test_an_editor_is_shown_no_path_and_told_only_what_an_editor_can_do(workspac
     assert client.get("/api/graphmarts/mart/edit", headers=headers).json["graphmart"]["file"] == "mart.toml"
     missing = client.get("/api/runs/99", headers=headers)
     assert (missing.status_code, missing.json["hint"]) == (404, "")
+    workspace.datasets["staff"].editions.save("q3")
+    workspace.graphmarts.create("other", ["staff@q3"], activate=False)
+    begun = client.post("/api/datasets/staff/editions/q3/remove", json={}, headers=headers)
+    assert "which an admin can do" in client.get(f"{begun.location}?wait=30", headers=headers).text
 
 
 def test_an_expired_token_is_told_so(workspace, client):

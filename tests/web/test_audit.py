@@ -3,10 +3,13 @@ import getpass
 import io
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
 import graphingest
+from graphingest.cli.output import print_report
+from graphingest.reports.reportable import report_of
 from tests.web.test_access import PASSWORD, bearer, quick_hashes, sign_in, template, workspace  # noqa: F401
 
 ASK = "ASK { ?s ?p 'Ada' }"
@@ -134,3 +137,9 @@ def test_erase_takes_what_was_given_in_place_of_a_name(shared, client):
     assert [each[2] for each in logged(opened, client, who="bob")][:2] == ["(erased)", "mart"]
     assert b"Ada" not in (opened.path / "audit.sqlite").read_bytes()
     assert opened.audit.list(who="bob")[0].operation == "/graphmarts/NAME/tables/TABLE.csv"
+
+
+def test_an_error_that_an_erasure_quotes_keeps_its_lines(workspace):  # noqa: F811
+    erased = workspace.datasets["staff"].erase("staff", key=1, dry_run=True)
+    print_report(report_of(replace(erased, remains=("It failed:\nhere",))), shown := io.StringIO())
+    assert shown.getvalue().endswith("  It failed:\n    here\n")
