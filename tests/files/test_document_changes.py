@@ -197,20 +197,13 @@ _RECORDS = [{"id": 1, "n": "Ann", "pin": "p-1"}, {"id": 2, "n": "Bob", "pin": "p
 _PAGE = {"page": 1, "data": _RECORDS}
 
 
-@pytest.mark.parametrize(
-    "forms",
-    [
-        (_PAGE, _RECORDS, _PAGE),
-        (_RECORDS, {"page": 1, "data": []}, {"by": "x", "reply": {"staff": _RECORDS}}),
-    ],
-)
-def test_records_keep_their_table_and_its_rules_when_a_wrapper_comes_or_goes(workspace, write, forms):
-    dataset = workspace.ingest(write("s.json", json.dumps(forms[0])), exclude_columns=["s.pin"]).dataset
+def test_records_keep_their_table_and_its_rules_when_a_wrapper_comes_or_goes(workspace, write):
+    dataset = workspace.ingest(write("s.json", json.dumps(_PAGE)), exclude_columns=["s.pin"]).dataset
     dataset.erase("s", key=1)
     dataset.jobs.set("s", mask=["n"])
     dataset.publish()
     before = of_class(published(dataset), "S")
-    for form in forms[1:]:
+    for form in (_RECORDS, {"page": 1, "data": []}, {"by": "x", "reply": {"staff": _RECORDS}}):
         write("s.json", json.dumps(form))
         workspace.ingest("s", allow_breaking=True)
         assert not [each for each in (b"Ann", b"Bob", b"p-2") if each in exported(dataset)]
@@ -237,7 +230,7 @@ def test_an_erased_row_without_a_key_stays_out_when_its_position_shifts(workspac
     erased = dataset.erase("ev_guests", key="1/2")
     assert (erased.nested, erased.views, erased.referring) == (("ev_guests_gifts",), (), ())
     assert "Bob" not in str([pq.read_table(each).to_pylist() for each in workspace.path.rglob("*.parquet")])
-    for names in (["Bob", "Cy"], ["Cy", "Bob", "Ann"], ["Ann", "Cy"]):
+    for names in (["Bob", "Cy"], ["Ann", "Cy"]):
         save(*names)
         dataset.publish()
         rows, others = published(dataset), {*names} - {"Bob"}

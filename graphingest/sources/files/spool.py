@@ -7,6 +7,10 @@ from tempfile import TemporaryFile
 
 import pyarrow as pa
 
+# For so little, it costs more to set up compression or threads than they save.
+_FEW_BYTES = 1 << 12
+_READING = pa.ipc.IpcReadOptions(use_threads=False)
+
 
 @dataclass(frozen=True)
 class SpooledRows:
@@ -28,7 +32,8 @@ class Spool:
 
     def hold(self, table: pa.Table) -> SpooledRows:
         """Keep a table of cells."""
-        places, options = {}, pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        compression = "lz4" if table.get_total_buffer_size() > _FEW_BYTES else None
+        places, options = {}, pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
         for at, name in enumerate(table.column_names):
             column, buffer = table.select([at]), pa.BufferOutputStream()
             with pa.ipc.new_stream(buffer, column.schema, options=options) as writer:
@@ -46,4 +51,8 @@ class Spool:
 
     def _column(self, offset: int, length: int) -> pa.Array:
         content = os.pread(self._file.fileno(), length, offset)
-        return pa.ipc.open_stream(content).read_all()[0].combine_chunks()
+        return (
+            pa.ipc.open_stream(content, options=_READING if length <= _FEW_BYTES else None)
+            .read_all()[0]
+            .combine_chunks()
+        )
