@@ -49,7 +49,7 @@ _FUNCTIONS = frozenset(
     from_json json json_array json_array_length json_contains json_exists json_extract json_extract_string
     json_group_array json_group_object json_keys json_object json_quote json_type json_valid json_value
     cardinality coalesce element_at flatten generate_series generate_subscripts if ifnull map nullif range row
-    typeof unnest
+    cast_to_type typeof unnest
     """.split()  # noqa: SIM905  A list would take 300 lines.
 )
 _PLAIN_STAR = {"class", "type", "query_location", "query_location_length", "columns"}
@@ -70,9 +70,9 @@ class Reads:
     lists_tables: bool = False
 
 
-def checked_reads(sql: str, connection: duckdb.DuckDBPyConnection) -> Reads:
+def checked_reads(sql: str, connection: duckdb.DuckDBPyConnection, *, is_translated: bool = False) -> Reads:
     """Raises QueryError unless the text is one query that names only tables and harmless functions."""
-    root, reads = _parsed(sql, connection), Reads()
+    root, reads = _parsed(sql, connection, is_translated=is_translated), Reads()
     source = root.get("from_table", {})
     if source.get("show_type") == "SHOW_SPECIAL" and source.get("table_name", "").lower() == '"tables"':
         return Reads(lists_tables=True)
@@ -102,12 +102,14 @@ def checked_reads(sql: str, connection: duckdb.DuckDBPyConnection) -> Reads:
     return reads
 
 
-def _parsed(sql: str, connection: duckdb.DuckDBPyConnection) -> _Node:
+def _parsed(sql: str, connection: duckdb.DuckDBPyConnection, *, is_translated: bool) -> _Node:
     if "\0" in sql:  # The parser would stop there.
         raise QueryError("The query has a NUL character.", "In a text, write chr(0).")
     serialized = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
     tree = json.loads(connection.execute(serialized, [sql]).fetchall()[0][0])
     if tree["error"] and tree["error_type"] == "parser":
+        if is_translated:  # The user has not seen this text, so a place in it would mislead.
+            raise QueryError(f"The query uses SQL that is not available: {tree['error_message']}.")
         before = sql[: int(tree.get("position", 0))]
         place = f"line {before.count(chr(10)) + 1}, column {len(before.rpartition(chr(10))[2]) + 1}"
         raise QueryError(

@@ -52,8 +52,9 @@ class _Database:
         definitions = {iri: each for contents in found for iri, each in contents.classes.items()}
         return Schema(self._translator().graph(), definitions, state.prefixes, self._translator)
 
-    def _statement(self, sql: str, *, all_columns: bool) -> _Statement:
-        reads, translator = checked_reads(sql, self._engine.connection), self._translator()
+    def _statement(self, sql: str, *, is_translated: bool, all_columns: bool) -> _Statement:
+        reads = checked_reads(sql, self._engine.connection, is_translated=is_translated)
+        translator = self._translator()
         if reads.lists_tables:
             return _Statement(_listing(self.schema.tables()), translator.algebra.tables)
         selects, names = [], []
@@ -101,10 +102,11 @@ def answer(
                     pickle.dump(database.schema.tables(), stream)
                 return _ANSWER
             text = sql if isinstance(sql, str) else sql()
+            statement = partial(database.statement, text, is_translated=callable(sql))
             try:
-                _run(engine, database.statement(text, all_columns=False), output)
+                _run(engine, statement(all_columns=False), output)
             except duckdb.BinderException:  # With all columns, the error can name the one that was meant.
-                _run(engine, database.statement(text, all_columns=True), output)
+                _run(engine, statement(all_columns=True), output)
     except GraphingestError as error:
         return Failure("failed", error=error)
     return _ANSWER

@@ -14,7 +14,8 @@ import sqlalchemy as sa
 import sqlglot
 import trustme
 
-from graphingest.web.mysql.dialect import translated
+from graphingest.errors import QueryError
+from graphingest.web.mysql.dialect import PortDialect, translated
 from tests.support.web import live_server
 
 PASSWORD = "a password of more than twenty bytes, é"
@@ -62,6 +63,10 @@ def test_sqlalchemy_reflects_tables_and_keys_and_queries_them(workspace, shop):
     assert links == [("customer",)]
 
 
+def computed(sql):
+    return duckdb.sql(translated("{}", sqlglot.parse_one(sql, PortDialect))).fetchall()
+
+
 def test_functions_give_what_they_give_in_mysql():
     expected = {
         "WEEKDAY(d)": 6,
@@ -78,11 +83,51 @@ def test_functions_give_what_they_give_in_mysql():
         "SUBSTRING_INDEX(s, '_', 1)": "a",
         "SUBSTRING_INDEX(s, '_', -1)": "bé",
         r"s LIKE 'a\_b%' AND 'axb' NOT LIKE 'a\_b%'": True,
+        "5.5 DIV 2": 2,
+        "-7 DIV 2": -3,
+        "7 DIV 0": None,
+        "~5": 2**64 - 6,
+        "'1.6' = 2": False,
+        "CAST('abcdef' AS CHAR(2))": "ab",
+        "CAST(12.345 AS DECIMAL)": 12,
+        "CAST('12.7' AS SIGNED)": 12,
+        "CAST('2021-01-03 10:20:30.6' AS DATETIME)": datetime(2021, 1, 3, 10, 20, 30),
+        "CONCAT(1 = 1, 'a', 2e0)": "1a2",
+        "SQRT(-1)": None,
+        "LN(0)": None,
+        "SUBSTRING(s, 0)": "",
+        "SUBSTRING(s, -9)": "",
+        "SUBSTRING(s, 3, -1)": "",
+        "SUBSTRING(s FROM 2 FOR 2)": "_b",
+        "LOCATE('b', s, 0)": 0,
+        "INSERT(s, 0, 1, 'x')": "a_bé",
+        "TRIM(BOTH 'ab' FROM 'abbaxab')": "bax",
+        "ASCII('é')": 195,
+        "FIELD('b', 'a', 'b')": 2,
+        "FIND_IN_SET('b', 'a,b')": 2,
+        "STRCMP('a', 'b')": -1,
+        "d + INTERVAL 1 MONTH": date(2021, 2, 3),
+        "DATE_FORMAT(d, '%x-%v %X%V %D')": "2020-53 202101 3rd",
+        "FROM_UNIXTIME(86400, '%Y %D')": "1970 2nd",
+        "EXTRACT(YEAR_MONTH FROM d)": 202101,
+        "MICROSECOND('2021-01-03 10:20:30.25')": 250000,
+        "TIME_TO_SEC('01:02:03')": 3723,
     }
-    query = sqlglot.parse_one(
-        f"SELECT {', '.join(expected)} FROM (SELECT DATE '2021-01-03' d, 'a_bé' s) t", "mysql"
-    )
-    assert dict(zip(expected, duckdb.sql(translated("{}", query)).fetchall()[0], strict=True)) == expected
+    (row,) = computed(f"SELECT {', '.join(expected)} FROM (SELECT DATE '2021-01-03' d, 'a_bé' s) t")
+    assert dict(zip(expected, row, strict=True)) == expected
+
+
+@pytest.mark.parametrize("sql", ["DATE '2021-01-31' + 1", "-8 >> 1", "TIME_TO_SEC(100)", "JSON_TYPE('1')"])
+def test_what_would_have_another_answer_than_in_mysql_is_refused(sql):
+    with pytest.raises((QueryError, duckdb.Error)):
+        computed(f"SELECT {sql}")
+
+
+def test_rollup_puts_each_total_after_its_rows():
+    rows = "(SELECT 'y' a, 1 n UNION ALL SELECT 'x', 2 UNION ALL SELECT NULL, 4) t"
+    totals = computed(f"SELECT a, SUM(n) FROM {rows} GROUP BY 1 WITH ROLLUP")
+    assert totals == [(None, 4), ("x", 2), ("y", 1), (None, 7)]
+    assert computed(f"SELECT a, SUM(n) FROM {rows} WHERE n = 0 GROUP BY a WITH ROLLUP") == []
 
 
 def test_rights_limits_and_the_audit_log_hold(workspace, shop):
@@ -100,7 +145,14 @@ def test_rights_limits_and_the_audit_log_hold(workspace, shop):
             assert fetch(connection, "SELECT COUNT(*), %s FROM `Customer`", text := 'it\'s \\ "é"') == (
                 (24, text),
             )
+            fetch(connection, "SET time_zone = '+00:00'")
+            totals = "SELECT DATE_FORMAT(orderedOn + INTERVAL 0 DAY, '%x') y, COUNT(*) FROM Orders GROUP BY y"
+            *years, total = fetch(connection, f"{totals} WITH ROLLUP")
+            assert total == (None, sum(count for _, count in years))
             for sql, reason in {
+                "SET time_zone = '+02:00'": "in UTC",
+                "SET NAMES utf8mb4, @@session.time_zone = 'Europe/Paris'": "in UTC",
+                "SELECT NOW() + INTERVAL '1:30' HOUR_MINUTE": "not available|failed",
                 "DELETE FROM Customer": "read-only",
                 "KILL 1": "read-only",
                 "SELECT current_setting('temp_directory')": "not available",

@@ -1,6 +1,7 @@
 """One client's session. Each statement is identified, limited and recorded as a request to the web app is."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from graphingest.options.access import AuditAction, Outcome
 from graphingest.web.auditing import current_actor
 from graphingest.web.bridge import HAS_LEFT
 from graphingest.web.mysql.catalog import COLLATION
+from graphingest.web.mysql.dialect import PortDialect
 from graphingest.web.mysql.statements import NoTableError, Statements
 from graphingest.web.responses import report
 from graphingest.web.security.gate import IS_OWN_USER, current_gate
@@ -32,6 +34,7 @@ Result = TypeVar("Result")
 MOST_STATEMENT_BYTES = 1 << 20
 ACCESS_DENIED, _NO_DATABASE, _SYNTAX, OTHER_ERROR, _NO_TABLE = 1045, 1049, 1064, 1105, 1146
 _ROWS_AT_ONCE = 2048
+_UTC = re.compile(r"(?i)[+-]0?0:00|(Etc/)?(UTC|GMT)|SYSTEM|DEFAULT|time_zone")
 _TYPES = {
     "integer": ColumnType.LONGLONG,
     "decimal": ColumnType.NEWDECIMAL,
@@ -64,6 +67,8 @@ def refusal(text: str, number: int) -> MysqlError:
 
 class TableSession(Session):
     """It keeps the password, so that a change of rights holds from the next statement on."""
+
+    dialect = PortDialect
 
     def __init__(self, app: Flask, address: str, has_left: Callable[[], bool], *, is_own_user: bool) -> None:
         super().__init__(SessionVariables(_VARIABLES))
@@ -119,6 +124,8 @@ class TableSession(Session):
         text = item.sql("mysql").upper()
         if any(each in text for each in ("ANSI", "NO_BACKSLASH_ESCAPES", "PIPES_AS_CONCAT")):
             raise refusal("The modes that change how SQL is read are not available.", OTHER_ERROR)
+        if isinstance(change := item.this, exp.EQ) and _sets_other_zone(change):
+            raise refusal("The time zone cannot be changed: times are in UTC.", OTHER_ERROR)
         if item.text("kind").upper() == "NAMES":
             self._set_names(item)
         elif "SQL_SELECT_LIMIT" in text:
@@ -166,6 +173,11 @@ class TableSession(Session):
                         _record(action, database or "", outcome, sql)
 
         return await asyncio.to_thread(run)
+
+
+def _sets_other_zone(change: exp.EQ) -> bool:
+    is_zone = change.this.name.lower() == "time_zone" and not isinstance(change.this, exp.Parameter)
+    return is_zone and not _UTC.fullmatch(change.expression.name)
 
 
 def _record(action: AuditAction, database: str, outcome: Outcome, sql: str) -> None:
