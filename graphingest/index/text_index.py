@@ -36,7 +36,10 @@ _SHORTEST_WITH_TYPO = 3
 # What a word scores. Unlike BM25's scores, these can be compared between shards.
 _WHOLE = {"label": 4.0, "text": 2.0}
 _BEGUN = {"label": 2.5, "text": 1.0}
-_MISTYPED = {"label": 1.5, "text": 0.5}
+_MISTYPED = {"label": 1.5, "text": 0.5, "joined": 0.5}
+_RESPACED = {"label": 3.5, "text": 1.5, "joined": 3.5}
+_MOST_JOINED = 3
+_LONGEST_NAME = 60  # A longer one is a sentence, whose words nobody joins.
 # Scripts that put no space between words are searched by their characters.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff])")
 _ANALYZER = (
@@ -50,6 +53,8 @@ _SCHEMA = (
     tantivy.SchemaBuilder()
     .add_text_field("label", tokenizer_name="words", index_option="basic")
     .add_text_field("text", tokenizer_name="words", index_option="basic")
+    # Apart from the label, where a search for beginnings would have to walk through them.
+    .add_text_field("joined", tokenizer_name="words", index_option="basic")
     .add_text_field("class", tokenizer_name="raw", index_option="basic")
     .add_float_field("brevity", fast=True)
     .add_bytes_field("shown", stored=True)
@@ -73,6 +78,20 @@ def _plain(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text).casefold()
     bare = "".join(each for each in letters if not unicodedata.category(each).startswith("M"))
     return _UNSPACED.sub(r" \1 ", unicodedata.normalize("NFC", bare))
+
+
+def _joins(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """Neighbouring words written as one, with those words. Two numbers never make a third."""
+    for start in range(len(words) - 1):
+        for end in range(start + 1, min(start + _MOST_JOINED, len(words))):
+            if (words[end - 1][-1].isdigit() and words[end][0].isdigit()) or _UNSPACED.match(words[end]):
+                break
+            yield "".join(run := words[start : end + 1]), run
+
+
+def _joined_words(names: str) -> list[str]:
+    short = (each for each in names.split(_APART) if 0 < len(each) <= _LONGEST_NAME)
+    return [joined for each in short for joined, _ in _joins(words_of(each))]
 
 
 def write_shard(shard: Shard, store: Path, engine: "Engine", advance: Advance) -> None:
@@ -134,6 +153,8 @@ def _document(iri: str, classes: str, labels: str, aliases: str, names: str, tex
     key = next((iri.partition(f"/{each}/")[2] for each in class_names if f"/{each}/" in iri), local_name(iri))
     document.add_text("label", _plain(f"{labels} {aliases} {unquote(key)}"))
     document.add_text("text", _plain(f"{names} {texts} {' '.join(class_names)}"))
+    if joined := _joined_words(_APART.join((labels, aliases, names))):
+        document.add_text("joined", " ".join(joined))
     for each in terms:
         document.add_text("class", each)
     # Of two labels with the words, the shorter is likelier to be the one that is meant.
@@ -164,11 +185,13 @@ def find(
         among = (
             [Query.const_score_query(Query.term_set_query(_SCHEMA, "class", classes), 0)] if classes else []
         )
-        as_label = _all_of([*(_term("label", word) for word in words), *among])
+        joins = [*_joins(words)]
+        spellings = {word: _respaced(word, joins, searchers) for word in words}
+        as_label = _all_of([*(_in_label(*each) for each in spellings.items()), *among])
         is_label = any(each.search(as_label, 1, count=False).hits for each in searchers)
-        attempts: list[tuple[str, ...]] = [()] if is_label else [("label",), ("label", "text")]
+        attempts: list[tuple[str, ...]] = [()] if is_label else [("label",), ("label", "text", "joined")]
         for mistyped in attempts:
-            query = _all_of([*(_word(word, mistyped) for word in words), *among])
+            query = _all_of([*(_word(word, spellings[word], mistyped) for word in words), *among])
             results = [each.search(query, limit, weight_by_field="brevity") for each in searchers]
             if total := sum(each.count for each in results):  # type: ignore[attr-defined]
                 break
@@ -195,7 +218,7 @@ def _require_classes(searchers: Sequence[tantivy.Searcher], classes: Sequence[st
         if not any(each.doc_freq("class", name) for each in searchers):
             terms = {term for each in searchers for term, _ in each.terms_with_prefix("class", "")}
             known = sorted(term for term in terms if ":" not in term)
-            raise NotFoundError(f'No entity has the class "{name}".', name=name, known=known)
+            raise NotFoundError(f'No entity has the class "{name}".', name=local_name(name), known=known)
 
 
 def _all_of(queries: Sequence[Query]) -> Query:
@@ -210,9 +233,23 @@ def _near(field: str, word: str, how: Literal["begun", "mistyped"]) -> Query:
     return Query.fuzzy_term_query(_SCHEMA, field, word, int(how == "mistyped"), prefix=how == "begun")
 
 
-def _word(word: str, mistyped: Sequence[str]) -> Query:
+def _respaced(
+    word: str, joins: Sequence[tuple[str, Sequence[str]]], searchers: Sequence[tantivy.Searcher]
+) -> list[tuple[str, str]]:
+    """The fields and terms that have a word with other spaces: split, or joined to its neighbours."""
+    terms = [(field, joined) for joined, run in joins if word in run for field in _RESPACED]
+    return [term for term in [("joined", word), *terms] if any(each.doc_freq(*term) for each in searchers)]
+
+
+def _in_label(word: str, respaced: Sequence[tuple[str, str]]) -> Query:
+    terms = [("label", word), *(each for each in respaced if each[0] != "text")]
+    return Query.boolean_query([(Occur.Should, _term(*each)) for each in terms])
+
+
+def _word(word: str, respaced: Sequence[tuple[str, str]], mistyped: Sequence[str]) -> Query:
     """The best way in which an entity has a word. A number with another digit is another number."""
     ways = [(_term(field, word), score) for field, score in _WHOLE.items()]
+    ways += [(_term(field, term), _RESPACED[field]) for field, term in respaced]
     if len(word) >= _SHORTEST_PREFIX + word.isdigit():
         ways += [(_near(field, word, "begun"), score) for field, score in _BEGUN.items()]
     if len(word) >= _SHORTEST_WITH_TYPO and not word.isdigit():
@@ -222,8 +259,9 @@ def _word(word: str, mistyped: Sequence[str]) -> Query:
 
 def _match(document: tantivy.Document, score: float, words: Sequence[str]) -> FoundEntity:
     iri, classes, label, *texts = document["shown"][0].decode().split(_APART)
-    known = words_of(label)
-    lacking = [word for word in words if not any(each.startswith(word) for each in known)]
+    known = [*words_of(label), *_joined_words(label)]
+    joined = {word for whole, run in _joins(words) if whole in known for word in run}
+    lacking = [w for w in words if w not in joined and not any(each.startswith(w) for each in known)]
     return FoundEntity(iri, label or None, tuple(classes.split()), round(score, 3), _excerpt(texts, lacking))
 
 

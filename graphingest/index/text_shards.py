@@ -25,7 +25,7 @@ from graphingest.rdf.overlap import overlapping_groups
 from graphingest.records import tables
 
 TEXT_TYPES = tuple(XSD + name for name in ("string", "normalizedString", "token", "Name", "NCName", "anyURI"))
-_VERSION = 1  # Raise it when the fields or their words change.
+_VERSION = 2  # Raise it when the fields or their words change.
 _PREFIX = "generation-of-text-"
 _MANIFEST = "made-from.json"
 # Each shard costs a search some time, so small tables share a few.
