@@ -93,13 +93,22 @@ def with_values(query: str, given: Mapping[str, object]) -> str:
         hint = suggest(unknown, declared) if declared else "It has none."
         raise UsageError(f'The query has no parameter "{unknown[:100]}".', hint)
     terms = {name: _term(each, given.get(name)) for name, each in declared.items()}
+    previous = ""
 
     def replaced(token: re.Match[str]) -> str:
-        text = token[0]
+        nonlocal previous
+        text, keyword = token[0], previous
+        if token.lastgroup != "comment" and not text.isspace():
+            previous = text.upper()
         if token.lastgroup == "variable" and (name := text[1:]) in terms:
             if text[0] == "?":
                 raise QueryError(
                     f"${name} is a parameter, so {text} cannot be a variable.", "Rename one of them."
+                )
+            if keyword in ("LIMIT", "OFFSET") and not re.fullmatch("[0-9]{1,18}", terms[name]):
+                raise UsageError(
+                    f'The parameter "{name}" stands after {keyword}, so it must be an integer from 0, '
+                    "of at most 18 digits."
                 )
             return f" {terms[name]} "
         if token.lastgroup == "iri" and not terms.keys().isdisjoint(re.findall(r"\$(\w+)", text)):
@@ -114,7 +123,9 @@ def with_values(query: str, given: Mapping[str, object]) -> str:
 
 def _term(parameter: QueryParameter, value: object) -> str:
     name, kind = parameter.name, parameter.type
-    if (text := parameter.default if value is None else _lexical(value)) is None:
+    if isinstance(value, list | tuple | set | dict):
+        raise UsageError(f'The parameter "{name}" takes one value, of type {kind}.')
+    if (text := parameter.default if value is None else _lexical(value, kind)) is None:
         raise UsageError(
             f'The query needs the parameter "{name}".', f"Give a value such as {parameter.example}."
         )
@@ -131,10 +142,13 @@ def _term(parameter: QueryParameter, value: object) -> str:
     if kind == "string":
         return rdf_string(text)
     # LIMIT and OFFSET take only bare digits.
-    return text if kind == "integer" and text.isdigit() else f'"{text}"^^<{XSD}{kind}>'
+    digits = text.removeprefix("+")
+    return digits if kind == "integer" and digits.isdigit() else f'"{text}"^^<{XSD}{kind}>'
 
 
-def _lexical(value: object) -> str:
+def _lexical(value: object, kind: ParameterType) -> str:
+    if isinstance(value, float) and kind in ("integer", "decimal"):
+        value = Decimal(str(value)).normalize()  # Python writes 0.0000001 as 1e-07, and JSON's 5 may be 5.0.
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Decimal):

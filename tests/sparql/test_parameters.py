@@ -38,6 +38,8 @@ def test_a_text_stays_one_value(text):
     [
         ("integer", -5, "-5"),
         ("decimal", Decimal("1E-7"), "0.0000001"),
+        ("decimal", 1e-7, "0.0000001"),
+        ("integer", 500.0, "500"),
         ("double", "1.5e3", "1500"),
         ("boolean", False, "false"),
         ("date", date(2024, 2, 29), "2024-02-29"),
@@ -120,3 +122,11 @@ def test_it_runs_by_name_by_each_route(workspace, shop, shop_file, cli):
         ("country", {"type": "string", "default": "France"}),
         ("most", {"type": "integer", "default": 10}),
     ]
+
+
+@pytest.mark.parametrize(("clause", "value"), [("LIMIT", -1), ("offset # rows\n", 10**30), ("LIMIT", [1])])
+def test_a_value_that_is_no_number_of_rows_is_named(clause, value):
+    query = f"#+ $most: integer\nSELECT * {{}} {clause} $most"
+    with pytest.raises(UsageError, match='parameter "most"'):
+        with_values(query, {"most": value})
+    assert with_values(query, {"most": "+5"}).endswith(" 5 ")
