@@ -1,5 +1,6 @@
 """The workspace, from which every other handle is reached."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from graphingest.api.explorer import Explorer
 from graphingest.api.graphmarts import Graphmart, Graphmarts, Named, name_of
 from graphingest.api.runs import Runs, require_success
 from graphingest.api.saved_queries import SavedQueries
-from graphingest.api.search import SearchResult, search
+from graphingest.api.search import SearchResult, search, stale_notes
 from graphingest.api.sources import Source, Sources, as_selection
 from graphingest.api.store import Store
 from graphingest.api.tables import Tables
@@ -293,7 +294,10 @@ class Workspace(Reportable):
         from graphingest.tasks.delivery import Destination, deliver
 
         context, destination = self._context, Destination.given(to, graph or "", token or "")
-        return deliver(context.folder, name_of(edition), destination, context.progress, replaces=replace)
+        done = deliver(
+            context.folder, name := name_of(edition), destination, context.progress, replaces=replace
+        )
+        return dataclasses.replace(done, notes=stale_notes(context, name))
 
     def identity(self, handle: Source | Dataset | Graphmart) -> str:
         """A text that tells this source, dataset or graphmart from any other that has had its name."""

@@ -69,6 +69,7 @@ def search_report(found: "SearchResult") -> Report:
     if found.total > len(rows):
         more = Message("{} shows more.", Remedy(limit=None))
         yield Note(f"These are the best {len(rows):,} of {found.total:,}. " + more)
+    yield from notes(found.notes)
 
 
 def saved_query_list(queries: Sequence["SavedQuery"]) -> Report:

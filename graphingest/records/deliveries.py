@@ -9,7 +9,7 @@ from graphingest.errors import ConflictError
 from graphingest.records import tables
 from graphingest.records.database import from_json, to_json
 from graphingest.records.tasks import task_by_id
-from graphingest.reports.blocks import Report
+from graphingest.reports.blocks import Report, notes
 from graphingest.reports.reportable import Reportable
 
 _own = tables.deliveries.c
@@ -51,6 +51,7 @@ class Delivery(Reportable):
     added: int
     removed: int
     counted: int | None
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"Delivered {self.added:,} new and {self.removed:,} removed triples."
@@ -59,6 +60,7 @@ class Delivery(Reportable):
         yield str(self)
         if self.counted is not None:
             yield f"The store counts {self.counted:,} in <{self.graph}>."
+        yield from notes(self.notes)
 
 
 def list_deliveries(connection: sa.Connection, task: int | None) -> list[Delivered]:

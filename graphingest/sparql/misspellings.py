@@ -3,14 +3,53 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import cached_property
 
 from graphingest.errors import NotFoundError
+from graphingest.rdf.documents import TYPE
 from graphingest.records.catalog import load_entry
+from graphingest.records.edition_names import load_named_edition
 from graphingest.records.folder import WorkspaceFolder
 
 _MODEL = "/model#"
 _MOST_NOTES = 5
 _LEAST_LIKENESS = 0.8
+
+
+def _model_terms(
+    iris: Iterable[str], prefixes: Mapping[str, str]
+) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    """The prefix of each model's namespace, and the IRIs in those as a namespace and a name."""
+    names = {start: prefix for prefix, start in prefixes.items() if start.endswith(_MODEL)}
+    parts = (iri.partition("#") for iri in iris)
+    return names, [(f"{start}#", name) for start, _, name in parts if name and f"{start}#" in names]
+
+
+class AbsentTerms:
+    """The terms of a saved or past edition, whose model may not be the one that a query was written for."""
+
+    def __init__(self, folder: WorkspaceFolder, edition: str) -> None:
+        self._folder = folder
+        self._edition = edition
+
+    def notes(self, iris: Iterable[str], prefixes: Mapping[str, str]) -> Iterator[str]:
+        """A note on each IRI in a model's namespace that none of the edition's rules gives."""
+        names, own = _model_terms(iris, prefixes)
+        if not own or (terms := self._terms) is None:
+            return
+        for start, name in sorted(each for each in own if "".join(each) not in terms)[:_MOST_NOTES]:
+            known = (iri.removeprefix(start) for iri in terms if iri.startswith(start))
+            meant = get_close_matches(name, known, 1, _LEAST_LIKENESS)
+            hint = f" Did you mean {names[start]}:{meant[0]}?" if meant else ""
+            yield f"No triple of {self._edition} has {names[start]}:{name}.{hint}"
+
+    @cached_property
+    def _terms(self) -> frozenset[str] | None:
+        """None if the data decides on some class or property."""
+        with self._folder.transaction() as connection:
+            rules = [each.rule for each in load_named_edition(connection, self._edition).rules]
+        terms = [r.object.constant if r.predicate.constant == TYPE else r.predicate.constant for r in rules]
+        return None if None in terms else frozenset(filter(None, terms))
 
 
 class Misspellings:
@@ -23,9 +62,7 @@ class Misspellings:
 
     def notes(self, iris: Iterable[str], prefixes: Mapping[str, str]) -> Iterator[str]:
         """A note on each IRI in a model's namespace that is no term, but was one or is much like one."""
-        names = {start: prefix for prefix, start in prefixes.items() if start.endswith(_MODEL)}
-        parts = (iri.partition("#") for iri in iris)
-        own = ((f"{start}#", name) for start, _, name in parts if name and f"{start}#" in names)
+        names, own = _model_terms(iris, prefixes)
         for start, name in sorted(each for each in own if "".join(each) not in self._terms(each[0]))[
             :_MOST_NOTES
         ]:

@@ -31,6 +31,7 @@ from graphingest.sparql.search import (
     SEARCH,
     Found,
     checked_words,
+    class_term,
     load_shards,
     with_matches,
     write_missing_shards,
@@ -159,7 +160,8 @@ class Queries:
         while True:
             scope = self.scope(edition)
             _require_dataset(scope, "Search", "/api/graphmarts/{}/search")
-            if found := self._search(scope, scope.default, text, limit, classes):
+            names = [class_term(each, scope.state.prefixes) for each in classes]
+            if found := self._search(scope, scope.default, text, limit, names):
                 return found
             if self._folder.revision() == scope.state.revision:
                 raise _no_text_index()

@@ -26,7 +26,7 @@ from graphingest.records.editions import StoredGraph
 from graphingest.records.folder import WorkspaceFolder, read_settings
 from graphingest.records.graphmarts import GraphmartRecord
 from graphingest.records.visibility import unrestricted
-from graphingest.sparql.misspellings import Misspellings
+from graphingest.sparql.misspellings import AbsentTerms, Misspellings
 from graphingest.sparql.protocol import GraphKey, WorkspaceState
 from graphingest.views.exposed import exposed_graphs, require_nothing_exposed
 
@@ -62,11 +62,12 @@ class Scope:
     graphs: tuple[StoredGraph, ...] = ()
     apart: SeparateStore | None = None
     is_graphmart: bool = False
-    spelling: Misspellings | None = None
+    spelling: Misspellings | AbsentTerms | None = None
     withholds: bool = False
     is_for_member: bool = False
     graphmarts: dict[str, str] = field(default_factory=dict)
     shards: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # Of the text index, by graphs.
+    staleness: dict[int, tuple[str, ...]] = field(default_factory=dict)  # A graphmart's notes, for a second.
     _overlaps: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     _states: dict[tuple[object, ...], WorkspaceState] = field(default_factory=dict)
 
@@ -173,7 +174,7 @@ def read_scope(
         if each.stale_jobs and not past
     }
     apart = _of_past_run(folder, f"{edition}", one, past) if one and past else None
-    spelling = None if past else Misspellings(folder)
+    spelling = AbsentTerms(folder, edition) if edition and "@" in edition else Misspellings(folder)
     return Scope(
         state,
         settings.query_timeout,

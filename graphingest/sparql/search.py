@@ -42,6 +42,14 @@ def checked_words(text: str) -> list[str]:
     return words
 
 
+def class_term(name: str, prefixes: Mapping[str, str]) -> str:
+    """A class as the index has it: its IRI or, if it is given without a prefix, its bare name."""
+    prefix, colon, local = name.partition(":")
+    if prefix and colon and prefix in prefixes and not local.startswith("//"):
+        return prefixes[prefix] + local
+    return name.removeprefix(":").removeprefix("<").removesuffix(">")
+
+
 def load_shards(folder: WorkspaceFolder, keys: Sequence[GraphKey], edition: str | None) -> list[Shard] | None:
     """The shards of these graphs, or None if one has been removed meanwhile."""
     shards = []

@@ -79,9 +79,12 @@ def deliver(
             remote = RemoteGraph(to.store, unknown.graph, progress)
             remote.connect()
             if not (state or to.task or replaces) and (count := remote.count()) != 0:
+                remote.require_updates()  # A wrong address or password is no reason to replace a graph.
                 raise ConflictError(
                     f"<{unknown.graph}> {f'has {count:,}' if count else 'may have'} triples in that store "
-                    f"that are not from a delivery of {unknown.dataset}.",
+                    f"that are not from a delivery of {unknown.dataset}."
+                    + " The store does not answer a query for their number."
+                    * (count is None),
                     Message(
                         "Name another with {}, or delete them with {}.",
                         Remedy(graph=None),

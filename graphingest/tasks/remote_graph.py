@@ -19,6 +19,7 @@ _MOST_BYTES = 10**6  # With its frame, a request stays under the 1 MiB that prox
 _CALM_REQUESTS = 20  # After a refusal, so many succeed before requests grow again.
 _BUSY = (429, 502, 503)
 _PERHAPS_TOO_LARGE = (400, 408, 413, 500, 504)  # Virtuoso's parser gives 400 when its stack is full.
+_MALFORMED = (400, 422, 500)
 _NO_UPDATE = b"graphingest sends this malformed update to see that it is refused"
 _UPDATE = "application/sparql-update; charset=utf-8"
 _FORM = "application/x-www-form-urlencoded"
@@ -53,6 +54,14 @@ class RemoteGraph:
             f"{self.name} accepts a malformed update, so it is no SPARQL Update endpoint.",
             "Check the address, which often ends in /update or /statements, and the credentials.",
         )
+
+    def require_updates(self) -> None:
+        """Raise the store's own refusal, unless it gets as far as parsing an update."""
+        try:
+            self._post(self._store, _NO_UPDATE, _UPDATE)
+        except EndpointRefusedError as refusal:
+            if refusal.status not in _MALFORMED:
+                raise
 
     def drop(self) -> None:
         """Delete all its triples."""

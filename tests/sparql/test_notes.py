@@ -1,11 +1,14 @@
 """What a query is told about its likely mistakes."""
 
+from urllib.parse import unquote
+
 import pytest
 
 import graphingest
 from graphingest import QueryError
 from tests.support.graphs import BASE
 from tests.support.servers import sqlite_database
+from tests.support.web import web_client
 
 PRICES = "CREATE TABLE t (id INTEGER PRIMARY KEY, price INTEGER, day DATE); INSERT INTO t VALUES (1, 5, '2020-01-01'), (2, 'n/a', NULL)"
 
@@ -73,7 +76,7 @@ def test_a_missing_group_by_is_named(prices):
         prices.query("SELECT ?d (STR(?s) AS ?t) (SUM(?p) AS ?x) { ?s :T.price ?p ; :T.day ?d }")
 
 
-def test_a_renamed_term_is_named(sqlite, ingest):
+def test_a_renamed_term_is_named(workspace, sqlite, ingest):
     dataset = ingest(sqlite, PRICES)
     dataset.model.set("T.price", name="cost")
     dataset.model.set("T.day", iri="https://schema.org/date")
@@ -84,6 +87,11 @@ def test_a_renamed_term_is_named(sqlite, ingest):
         "No triple has :T.day, which an edit has renamed. Use <https://schema.org/date>.",
         "No triple has :T.price, which an edit has renamed. Use :T.cost.",
     )
+    dataset.saved_queries.save("costs", "SELECT * { ?s a :T ; :T.cost ?c }")
+    assert not workspace.query(query, dataset="db@run:1").notes
+    with web_client(workspace) as client:
+        answer = client.get("/datasets/db/queries/costs?edition=run:1")
+    assert "No triple of db@run:1 has :T.cost." in unquote(answer.headers["Graphingest-Notes"])
 
 
 @pytest.mark.parametrize("engine", ["auto", "oxigraph", "columnar"])

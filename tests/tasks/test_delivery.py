@@ -318,3 +318,18 @@ def test_two_spellings_of_a_value_may_count_once(workspace, url, tmp_path):
     (file := tmp_path / "prices.ttl").write_text("<urn:a> <urn:price> 1.50, 1.5 .")
     assert workspace.datasets.import_files(file).info().triples == 2
     assert workspace.deliver("prices", to=url).counted == 1
+
+
+@pytest.mark.parametrize("status", [302, 401, 404, 503])
+def test_a_refusal_by_the_store_is_not_taken_for_a_graph_with_triples(workspace, url, listener, status):
+    listener.answer = lambda _: (status, b"Not here")
+    with pytest.raises(GraphingestError, match=f"status {status}. Not here") as refusal:
+        workspace.deliver("db", to=url)
+    assert "replace" not in str(refusal.value)
+
+
+def test_a_stale_graphmart_is_delivered_with_a_note(workspace, url, db, sqlite):
+    workspace.graphmarts.create("mart", "db")
+    sqlite.run("DELETE FROM tag")
+    db.publish()
+    assert "mart is stale, since db has moved on" in workspace.deliver("mart", to=url).notes[0]
