@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
@@ -32,6 +33,7 @@ _TYPES = {
     "TIMESTAMPTZ": "dateTime",
     "BLOB": "binary",
 }
+_DERIVED_FROM = "http://www.w3.org/ns/prov#wasDerivedFrom"
 _RANGED = ("integer", "decimal", "double", "date", "dateTime")
 _LEGEND = (
     "Each line is: Class (instances): property type values; link→Class. Text has no type, "
@@ -128,9 +130,19 @@ class _Model:
         self._classes = {each.name: each for each in tables if not each.parent}
         self._members: dict[str, list[tuple[TableColumn, Table]]] = defaultdict(list)
         self._neighbours: dict[str, set[str]] = defaultdict(set)
+        # The members of a merge have IRIs like those of a class's instances, but are in no class any more.
+        are_merged = any(
+            each.property == _DERIVED_FROM and each.targets for table in tables for each in table.columns
+        ) and not workspace.query(f"ASK {{ ?s <{_DERIVED_FROM}> ?o . ?o a ?class }}", dataset=graph)
         for table in tables:
             owner = table.parent or table.name
-            for column in (each for each in table.columns if each.property):
+            columns = (
+                replace(each, targets=(), references=None, comment="IRIs that join to no class")
+                if are_merged and each.property == _DERIVED_FROM
+                else each
+                for each in table.columns
+            )
+            for column in (each for each in columns if each.property):
                 self._members[owner].append((column, table))
                 for target in column.targets:
                     self._neighbours[owner].add(target)

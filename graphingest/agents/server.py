@@ -15,7 +15,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import ToolAnnotations
 
 from graphingest import __version__
-from graphingest.agents.tools import TOOLS
+from graphingest.agents.tools import TOOLS, graph_name
 from graphingest.api import GraphingestError, Workspace
 from graphingest.api.served import Caller, QueryLimits, ServedWorkspace
 
@@ -73,7 +73,7 @@ def _in_session(tool: Callable[..., str]) -> Callable[..., str]:
             raise ToolError(session.message(error := failure)[:_LONGEST_ERROR]) from None
         finally:
             asked = (str(each) for name, each in arguments.items() if each and name not in ("graph", "limit"))
-            session.record(tool.__name__, arguments.get("graph", ""), " ".join(asked), error)
+            session.record(tool.__name__, graph_name(arguments.get("graph", "")), " ".join(asked), error)
 
     signature = inspect.signature(tool)
     vars(call)["__signature__"] = signature.replace(parameters=[*signature.parameters.values()][1:])

@@ -5,16 +5,18 @@ Their docstrings are what a model is told of them.
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from graphingest.agents.description import Language, describe
-from graphingest.api import BusyError, Explored, QueryResult, Value, Workspace, as_value
+from graphingest.api import BusyError, Explored, NotFoundError, QueryResult, Value, Workspace, as_value
 
 _MOST_BYTES = 20_000
 _CELL_CHARACTERS = 300
 _MOST_GRAPHS = 50
+_BUILT_AT = ", as built at "
 _Graph = Annotated[str, Field(description="A name from list_graphs, or an edition such as shop@run:7.")]
 _Limit = Annotated[int, Field(ge=1, le=1000, description="The most rows to give.")]
 _NO_ROWS = "No rows. Check names with describe_model, and the spelling of values with search."
@@ -48,7 +50,7 @@ def describe_model(
     Call it before a query. Of a large model it gives the part that matters to the `question`.
     Names are given for the `language`.
     """
-    return _cited(workspace, graph, lambda _: [describe(workspace, graph, question[:2000], language)])
+    return _cited(workspace, graph, lambda e: [describe(workspace, e.name, question[:2000], language)])
 
 
 def search(
@@ -57,7 +59,11 @@ def search(
     """Find entities by name, key or any text, with the best first. Case, accents and a typo do not matter."""
 
     def lines(explored: Explored) -> Iterator[str]:
-        found = workspace.search(text, dataset=graph, classes=classes or None, limit=limit)
+        # A class that has no prefix is printed as the end of its IRI.
+        iris = {n: c.iri for c in explored.facts.classes if "/" in (n := explored.names.term(c.iri))}
+        among = [iris.get(each, each) for each in classes or ()]
+        found = workspace.search(text, dataset=explored.name, classes=among or None, limit=limit)
+        yield from (f"Note: {each}" for each in found.notes)
         yield _row(["iri", "label", "class", "found in"])
         for each in found.entities:
             yield _row([each.iri, each.label, " ".join(map(explored.names.term, each.classes)), each.excerpt])
@@ -76,6 +82,10 @@ def show_entity(workspace: Workspace, graph: _Graph, entity: str) -> str:
         found = explored.entity(entity.removeprefix("<").removesuffix(">"))
         types = ", ".join(explored.names.written(each.value) for each in found.types)
         yield f"<{found.iri}>" + f" a {types}" * bool(types)
+        if not (found.types or found.properties) and explored.name in workspace.graphmarts:
+            with suppress(NotFoundError):
+                merged = workspace.graphmarts[explored.name].entity(found.iri)
+                yield f"It was merged into <{merged.iri}>, which has its values and links. Show that."
         for arrow, statements in (("", found.properties), ("^", found.incoming)):
             for each in statements:
                 shown = [f"{v.name} ({v.label})" if v.label else v.name or v.value for v in each.values[:10]]
@@ -87,23 +97,24 @@ def show_entity(workspace: Workspace, graph: _Graph, entity: str) -> str:
 
 def sparql(workspace: Workspace, graph: _Graph, query: str, limit: _Limit = 50) -> str:
     """Run a SPARQL 1.1 query. `:` is the graph's model, and `?x gi:search "words"` finds entities by text."""
-    return _cited(workspace, graph, lambda e: _rows(workspace.query(query, dataset=graph), e, limit))
+    return _cited(workspace, graph, lambda e: _rows(workspace.query(query, dataset=e.name), e, limit))
 
 
 def sql(workspace: Workspace, graph: _Graph, query: str, limit: _Limit = 50) -> str:
     """Run a SELECT in DuckDB's dialect. Each class is a table with the key `iri`, which its links hold."""
-    return _cited(workspace, graph, lambda e: _rows(workspace.sql(query, dataset=graph), e, limit))
+    return _cited(workspace, graph, lambda e: _rows(workspace.sql(query, dataset=e.name), e, limit))
 
 
 def run_saved_query(
     workspace: Workspace,
     graph: _Graph,
     name: str,
-    parameters: dict[str, str | int | float | bool] | None = None,
+    parameters: dict[str, Any] | None = None,
     limit: _Limit = 50,
 ) -> str:
     """Run one of the saved queries that describe_model lists. Prefer it to a query of your own."""
-    query = workspace.saved_queries(graph.partition("@")[0])[name].with_values(parameters or {})
+    owner = _explored(workspace, graph).name.partition("@")[0]
+    query = workspace.saved_queries(owner)[name].with_values(parameters or {})
     return sparql(workspace, graph, query, limit)
 
 
@@ -121,17 +132,38 @@ TOOLS: tuple[Callable[..., str], ...] = (
 def _cited(workspace: Workspace, graph: str, lines: Callable[[Explored], Iterable[str]]) -> str:
     """The lines under the name of the edition that they come from. A publish meanwhile starts them again."""
     for _ in range(3):
-        explored = workspace.explorer[graph]
-        text = _bounded(lines(explored))
-        if workspace.explorer[graph].digest == explored.digest:
-            return f"Edition: {_edition(workspace, explored)}\n{text}"
+        explored = _explored(workspace, graph)
+        edition, text = _edition(workspace, explored), _bounded(lines(explored))
+        if workspace.explorer[explored.name].digest == explored.digest:
+            return f"Edition: {edition}\n{text}"
     raise BusyError(f"{graph} changes faster than this can be answered.", "Name one of its editions.")
+
+
+def graph_name(graph: str) -> str:
+    """An edition or a graphmart, without the time of a build that an answer has cited."""
+    return graph.partition(_BUILT_AT)[0]
+
+
+def _explored(workspace: Workspace, graph: str) -> Explored:
+    """The graph with this name, which may be one that `_edition` gave."""
+    name = graph_name(graph)
+    try:
+        explored = workspace.explorer[name]
+    except NotFoundError:
+        workspace.explorer.listing(name.partition("@")[0])  # Its error has the graphmarts among the choices.
+        raise
+    if name != graph and graph != (present := _edition(workspace, explored)):
+        raise NotFoundError(
+            f'"{graph}" is not the present build, and no other is kept.',
+            f'Give "{present}" or "{name}". The answer may differ.',
+        )
+    return explored
 
 
 def _edition(workspace: Workspace, explored: Explored) -> str:
     owner, facts = explored.name.partition("@")[0], explored.facts
-    if owner in workspace.graphmarts:
-        return f"{owner}, as built at {facts.issued:%Y-%m-%dT%H:%M:%SZ}"
+    if owner in workspace.graphmarts and (build := workspace.graphmarts[owner].info().build):
+        return f"{owner}{_BUILT_AT}{facts.issued:%Y-%m-%dT%H:%M:%SZ} (build {build.number})"
     return f"{owner}@run:{facts.run}" if facts.run else explored.name
 
 

@@ -10,8 +10,9 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from graphingest import NotFoundError
 from graphingest.agents import description, tools
-from tests.support.graphs import load_sakila
+from tests.support.graphs import BASE, load_sakila
 from tests.support.web import live_server, web_client
 
 
@@ -33,7 +34,8 @@ def on_shop(tool, **arguments):
 
 def test_each_tool_over_standard_input_and_output(workspace, shop, program):
     shop.saved_queries.save(
-        "name", "#+ $id: integer\nSELECT ?name { ?c :Customer.id $id ; :Customer.name ?name }"
+        "name",
+        "#+ $id: integer\n#+ $most: integer = 1\nSELECT ?name { ?c :Customer.id $id ; :Customer.name ?name } LIMIT $most",
     )
     (name,) = [row["name"] for row in shop.saved_queries.run("name", parameters={"id": 1})]
     listed, (graphs, model, *answers, cut, wrong, update, file) = converse(
@@ -44,7 +46,7 @@ def test_each_tool_over_standard_input_and_output(workspace, shop, program):
         on_shop("show_entity", entity="Customer/1"),
         on_shop("sparql", query="SELECT ?name { ?c :Customer.name ?name }"),
         on_shop("sql", query="SELECT name FROM Customer"),
-        on_shop("run_saved_query", name="name", parameters={"id": 1}),
+        on_shop("run_saved_query", name="name", parameters={"id": 1, "most": None}),
         on_shop("sparql", query="SELECT * { ?s ?p ?o }", limit=2),
         on_shop("sql", query="SELECT nme FROM Customer"),
         on_shop("sparql", query="DROP ALL"),
@@ -52,7 +54,7 @@ def test_each_tool_over_standard_input_and_output(workspace, shop, program):
     )
     assert len(listed) == 7 and all(each.annotations.read_only_hint for each in listed)
     assert json.loads(graphs[1].splitlines()[1])[:2] == ["shop", "dataset"]
-    assert "customer→Customer" in model[1] and "Saved query name(id: integer)" in model[1]
+    assert "customer→Customer" in model[1] and "Saved query name(id: integer, most: integer = 1)" in model[1]
     for failed, text in answers:
         assert not failed and text.startswith("Edition: shop@run:1\n") and f'"{name}"' in text
     assert len(lines := cut[1].splitlines()) == 5 and lines[-1].startswith("Cut after row 2")
@@ -76,8 +78,8 @@ def test_over_http_it_has_the_rights_of_its_token_and_is_audited(workspace, shop
             mode=mode,
         )
     assert "mart" in graphs[1] and "shop" not in graphs[1]
-    assert re.fullmatch(r'Edition: mart, as built at \S+\n\["n"\]\n\[[1-9]\d*\]', granted[1])
-    assert refused[0] and 'no dataset "shop"' in refused[1]
+    assert re.fullmatch(r'Edition: mart, as built at \S+ \(build 1\)\n\["n"\]\n\[[1-9]\d*\]', granted[1])
+    assert refused[0] and 'no dataset or graphmart "shop"' in refused[1]
     events = [(e.target, e.outcome, e.query) for e in workspace.audit.list() if e.who == "agent"]
     assert events[:2] == [("shop", "refused", count), ("mart", "done", count)]
 
@@ -132,3 +134,35 @@ def test_all_of_sakila_is_described_in_six_kilobytes(workspace, postgresql, inge
     text = tools.describe_model(workspace, "db")
     assert len(text.encode()) < 6000 and 'rating {"PG-13","NC-17","R","PG","G"}' in text
     assert all(f"\n{each.name} (" in text for each in dataset.tables if not each.parent)
+
+
+def test_what_is_said_of_a_graphmart_can_be_given_back(workspace, sqlite, ingest):
+    db = ingest(
+        sqlite,
+        """CREATE TABLE a (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO a VALUES (1, 'Ann'), (2, 'Bo');
+        CREATE TABLE b (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO b VALUES (1, 'Ann');""",
+        defer_store=True,
+    )
+    mart = workspace.graphmarts.create("mart", "db", activate=False)
+    mart.layers.add("one")
+    sides = {"from_class": "db:A", "from_values": "db:A.name", "to_class": "db:B", "to_values": "db:B.name"}
+    mart.layers.add_step("one", "link", property=":is", **sides)
+    mart.layers.add_step("one", "merge", links=":is")
+    mart.activate()
+    answer = tools.search(workspace, "mart", "ann")
+    cited, _, row = answer.removeprefix("Edition: ").splitlines()
+    entity, _, classes, _ = json.loads(row)
+    assert classes == "db:A db:B"
+    assert tools.search(workspace, cited, "ann", classes.split()) == answer
+    assert f"merged into <{entity}>" in tools.show_entity(workspace, cited, f"{BASE}db/A/1")
+    model = tools.describe_model(workspace, cited, language="sql")
+    assert "wasDerivedFrom" in model and "→" not in model.partition("\nA (")[2]
+    with pytest.raises(NotFoundError, match='"mart"'):
+        tools.sql(workspace, "mard", "SELECT 1")
+
+    sqlite.run("DELETE FROM a WHERE id = 2")
+    db.publish()
+    assert "Note: Graphmart mart is stale, since db has moved on" in tools.search(workspace, cited, "ann")
+    mart.refresh()
+    with pytest.raises(NotFoundError, match="not the present build"):
+        tools.search(workspace, cited, "ann")
