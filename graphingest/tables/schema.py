@@ -6,7 +6,7 @@ The data adds those that were mapped, imported or derived.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pyoxigraph import NamedNode
@@ -59,6 +59,7 @@ class Schema:
         self._translator = translator
         self._members: dict[str, list[_Member]] = {}
         self._tables: dict[str, list[Table]] = {}
+        self._rules: dict[str, RuleIndex] = {}
 
     def tables(self) -> list[Table]:
         """Each class's table, followed by those of its properties."""
@@ -106,7 +107,7 @@ class Schema:
                 continue
             is_fixed = rule.predicate.constant and rule.object.constant
             typed = Triple(_SUBJECT, NamedNode(documents.TYPE), _VALUE)
-            for iri in [is_fixed] if is_fixed else self._distinct(_VALUE, typed, [each], ""):
+            for iri in [is_fixed] if is_fixed else self._distinct(_VALUE, typed, [each], None):
                 found.setdefault(iri, set()).add(rule.subject.beginning)
         further = {each.external for each in self._definitions.values()} - self._definitions.keys()
         return {iri: starts for iri, starts in found.items() if iri not in further}
@@ -140,9 +141,21 @@ class Schema:
         index, classes = self._classes_by_beginning
         return sorted({iri for start in index.meeting(starts) for iri in classes[start]})
 
-    def _distinct(self, wanted: Variable, triple: Triple, rules: list[BoundRule], where: str) -> list[str]:
-        """The IRIs that a variable has when a pattern is joined with the statements of some rules."""
-        translator = self._translator()
+    def _rules_about(self, iri: str) -> RuleIndex:
+        if iri not in self._rules:
+            self._rules[iri] = RuleIndex(dict.fromkeys(self._graph.about(self._beginnings[iri])))
+        return self._rules[iri]
+
+    def _translator_about(self, iri: str) -> PatternTranslator:
+        """For patterns on a class's instances. Trying all rules for each class would take quadratic time."""
+        return replace(self._translator(), graph=lambda: self._rules_about(iri))
+
+    def _distinct(
+        self, wanted: Variable, triple: Triple, rules: list[BoundRule], of: str | None
+    ) -> list[str]:
+        """The IRIs that a variable has in the statements of some rules, on any subject or `of` a class."""
+        translator = self._translator_about(of) if of else self._translator()
+        where = f"?s a <{of}>" if of else ""
         block = translator.matcher.extended(_solutions(translator, where), [triple], RuleIndex(rules), {})
         if block.is_empty:
             return []
@@ -157,10 +170,10 @@ class Schema:
         definition = self._definitions.get(iri)
         declared = {each.iri: each for each in (definition.properties if definition else ()) if each.filled}
         known = dict.fromkeys([documents.LABEL, *declared])
-        rules = list(dict.fromkeys(self._graph.about(self._beginnings[iri])))
+        rules = self._rules_about(iri)
         others = [r for r in rules if r.rule.predicate.constant not in {*known, documents.TYPE}]
         anything = Triple(_SUBJECT, _PREDICATE, _VALUE)
-        found = self._distinct(_PREDICATE, anything, others, f"?s a <{iri}>") if others else []
+        found = self._distinct(_PREDICATE, anything, others, iri) if others else []
         iris = [each for each in dict.fromkeys([*known, *found]) if each != documents.TYPE]
         short = {each: _word(local_name(each).rpartition(".")[2]) for each in iris}
         uses, taken, members = Counter(map(str.lower, short.values())), {IRI}, []
@@ -176,7 +189,7 @@ class Schema:
         giving = [each for each in rules if each.rule.predicate.constant in (predicate, None)]
         if not giving or (len(giving) == 1 and _gives_one_value(giving[0])):
             return True
-        translator = self._translator()
+        translator = self._translator_about(iri)
         if (block := _solutions(translator, f"?s a <{iri}> ; <{predicate}> ?v0")).is_empty:
             return True
         subjects = block.select(f"{part} AS c{n}" for n, part in enumerate(block.terms["s"].parts))
@@ -211,7 +224,7 @@ class Schema:
 
     def _column(self, iri: str, member: _Member) -> tuple[TableColumn, bool]:
         """The column, and whether any of its values has a language."""
-        block = _solutions(self._translator(), f"?s a <{iri}> ; <{member.iri}> ?v0")
+        block = _solutions(self._translator_about(iri), f"?s a <{iri}> ; <{member.iri}> ?v0")
         term = UNBOUND if block.is_empty else block.terms["v0"]
         ranges, comment = (member.declared.ranges, member.declared.comment) if member.declared else ((), None)
         forms = [each.form for each in term.variants]
