@@ -238,6 +238,21 @@ def test_an_erased_row_without_a_key_stays_out_when_its_position_shifts(workspac
         assert {each["what"][:-2] for each in of_class(rows, "EvGuestsGifts").values()} == others
 
 
+def test_rows_that_a_digest_names_are_erased_only_by_their_values(workspace, write):
+    def save(note):
+        records = [{"note": note, "guests": [{"who": "Ann"}, {"who": "Bob"}]}, {"note": note, "guests": []}]
+        return write("ev.json", json.dumps(records))
+
+    dataset = workspace.ingest(save("early")).dataset
+    for table, rows in (("ev", "Ev"), ("ev_guests", "EvGuests")):
+        with pytest.raises(graphingest.UsageError, match="has no key"):
+            dataset.erase(table, key=min(of_class(published(dataset), rows)).partition("/")[2])
+    dataset.erase("ev_guests", key="Bob", by=["who"])
+    save("late")
+    dataset.publish()
+    assert [each["who"] for each in of_class(published(dataset), "EvGuests").values()] == ["Ann"]
+
+
 def test_an_object_is_erased_by_the_name_of_its_field(people):
     assert "people.home_city" in people.erase("people", column="home").columns
     assert b"annton" not in exported(people)

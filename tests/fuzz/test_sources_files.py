@@ -6,16 +6,17 @@ import json
 import time
 from contextlib import suppress
 from datetime import date, datetime
-from decimal import Decimal
+from functools import partial
 
 import pyarrow as pa
 import pytest
-from graphingest.sources.files.json_lines import read_json_lines
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import graphingest
 from graphingest import SourceError
 from graphingest.rdf.datatypes import Kind
+from graphingest.sources.documents.json_reader import decoded, json_of
 from graphingest.sources.files.cells import as_rows
 from graphingest.sources.files.delimited import read_delimited
 from graphingest.sources.files.inference import Evidence, count_misfits
@@ -161,18 +162,11 @@ NESTED = st.lists(NUMBERS | TEXTS, max_size=2).map(lambda each: '{"k":[' + ",".j
 @given(
     st.lists(st.dictionaries(KEYS, NUMBERS | TEXTS | NESTED, min_size=1, max_size=3), min_size=1, max_size=3)
 )
-def test_json_lines_keep_each_text_and_digit(parse, objects):
-    lines = (
-        "{" + ", ".join(f"{json.dumps(key)}: {value}" for key, value in each.items()) + "}\n"
-        for each in objects
-    )
-    (table,), _ = parse("".join(lines), read_json_lines)
-    for row, written in zip(table.to_pylist(), objects, strict=True):
-        for key, text in written.items():
-            if text.startswith("{"):
-                assert json.loads(row[key], parse_float=Decimal) == json.loads(text, parse_float=Decimal)
-            else:
-                assert row[key] == (json.loads(text) if text.startswith('"') else text)
+def test_json_keeps_each_text_and_digit(objects):
+    spelt = partial(json.loads, parse_float=lambda text: ("number", text))
+    for each in objects:
+        text = "{" + ", ".join(f"{json.dumps(key)}: {value}" for key, value in each.items()) + "}"
+        assert spelt(json_of(decoded(text))) == spelt(text)
 
 
 @FEW
@@ -195,10 +189,13 @@ def test_json_lines_keep_each_text_and_digit(parse, objects):
     )
 )
 @example('{"a":1,}')
-def test_any_json_line_is_a_row_or_is_rejected(parse, text):
-    with suppress(SourceError):
-        (table,), parsed = parse('{"id":1}\n' + text, read_json_lines, max_rejected="99")
-        assert len(table) + len(parsed.rejected) == 1 + sum(bool(line.strip()) for line in text.split("\n"))
+def test_any_json_line_is_a_row_or_is_rejected(tmp_path_factory, text):
+    folder = tmp_path_factory.mktemp("lines")
+    (folder / "t.jsonl").write_text('{"id":1}\n' + text)
+    options = {"max-rejected": "99", "nested": "text"}
+    with graphingest.open(folder / "workspace") as workspace, suppress(SourceError):
+        (job,) = workspace.ingest(folder / "t.jsonl", options=options, graph_store="never").run.jobs
+        assert job.rows + job.rejected == 1 + sum(bool(line.strip()) for line in text.split("\n"))
 
 
 @given(

@@ -9,7 +9,6 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from graphingest.errors import ConflictError, Message, NotFoundError, Remedy, UsageError
-from graphingest.model.description import Job
 from graphingest.plurals import counted
 from graphingest.policy.columns import target_of
 from graphingest.policy.erased_keys import ErasedKeys
@@ -148,7 +147,7 @@ def _asked(
         (matcher.salt for each in history.pipeline.erasures for matcher in each.matchers),
         secrets.token_hex(16),
     )
-    asked = RowMatcher(tuple(map(history.column_names, request.by or _key_of(history.job))), salt)
+    asked = RowMatcher(tuple(map(history.column_names, request.by or _key_of(history))), salt)
     keys = list(dict.fromkeys(_parts(key, asked.names) for key in request.keys))
     spellings = _spellings(history, asked.columns, keys, mask_key, engine)
     return asked.catching(spelt for each in spellings for spelt in each), keys, spellings
@@ -322,8 +321,17 @@ def _includes(matcher: RowMatcher, other: RowMatcher) -> bool:
     return matcher.columns == other.columns and matcher.digests >= other.digests
 
 
-def _key_of(job: Job) -> tuple[str, ...]:
-    if key := key_of(job):
+def _key_of(history: History) -> tuple[str, ...]:
+    """A record's digest is no key for this: it changes with any edit, and the row would then be back."""
+    job, table = history.job, target_of(history.job).table
+    tables = {each.id: each for each in (target_of(j).table for j in history.jobs if j.source == job.source)}
+    digests = {each.name for each in table.columns if each.digest_of} | {
+        own
+        for outer in table.nested_in
+        for own, theirs in outer.copies
+        if outer.table in tables and (column := tables[outer.table].by_name.get(theirs)) and column.digest_of
+    }
+    if (key := key_of(job)) and digests.isdisjoint(key):
         return key
     raise UsageError(
         f"Job {job.name} has no key.",
