@@ -93,6 +93,8 @@ def test_functions_give_what_they_give_in_mysql():
         "CAST('12.7' AS SIGNED)": 12,
         "CAST('2021-01-03 10:20:30.6' AS DATETIME)": datetime(2021, 1, 3, 10, 20, 30),
         "CONCAT(1 = 1, 'a', 2e0)": "1a2",
+        "CAST(5 / 2 AS SIGNED)": 3,
+        "d < '2021-01-03 10:00:00'": True,
         "SQRT(-1)": None,
         "LN(0)": None,
         "SUBSTRING(s, 0)": "",
@@ -117,7 +119,9 @@ def test_functions_give_what_they_give_in_mysql():
     assert dict(zip(expected, row, strict=True)) == expected
 
 
-@pytest.mark.parametrize("sql", ["DATE '2021-01-31' + 1", "-8 >> 1", "TIME_TO_SEC(100)", "JSON_TYPE('1')"])
+@pytest.mark.parametrize(
+    "sql", ["DATE '2021-01-31' + 1", "-8 >> 1", "IFNULL(1, '1.5')", "TIME_TO_SEC(100)", "JSON_TYPE('1')"]
+)
 def test_what_would_have_another_answer_than_in_mysql_is_refused(sql):
     with pytest.raises((QueryError, duckdb.Error)):
         computed(f"SELECT {sql}")

@@ -16,7 +16,8 @@ _WHOLE_DAYS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
 _BITWISE = exp.BitwiseAnd | exp.BitwiseOr | exp.BitwiseXor | exp.BitwiseNot
 _SHIFTS = exp.BitwiseLeftShift | exp.BitwiseRightShift
 _COMPARISONS = exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.LT | exp.LTE | exp.GT | exp.GTE | exp.In | exp.Between
-_FRACTION = re.compile(r"[-+]?\d*\.\d+")
+_FRACTION = re.compile(r"[-+]?\d*\.0*[1-9]\d*")
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d?-\d\d?[ T]\d")
 
 
 class PortDialect(MySQL):
@@ -84,6 +85,8 @@ def _operation(node: exp.Expr) -> str | None:
         return None if is_plain else f"{_sql(node)} ESCAPE '\\'"
     if isinstance(node, exp.Cast):
         return _cast(_operand(node.this), node.to)
+    if _is_mixed_in(node):
+        return f"{_sql(node)}::VARCHAR"
     if isinstance(node, exp.IntDiv):
         left, right = _operand(node.this), f"nullif({_sql(node.expression)}, 0)"
         return f"(({left} - {left} % {right}) // {right})::BIGINT"
@@ -117,7 +120,9 @@ def _cast(value: str, to: exp.DataType) -> str | None:
         return f"{value}::DECIMAL(10, 0)"
     if to.this in (_Type.BIGINT, _Type.UBIGINT, _Type.INT):  # A number is rounded, but a text is cut.
         whole, cut = _sql(exp.DataType(this=to.this)), f"split_part({value}::VARCHAR, '.', 1)"
-        return f"if(typeof({value}) = 'VARCHAR', {cut}::{whole}, {value}::{whole})"
+        rounded = f"round({value}::DOUBLE)::{whole}"  # A quotient is a double, but is rounded as a decimal.
+        choices = f"WHEN 'VARCHAR' THEN {cut}::{whole} WHEN 'DOUBLE' THEN {rounded}"
+        return f"CASE typeof({value}) {choices} ELSE {value}::{whole} END"
     if to.this in (_Type.DATETIME, _Type.TIME):  # Further digits of a second are cut, as in MariaDB.
         step = f"to_microseconds({10 ** (6 - min(sizes[0], 6) if sizes else 6)})"
         if to.this == _Type.DATETIME:
@@ -148,16 +153,22 @@ def _trimmed(node: exp.Trim) -> str | None:
 
 
 def _compared(node: exp.Expr) -> str | None:
-    """DuckDB would round '1.6' to the type of the number that it is compared with."""
-    sides = [*node.iter_expressions()]
-    if not any(each.is_string and _FRACTION.fullmatch(each.name) for each in sides):
+    """DuckDB would round '1.6' or '2021-01-03 10:00' to the type of what it is compared with."""
+    texts = [each.name for each in node.iter_expressions() if each.is_string]
+    has_time = any(map(_DATE_AND_TIME.match, texts))
+    if not has_time and not any(map(_FRACTION.fullmatch, texts)):
         return None
     other = node.expression if node.this.is_string and isinstance(node, exp.Binary) else node.this
-    value = _operand(other)
-    other.replace(stand_in := exp.Var(this=f"{value}::VARCHAR"))
-    as_text = _sql(node)
-    stand_in.set("this", f"{value}::DOUBLE")
-    return f"if(typeof({value}) = 'VARCHAR', {as_text}, {_sql(node)})"
+    value, as_written = _operand(other), _sql(node)
+    other.replace(exp.Var(this=f"{value}::{'TIMESTAMP' if has_time else 'DOUBLE'}"))
+    is_narrower = f"typeof({value}) = 'DATE'" if has_time else f"typeof({value}) <> 'VARCHAR'"
+    return f"if({is_narrower}, {_sql(node)}, {as_written})"
+
+
+def _is_mixed_in(node: exp.Expr) -> bool:
+    """Whether a text such as '1.6' would be rounded to the type of the other choices."""
+    is_choice = isinstance(node.parent, exp.Coalesce | exp.If | exp.Case | exp.Greatest | exp.Least)
+    return is_choice and node.is_string and bool(_FRACTION.fullmatch(node.name))
 
 
 def _call(node: exp.Expr) -> str | None:
