@@ -64,7 +64,8 @@ def statements(protected):
 
 
 def values(dataset, cls):
-    found = dataset.query(f"SELECT ?p ?o {{ ?s a :{cls}; ?p ?o FILTER isLiteral(?o) }}", engine="columnar")
+    columns = "FILTER (isLiteral(?o) && ?p != rdfs:label)"
+    found = dataset.query(f"SELECT ?p ?o {{ ?s a :{cls}; ?p ?o {columns} }}", engine="columnar")
     return {
         row["p"].value.rpartition(".")[2]: (row["o"].value, row["o"].datatype.value.removeprefix(XSD))
         for row in found.solutions()

@@ -37,6 +37,7 @@ _NOT_PRELOADED = (
     ".cluster",
     ".clouds",
     ".web",
+    ".agents",
     ".pyshacl_process",
     ".files.delta",
     ".files.iceberg",
